@@ -1,0 +1,122 @@
+# make          build build/vitrine and its helper programs
+# make run      start the server; pass flags as ARGS="--allow localhost"
+# make demo     a sample agent on a local site, ending in a verified bundle
+# make test     unit tests (test-unit) and end-to-end tests (test-e2e)
+# make lint     clang-format, clang-tidy and ESLint; `make format` mends the layout
+# make bench    speed and memory
+# Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+BUILD ?= build
+INSTALL_PACKAGES ?= orchestrator/deploy/install-packages
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -isystem /usr/share/include/llhttp
+WARNINGS = -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
+LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
+LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
+	-lavformat -lavcodec -lswscale -lavutil -lm
+
+FOLDERS = base cdp identity recorder orchestrator
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+MODULES = $(filter-out %_main.c,$(SOURCES))
+UNIT_TESTS := $(sort $(shell find tests -name node_modules -prune -o -name '*.c' -print))
+C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[ch]' -print)
+PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -evidence) $(BUILD)/vitrine
+
+# Debian 12 ships llhttp as sources; later releases have a library.
+ifeq ($(wildcard /usr/include/llhttp.h),)
+LLHTTP = $(addprefix $(BUILD)/llhttp/,api.o http.o llhttp.o)
+else
+LIBRARIES += -lllhttp
+endif
+
+.PHONY: all run demo test test-unit test-e2e lint format bench clean packages
+all: $(PROGRAMS)
+
+# One installer at a time, for the largest need among the goals.
+NEED = $(if $(filter lint format,$(MAKECMDGOALS)),lint,$(if \
+	$(filter test% demo bench,$(MAKECMDGOALS)),test,build))
+packages:
+	@$(INSTALL_PACKAGES) $(NEED)
+
+$(BUILD)/objects/%.o: %.c | packages
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c | packages
+	@mkdir -p $(@D)
+	@echo "CC $< (sanitized)"
+	@$(CC) $(LANGUAGE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(BUILD)/llhttp/%.o: | packages
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(HARDENING) $(CFLAGS) -w -c /usr/share/llhttp/$*.c -o $@
+
+# Each program takes from the archive, and loads from the libraries, only what it uses.
+$(BUILD)/objects/modules.a: $(MODULES:%.c=$(BUILD)/objects/%.o) $(LLHTTP)
+$(BUILD)/sanitized/modules.a: $(MODULES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP)
+%/modules.a:
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/vitrine: $(BUILD)/objects/orchestrator/cli/cli_main.o
+$(BUILD)/vitrine-server: $(BUILD)/objects/orchestrator/server/server_main.o
+$(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
+$(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
+$(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/recorder_main.o
+$(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence_main.o
+$(PROGRAMS): $(BUILD)/objects/modules.a
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
+
+$(BUILD)/unit-tests: $(UNIT_TESTS:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/modules.a
+	@echo "LD $@"
+	@$(CC) $(SANITIZE) -Wl,--as-needed $^ -lcriterion $(LIBRARIES) -o $@
+
+tests/node_modules/.package-lock.json: tests/package-lock.json | packages
+	cd tests && npm ci --no-audit --no-fund --loglevel=error
+
+NODE_READY = tests/node_modules/.package-lock.json
+NODE = VITRINE_BIN=$(abspath $(BUILD))/vitrine node
+
+run: all
+	@exec $(BUILD)/vitrine serve --show-url $(ARGS)
+
+demo: all $(NODE_READY)
+	@$(NODE) tests/demo/demo.mjs $(BUILD)/demo
+
+test: all $(BUILD)/unit-tests $(NODE_READY)
+	@$(MAKE) -j1 test-unit test-e2e 2>&1
+
+test-unit: $(BUILD)/unit-tests
+	$(BUILD)/unit-tests
+
+test-e2e: all $(NODE_READY)
+	$(NODE) --test --test-concurrency=1 --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
+
+bench: all $(NODE_READY)
+	@$(NODE) tests/bench/bench.mjs $(PARTS)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
+	@echo "clang-tidy $<"
+	@clang-tidy --quiet $< -- $(LANGUAGE) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY)
+	@clang-format --dry-run --Werror $(C_FILES)
+	cd tests && npx eslint . && npx prettier --log-level warn --check "**/*.{js,mjs}"
+
+format: $(NODE_READY)
+	@clang-format -i $(C_FILES)
+	@cd tests && npx prettier --log-level warn --write "**/*.{js,mjs}"
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(SOURCES:%.c=$(BUILD)/objects/%.d) \
+	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(MODULES) $(UNIT_TESTS))

@@ -1,0 +1,38 @@
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static int64_t read_ms(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t clock_steady_ms(void) {
+    return read_ms(CLOCK_MONOTONIC);
+}
+
+int64_t clock_wall_ms(void) {
+    return read_ms(CLOCK_REALTIME);
+}
+
+struct timestamp clock_format(int64_t wall_ms) {
+    struct timestamp out = {{0}};
+    time_t seconds = (time_t)(wall_ms / 1000);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    size_t len = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(out.text + len, sizeof out.text - len, ".%03dZ", (int)(wall_ms % 1000));
+    return out;
+}
+
+int64_t clock_parse(const char *text) {
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
+    if (!rest || strspn(rest, "0123456789") != 3 || strcmp(rest + 3, "Z") != 0)
+        return -1;
+    return (int64_t)timegm(&parts) * 1000 + strtol(rest, NULL, 10);
+}

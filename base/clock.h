@@ -1,0 +1,12 @@
+#pragma once
+#include <stdint.h>
+
+int64_t clock_steady_ms(void); /* never jumps, and is the same in every process of a machine */
+int64_t clock_wall_ms(void);
+
+struct timestamp {
+    char text[32];
+};
+
+struct timestamp clock_format(int64_t wall_ms); /* RFC 3339 in UTC, with milliseconds */
+int64_t clock_parse(const char *text);          /* the inverse; -1 for anything else */

@@ -1,0 +1,23 @@
+/* Hashes, random names and base64, on libsodium. Call sodium_init first. */
+#pragma once
+#include "base/bytes.h"
+
+#include <sodium.h>
+
+struct digest {
+    char hex[65]; /* SHA-256, lower case */
+};
+
+struct digest crypto_digest(struct span data);
+struct digest crypto_digest_finish(crypto_hash_sha256_state *state);
+void crypto_digest_add(crypto_hash_sha256_state *state, struct span data);
+bool crypto_digest_file(int fd, struct digest *out, struct error *err); /* from its offset on */
+
+void crypto_random_hex(char *out, size_t digits); /* writes `digits` digits and a NUL */
+bool crypto_text_equals(const char *a,
+                        const char *b); /* takes the same time wherever they differ */
+
+char *crypto_base64(const void *data, size_t len); /* the caller frees it */
+bool crypto_unbase64(struct span text, struct bytes *out, struct error *err);
+/* True only if `text` holds exactly `len` bytes. */
+bool crypto_unbase64_exact(struct span text, void *out, size_t len);

@@ -1,0 +1,189 @@
+#include "base/process.h"
+
+#include "base/memory.h"
+#include "base/stream.h"
+#include "base/text.h"
+
+#include <grp.h>
+#include <sodium.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#define OUTPUT_LIMIT (16 * MIB)
+
+bool process_prepare(void) {
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    umask(077);
+    uv_disable_stdio_inheritance();
+    if (sodium_init() >= 0)
+        return true;
+    fputs("vitrine: libsodium cannot start\n", stderr);
+    return false;
+}
+
+static bool is_program(struct span folder, const char *name, struct path *out) {
+    struct stat status;
+    int len = snprintf(out->text, sizeof out->text, "%.*s/%s", (int)folder.len, folder.data, name);
+    return len < (int)sizeof out->text && stat(out->text, &status) == 0 &&
+           S_ISREG(status.st_mode) && access(out->text, X_OK) == 0;
+}
+
+bool process_find_helper(const char *name, struct path *out, struct error *err) {
+    char self[PATH_MAX];
+    ssize_t len = readlink("/proc/self/exe", self, sizeof self);
+    const char *slash = len > 0 ? memrchr(self, '/', (size_t)len) : NULL;
+    if (slash && is_program((struct span){self, (size_t)(slash - self)}, name, out))
+        return true;
+    return error_set(err, ERR_UNAVAILABLE,
+                     "the program %s is missing; run `make`, and keep all of the build folder's "
+                     "vitrine-* programs beside vitrine",
+                     name);
+}
+
+bool process_find_on_path(const char *name, struct path *out) {
+    const char *path = getenv("PATH");
+    for (struct span rest = span_of(path ? path : "/usr/local/bin:/usr/bin"); rest.data;) {
+        struct span folder = span_cut(&rest, ':');
+        if (span_starts(folder, "/") && is_program(folder, name, out))
+            return true;
+    }
+    return false;
+}
+
+bool process_drop_privileges(uid_t uid, struct error *err) {
+    if (geteuid() == 0 && (uid == 0 || setgroups(0, NULL) < 0 || setresgid(uid, uid, uid) < 0 ||
+                           setresuid(uid, uid, uid) < 0))
+        return error_set(err, ERR_UNAVAILABLE,
+                         "cannot leave root for the user %u (%m); set sandboxUid to a user that "
+                         "exists in this namespace, or start Vitrine as an ordinary user",
+                         uid);
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot give up privileges: %m");
+    return true;
+}
+
+struct process {
+    uv_process_t handle;
+    void (*on_exit)(void *user, int status);
+    void *user;
+};
+
+static void released(uv_handle_t *handle) {
+    free(handle);
+}
+
+static void exited(uv_process_t *handle, int64_t status, int signal_number) {
+    struct process *process = (struct process *)handle;
+    uv_close((uv_handle_t *)handle, released);
+    if (process->on_exit)
+        process->on_exit(process->user, signal_number ? 128 + signal_number : (int)status);
+}
+
+struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, struct error *err) {
+    uv_stdio_container_t stdio[PROCESS_MAX_FDS];
+    for (size_t i = 0; i < spec->fd_count; i++)
+        stdio[i] = (uv_stdio_container_t){.flags = spec->fds[i] < 0 ? UV_IGNORE : UV_INHERIT_FD,
+                                          .data.fd = spec->fds[i]};
+    char *env[4] = {0};
+    size_t kept = 0;
+    for (char **entry = environ; *entry && kept < COUNT(env) - 1; entry++)
+        if (text_starts(*entry, "ASAN_OPTIONS=") || text_starts(*entry, "UBSAN_OPTIONS="))
+            env[kept++] = *entry;
+    uv_process_options_t options = {
+        .exit_cb = exited,
+        .file = spec->argv[0],
+        .args = (char **)spec->argv,
+        .env = env,
+        .cwd = "/",
+        .flags = spec->detached ? UV_PROCESS_DETACHED : 0,
+        .stdio_count = (int)spec->fd_count,
+        .stdio = stdio,
+    };
+    struct process *process = memory_new(sizeof *process);
+    process->on_exit = spec->on_exit;
+    process->user = spec->user;
+    int status = uv_spawn(loop, &process->handle, &options);
+    if (status == 0)
+        return process;
+    uv_close((uv_handle_t *)&process->handle, released);
+    error_set(err, ERR_UNAVAILABLE, "cannot start %s: %s", spec->argv[0], uv_strerror(status));
+    return NULL;
+}
+
+int process_id(const struct process *process) {
+    return process->handle.pid;
+}
+
+void process_kill(struct process *process) {
+    if (process)
+        uv_process_kill(&process->handle, SIGKILL);
+}
+
+bool process_socket_pair(int *ours, int *theirs, struct error *err) {
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot make a socket pair: %m");
+    *ours = pair[0];
+    *theirs = pair[1];
+    return true;
+}
+
+struct run {
+    struct stream *stream;
+    struct bytes output;
+    int status, awaited; /* the exit and the end of the output come in either order */
+    void (*on_done)(void *user, int status, struct span output);
+    void *user;
+};
+
+static void run_step(struct run *run) {
+    if (--run->awaited)
+        return;
+    run->on_done(run->user, run->status, bytes_span(&run->output));
+    bytes_clear(&run->output);
+    free(run);
+}
+
+static void run_printed(void *user, struct span data) {
+    struct run *run = user;
+    struct error err;
+    if (!bytes_add(&run->output, data, &err))
+        stream_close(run->stream);
+}
+
+static void run_ended(void *user, bool failed) {
+    (void)failed;
+    stream_close(((struct run *)user)->stream);
+}
+
+static void run_closed(void *user) {
+    run_step(user);
+}
+
+static void run_exited(void *user, int status) {
+    ((struct run *)user)->status = status;
+    run_step(user);
+}
+
+bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
+                 void (*on_done)(void *user, int status, struct span output), void *user,
+                 struct error *err) {
+    static const struct stream_events events = {run_printed, NULL, run_ended, run_closed};
+    AUTO_FD int ours = -1, theirs = -1;
+    if (!process_socket_pair(&ours, &theirs, err))
+        return false;
+    struct run *run = memory_new(sizeof *run);
+    *run =
+        (struct run){.output.limit = OUTPUT_LIMIT, .awaited = 2, .on_done = on_done, .user = user};
+    int fds[] = {theirs, theirs, STDERR_FILENO, fd};
+    struct process_spec spec = {argv, fds, fd < 0 ? 3 : 4, true, run_exited, run};
+    if (!process_start(loop, &spec, err)) {
+        free(run);
+        return false;
+    }
+    run->stream = stream_new(loop, take_fd(&ours), &events, run);
+    stream_write(run->stream, input);
+    stream_shutdown(run->stream);
+    return true;
+}

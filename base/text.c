@@ -1,0 +1,162 @@
+#include "base/text.h"
+
+#include <ctype.h>
+
+size_t text_utf8_next(struct span text, uint32_t *code) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *in = (const unsigned char *)text.data;
+    if (!text.len || (in[0] >= 0x80 && in[0] < 0xc0) || in[0] > 0xf4)
+        return 0;
+    size_t len = 1 + (size_t)(in[0] >= 0xc0) + (in[0] >= 0xe0) + (in[0] >= 0xf0);
+    if (len > text.len)
+        return 0;
+    uint32_t value = len == 1 ? in[0] : in[0] & (0xffU >> (len + 1));
+    for (size_t i = 1; i < len; i++) {
+        if ((in[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (in[i] & 0x3f);
+    }
+    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
+        return 0;
+    if (code)
+        *code = value;
+    return len;
+}
+
+size_t text_utf8_put(uint32_t code, char out[4]) {
+    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t len = 1 + (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    for (size_t i = len - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(lead[len] | code);
+    return len;
+}
+
+int text_hex_digit(char c) {
+    if (c >= '0' && c <= '9')
+        return c - '0';
+    int lower = c | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+void text_copy(char *out, size_t size, const char *text) {
+    size_t len = text ? strnlen(text, size - 1) : 0;
+    if (len)
+        memmove(out, text, len);
+    out[len] = '\0';
+}
+
+void text_lower(char *text) {
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
+}
+
+bool text_starts(const char *text, const char *prefix) {
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends(const char *text, const char *suffix) {
+    size_t len = strlen(text), tail = strlen(suffix);
+    return len >= tail && strcmp(text + len - tail, suffix) == 0;
+}
+
+bool text_listed(const char *text, const char *const *list) {
+    for (; *list; list++)
+        if (text_equals(text, *list))
+            return true;
+    return false;
+}
+
+bool text_to_number(struct span text, int64_t min, int64_t max, int64_t *out) {
+    if (!text.len || text.len > 18)
+        return false;
+    int64_t value = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        if (!isdigit((unsigned char)text.data[i]))
+            return false;
+        value = value * 10 + (text.data[i] - '0');
+    }
+    if (value < min || value > max)
+        return false;
+    *out = value;
+    return true;
+}
+
+bool text_is_name(const char *text) {
+    if (!text || !isalnum((unsigned char)text[0]) || strlen(text) >= TEXT_NAME_SIZE)
+        return false;
+    for (; *text; text++)
+        if (!isalnum((unsigned char)*text) && !strchr("._-", *text))
+            return false;
+    return true;
+}
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static bool alike(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+size_t text_distance(const char *a, const char *b) {
+    size_t rows = strnlen(a, 64), columns = strnlen(b, 64);
+    unsigned char cost[65][65] = {{0}};
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                best = smaller(cost[i - 1][j], cost[i][j - 1]) + 1;
+                best = smaller(best, cost[i - 1][j - 1] + (size_t)!alike(a[i - 1], b[j - 1]));
+            }
+            if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+                best = smaller(best, cost[i - 2][j - 2] + (size_t)1);
+            cost[i][j] = (unsigned char)best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+static uint32_t utf16_unit(struct span raw, size_t at, bool big_endian) {
+    const unsigned char *in = (const unsigned char *)raw.data + at;
+    return (uint32_t)(big_endian ? in[0] << 8 | in[1] : in[1] << 8 | in[0]);
+}
+
+bool text_decode_file(struct span raw, struct bytes *out, struct error *err) {
+    bool big_endian = span_starts(raw, "\xfe\xff");
+    if (!big_endian && !span_starts(raw, "\xff\xfe"))
+        return bytes_add(out, span_starts(raw, "\xef\xbb\xbf") ? span_from(raw, 3) : raw, err);
+    for (size_t at = 2; at + 1 < raw.len; at += 2) {
+        uint32_t code = utf16_unit(raw, at, big_endian);
+        uint32_t next = at + 3 < raw.len ? utf16_unit(raw, at + 2, big_endian) : 0;
+        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+            code = 0x10000 + ((code & 0x3ff) << 10) + (next & 0x3ff);
+            at += 2;
+        } else if ((code & 0xf800) == 0xd800) {
+            return error_set(err, ERR_INVALID, "broken UTF-16 text; save the file as UTF-8");
+        }
+        char encoded[4];
+        if (!bytes_append(out, encoded, text_utf8_put(code, encoded), err))
+            return false;
+    }
+    return true;
+}
+
+static bool steers_terminal(uint32_t code) {
+    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+void text_print(FILE *to, const char *text) {
+    for (struct span rest = span_of(text); rest.len;) {
+        uint32_t code = 0;
+        size_t len = text_utf8_next(rest, &code);
+        if (!len)
+            fprintf(to, "\\x%02x", (unsigned char)rest.data[0]);
+        else if (steers_terminal(code))
+            fprintf(to, "\\u%04x", code);
+        else
+            fwrite(rest.data, 1, len, to);
+        rest = span_from(rest, len ? len : 1);
+    }
+}

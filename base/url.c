@@ -1,0 +1,136 @@
+#include "base/url.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+#define LOGGED_URL_LIMIT (2 * KIB)
+
+static size_t scheme_length(struct span text) {
+    size_t len = 0;
+    while (len < text.len && (isalnum((unsigned char)text.data[len]) || text.data[len] == '+' ||
+                              text.data[len] == '-' || text.data[len] == '*'))
+        len++;
+    return len;
+}
+
+struct url url_split(struct span text) {
+    struct url url = {.fragment = text};
+    if (!text.data)
+        return url;
+    url.query = span_cut(&url.fragment, '#');
+    struct span rest = span_cut(&url.query, '?');
+    size_t len = scheme_length(rest);
+    if (span_starts(span_from(rest, len), "://")) {
+        url.scheme = (struct span){rest.data, len};
+        rest = span_from(rest, len + 3);
+    }
+    const char *slash = memchr(rest.data, '/', rest.len);
+    if (slash) {
+        url.path = span_from(rest, (size_t)(slash - rest.data));
+        rest.len -= url.path.len;
+    }
+    const char *at = memrchr(rest.data, '@', rest.len);
+    if (at) {
+        url.userinfo = (struct span){rest.data, (size_t)(at - rest.data)};
+        rest = span_from(rest, url.userinfo.len + 1);
+    }
+    const char *colon = memrchr(rest.data, ':', rest.len);
+    if (colon && rest.data[rest.len - 1] != ']') {
+        url.port = span_from(rest, (size_t)(colon - rest.data) + 1);
+        rest.len -= url.port.len + 1;
+    }
+    url.host = rest;
+    return url;
+}
+
+int url_port(const struct url *url) {
+    int64_t port = 0;
+    if (url->port.len)
+        return text_to_number(url->port, 1, 65535, &port) ? (int)port : 0;
+    if (span_equals_nocase(url->scheme, "https") || span_equals_nocase(url->scheme, "wss"))
+        return 443;
+    if (span_equals_nocase(url->scheme, "http") || span_equals_nocase(url->scheme, "ws"))
+        return 80;
+    return 0;
+}
+
+bool url_decode(struct span text, bool plus_is_space, struct bytes *out, struct error *err) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.data[i];
+        if (c == '%' && i + 2 < text.len && text_hex_digit(text.data[i + 1]) >= 0 &&
+            text_hex_digit(text.data[i + 2]) >= 0) {
+            c = (char)(text_hex_digit(text.data[i + 1]) * 16 + text_hex_digit(text.data[i + 2]));
+            i += 2;
+        } else if (c == '+' && plus_is_space) {
+            c = ' ';
+        }
+        if (!bytes_append(out, &c, 1, err))
+            return false;
+    }
+    return bytes_add(out, SPAN(""), err);
+}
+
+bool url_encode(struct span text, struct bytes *out, struct error *err) {
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        bool plain = isalnum(c) || (c && strchr("-._~", c));
+        if (!(plain ? bytes_append(out, &c, 1, err) : bytes_format(out, err, "%%%02X", c)))
+            return false;
+    }
+    return bytes_add(out, SPAN(""), err);
+}
+
+static bool names_a_token(struct span name) {
+    static const char *const whole[] = {"code", "key", "sig",  "auth", "otp", "pin", "pw",
+                                        "pwd",  "sid", "pass", "jwt",  "cvv", "cvc", NULL};
+    static const char *const endings[] = {
+        "token",      "password",   "passwd",    "secret",       "apikey", "api_key",
+        "api-key",    "ticket",     "signature", "session",      "sessid", "sessionid",
+        "session_id", "credential", "assertion", "samlresponse", NULL};
+    char lower[80];
+    if (!span_copy(name, lower, sizeof lower))
+        return false;
+    text_lower(lower);
+    for (const char *const *ending = endings; *ending; ending++)
+        if (text_ends(lower, *ending))
+            return true;
+    return text_listed(lower, whole);
+}
+
+static void add_parameters(struct bytes *out, char lead, struct span rest) {
+    struct error ignored; /* `out` has room for the longest result */
+    for (; rest.data; lead = '&') {
+        struct span value = span_cut(&rest, '&'), name = span_cut(&value, '=');
+        bytes_append(out, &lead, 1, &ignored);
+        bytes_add(out, name, &ignored);
+        if (!value.data)
+            continue;
+        bytes_add(out, SPAN("="), &ignored);
+        bytes_add(out, value.len && names_a_token(name) ? SPAN("***") : value, &ignored);
+    }
+}
+
+json_t *url_for_log(struct span text) {
+    text = span_trim(text);
+    struct span scheme = {text.data, scheme_length(text)};
+    if (span_equals_nocase(scheme, "data") || span_equals_nocase(scheme, "javascript"))
+        return json_sprintf("%.*s:(%zu bytes)", (int)scheme.len, scheme.data, text.len);
+    struct url url = url_split(text);
+    if (!url.host.data)
+        return json_string("");
+    struct error ignored;
+    AUTO_BYTES struct bytes out = {.limit = text.len * 2 + 8};
+    const char *from = text.data;
+    if (url.userinfo.data) {
+        bytes_append(&out, from, (size_t)(url.userinfo.data - from), &ignored);
+        bytes_add(&out, SPAN("***@"), &ignored);
+        from = url.host.data;
+    }
+    const char *tail = url.query.data ? url.query.data : url.fragment.data;
+    bytes_append(&out, from, (size_t)((tail ? tail - 1 : text.data + text.len) - from), &ignored);
+    add_parameters(&out, '?', url.query);
+    add_parameters(&out, '#', url.fragment);
+    return json_clean_span(bytes_span(&out), LOGGED_URL_LIMIT);
+}

@@ -1,0 +1,185 @@
+#include "cdp/rules.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* The start of `url` as Chromium's parser sees it, in lower case. */
+static void cleaned_start(struct span url, char *out, size_t size) {
+    size_t len = 0;
+    for (size_t i = 0; i < url.len && len + 1 < size; i++) {
+        unsigned char c = (unsigned char)url.data[i];
+        if (c == '\t' || c == '\n' || c == '\r' || (c <= ' ' && !len))
+            continue;
+        out[len++] = (char)(c ? tolower(c) : ' ');
+    }
+    out[len] = '\0';
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes) {
+    while (*prefixes && !text_starts(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+bool cdp_url_may_open(struct span url) {
+    static const char *const open[] = {"http:",     "https:",       "data:",        "blob:http",
+                                       "blob:null", "about:blank#", "about:blank?", NULL};
+    char start[16];
+    cleaned_start(url, start, sizeof start);
+    return text_equals(start, "about:blank") || starts_with_any(start, open);
+}
+
+bool cdp_url_is_internal(const char *url) {
+    static const char *const harmless[] = {"about:srcdoc", "chrome-error:", "filesystem:http",
+                                           "javascript:", NULL};
+    return *url && !cdp_url_may_open(span_of(url)) && !starts_with_any(url, harmless) &&
+           !text_equals(url, ":"); /* a frame that has committed nothing yet */
+}
+
+static bool check_url(json_t *params, struct error *err) {
+    struct span url = json_span(json_object_get(params, "url"));
+    return !url.len || cdp_url_may_open(url) ||
+           error_set(err, ERR_DENIED,
+                     "only http:, https:, data: and blob: URLs and about:blank may be opened; "
+                     "write the URL in full, as in https://example.com/");
+}
+
+static bool check_new_target(json_t *params, struct error *err) {
+    if (json_bool_or(params, "hidden", false) ||
+        json_bool_or(params, "enableBeginFrameControl", false))
+        return error_set(err, ERR_DENIED,
+                         "such a tab could not be recorded; leave out hidden and "
+                         "enableBeginFrameControl");
+    if (!json_string_length(json_object_get(params, "url")))
+        json_object_set_new(params, "url", json_string("about:blank"));
+    return check_url(params, err);
+}
+
+static bool check_new_context(json_t *params, struct error *err) {
+    static const char *const fields[] = {"proxyServer", "proxyBypassList",
+                                         "originsWithUniversalNetworkAccess"};
+    for (size_t i = 0; i < COUNT(fields); i++) {
+        const json_t *value = json_object_get(params, fields[i]);
+        if (json_string_length(value) || json_array_size(value))
+            return error_set(err, ERR_DENIED,
+                             "%s would go round the identity's network policy; leave it out",
+                             fields[i]);
+    }
+    json_object_clear(params); /* disposeOnDetach too: the relay disposes, on a clean close only */
+    return true;
+}
+
+/* Without flat sessions, commands would travel inside other commands, unchecked. */
+static bool check_flat(json_t *params, struct error *err) {
+    if (json_is_false(json_object_get(params, "autoAttach")))
+        json_object_set_new(params, "flatten", json_true());
+    return json_bool_or(params, "flatten", false) ||
+           error_set(err, ERR_DENIED, "only flat sessions are supported; pass \"flatten\": true");
+}
+
+#define CERTIFICATES_WHY                                                                           \
+    "certificate errors cannot be ignored; add the site's authority to browser.caCertificates in " \
+    "the identity's policy"
+
+static bool check_certificates(json_t *params, struct error *err) {
+    return json_is_false(json_object_get(params, "ignore")) ||
+           json_is_false(json_object_get(params, "override")) ||
+           error_set(err, ERR_DENIED, CERTIFICATES_WHY);
+}
+
+static bool check_ignore(json_t *params, struct error *err) {
+    json_object_del(params, "override");
+    return check_certificates(params, err);
+}
+
+static bool check_override(json_t *params, struct error *err) {
+    json_object_del(params, "ignore");
+    return check_certificates(params, err);
+}
+
+#define PASS(name) \
+    { name, CDP_PASS, NULL, NULL }
+#define CHECK(name, check) \
+    { name, CDP_CHECK, check, NULL }
+#define LOCAL(name) \
+    { name, CDP_LOCAL, NULL, NULL }
+#define REFUSE(name, why) \
+    { name, CDP_REFUSE, NULL, why }
+
+#define UNCHECKED "it would open a way to the browser that Vitrine cannot check or log"
+#define NETWORK "it would reach the network around the identity's policy"
+#define FILES "it would load or install programs or files in the browser"
+
+// clang-format off
+static const struct cdp_rule rules[] = {
+    CHECK("Page.navigate", check_url), /* the gate cannot see file: or chrome: URLs */
+    CHECK("Fetch.continueRequest", check_url),
+    CHECK("DOM.setFileInputFiles", NULL),
+    CHECK("Input.dispatchDragEvent", NULL),
+    CHECK("Security.setIgnoreCertificateErrors", check_ignore),
+    CHECK("Security.setOverrideCertificateErrors", check_override),
+    REFUSE("Security.handleCertificateError", CERTIFICATES_WHY),
+    REFUSE("Network.loadNetworkResource", NETWORK),
+    REFUSE("Network.continueInterceptedRequest", "use the Fetch domain"),
+    REFUSE("Network.setRequestInterception", "use the Fetch domain"),
+    LOCAL("Page.setDownloadBehavior"),
+
+    CHECK("Target.attachToTarget", check_flat),
+    CHECK("Target.setAutoAttach", check_flat),
+    CHECK("Target.createBrowserContext", check_new_context),
+    CHECK("Target.createTarget", check_new_target),
+    CHECK("Target.activateTarget", NULL),
+    CHECK("Target.detachFromTarget", NULL),
+    CHECK("Target.disposeBrowserContext", NULL),
+    PASS("Target.attachToBrowserTarget"), PASS("Target.autoAttachRelated"),
+    PASS("Target.closeTarget"), PASS("Target.getBrowserContexts"),
+    PASS("Target.getDevToolsTarget"), PASS("Target.getTargetInfo"), PASS("Target.getTargets"),
+    PASS("Target.setDiscoverTargets"),
+    REFUSE("Target.exposeDevToolsProtocol", UNCHECKED),
+    REFUSE("Target.openDevTools", UNCHECKED),
+    REFUSE("Target.sendMessageToTarget", "attach with \"flatten\": true, and send a sessionId"),
+    REFUSE("Target.setRemoteLocations", NETWORK),
+
+    LOCAL("Browser.close"), LOCAL("Browser.setDownloadBehavior"),
+    PASS("Browser.cancelDownload"), PASS("Browser.getGlobalPrivacyControl"),
+    PASS("Browser.getHistogram"), PASS("Browser.getHistograms"), PASS("Browser.getVersion"),
+    PASS("Browser.getWindowBounds"), PASS("Browser.getWindowForTarget"),
+    PASS("Browser.grantPermissions"), PASS("Browser.resetPermissions"),
+    PASS("Browser.setContentsSize"), PASS("Browser.setGlobalPrivacyControl"),
+    PASS("Browser.setPermission"), PASS("Browser.setWindowBounds"),
+
+    LOCAL("Vitrine.getSession"), LOCAL("Vitrine.annotate"),
+
+    REFUSE("Cast", NETWORK), REFUSE("Tethering", NETWORK),
+    REFUSE("Extensions", FILES), REFUSE("PWA", FILES),
+
+    PASS("Accessibility"), PASS("Ads"), PASS("Animation"), PASS("Audits"), PASS("Autofill"),
+    PASS("BackgroundService"), PASS("BluetoothEmulation"), PASS("CacheStorage"), PASS("Console"),
+    PASS("CrashReportContext"), PASS("CSS"), PASS("Debugger"), PASS("DeviceAccess"),
+    PASS("DeviceOrientation"), PASS("DigitalCredentials"), PASS("DOM"), PASS("DOMDebugger"),
+    PASS("DOMSnapshot"), PASS("DOMStorage"), PASS("Emulation"), PASS("EventBreakpoints"),
+    PASS("FedCm"), PASS("Fetch"), PASS("FileSystem"), PASS("FindInPage"), PASS("HeapProfiler"),
+    PASS("IndexedDB"), PASS("Input"), PASS("Inspector"), PASS("IO"), PASS("LayerTree"),
+    PASS("Log"), PASS("Media"), PASS("Memory"), PASS("Network"), PASS("Overlay"), PASS("Page"),
+    PASS("Performance"), PASS("PerformanceTimeline"), PASS("Preload"), PASS("Profiler"),
+    PASS("Runtime"), PASS("Schema"), PASS("Security"), PASS("ServiceWorker"),
+    PASS("SmartCardEmulation"), PASS("Storage"), PASS("SystemInfo"), PASS("Tracing"),
+    PASS("WebAudio"), PASS("WebAuthn"), PASS("WebMCP"),
+};
+// clang-format on
+
+const struct cdp_rule *cdp_rule_for(const char *method) {
+    static const struct cdp_rule unlisted =
+        REFUSE("", "it is not among the methods that Vitrine offers; docs/cdp.md lists them");
+    struct span name = span_of(method), domain = span_cut(&name, '.');
+    const struct cdp_rule *found = &unlisted;
+    for (size_t i = 0; name.len && i < COUNT(rules); i++) {
+        if (strcmp(method, rules[i].name) == 0)
+            return &rules[i];
+        if (span_equals(domain, rules[i].name))
+            found = &rules[i];
+    }
+    return found;
+}

@@ -1,0 +1,26 @@
+/* What a client may ask of the browser: one table. A domain that it does not list is refused, and
+ * so is an unlisted method of Browser, Target and Vitrine. No I/O. */
+#pragma once
+#include "base/json.h"
+
+enum cdp_action {
+    CDP_REFUSE,
+    CDP_PASS,  /* forwarded unread */
+    CDP_CHECK, /* parsed, checked, perhaps rewritten, and forwarded as it was parsed */
+    CDP_LOCAL, /* parsed, and answered by Vitrine: the browser never sees it */
+};
+
+struct cdp_rule {
+    const char *name; /* a method, or a domain for all of its other methods */
+    enum cdp_action action;
+    bool (*check)(json_t *params, struct error *err); /* optional; the session may check more */
+    const char *why;                                  /* for a refusal */
+};
+
+const struct cdp_rule *cdp_rule_for(const char *method); /* never NULL */
+
+/* Whether a client may open `url`: http, https, data, blob or about:blank, read as Chromium would
+ * read it, which drops leading spaces and any tab or newline. */
+bool cdp_url_may_open(struct span url);
+/* Whether a document at `url` belongs to the browser or the machine, and not to the web. */
+bool cdp_url_is_internal(const char *url);

@@ -1,0 +1,31 @@
+/* The commands' requests to the server. It is found by VITRINE_URL, else by the server.url in the
+ * data folder. The key is VITRINE_API_KEY, else that folder's admin.key, which is never sent to any
+ * server but the one on this machine. Every call blocks. */
+#pragma once
+#include "base/json.h"
+
+struct client_request {
+    const char *method, *path;
+    struct span body;
+    const char *accept; /* optional */
+    /* Gets the body of a successful answer, piece by piece. */
+    bool (*sink)(void *user, struct span piece, struct error *err);
+    void *user;
+};
+
+/* An error answer becomes `err`, with the server's message. */
+bool client_stream(const struct client_request *request, struct error *err);
+
+json_t *client_send(const char *method, const char *path, struct span body, struct error *err);
+
+/* `body` may be NULL. Each %s in the path is replaced by an argument, escaped. */
+__attribute__((format(printf, 4, 5))) json_t *client_call(const char *method, const json_t *body,
+                                                          struct error *err, const char *path, ...);
+__attribute__((format(printf, 1, 2))) char *client_path(const char *path, ...); /* free it */
+/* Appends the object's strings to the path as a query. Takes `path`; free the result. */
+char *client_add_query(char *path, const json_t *query);
+
+/* Calls `on_entry` for each entry of the session's action log. */
+bool client_read_log(const char *id, int64_t after, bool follow,
+                     void (*on_entry)(void *user, struct span line, const json_t *entry),
+                     void *user, struct error *err);

@@ -1,0 +1,153 @@
+/* Each check does the thing itself, rather than guess from versions. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/cli/output.h"
+#include "orchestrator/sandbox/probe.h"
+#include "orchestrator/sandbox/programs.h"
+#include "orchestrator/server/settings.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/openat2.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#define MIN_FREE_MIB 256
+
+/* Each returns what it found, which the caller frees, or NULL with the remedy in `err`. */
+static char *check_kernel(const json_t *settings, struct error *err) {
+    (void)settings;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC};
+    AUTO_FD int root = (int)syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how);
+    AUTO_FD int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    if (root >= 0 && self >= 0)
+        return memory_text("has openat2 and pidfd_open");
+    error_set(err, ERR_UNAVAILABLE, "openat2 or pidfd_open is missing; use Linux 5.9 or later");
+    return NULL;
+}
+
+static char *check_programs(const json_t *settings, struct error *err) {
+    static const char *const names[] = {"vitrine-server", "vitrine-host", "vitrine-init",
+                                        "vitrine-recorder", "vitrine-evidence"};
+    (void)settings;
+    struct path path;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (!process_find_helper(names[i], &path, err))
+            return NULL;
+    return memory_text(dirname(path.text));
+}
+
+static char *check_bubblewrap(const json_t *settings, struct error *err) {
+    (void)settings;
+    struct path path;
+    return programs_find_bubblewrap(&path, err) ? memory_text(path.text) : NULL;
+}
+
+static char *check_engine(const json_t *settings, const char *engine, struct error *err) {
+    AUTO_FREE char *product = probe_engine(settings, engine, err);
+    return product ? memory_format("%s starts in the sandbox, as the user %lld", product,
+                                   geteuid() ? (long long)geteuid()
+                                             : (long long)json_int_or(settings, "sandboxUid", 0))
+                   : NULL;
+}
+
+static char *check_shell(const json_t *settings, struct error *err) {
+    return check_engine(settings, "shell", err);
+}
+
+static char *check_full(const json_t *settings, struct error *err) {
+    return check_engine(settings, "full", err);
+}
+
+static char *check_video(const json_t *settings, struct error *err) {
+    (void)settings;
+    AUTO_FREE char *version = probe_helper("vitrine-recorder", NULL, err);
+    return version ? memory_format("FFmpeg %s decodes JPEG and encodes H.264", version) : NULL;
+}
+
+static char *check_certutil(const json_t *settings, struct error *err) {
+    (void)settings;
+    struct path path;
+    return programs_find_certutil(&path, err) ? memory_text(path.text) : NULL;
+}
+
+static char *check_fonts(const json_t *settings, struct error *err) {
+    (void)settings;
+    if (access("/usr/share/fonts/truetype", R_OK) == 0 ||
+        access("/usr/share/fonts/opentype", R_OK) == 0)
+        return memory_text("/usr/share/fonts");
+    error_set(
+        err, ERR_UNAVAILABLE,
+        "without fonts, pages show no text; install some: sudo apt-get install fonts-liberation");
+    return NULL;
+}
+
+static char *check_data(const json_t *settings, struct error *err) {
+    const char *path = json_text_at(settings, "data");
+    AUTO_FREE char *copy = memory_text(path);
+    char *existing = copy;
+    while (access(existing, F_OK) < 0 && strlen(existing) > 1)
+        existing = dirname(existing);
+    struct statvfs disk;
+    AUTO_FREE char *inside = memory_format("%s/.", existing);
+    if (access(inside, W_OK) < 0 || statvfs(existing, &disk) < 0) {
+        error_set(err, ERR_SYSTEM, "cannot write in %.300s: %m; choose another with --data",
+                  existing);
+        return NULL;
+    }
+    unsigned long long free_mib = (unsigned long long)disk.f_bavail * disk.f_frsize / MIB;
+    if (free_mib >= MIN_FREE_MIB)
+        return memory_format("%s, %llu MiB free", path, free_mib);
+    error_set(err, ERR_LIMIT, "%.300s has only %llu MiB free; make room for recordings", path,
+              free_mib);
+    return NULL;
+}
+
+static const struct check {
+    const char *name;
+    bool optional;
+    char *(*run)(const json_t *settings, struct error *err);
+} checks[] = {
+    {"kernel", false, check_kernel},         {"programs", false, check_programs},
+    {"bubblewrap", false, check_bubblewrap}, {"shell engine", false, check_shell},
+    {"full engine", true, check_full},       {"video", false, check_video},
+    {"certutil", true, check_certutil},      {"fonts", true, check_fonts},
+    {"data folder", false, check_data},
+};
+
+static bool doctor(struct invocation *call, struct error *err) {
+    json_auto_t *flags = json_pack("{sO*}", "data", json_at(call->flags, "data"));
+    json_auto_t *settings = settings_load(flag_text(call, "config"), flags, err);
+    if (!settings)
+        return false;
+    signal(SIGPIPE, SIG_IGN);
+    json_auto_t *results = json_array();
+    size_t failures = 0;
+    for (const struct check *check = checks; check < checks + COUNT(checks); check++) {
+        AUTO_FREE char *found = check->run(settings, err);
+        const char *status = found ? "ok" : check->optional ? "warning" : "failed";
+        failures += !found && !check->optional;
+        json_array_append_new(results,
+                              json_pack("{ss ss so}", "name", check->name, "status", status,
+                                        "message", json_clean(found ? found : err->message)));
+        if (!flag_is_set(call, "json"))
+            output_line(stdout, "%-8s %-13s %s", status, check->name, found ? found : err->message);
+    }
+    json_auto_t *report = json_pack("{sb sO}", "ok", !failures, "checks", results);
+    output_json(call, report);
+    return !failures ||
+           error_set(err, ERR_UNAVAILABLE, "Vitrine cannot run until the failed checks pass");
+}
+
+static const struct flag doctor_flags[] = {
+    {"config", "FILE", .help = "the server's settings"},
+    {"data", "DIR", .help = "the data folder"},
+    FLAG_JSON,
+    {0},
+};
+
+const struct command doctor_commands[] = {
+    {"doctor", "", "Check what Vitrine needs of this machine", .flags = doctor_flags,
+     .run = doctor},
+    {0},
+};

@@ -1,0 +1,111 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/cli/client.h"
+#include "orchestrator/cli/evidence.h"
+#include "orchestrator/cli/output.h"
+#include "orchestrator/cli/sessions.h"
+#include "recorder/narrate.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#define SHOWN_REFUSALS 10
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+/* Signals are taken as events, so that the session is ended and sealed whatever stops the command.
+ * The terminal sends its signals to the command itself; those from a process are passed on. */
+static int wait_for(pid_t child, const sigset_t *signals) {
+    int status = 0;
+    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
+        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
+            info.si_code != SI_KERNEL)
+            kill(child, info.si_signo);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run_command(char **argv, const json_t *session) {
+    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    setenv("VITRINE_CDP_URL", json_text_or(session, "connectUrl", ""), 1);
+    setenv("VITRINE_SESSION_ID", json_text_or(session, "id", ""), 1);
+    size_t count = 0, kept = 0;
+    while (environ[count])
+        count++;
+    /* The command gets its one session, and not the key that could make others or change policies.
+     */
+    AUTO_FREE char **env = memory_new((count + 1) * sizeof *env);
+    for (size_t i = 0; i < count; i++)
+        if (!text_starts(environ[i], "VITRINE_API_KEY="))
+            env[kept++] = environ[i];
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &before);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t child = 0;
+    int cause = posix_spawnp(&child, argv[0], NULL, &attributes, argv, env);
+    posix_spawnattr_destroy(&attributes);
+    if (cause)
+        output_line(stderr, "vitrine run: cannot run %s: %s", argv[0], strerror(cause));
+    int status = !cause            ? wait_for(child, &signals)
+                 : cause == ENOENT ? EXIT_NOT_FOUND
+                                   : EXIT_CANNOT_RUN;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static void print_refusal(void *user, struct span line, const json_t *entry) {
+    (void)line;
+    json_t *seen = user;
+    if (!narrate_is_refusal(entry) || json_object_size(seen) >= SHOWN_REFUSALS)
+        return;
+    AUTO_FREE char *sentence = narrate_entry(entry);
+    if (!json_object_get(seen, sentence))
+        output_line(stderr, "vitrine: %s", sentence);
+    json_object_set_new(seen, sentence, json_true());
+}
+
+static bool run(struct invocation *call, struct error *err) {
+    const char *bundle = flag_text(call, "export");
+    if (bundle && !evidence_cli_can_write(bundle, err))
+        return false;
+    json_auto_t *session = sessions_cli_create(call, true, err);
+    if (!session)
+        return false;
+    const char *id = json_text_or(session, "id", "");
+    int status = run_command(call->args, session);
+    json_auto_t *ended = sessions_cli_end(id, err);
+    json_auto_t *seen = json_object(), *ids = json_pack("[s]", id);
+    bool ok = ended && client_read_log(id, 0, false, print_refusal, seen, err) &&
+              (!bundle || evidence_cli_export(ids, bundle, err));
+    if (ok)
+        output_line(stderr, "vitrine: session %s ended (%s) and is %s%s%s", id,
+                    json_text_or(ended, "endReason", ""),
+                    json_bool_or(ended, "sealed", false) ? "sealed" : "NOT sealed",
+                    bundle ? "; its evidence is in " : "", bundle ? bundle : "");
+    else
+        error_prefix(err, "session %s", id);
+    call->status = status;
+    return ok;
+}
+
+static const struct flag run_flags[] = {
+    {"identity", "NAME", .help = "whose policy the session gets; default by default"},
+    {"export", "FILE", .help = "write the session's evidence bundle there afterwards"},
+    {"timeout", "SECONDS", .help = "end the session after this long"},
+    {"metadata", "NAME=VALUE", "add to the session's userMetadata", .repeats = true},
+    {0},
+};
+
+const struct command run_commands[] = {
+    {"run", "-- COMMAND...", "Run a command with a session's address in VITRINE_CDP_URL", 1, -1,
+     run_flags, run, true},
+    {0},
+};

@@ -1,0 +1,126 @@
+#include "orchestrator/sandbox/arguments.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/sandbox/layout.h"
+
+#include <sys/utsname.h>
+
+#define FULL_ENGINE_TOOLBAR_PIXELS 87
+#define GIB ((size_t)1 << 30)
+
+static void add_list(json_t *arguments, const char *const *list) {
+    for (; *list; list++)
+        json_array_append_new(arguments, json_string(*list));
+}
+
+#define ADD(arguments, ...) add_list(arguments, (const char *const[]){__VA_ARGS__, NULL})
+#define ADD_FORMAT(arguments, ...) json_array_append_new(arguments, json_sprintf(__VA_ARGS__))
+
+static void add_scratch(json_t *arguments, const char *path, size_t size) {
+    ADD(arguments, "--perms", "0700", "--size");
+    ADD_FORMAT(arguments, "%zu", size);
+    ADD(arguments, "--tmpfs", path);
+}
+
+static void add_copy(json_t *arguments, enum sandbox_fd fd, const char *path) {
+    ADD(arguments, "--perms", "0555", "--ro-bind-data");
+    ADD_FORMAT(arguments, "%d", fd);
+    ADD(arguments, path);
+}
+
+/* Shared libraries, fonts and time zones: no programs, and nothing that describes the machine. */
+static void add_root(json_t *arguments, const json_t *plan) {
+    static const char *const shared[] = {
+        "/usr/lib64",
+        "/usr/lib/ld-linux-aarch64.so.1",
+        "/etc/ld.so.cache",
+        "/etc/fonts",
+        "/var/cache/fontconfig",
+        "/usr/share/fonts",
+        "/usr/share/fontconfig",
+        "/usr/share/zoneinfo",
+        "/usr/share/mime",
+    };
+    struct utsname system;
+    uname(&system);
+    AUTO_FREE char *multiarch = memory_format("/usr/lib/%s-linux-gnu", system.machine);
+    const char *libraries = access(multiarch, F_OK) == 0 ? multiarch : "/usr/lib";
+    ADD(arguments, "--ro-bind", libraries, libraries, "--symlink", "usr/lib", "/lib", "--symlink",
+        "usr/lib64", "/lib64", "--proc", "/proc", "--dev", "/dev");
+    for (size_t i = 0; i < COUNT(shared); i++)
+        ADD(arguments, "--ro-bind-try", shared[i], shared[i]);
+    add_scratch(arguments, SANDBOX_PROFILE, GIB);
+    add_scratch(arguments, SANDBOX_DOWNLOADS, 2 * GIB);
+    add_scratch(arguments, SANDBOX_TMP, GIB);
+    add_scratch(arguments, "/dev/shm", GIB);
+    AUTO_FREE char *browser_folder = memory_text(json_text_at(plan, "chromium"));
+    *strrchr(browser_folder, '/') = '\0';
+    ADD(arguments, "--ro-bind", browser_folder, browser_folder);
+    if (json_text_at(plan, "certutil"))
+        ADD(arguments, "--ro-bind", json_text_at(plan, "certutil"), SANDBOX_CERTUTIL);
+    /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
+    add_copy(arguments, SANDBOX_FD_INIT, SANDBOX_INIT);
+    add_copy(arguments, SANDBOX_FD_POLICIES, "/etc/chromium/policies/managed/vitrine.json");
+    ADD(arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_TMP);
+}
+
+static void add_browser(json_t *arguments, const json_t *plan) {
+    bool full = text_equals(json_text_at(plan, "engine"), "full");
+    int width = (int)json_int_or(plan, "width", 0), height = (int)json_int_or(plan, "height", 0);
+    int window_height = height + (full ? FULL_ENGINE_TOOLBAR_PIXELS : 0);
+    ADD(arguments, json_text_at(plan, "chromium"), "--headless", "--remote-debugging-pipe",
+        "--user-data-dir=" SANDBOX_PROFILE, "--disk-cache-dir=" SANDBOX_TMP "/cache",
+        "--disable-gpu", "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
+        "--password-store=basic");
+    ADD_FORMAT(arguments, "--window-size=%d,%d", width, window_height);
+    ADD_FORMAT(arguments, "--screen-info={%dx%d}", width, window_height);
+    /* The namespace is what confines. These only make Chromium use the one way that is open. */
+    ADD(arguments, "--proxy-server=socks5://127.0.0.1:" SANDBOX_GATE_PORT_TEXT,
+        "--proxy-bypass-list=<-loopback>", "--disable-quic",
+        "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+        "--webrtc-ip-handling-policy=disable_non_proxied_udp");
+    /* Agents work in tabs that nobody looks at, and open popups from scripts. */
+    ADD(arguments, "--site-per-process", "--disable-background-timer-throttling",
+        "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
+        "--disable-ipc-flooding-protection", "--disable-hang-monitor", "--disable-popup-blocking",
+        "--disable-prompt-on-repost", "--disable-back-forward-cache", "--allow-pre-commit-input");
+    /* Without these, the browser calls its vendor. */
+    ADD(arguments, "--no-first-run", "--no-default-browser-check", "--no-pings",
+        "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        "--disable-default-apps", "--disable-extensions", "--disable-breakpad",
+        "--disable-crash-reporter", "--disable-domain-reliability", "--disable-field-trial-config",
+        "--disable-client-side-phishing-detection", "--disable-search-engine-choice-screen",
+        "--disable-component-extensions-with-background-pages", "--metrics-recording-only",
+        "--disable-features=Translate,MediaRouter,DialMediaRouteProvider,OptimizationHints,"
+        "AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,LensOverlay,"
+        "PaintHolding,Prerender2,GlobalMediaControls,AimServerEligibilityEnabled,"
+        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreconnectToSearch",
+        "about:blank");
+}
+
+json_t *arguments_for(const json_t *plan) {
+    json_t *arguments = json_array();
+    /* Each by name: --unshare-all would go on without a user or cgroup namespace. */
+    ADD(arguments, json_text_at(plan, "bubblewrap"), "--unshare-user", "--unshare-pid",
+        "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--hostname",
+        "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--clearenv",
+        "--setenv", "HOME", SANDBOX_HOME, "--setenv", "TZ", "UTC", "--seccomp");
+    ADD_FORMAT(arguments, "%d", SANDBOX_FD_FILTER);
+    add_root(arguments, plan);
+    ADD(arguments, SANDBOX_INIT);
+    add_browser(arguments, plan);
+    return arguments;
+}
+
+const char *arguments_browser_policies(void) {
+    return "{\"URLBlocklist\": [\"file://*\", \"view-source:*\"],"
+           "\"BrowserSignin\": 0, \"SyncDisabled\": true, \"SafeBrowsingProtectionLevel\": 0,"
+           "\"PasswordManagerEnabled\": false, \"AutofillAddressEnabled\": false,"
+           "\"AutofillCreditCardEnabled\": false, \"TranslateEnabled\": false,"
+           "\"SpellcheckEnabled\": false, \"SearchSuggestEnabled\": false,"
+           "\"DefaultSearchProviderEnabled\": false, \"NetworkPredictionOptions\": 2,"
+           "\"ComponentUpdatesEnabled\": false, \"BrowserNetworkTimeQueriesEnabled\": false,"
+           "\"MetricsReportingEnabled\": false, \"DnsOverHttpsMode\": \"off\","
+           "\"NewTabPageLocation\": \"about:blank\", \"BackgroundModeEnabled\": false}";
+}

@@ -1,0 +1,90 @@
+/* vitrine-init CHROMIUM FLAGS...: the first program inside a sandbox. It hands the gate's socket
+ * and the scratch folders out to the session host, waits while the host fills them, and becomes
+ * Chromium. It uses the C library alone, since the sandbox has none of Vitrine's files. */
+#include "orchestrator/sandbox/layout.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CERTIFICATE_STORE SANDBOX_HOME "/.pki/nssdb"
+
+static bool failed(const char *doing) {
+    fprintf(stderr, "vitrine-init: cannot %s: %m\n", doing);
+    return false;
+}
+
+static int listen_for_gate(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(SANDBOX_GATE_PORT)};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool ok = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+              listen(fd, SOMAXCONN) == 0;
+    return ok ? fd : -1;
+}
+
+static bool hand_out(void) {
+    int handles[HANDLE_COUNT] = {
+        [HANDLE_GATE] = listen_for_gate(),
+        [HANDLE_PROFILE] = open(SANDBOX_PROFILE, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [HANDLE_DOWNLOADS] = open(SANDBOX_DOWNLOADS, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [HANDLE_TMP] = open(SANDBOX_TMP, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [HANDLE_PROCESS] = (int)syscall(SYS_pidfd_open, 1, 0),
+    };
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof handles)];
+    } control = {.space = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof handles), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), handles, sizeof handles);
+    struct msghdr message = {.msg_iov = &(struct iovec){"h", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    return sendmsg(SANDBOX_FD_HOST, &message, 0) == 1 || failed("hand out the sandbox's folders");
+}
+
+/* An NSS database is the one way to trust an authority that both engines honour. */
+static bool trust_authorities(void) {
+    for (int i = 0;; i++) {
+        char path[64];
+        snprintf(path, sizeof path, SANDBOX_TMP "/" SANDBOX_AUTHORITIES "/%d.pem", i);
+        if (access(path, R_OK) < 0)
+            return true;
+        mkdir(SANDBOX_HOME "/.pki", 0700);
+        mkdir(CERTIFICATE_STORE, 0700);
+        pid_t child = fork();
+        if (child == 0) {
+            execl(SANDBOX_CERTUTIL, "certutil", "-A", "-d", "sql:" CERTIFICATE_STORE, "-t", "C,,",
+                  "-n", path, "-i", path, NULL);
+            _exit(127);
+        }
+        int status = 0;
+        if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
+            fprintf(stderr,
+                    "vitrine-init: certutil refused certificate %d of "
+                    "browser.caCertificates; paste it again, whole\n",
+                    i + 1);
+            return false;
+        }
+    }
+}
+
+int main(int argc, char **argv) {
+    char go = 0;
+    if (argc < 2 || !hand_out() || read(SANDBOX_FD_HOST, &go, 1) != 1)
+        return 1;
+    close_range(SANDBOX_FD_HOST, ~0U, 0);
+    mkdir(SANDBOX_HOME, 0700);
+    if (!trust_authorities())
+        return 1;
+    execv(argv[1], argv + 1);
+    return !failed("start Chromium");
+}

@@ -1,0 +1,190 @@
+#include "orchestrator/sandbox/sandbox.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/stream.h"
+#include "orchestrator/sandbox/arguments.h"
+#include "orchestrator/sandbox/diagnose.h"
+#include "orchestrator/sandbox/filter.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* Pages can write to Chromium's standard error, so it serves to explain a failed start alone. */
+#define PRINTED_LIMIT (16 * KIB)
+
+struct sandbox {
+    const json_t *plan;
+    const struct sandbox_events *events;
+    void *user;
+    struct process *process; /* NULL once it has exited */
+    int init_fd, handles[HANDLE_COUNT];
+    uv_poll_t *init_poll;
+    struct stream *output;
+    struct bytes printed;
+};
+
+static void keep_output(void *user, struct span data) {
+    struct error full;
+    bytes_add(&((struct sandbox *)user)->printed, data, &full);
+}
+
+static void output_ended(void *user, bool failed) {
+    (void)failed;
+    struct sandbox *sandbox = user;
+    stream_close(sandbox->output);
+    sandbox->output = NULL;
+}
+
+static void free_poll(uv_handle_t *handle) {
+    free(handle);
+}
+
+static void stop_polling(struct sandbox *sandbox) {
+    if (sandbox->init_poll)
+        uv_close((uv_handle_t *)sandbox->init_poll, free_poll);
+    sandbox->init_poll = NULL;
+}
+
+static void exited(void *user, int status) {
+    struct sandbox *sandbox = user;
+    sandbox->process = NULL;
+    struct error why;
+    if (sandbox->output) /* its last words may not have been read yet; this does not block */
+        file_read_all(stream_fd(sandbox->output), &sandbox->printed, &why);
+    output_ended(sandbox, false);
+    stop_polling(sandbox);
+    diagnose_launch(bytes_span(&sandbox->printed).data, status, &why);
+    sandbox->events->on_exit(sandbox->user, &why);
+}
+
+static void receive_handles(uv_poll_t *poll, int status, int events) {
+    (void)status;
+    (void)events;
+    struct sandbox *sandbox = poll->data;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof sandbox->handles)];
+    } control = {.space = {0}};
+    char byte;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t got = recvmsg(sandbox->init_fd, &message, MSG_CMSG_CLOEXEC);
+    stop_polling(sandbox);
+    if (got != 1 || control.header.cmsg_len != CMSG_LEN(sizeof sandbox->handles))
+        return; /* the init has failed, and the exit will say why */
+    memcpy(sandbox->handles, CMSG_DATA(&control.header), sizeof sandbox->handles);
+    sandbox->events->on_prepared(sandbox->user);
+}
+
+static int memory_file(const char *content, struct error *err) {
+    AUTO_FD int fd = memfd_create("content", MFD_CLOEXEC);
+    if (fd >= 0 && file_write_all(fd, span_of(content), err) && lseek(fd, 0, SEEK_SET) == 0)
+        return take_fd(&fd);
+    error_set(err, ERR_SYSTEM, "cannot make a file in memory: %m");
+    return -1;
+}
+
+static int open_init(struct error *err) {
+    struct path path;
+    if (!process_find_helper("vitrine-init", &path, err))
+        return -1;
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set(err, ERR_UNAVAILABLE, "cannot open %.300s: %m", path.text);
+    return fd;
+}
+
+static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct error *err) {
+    static const struct stream_events output_events = {keep_output, NULL, output_ended, NULL};
+    AUTO_FD int cdp = -1, their_cdp = -1, output = -1, their_output = -1, their_host = -1;
+    AUTO_FD int init = open_init(err), filter = init < 0 ? -1 : filter_export(err);
+    AUTO_FD int policies = filter < 0 ? -1 : memory_file(arguments_browser_policies(), err);
+    if (policies < 0 ||
+        !process_drop_privileges((uid_t)json_int_or(sandbox->plan, "uid", 0), err) ||
+        !process_socket_pair(&cdp, &their_cdp, err) ||
+        !process_socket_pair(&output, &their_output, err) ||
+        !process_socket_pair(&sandbox->init_fd, &their_host, err))
+        return false;
+    json_auto_t *arguments = arguments_for(sandbox->plan);
+    AUTO_FREE const char **argv = memory_new((json_array_size(arguments) + 1) * sizeof *argv);
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        argv[i] = json_string_value(json_array_get(arguments, i));
+    int fds[SANDBOX_FD_COUNT] = {-1,         -1,     their_output, their_cdp, their_cdp,
+                                 their_host, filter, init,         policies};
+    struct process_spec spec = {argv, fds, COUNT(fds), false, exited, sandbox};
+    sandbox->process = process_start(loop, &spec, err);
+    if (!sandbox->process)
+        return false;
+    sandbox->output = stream_new(loop, take_fd(&output), &output_events, sandbox);
+    *cdp_fd = take_fd(&cdp);
+    return true;
+}
+
+struct sandbox *sandbox_start(uv_loop_t *loop, const json_t *plan,
+                              const struct sandbox_events *events, void *user, int *cdp_fd,
+                              struct error *err) {
+    struct sandbox *sandbox = memory_new(sizeof *sandbox);
+    *sandbox = (struct sandbox){plan, events, user, .init_fd = -1, .printed.limit = PRINTED_LIMIT};
+    memset(sandbox->handles, -1, sizeof sandbox->handles);
+    if (!spawn(sandbox, loop, cdp_fd, err)) {
+        sandbox_free(sandbox);
+        return NULL;
+    }
+    sandbox->init_poll = memory_new(sizeof *sandbox->init_poll);
+    uv_poll_init(loop, sandbox->init_poll, sandbox->init_fd);
+    sandbox->init_poll->data = sandbox;
+    uv_poll_start(sandbox->init_poll, UV_READABLE, receive_handles);
+    return sandbox;
+}
+
+int sandbox_handle(const struct sandbox *sandbox, enum sandbox_handle handle) {
+    return sandbox->handles[handle];
+}
+
+int sandbox_take_gate(struct sandbox *sandbox) {
+    return take_fd(&sandbox->handles[HANDLE_GATE]);
+}
+
+/* One file for each certificate, since certutil reads only the first of a file. */
+static bool write_authorities(struct sandbox *sandbox, struct error *err) {
+    static const char end_mark[] = "-----END CERTIFICATE-----\n";
+    size_t index, count = 0;
+    json_t *entry;
+    json_array_foreach (json_object_get(sandbox->plan, "caCertificates"), index, entry) {
+        AUTO_FD int folder =
+            file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_AUTHORITIES, err);
+        for (const char *at = json_string_value(entry), *end; (end = strstr(at, end_mark));) {
+            struct span pem = {at, (size_t)(end - at) + sizeof end_mark - 1};
+            AUTO_FREE char *name = memory_format("%zu.pem", count++);
+            if (folder < 0 || !file_write(folder, name, pem, err))
+                return false;
+            at += pem.len;
+        }
+    }
+    return true;
+}
+
+bool sandbox_release(struct sandbox *sandbox, struct error *err) {
+    AUTO_FD int init = take_fd(&sandbox->init_fd);
+    return write_authorities(sandbox, err) && file_write_all(init, SPAN("g"), err);
+}
+
+void sandbox_kill(struct sandbox *sandbox) {
+    int first = sandbox->handles[HANDLE_PROCESS];
+    if (first < 0 || syscall(SYS_pidfd_send_signal, first, SIGKILL, NULL, 0) < 0)
+        process_kill(sandbox->process);
+}
+
+void sandbox_free(struct sandbox *sandbox) {
+    if (!sandbox)
+        return;
+    drop_fd(&sandbox->init_fd);
+    for (size_t i = 0; i < HANDLE_COUNT; i++)
+        drop_fd(&sandbox->handles[i]);
+    bytes_clear(&sandbox->printed);
+    free(sandbox);
+}

@@ -1,0 +1,29 @@
+/* One Chromium in namespaces of its own. Thread: the event loop. */
+#pragma once
+#include "base/json.h"
+#include "base/loop.h"
+#include "orchestrator/sandbox/layout.h"
+
+struct sandbox;
+
+struct sandbox_events {
+    /* The namespaces exist and the handles are there. The browser waits for sandbox_release. */
+    void (*on_prepared)(void *user);
+    /* Once, last. `why` is what to say if this came before the browser was ready. */
+    void (*on_exit)(void *user, const struct error *why);
+};
+
+/* `plan` is from programs_plan_launch. If the calling process is root, it becomes the plan's uid
+ * here, for good. Sets *cdp_fd, which the caller owns. Keeps `plan`, `events` and `user`. */
+struct sandbox *sandbox_start(uv_loop_t *loop, const json_t *plan,
+                              const struct sandbox_events *events, void *user, int *cdp_fd,
+                              struct error *err);
+
+/* Borrowed. The folders are hostile: open what is in them with file_open alone. They outlive the
+ * browser, until sandbox_free. */
+int sandbox_handle(const struct sandbox *sandbox, enum sandbox_handle handle);
+int sandbox_take_gate(struct sandbox *sandbox);
+
+bool sandbox_release(struct sandbox *sandbox, struct error *err);
+void sandbox_kill(struct sandbox *sandbox); /* leads to on_exit, when no process is left */
+void sandbox_free(struct sandbox *sandbox); /* only after on_exit; accepts NULL */

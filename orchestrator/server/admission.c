@@ -1,0 +1,114 @@
+#include "orchestrator/server/admission.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "identity/host.h"
+#include "identity/policy.h"
+#include "orchestrator/server/identities.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/sessions.h"
+
+#define METADATA_LIMIT (8 * KIB)
+
+static bool check_domain(json_t *value, struct error *err) {
+    struct host_pattern pattern;
+    if (!host_pattern_parse(json_span(value), &pattern, err))
+        return false;
+    if (pattern.kind == HOST_EXACT)
+        pattern.kind = HOST_SUBDOMAINS;
+    return json_string_set(value, host_pattern_format(&pattern).text) == 0;
+}
+
+static bool check_metadata(json_t *value, struct error *err) {
+    return json_dumpb(value, NULL, 0, JSON_COMPACT) <= METADATA_LIMIT ||
+           error_set(err, ERR_INVALID, "may take at most 8 KiB as JSON");
+}
+
+static const struct shape anything = {.type = SHAPE_ANY};
+static const struct shape domain = {.type = SHAPE_TEXT, .check = check_domain};
+
+static const struct shape browser_fields[] = {
+    {.key = "viewport", .type = SHAPE_OBJECT, .fields = policy_viewport_fields},
+    {.key = "allowedDomains", .type = SHAPE_LIST, .item = &domain, .max = 1000},
+    {.key = "context", .type = SHAPE_UNBUILT},
+    {0},
+};
+
+static const struct shape option_fields[] = {
+    {.key = "identity", .type = SHAPE_TEXT, .check = shape_check_name},
+    {.key = "timeout", .type = SHAPE_INTEGER, .min = 1, .max = POLICY_MAX_SECONDS},
+    {.key = "keepAlive", .type = SHAPE_BOOLEAN},
+    {.key = "userMetadata", .type = SHAPE_MAP, .item = &anything, .check = check_metadata},
+    {.key = "browserSettings", .type = SHAPE_OBJECT, .fields = browser_fields},
+    {0},
+};
+
+bool admission_has_room(const struct server *server, struct error *err) {
+    int64_t limit = json_int_or(server->settings, "maxSessions", 0);
+    if (server->stopping)
+        return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again once it is back");
+    return (int64_t)sessions_count(server->sessions, NULL, NULL) < limit ||
+           error_set(err, ERR_LIMIT,
+                     "the server is running its limit of %lld sessions; end one, try again later, "
+                     "or raise --max-sessions",
+                     (long long)limit);
+}
+
+static bool check_limits(const struct server *server, const json_t *policy, const json_t *options,
+                         struct error *err) {
+    const char *identity = json_text_at(policy, "name");
+    int64_t seconds = json_int_or(policy, "limits.timeoutSeconds", POLICY_MAX_SECONDS);
+    if (json_int_or(options, "timeout", 0) > seconds)
+        return error_set(
+            err, ERR_INVALID,
+            "timeout: the identity \"%s\" allows at most %lld seconds; ask for less, or "
+            "raise limits.timeoutSeconds in its policy",
+            identity, (long long)seconds);
+    int64_t sessions = json_int_or(policy, "limits.sessions", INT64_MAX);
+    if ((int64_t)sessions_count(server->sessions, "identity", identity) >= sessions)
+        return error_set(err, ERR_LIMIT,
+                         "the identity \"%s\" is running its limit of %lld sessions; end one, or "
+                         "raise limits.sessions in its policy",
+                         identity, (long long)sessions);
+    return admission_has_room(server, err);
+}
+
+static json_t *find_policy(const struct server *server, const json_t *key, const json_t *options,
+                           struct error *err) {
+    const json_t *own = json_object_get(key, "identities");
+    const char *only = json_array_size(own) == 1 ? json_string_value(json_array_get(own, 0)) : NULL;
+    const char *identity = json_text_or(options, "identity", only ? only : "default");
+    if (!key_opens(key, identity)) {
+        error_set(err, ERR_DENIED,
+                  "this key does not open the identity \"%s\"; name one that it does", identity);
+        return NULL;
+    }
+    json_t *policy = identities_policy(server, identity);
+    if (!policy)
+        identities_not_found(identity, err);
+    return policy;
+}
+
+json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
+                         struct error *err) {
+    static const struct shape shape = {.type = SHAPE_OBJECT, .fields = option_fields};
+    if (!shape_check(&shape, options, err))
+        return NULL;
+    json_auto_t *policy = find_policy(server, key, options, err);
+    if (!policy || !check_limits(server, policy, options, err))
+        return NULL;
+    int64_t now = clock_wall_ms();
+    int64_t seconds = json_int_or(
+        options, "timeout", json_int_or(policy, "limits.timeoutSeconds", POLICY_TIMEOUT_SECONDS));
+    json_t *session = json_pack(
+        "{sO ss ss sn sb ss sn sn ss sb sO* sO* s{}}", "identity", json_at(policy, "name"), "key",
+        key_name(key), "status", "PENDING", "endReason", "sealed", false, "createdAt",
+        clock_format(now).text, "startedAt", "endedAt", "expiresAt",
+        clock_format(now + seconds * 1000).text, "keepAlive",
+        json_bool_or(options, "keepAlive", false), "userMetadata", json_at(options, "userMetadata"),
+        "browserSettings", json_at(options, "browserSettings"), "usage");
+    return json_pack("{ss so sO sI si sO* so}", "type", "begin", "session", session, "policy",
+                     policy, "timeoutSeconds", (json_int_t)seconds, "serverPort", server->port,
+                     "allowedDomains", json_at(options, "browserSettings.allowedDomains"), "launch",
+                     policy_launch_settings(policy, json_at(options, "browserSettings.viewport")));
+}

@@ -1,0 +1,9 @@
+/* Decides whether a key may have the session that it asks for. A request can narrow its identity's
+ * policy, and never widen it. */
+#pragma once
+#include "orchestrator/server/server.h"
+
+/* Returns the host's "begin" note, still without the session's id, and with "launch" settings. */
+json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
+                         struct error *err);
+bool admission_has_room(const struct server *server, struct error *err);

@@ -1,0 +1,160 @@
+#include "orchestrator/server/api_records.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/shape.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/export.h"
+#include "orchestrator/server/send_file.h"
+#include "orchestrator/server/send_log.h"
+#include "recorder/bag.h"
+
+/* Sealing moves the folder at any moment, but only one way. */
+static int open_record(const struct request *request, const char *name, struct error *err) {
+    const struct server *server = request->owner;
+    AUTO_FREE char *path = memory_format("%s/%s", request->params[0], name);
+    int fd = file_open(server->data.live_fd, path, O_RDONLY, err);
+    return fd >= 0 ? fd : file_open(server->data.sessions_fd, path, O_RDONLY, err);
+}
+
+static bool send_actions(struct request *request, const json_t *record, struct error *err) {
+    (void)record;
+    const char *after_text = http_header(request, "last-event-id");
+    int64_t after = 0;
+    if (!after_text)
+        after_text = http_query(request, "after");
+    if (after_text && !text_to_number(span_of(after_text), 0, INT64_MAX, &after))
+        return error_set(err, ERR_INVALID, "after: must be the seq of an entry, or 0");
+    int fd = open_record(request, BAG_ACTIONS, err);
+    if (fd >= 0)
+        send_log(request, fd, after,
+                 span_contains(span_of(http_header(request, "accept")), "text/event-stream"));
+    return fd >= 0;
+}
+
+bool api_actions(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, false, send_actions, err);
+}
+
+static bool send_video(struct request *request, const json_t *record, struct error *err) {
+    (void)record;
+    AUTO_FD int fd = open_record(request, BAG_VIDEO, err);
+    if (fd < 0 ? err->kind == ERR_NOT_FOUND : lseek(fd, 0, SEEK_END) == 0)
+        return error_set(err, ERR_NOT_FOUND,
+                         "the session has no video: recording.video is off, or it has only begun");
+    return fd >= 0 && send_file(request, take_fd(&fd), "Content-Type: video/mp4\r\n", err);
+}
+
+bool api_video(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, false, send_video, err);
+}
+
+static bool list_files(struct request *request, const json_t *record, struct error *err) {
+    (void)err;
+    json_t *files = json_deep_copy(json_object_get(record, "files"));
+    http_reply_json(request, 200, files ? files : json_array());
+    return true;
+}
+
+bool api_files_list(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, true, list_files, err);
+}
+
+/* Always as an attachment of no type: a page that an agent downloaded must never render here. */
+static bool send_kept_file(struct request *request, const json_t *record, struct error *err) {
+    const json_t *files = json_object_get(record, "files"), *file = NULL;
+    for (size_t i = 0; i < json_array_size(files); i++)
+        if (text_equals(json_text_at(json_array_get(files, i), "id"), request->params[1]))
+            file = json_array_get(files, i);
+    const char *path = json_text_at(file, "path");
+    if (!file)
+        return error_set(err, ERR_NOT_FOUND,
+                         "the session has no such file; its /files route lists them");
+    if (!text_starts(path, BAG_FILES "/") || !text_is_name(path + sizeof BAG_FILES))
+        return error_set(err, ERR_DENIED, "this file was not kept: %s",
+                         json_text_or(file, "reason", ""));
+    AUTO_BYTES struct bytes name = {.limit = 4 * KIB};
+    if (!url_encode(json_span(json_object_get(file, "name")), &name, err))
+        return false;
+    AUTO_FREE char *headers = memory_format(
+        "Content-Type: application/octet-stream\r\nContent-Security-Policy: sandbox\r\n"
+        "Content-Disposition: attachment; filename=\"%s\"; filename*=UTF-8''%s\r\n",
+        path + sizeof BAG_FILES, name.data);
+    int fd = open_record(request, path, err);
+    return fd >= 0 && send_file(request, fd, headers, err);
+}
+
+bool api_file_get(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, true, send_kept_file, err);
+}
+
+static bool check_sealed(const json_t *record, struct error *err) {
+    const char *id = json_text_at(record, "id");
+    if (json_bool_or(record, "sealed", false))
+        return true;
+    if (text_equals(json_text_at(record, "endReason"), "sealFailed"))
+        return error_set(
+            err, ERR_CONFLICT,
+            "the session %s could not be sealed (%s); mend that and restart the server", id,
+            json_text_or(record, "endMessage", ""));
+    return error_set(err, ERR_CONFLICT,
+                     "the session %s is not sealed yet; end it first: vitrine session end %s", id,
+                     id);
+}
+
+static bool send_evidence(struct request *request, const json_t *record, struct error *err) {
+    json_auto_t *ids = json_pack("[O]", json_object_get(record, "id"));
+    return check_sealed(record, err) && export_send(request, ids, err);
+}
+
+bool api_evidence(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, false, send_evidence, err);
+}
+
+static bool export_rows(struct request *request, const json_t *rows, struct error *err) {
+    json_auto_t *ids = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i), *record = json_object_get(row, "record");
+        if (!json_is_object(record) || !api_may_see(request->key, record))
+            return api_session_not_found(json_text_at(row, "id"), err);
+        if (!check_sealed(record, err))
+            return false;
+        json_array_append(ids, json_object_get(row, "id"));
+    }
+    return export_send(request, ids, err);
+}
+
+static void export_found(void *user, json_t *rows, const struct error *failure) {
+    struct error err;
+    if (failure || !export_rows(user, rows, &err))
+        http_reply_error(user, failure ? failure : &err);
+}
+
+bool api_export(struct server *server, struct request *request, struct error *err) {
+    static const struct shape id = {.type = SHAPE_TEXT, .max = 128};
+    static const struct shape fields[] = {
+        {.key = "ids",
+         .type = SHAPE_LIST,
+         .required = true,
+         .item = &id,
+         .max = EXPORT_MAX_SESSIONS},
+        {0},
+    };
+    json_auto_t *body = json_read_document(bytes_span(&request->body), err);
+    if (!body || !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, body, err))
+        return false;
+    if (!json_array_size(json_object_get(body, "ids")))
+        return error_set(err, ERR_INVALID, "ids: name at least one session");
+    catalog_run(server->catalog,
+                "SELECT DISTINCT asked.value AS id, record_json FROM json_each(?) AS asked "
+                "LEFT JOIN sessions ON sessions.id = asked.value",
+                json_pack("[O]", json_object_get(body, "ids")), export_found, request);
+    return true;
+}

@@ -1,0 +1,163 @@
+#include "orchestrator/server/api_sessions.h"
+
+#include "base/memory.h"
+#include "base/shape.h"
+#include "base/text.h"
+#include "orchestrator/server/admission.h"
+#include "orchestrator/server/connect.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/pool.h"
+#include "orchestrator/server/search.h"
+
+bool api_ready(struct server *server, struct request *request, struct error *err) {
+    if (!admission_has_room(server, err)) {
+        err->kind = ERR_UNAVAILABLE;
+        return false;
+    }
+    http_reply_json(request, 200,
+                    json_pack("{ss sI}", "status", "ready", "pool",
+                              (json_int_t)pool_ready_count(server->pool)));
+    return true;
+}
+
+bool api_may_see(const json_t *key, const json_t *record) {
+    if (key_role(key) == ROLE_AGENT)
+        return text_equals(json_text_at(record, "key"), key_name(key));
+    return key_opens(key, json_text_at(record, "identity"));
+}
+
+bool api_session_not_found(const char *id, struct error *err) {
+    return error_set(err, ERR_NOT_FOUND,
+                     "there is no session \"%.80s\"; `vitrine session list` shows their ids", id);
+}
+
+bool api_session_failed(const struct live *live, struct error *err) {
+    return error_set(
+        err, ERR_UNAVAILABLE, "the session %s did not start: %s", live->host->id,
+        json_text_or(live->record, "endMessage", json_text_or(live->record, "endReason", "")));
+}
+
+static json_t *present(const struct request *request, const json_t *record) {
+    json_t *shown = json_copy((json_t *)record);
+    json_object_del(shown, "files");
+    if (text_equals(json_text_at(record, "status"), "RUNNING") &&
+        (key_role(request->key) == ROLE_ADMIN ||
+         text_equals(json_text_at(record, "key"), key_name(request->key))))
+        json_put(shown, "connectUrl", connect_url(request, json_text_at(record, "id")));
+    return shown;
+}
+
+static void created(void *user, struct live *live) {
+    struct request *request = user;
+    struct error err;
+    if (live_is_running(live)) {
+        http_reply_json(request, 201, present(request, live->record));
+        return;
+    }
+    api_session_failed(live, &err);
+    http_reply_error(request, &err);
+}
+
+static json_t *read_options(const struct request *request, struct error *err) {
+    struct span body = span_trim(bytes_span(&request->body));
+    json_t *options = body.len ? json_read_document(body, err) : json_object();
+    if (!options)
+        error_prefix(err, "the body");
+    return options;
+}
+
+bool api_session_create(struct server *server, struct request *request, struct error *err) {
+    json_auto_t *options = read_options(request, err);
+    struct live *live =
+        options ? sessions_create(server->sessions, request->key, options, err) : NULL;
+    return live && live_wait(live, LIVE_STARTED, created, request);
+}
+
+static void listed(void *user, json_t *rows, const struct error *failure) {
+    struct request *request = user;
+    if (failure) {
+        http_reply_error(request, failure);
+        return;
+    }
+    json_t *list = json_array(), *row;
+    size_t index;
+    json_array_foreach (rows, index, row)
+        json_array_append_new(list, present(request, json_object_get(row, "record")));
+    http_reply_json(request, 200, list);
+}
+
+bool api_sessions_list(struct server *server, struct request *request, struct error *err) {
+    return search_sessions(server, request->key, request->query, listed, request, err);
+}
+
+struct lookup {
+    struct request *request;
+    session_handler *handler;
+};
+
+static void found(struct lookup *lookup, const json_t *record, const struct error *failure) {
+    struct request *request = lookup->request;
+    struct error err;
+    if (failure)
+        http_reply_error(request, failure);
+    else if (!(record && api_may_see(request->key, record)
+                   ? lookup->handler(request, record, &err)
+                   : api_session_not_found(request->params[0], &err)))
+        http_reply_error(request, &err);
+    free(lookup);
+}
+
+static void found_live(void *user, struct live *live) {
+    found(user, live->record, NULL);
+}
+
+static void found_row(void *user, json_t *rows, const struct error *failure) {
+    found(user, json_object_get(json_array_get(rows, 0), "record"), failure);
+}
+
+bool api_with_session(struct request *request, bool fresh, session_handler *handler,
+                      struct error *err) {
+    struct server *server = request->owner;
+    const char *id = request->params[0];
+    if (!text_is_name(id))
+        return api_session_not_found(id, err);
+    struct live *live = sessions_find(server->sessions, id);
+    struct lookup *lookup = memory_new(sizeof *lookup);
+    *lookup = (struct lookup){request, handler};
+    if (!live)
+        catalog_run(server->catalog, "SELECT record_json FROM sessions WHERE id = ?",
+                    json_pack("[s]", id), found_row, lookup);
+    else if (api_may_see(request->key, live->record) && (live->closing || fresh))
+        live_wait(live, live->closing ? LIVE_FINISHED : LIVE_REPORTED, found_live, lookup);
+    else
+        found_live(lookup, live);
+    return true;
+}
+
+static bool show(struct request *request, const json_t *record, struct error *err) {
+    (void)err;
+    http_reply_json(request, 200, present(request, record));
+    return true;
+}
+
+bool api_session_get(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, true, show, err);
+}
+
+bool api_session_release(struct server *server, struct request *request, struct error *err) {
+    static const char *const statuses[] = {"REQUEST_RELEASE", NULL};
+    static const struct shape fields[] = {
+        {.key = "status", .type = SHAPE_TEXT, .required = true, .choices = statuses},
+        {.key = "projectId", .type = SHAPE_TEXT}, /* Browserbase's clients send it */
+        {0},
+    };
+    json_auto_t *options = read_options(request, err);
+    if (!options ||
+        !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, options, err))
+        return false;
+    struct live *live = sessions_find(server->sessions, request->params[0]);
+    if (live && api_may_see(request->key, live->record))
+        live_end(live, "released", NULL, key_name(request->key));
+    return api_with_session(request, false, show, err);
+}

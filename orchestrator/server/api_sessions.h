@@ -1,0 +1,21 @@
+/* The routes that make, show and end sessions. */
+#pragma once
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/sessions.h"
+
+bool api_ready(struct server *server, struct request *request, struct error *err);
+bool api_session_create(struct server *server, struct request *request, struct error *err);
+bool api_sessions_list(struct server *server, struct request *request, struct error *err);
+bool api_session_get(struct server *server, struct request *request, struct error *err);
+bool api_session_release(struct server *server, struct request *request, struct error *err);
+
+/* Answers the request, or returns false to answer it with the error. */
+typedef bool session_handler(struct request *request, const json_t *record, struct error *err);
+
+/* Runs `handler` on the session that the route names, if the key may see it. For a session that is
+ * ending, it waits for the seal. With `fresh`, a running one first reports its usage and files. */
+bool api_with_session(struct request *request, bool fresh, session_handler *handler,
+                      struct error *err);
+bool api_may_see(const json_t *key, const json_t *record);
+bool api_session_not_found(const char *id, struct error *err);       /* returns false */
+bool api_session_failed(const struct live *live, struct error *err); /* it never started; false */

@@ -1,0 +1,175 @@
+#include "orchestrator/server/catalog.h"
+
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <sqlite3.h>
+#include <sys/queue.h>
+
+/* Step N takes the schema from version N to N + 1. A released step never changes. */
+static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
+    "CREATE TABLE keys (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL,"
+    "  identities_json TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);"
+    "CREATE TABLE identities (name TEXT PRIMARY KEY, policy_json TEXT NOT NULL);"
+    "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
+    "  identity TEXT NOT NULL, key_name TEXT NOT NULL, status TEXT NOT NULL,"
+    "  created_at TEXT NOT NULL, sealed INTEGER NOT NULL, record_json TEXT NOT NULL,"
+    "  policy_json TEXT);"
+    "CREATE INDEX sessions_unsealed ON sessions (number) WHERE NOT sealed;"
+    "CREATE INDEX sessions_by_identity ON sessions (identity);"
+    "CREATE INDEX sessions_by_key ON sessions (key_name);",
+};
+
+struct statement {
+    STAILQ_ENTRY(statement) link;
+    struct catalog *catalog;
+    char *sql;
+    json_t *parameters, *rows;
+    catalog_done_fn *on_done;
+    void *user;
+};
+
+struct catalog {
+    uv_loop_t *loop;
+    sqlite3 *db;
+    STAILQ_HEAD(, statement) queue; /* the first is running */
+};
+
+static bool failed(sqlite3 *db, struct error *err) {
+    return error_set(err, ERR_SYSTEM, "catalog: %s", sqlite3_errmsg(db));
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, const json_t *value) {
+    if (json_is_string(value))
+        return sqlite3_bind_text(statement, index, json_string_value(value), -1, SQLITE_STATIC);
+    if (json_is_integer(value) || json_is_boolean(value))
+        return sqlite3_bind_int64(statement, index,
+                                  json_integer_value(value) + json_is_true(value));
+    if (json_is_null(value))
+        return sqlite3_bind_null(statement, index);
+    return sqlite3_bind_text(statement, index, json_compact(value), -1, free);
+}
+
+static json_t *read_row(sqlite3_stmt *statement) {
+    json_t *row = json_object();
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        const char *name = sqlite3_column_name(statement, i);
+        int type = sqlite3_column_type(statement, i);
+        const char *text =
+            type == SQLITE_TEXT ? (const char *)sqlite3_column_text(statement, i) : NULL;
+        bool is_json = text_ends(name, "_json");
+        json_t *value = json_null();
+        if (type == SQLITE_INTEGER)
+            value = json_integer(sqlite3_column_int64(statement, i));
+        else if (text)
+            value = is_json ? json_loads(text, JSON_DECODE_ANY, NULL) : json_string(text);
+        json_object_setn_new(row, name, strlen(name) - (is_json ? strlen("_json") : 0), value);
+    }
+    return row;
+}
+
+static json_t *execute(sqlite3 *db, const char *sql, const json_t *parameters, struct error *err) {
+    sqlite3_stmt *statement = NULL;
+    int status = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    for (size_t i = 0; status == SQLITE_OK && i < json_array_size(parameters); i++)
+        status = bind_value(statement, (int)i + 1, json_array_get(parameters, i));
+    json_auto_t *rows = json_array();
+    if (status == SQLITE_OK)
+        while ((status = sqlite3_step(statement)) == SQLITE_ROW)
+            json_array_append_new(rows, read_row(statement));
+    if (status != SQLITE_DONE)
+        failed(db, err);
+    sqlite3_finalize(statement);
+    return status == SQLITE_DONE ? json_incref(rows) : NULL;
+}
+
+json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parameters,
+                        struct error *err) {
+    json_t *rows = execute(catalog->db, sql, parameters, err);
+    json_decref(parameters);
+    return rows;
+}
+
+static bool work(void *user, struct error *err) {
+    struct statement *statement = user;
+    sqlite3 *db = statement->catalog->db;
+    /* A power cut may undo the last writes to the index of sessions, which their folders can bring
+     * back, and sparing the wait for the disk there keeps a start fast. It may undo nothing else.
+     */
+    bool is_index = strstr(statement->sql, " sessions ") != NULL;
+    sqlite3_exec(db, is_index ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", NULL,
+                 NULL, NULL);
+    statement->rows = execute(db, statement->sql, statement->parameters, err);
+    return statement->rows != NULL;
+}
+
+static void done(void *user, const struct error *failure) {
+    struct statement *statement = user;
+    struct catalog *catalog = statement->catalog;
+    STAILQ_REMOVE_HEAD(&catalog->queue, link);
+    if (!STAILQ_EMPTY(&catalog->queue))
+        job_run(catalog->loop, work, done, STAILQ_FIRST(&catalog->queue));
+    if (statement->on_done)
+        statement->on_done(statement->user, statement->rows, failure);
+    else if (failure)
+        log_error("%s", failure->message);
+    json_decref(statement->parameters);
+    json_decref(statement->rows);
+    free(statement->sql);
+    free(statement);
+}
+
+void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
+                 catalog_done_fn *on_done, void *user) {
+    struct statement *statement = memory_new(sizeof *statement);
+    *statement = (struct statement){.catalog = catalog,
+                                    .sql = memory_text(sql),
+                                    .parameters = json_deep_copy(parameters), /* for the thread */
+                                    .on_done = on_done,
+                                    .user = user};
+    json_decref(parameters);
+    if (STAILQ_EMPTY(&catalog->queue))
+        job_run(catalog->loop, work, done, statement);
+    STAILQ_INSERT_TAIL(&catalog->queue, statement, link);
+}
+
+static bool migrate(sqlite3 *db, struct error *err) {
+    json_auto_t *rows = execute(db, "PRAGMA user_version", NULL, err);
+    if (!rows)
+        return false;
+    int64_t version = json_int_or(json_array_get(rows, 0), "user_version", 0);
+    if (version < 0 || version > CATALOG_SCHEMA_VERSION)
+        return error_set(err, ERR_CONFLICT,
+                         "its schema has version %lld, and this Vitrine knows up to %d; upgrade it",
+                         (long long)version, CATALOG_SCHEMA_VERSION);
+    if (sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL) != SQLITE_OK)
+        return failed(db, err);
+    for (; version < CATALOG_SCHEMA_VERSION; version++) {
+        AUTO_FREE char *step = memory_format("BEGIN; %s PRAGMA user_version = %lld; COMMIT;",
+                                             migrations[version], (long long)version + 1);
+        if (sqlite3_exec(db, step, NULL, NULL, NULL) != SQLITE_OK)
+            return failed(db, err);
+    }
+    return true;
+}
+
+struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct error *err) {
+    AUTO_FREE char *path = memory_format("%s/catalog.sqlite", data_folder);
+    struct catalog *catalog = memory_new(sizeof *catalog);
+    catalog->loop = loop;
+    STAILQ_INIT(&catalog->queue);
+    if (sqlite3_open(path, &catalog->db) != SQLITE_OK)
+        failed(catalog->db, err);
+    else if (sqlite3_busy_timeout(catalog->db, 5000) == SQLITE_OK && migrate(catalog->db, err))
+        return catalog;
+    error_prefix(err, "%s", path);
+    catalog_close(catalog);
+    return NULL;
+}
+
+void catalog_close(struct catalog *catalog) {
+    if (catalog)
+        sqlite3_close(catalog->db);
+    free(catalog);
+}

@@ -1,0 +1,26 @@
+/* The SQLite catalog of keys, identities and sessions. Statements run one at a time, in order, off
+ * the event loop, so a read sees every write that was asked for before it.
+ *
+ * `parameters` is an array, which the call takes: strings, integers, booleans and null are bound as
+ * they are, objects and arrays as JSON text. `rows` is an array of objects, in which a column whose
+ * name ends in "_json" is parsed and loses that ending. */
+#pragma once
+#include "base/json.h"
+#include "base/loop.h"
+
+#define CATALOG_SCHEMA_VERSION 1
+
+struct catalog;
+
+/* `rows` is borrowed, and NULL on failure. */
+typedef void catalog_done_fn(void *user, json_t *rows, const struct error *failure);
+
+struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct error *err);
+void catalog_close(struct catalog *catalog); /* once the loop has run dry */
+
+/* Without `on_done`, a failure is logged. */
+void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
+                 catalog_done_fn *on_done, void *user);
+/* Blocks: for start-up, before anything else is queued. */
+json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parameters,
+                        struct error *err);

@@ -1,0 +1,208 @@
+#include "orchestrator/server/connect.h"
+
+#include "base/memory.h"
+#include "base/shape.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "identity/host.h"
+#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/websocket.h"
+
+#define QUEUE_LIMIT MIB /* in each direction; past it the sender is not read */
+#define MAC_BYTES 20
+#define CLOSE_ERROR 1011
+#define CLOSE_BUSY 1013
+
+struct link {
+    struct server *server;
+    struct request *request; /* until the upgrade */
+    struct channel *channel;
+    struct websocket *socket;
+    struct waiter *waiter; /* for the session's end */
+    int close_code;
+    char close_reason[120];
+    bool held;
+};
+
+static char *token_for(const struct server *server, const char *id) {
+    unsigned char mac[MAC_BYTES];
+    char hex[2 * MAC_BYTES + 1];
+    crypto_generichash(mac, sizeof mac, (const unsigned char *)id, strlen(id),
+                       server->data.token_key, sizeof server->data.token_key);
+    return memory_format("%s-%s", id, sodium_bin2hex(hex, sizeof hex, mac, sizeof mac));
+}
+
+json_t *connect_url(const struct request *request, const char *id) {
+    const struct server *server = request->owner;
+    struct url asked = url_split(span_of(http_header(request, "host")));
+    struct host host;
+    struct error err;
+    int port = url_port(&asked) ? url_port(&asked) : server->port;
+    struct host_text authority = {""};
+    if (host_parse(asked.host, &host, &err))
+        authority = host_format(&host, port);
+    AUTO_FREE char *token = token_for(server, id);
+    return json_sprintf("ws://%s/devtools/browser/%s",
+                        authority.text[0] ? authority.text : server->authority, token);
+}
+
+static void link_free(struct link *link) {
+    live_cancel_wait(link->waiter);
+    free(link);
+}
+
+static void close_client(struct link *link) {
+    if (link->socket) {
+        websocket_close(link->socket, link->close_code, link->close_reason);
+    } else {
+        struct error err;
+        error_set(&err, link->close_code == CLOSE_BUSY ? ERR_LIMIT : ERR_CONFLICT,
+                  "cannot join the session: %s", link->close_reason);
+        http_reply_error(link->request, &err);
+    }
+    link_free(link);
+}
+
+static void on_client_data(void *user, struct span piece, bool last) {
+    struct link *link = user;
+    if (!link->channel)
+        return;
+    channel_send_data(link->channel, &piece, 1, last);
+    websocket_pause(link->socket, channel_queued(link->channel) > QUEUE_LIMIT);
+}
+
+static void on_client_drain(void *user) {
+    struct link *link = user;
+    if (link->channel)
+        channel_pause(link->channel, false);
+}
+
+static void on_client_closed(void *user, bool clean) {
+    struct link *link = user;
+    if (clean)
+        channel_send_note(link->channel, json_pack("{ss}", "type", "closed"));
+    if (link->channel)
+        channel_finish(link->channel);
+    link_free(link);
+}
+
+static void upgrade(struct link *link) {
+    static const struct websocket_events events = {on_client_data, on_client_drain,
+                                                   on_client_closed};
+    char key[32];
+    TEXT_SET(key, http_header(link->request, "sec-websocket-key"));
+    int fd = http_take_socket(link->request);
+    link->request = NULL;
+    link->socket =
+        fd < 0 ? NULL : websocket_adopt(link->server->websockets, fd, key, &events, link);
+    if (!link->socket)
+        on_client_closed(link, false);
+}
+
+static void on_host_note(void *user, const char *type, json_t *note) {
+    struct link *link = user;
+    if (text_equals(type, "accepted") && link->request) {
+        upgrade(link);
+    } else if (text_equals(type, "hold") && link->socket) {
+        link->held = true;
+        websocket_hold(link->socket, true);
+    } else if (text_equals(type, "close")) {
+        link->close_code = (int)json_int_or(note, "code", CLOSE_ERROR);
+        TEXT_SET(link->close_reason, json_text_at(note, "reason"));
+    }
+}
+
+static void on_host_data(void *user, struct span piece, bool last) {
+    struct link *link = user;
+    if (!link->socket)
+        return;
+    websocket_send(link->socket, piece, last);
+    channel_pause(link->channel, websocket_queued(link->socket) > QUEUE_LIMIT);
+}
+
+static void on_host_drain(void *user) {
+    struct link *link = user;
+    if (link->socket)
+        websocket_pause(link->socket, false);
+}
+
+static void on_host_gone(void *user) {
+    struct link *link = user;
+    link->channel = NULL;
+    if (!link->held || !link->waiter)
+        close_client(link);
+}
+
+static void on_session_finished(void *user, struct live *live) {
+    struct link *link = user;
+    link->waiter = NULL;
+    TEXT_SET(link->close_reason, json_text_or(live->record, "endReason", link->close_reason));
+    if (!link->channel)
+        close_client(link);
+    else if (link->socket)
+        websocket_hold(link->socket, false); /* the rest of what the host sent is still to come */
+}
+
+static bool join(struct live *live, struct request *request, struct error *err) {
+    static const struct channel_events events = {on_host_note, on_host_data, on_host_drain,
+                                                 on_host_gone};
+    struct server *server = request->owner;
+    int fd = hosts_dial(server, live->host->id, err);
+    if (fd < 0)
+        return false;
+    struct link *link = memory_new(sizeof *link);
+    *link = (struct link){.server = server,
+                          .request = request,
+                          .close_code = CLOSE_ERROR,
+                          .close_reason = "the session's host stopped, or this client fell behind"};
+    link->channel = channel_new(server->loop, fd, &events, link);
+    link->waiter = live_wait(live, LIVE_FINISHED, on_session_finished, link);
+    channel_send_note(link->channel,
+                      json_pack("{ss sO}", "type", "client", "key", json_at(live->record, "key")));
+    return true;
+}
+
+static bool check_upgrade(const struct request *request, struct error *err) {
+    return (websocket_key_is_valid(http_header(request, "sec-websocket-key")) &&
+            text_equals(http_header(request, "sec-websocket-version"), "13")) ||
+           error_set(err, ERR_INVALID, "not a valid WebSocket handshake of version 13");
+}
+
+bool connect_to_session(struct server *server, struct request *request, struct error *err) {
+    const char *token = request->params[0], *dash = strrchr(token, '-');
+    char id[SESSION_ID_SIZE];
+    span_copy((struct span){token, dash ? (size_t)(dash - token) : 0}, id, sizeof id);
+    AUTO_FREE char *expected = token_for(server, id);
+    if (!crypto_text_equals(expected, token))
+        return error_set(err, ERR_UNAUTHORIZED,
+                         "this is not a connect URL of this server; use a session's connectUrl");
+    struct live *live = sessions_find(server->sessions, id);
+    if (!live || !live_is_running(live))
+        return error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
+    return check_upgrade(request, err) && join(live, request, err);
+}
+
+static void started(void *user, struct live *live) {
+    struct error err;
+    if (!(live_is_running(live) ? join(live, user, &err) : api_session_failed(live, &err)))
+        http_reply_error(user, &err);
+}
+
+bool connect_to_new_session(struct server *server, struct request *request, struct error *err) {
+    static const char *const flags[] = {"true", "false", NULL};
+    static const struct shape fields[] = {
+        {.key = "apiKey", .type = SHAPE_TEXT},
+        {.key = "token", .type = SHAPE_TEXT},
+        {.key = "identity", .type = SHAPE_TEXT},
+        {.key = "persist", .type = SHAPE_TEXT, .choices = flags},
+        {0},
+    };
+    if (!check_upgrade(request, err) ||
+        !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, request->query, err))
+        return false;
+    json_auto_t *options = json_pack("{ss*}", "identity", http_query(request, "identity"));
+    if (text_equals(http_query(request, "persist"), "true"))
+        json_put(options, "browserSettings.context.persist", json_true());
+    struct live *live = sessions_create(server->sessions, request->key, options, err);
+    return live && live_wait(live, LIVE_STARTED, started, request);
+}

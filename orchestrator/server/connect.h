@@ -1,0 +1,14 @@
+/* The connect URLs. The upgrade is answered only once the session's host has accepted the client,
+ * so every failure is an HTTP error with a message. After that, bytes pass between the WebSocket
+ * and the host unread (orchestrator/session/clients.h), and each side stops when the other is slow.
+ */
+#pragma once
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/server.h"
+
+/* By the host name that the request used. The token is the session's id and a keyed hash of it, so
+ * it is stored nowhere and outlives a restart. */
+json_t *connect_url(const struct request *request, const char *id);
+
+bool connect_to_session(struct server *server, struct request *request, struct error *err);
+bool connect_to_new_session(struct server *server, struct request *request, struct error *err);

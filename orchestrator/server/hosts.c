@@ -1,0 +1,119 @@
+#include "orchestrator/server/hosts.h"
+
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/sandbox/programs.h"
+#include "recorder/bag.h"
+
+#include <sys/un.h>
+
+/* Through the descriptor, since the data folder's own path may be too long for a socket. */
+static struct sockaddr_un socket_address(const struct server *server, const char *id) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s.sock",
+             server->data.live_fd, id);
+    return address;
+}
+
+int hosts_dial(const struct server *server, const char *id, struct error *err) {
+    struct sockaddr_un address = socket_address(server, id);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return take_fd(&fd);
+    error_set(err, ERR_UNAVAILABLE, "cannot reach the session's host: %m");
+    return -1;
+}
+
+static void on_note(void *user, const char *type, json_t *note) {
+    struct host_link *link = user;
+    link->events->on_note(link->user, type, note);
+}
+
+static void on_end(void *user) {
+    struct host_link *link = user;
+    link->channel = NULL;
+    link->events->on_gone(link->user);
+}
+
+struct host_link *hosts_rejoin(struct server *server, const char *id) {
+    static const struct channel_events events = {on_note, NULL, NULL, on_end};
+    struct host_link *link = memory_new(sizeof *link);
+    link->server = server;
+    TEXT_SET(link->id, id);
+    struct error err;
+    int fd = hosts_dial(server, id, &err);
+    if (fd >= 0)
+        link->channel = channel_new(server->loop, fd, &events, link);
+    channel_send_note(link->channel, json_pack("{ss}", "type", "control"));
+    return link;
+}
+
+/* Takes `fd`. The host and the sealer give up root, so what they write has to be theirs. */
+static bool hand_over(const struct server *server, int fd, struct error *err) {
+    AUTO_FD int owned = fd;
+    uid_t uid = (uid_t)json_int_or(server->settings, "sandboxUid", 0);
+    return owned >= 0 &&
+           (geteuid() != 0 || fchown(owned, uid, uid) == 0 ||
+            error_set(err, ERR_SYSTEM, "cannot give a session's folder to its user: %m"));
+}
+
+static int make_folder(const struct server *server, const char *id, struct error *err) {
+    AUTO_FD int folder = file_make_folder(server->data.live_fd, id, err);
+    bool ok = folder >= 0 && hand_over(server, file_make_folder(folder, BAG_DATA, err), err) &&
+              hand_over(server, file_open(folder, BAG_ACTIONS, O_WRONLY | O_CREAT, err), err) &&
+              hand_over(server, file_open(folder, BAG_VIDEO, O_WRONLY | O_CREAT, err), err) &&
+              hand_over(server, fcntl(folder, F_DUPFD_CLOEXEC, 0), err);
+    return ok ? take_fd(&folder) : -1;
+}
+
+static bool spawn(const struct server *server, const char *id, struct error *err) {
+    struct path program;
+    AUTO_FD int folder =
+        process_find_helper("vitrine-host", &program, err) ? make_folder(server, id, err) : -1;
+    if (folder < 0)
+        return false;
+    struct sockaddr_un address = socket_address(server, id);
+    AUTO_FD int listening = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listening < 0 || bind(listening, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(listening, SOMAXCONN) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot make a socket in the data folder: %m");
+    const char *argv[] = {program.text, id, NULL};
+    int fds[] = {-1, -1, STDERR_FILENO, folder, listening};
+    struct process_spec spec = {.argv = argv, .fds = fds, .fd_count = COUNT(fds), .detached = true};
+    return process_start(server->loop, &spec, err) != NULL;
+}
+
+struct host_link *hosts_start(struct server *server, const json_t *launch_settings,
+                              struct error *err) {
+    json_auto_t *plan = programs_plan_launch(server->settings, launch_settings, err);
+    if (!plan)
+        return NULL;
+    char id[SESSION_ID_SIZE];
+    int len = snprintf(id, sizeof id, "%s-", json_text_at(server->settings, "node"));
+    crypto_random_hex(id + len, 20);
+    struct host_link *link = spawn(server, id, err) ? hosts_rejoin(server, id) : NULL;
+    if (link && link->channel) {
+        channel_send_note(link->channel, json_pack("{ss sO}", "type", "launch", "plan", plan));
+        return link;
+    }
+    if (link)
+        error_set(err, ERR_UNAVAILABLE, "the session host did not start; see the server's log");
+    hosts_free(link);
+    hosts_remove_files(server, id);
+    return NULL;
+}
+
+void hosts_free(struct host_link *link) {
+    if (link)
+        channel_close(link->channel);
+    free(link);
+}
+
+void hosts_remove_files(const struct server *server, const char *id) {
+    struct error err;
+    unlink(socket_address(server, id).sun_path);
+    if (!file_remove_tree(server->data.live_fd, id, &err))
+        log_error("%s", err.message);
+}

@@ -1,0 +1,62 @@
+/* HTTP/1.1 on llhttp. Requests on a connection are taken one at a time.
+ *
+ * A request stays valid until it is answered, even if its client has gone, and must be answered
+ * once: by http_reply_*, by http_begin and then http_end, or by http_take_socket.
+ * Thread: the event loop. */
+#pragma once
+#include "base/json.h"
+#include "base/loop.h"
+
+#define HTTP_HEAD_LIMIT ((size_t)16 << 10)
+#define HTTP_BODY_LIMIT ((size_t)1 << 20)
+#define HTTP_MAX_CONNECTIONS 4096
+#define HTTP_PARAM_SIZE 128
+
+struct request {
+    void *owner; /* the `user` of http_new */
+    const char *method;
+    char *path;      /* as sent, without the query */
+    json_t *query;   /* decoded; each name maps to its last value */
+    json_t *headers; /* by name in lower case */
+    bool is_websocket;
+    struct bytes body;
+
+    /* For the router and its handlers. The JSON values are released with the request. */
+    const struct route *route;
+    char params[2][HTTP_PARAM_SIZE];
+    json_t *key, *state;
+};
+
+struct http_events {
+    /* The head has come. May change body.limit. False refuses it before any body is read. */
+    bool (*on_head)(struct request *request, struct error *err);
+    /* All has come. False answers with the error. */
+    bool (*on_request)(struct request *request, struct error *err);
+};
+
+struct http;
+/* Takes the listening socket `fd`. Keeps `events` and `user`, and lasts as long as the process. */
+struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events, void *user);
+
+const char *http_header(const struct request *request, const char *name);
+const char *http_query(const struct request *request, const char *name);
+bool http_is_gone(const struct request *request);
+
+const char *http_status_text(int status);
+void http_reply_json(struct request *request, int status, json_t *body); /* takes `body` */
+void http_reply_error(struct request *request, const struct error *err);
+
+struct http_flow {
+    void (*on_drain)(void *user);
+    void (*on_gone)(void *user); /* the client has left; http_end is still owed */
+    void *user;
+};
+
+/* `headers` are whole lines, each ended by CRLF. With a `length` of -1 the body is chunked. */
+void http_begin(struct request *request, int status, const char *headers, int64_t length,
+                const struct http_flow *flow);
+bool http_write(struct request *request, struct span data); /* false: wait for on_drain */
+/* If the body is not `whole`, the connection is broken, so that the client can tell. */
+void http_end(struct request *request, bool whole);
+
+int http_take_socket(struct request *request); /* -1 if the client has gone */

@@ -1,0 +1,65 @@
+/* Whole replies, and the words for statuses and errors. */
+#include "base/logging.h"
+#include "base/memory.h"
+#include "orchestrator/server/http.h"
+
+const char *http_status_text(int status) {
+    static const struct {
+        int status;
+        const char *text;
+    } texts[] = {
+        {200, "OK"},
+        {201, "Created"},
+        {206, "Partial Content"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {409, "Conflict"},
+        {413, "Content Too Large"},
+        {416, "Range Not Satisfiable"},
+        {429, "Too Many Requests"},
+        {503, "Service Unavailable"},
+    };
+    for (size_t i = 0; i < COUNT(texts); i++)
+        if (texts[i].status == status)
+            return texts[i].text;
+    return "Internal Server Error";
+}
+
+static void reply(struct request *request, int status, const char *headers, json_t *body) {
+    AUTO_FREE char *text = json_compact(body);
+    AUTO_FREE char *all = memory_format("Content-Type: application/json\r\n%s", headers);
+    json_decref(body);
+    http_begin(request, status, all, (int64_t)strlen(text), NULL);
+    http_write(request, span_of(text));
+    http_end(request, true);
+}
+
+void http_reply_json(struct request *request, int status, json_t *body) {
+    reply(request, status, "", body);
+}
+
+void http_reply_error(struct request *request, const struct error *err) {
+    static const struct {
+        int status;
+        const char *code, *headers;
+    } answers[] = {
+        [ERR_INVALID] = {400, "invalidRequest", ""},
+        [ERR_UNAUTHORIZED] = {401, "unauthorized", "WWW-Authenticate: Bearer\r\n"},
+        [ERR_DENIED] = {403, "forbidden", ""},
+        [ERR_NOT_FOUND] = {404, "notFound", ""},
+        [ERR_METHOD] = {405, "methodNotAllowed", ""},
+        [ERR_CONFLICT] = {409, "conflict", ""},
+        [ERR_TOO_LARGE] = {413, "tooLarge", ""},
+        [ERR_LIMIT] = {429, "limitReached", "Retry-After: 2\r\n"},
+        [ERR_UNAVAILABLE] = {503, "unavailable", ""},
+        [ERR_SYSTEM] = {500, "internal", ""},
+    };
+    enum error_kind kind = err->kind ? err->kind : ERR_SYSTEM;
+    if (kind == ERR_SYSTEM)
+        log_error("%s", err->message);
+    reply(request, answers[kind].status, answers[kind].headers,
+          json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
+}

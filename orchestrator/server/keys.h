@@ -1,0 +1,20 @@
+/* API keys. The catalog holds only their SHA-256, which is enough for 192 random bits. server->keys
+ * maps each valid hash to {name, role, identities}. */
+#pragma once
+#include "orchestrator/server/server.h"
+
+enum role { ROLE_AGENT = 1, ROLE_OPERATOR = 2, ROLE_AUDITOR = 4, ROLE_ADMIN = 8 };
+
+struct key_text {
+    char text[56];
+};
+
+/* Also makes admin.key if it is missing, which replaces the admin key before it. */
+bool keys_load(struct server *server, struct error *err);
+/* An agent key for the default identity, which is never stored. */
+struct key_text keys_make_temporary(struct server *server);
+
+json_t *keys_find(const struct server *server, const char *text); /* borrowed; NULL if not valid */
+enum role key_role(const json_t *key);
+const char *key_name(const json_t *key);
+bool key_opens(const json_t *key, const char *identity);

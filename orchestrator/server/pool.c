@@ -1,0 +1,182 @@
+#include "orchestrator/server/pool.h"
+
+#include "base/clock.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "identity/policy.h"
+#include "orchestrator/server/identities.h"
+
+#include <sys/queue.h>
+
+#define OTHER_SETTINGS 4
+#define OTHER_SETTINGS_MS 600000
+#define REFILL_DELAY_MS 150 /* so that a launch does not compete with the session that just began \
+                             */
+#define RETRY_MS 5000
+
+enum stage { STARTING, READY, LEAVING };
+
+struct pooled {
+    LIST_ENTRY(pooled) link;
+    struct pool *pool;
+    struct host_link *host;
+    json_t *settings;
+    enum stage stage;
+};
+
+struct demand {
+    json_t *settings;
+    int64_t asked_steady_ms;
+};
+
+struct pool {
+    struct server *server;
+    LIST_HEAD(, pooled) hosts;
+    struct demand others[OTHER_SETTINGS];
+    struct timer *refill;
+};
+
+static size_t count(const struct pool *pool, const json_t *settings, enum stage stage) {
+    size_t found = 0;
+    const struct pooled *pooled;
+    LIST_FOREACH (pooled, &pool->hosts, link)
+        found += pooled->stage == stage && (!settings || json_equal(pooled->settings, settings));
+    return found;
+}
+
+size_t pool_ready_count(const struct pool *pool) {
+    return count(pool, NULL, READY);
+}
+
+size_t pool_count(const struct pool *pool) {
+    return count(pool, NULL, STARTING) + count(pool, NULL, READY) + count(pool, NULL, LEAVING);
+}
+
+static struct host_link *take_out(struct pooled *pooled) {
+    struct host_link *host = pooled->host;
+    LIST_REMOVE(pooled, link);
+    json_decref(pooled->settings);
+    free(pooled);
+    return host;
+}
+
+static void on_note(void *user, const char *type, json_t *note) {
+    struct pooled *pooled = user;
+    if (text_equals(type, "ready") && pooled->stage == STARTING) {
+        pooled->stage = READY;
+        timer_start(pooled->pool->refill, 0);
+    } else if (text_equals(type, "ending") && pooled->stage != LEAVING) {
+        log_error("a browser in the pool stopped: %s", json_text_or(note, "ending.message", ""));
+        pooled->stage = LEAVING;
+    }
+}
+
+static bool remove_files(void *user, struct error *err) {
+    (void)err;
+    const struct host_link *host = ((struct pooled *)user)->host;
+    hosts_remove_files(host->server, host->id);
+    return true;
+}
+
+static void files_removed(void *user, const struct error *failure) {
+    (void)failure;
+    hosts_free(take_out(user));
+}
+
+static void on_gone(void *user) {
+    struct pooled *pooled = user;
+    pooled->stage = LEAVING;
+    timer_start(pooled->pool->refill, RETRY_MS);
+    job_run(pooled->pool->server->loop, remove_files, files_removed, pooled);
+}
+
+static void start_one(struct pool *pool, json_t *settings) {
+    static const struct host_link_events events = {on_note, on_gone};
+    struct error err;
+    struct host_link *host = hosts_start(pool->server, settings, &err);
+    if (!host) {
+        log_error("cannot fill the pool: %s", err.message);
+        return;
+    }
+    struct pooled *pooled = memory_new(sizeof *pooled);
+    *pooled = (struct pooled){.pool = pool, .host = host, .settings = json_incref(settings)};
+    host->events = &events;
+    host->user = pooled;
+    LIST_INSERT_HEAD(&pool->hosts, pooled, link);
+}
+
+static json_t *default_settings(const struct pool *pool) {
+    json_auto_t *policy = identities_policy(pool->server, "default");
+    return policy_launch_settings(policy, NULL);
+}
+
+static size_t wanted(const struct pool *pool, const json_t *settings, const json_t *defaults) {
+    size_t size = (size_t)json_int_or(pool->server->settings, "pool", 0);
+    if (!size || pool->server->stopping || !settings)
+        return 0;
+    if (json_equal(settings, defaults))
+        return size;
+    for (size_t i = 0; i < OTHER_SETTINGS; i++)
+        if (json_equal(pool->others[i].settings, settings))
+            return clock_steady_ms() - pool->others[i].asked_steady_ms < OTHER_SETTINGS_MS;
+    return 0;
+}
+
+/* Starts one browser at a time, to leave the processors to running sessions. */
+static void refill(void *user) {
+    struct pool *pool = user;
+    json_auto_t *defaults = default_settings(pool);
+    struct pooled *pooled;
+    LIST_FOREACH (pooled, &pool->hosts, link) {
+        if (pooled->stage != LEAVING && !wanted(pool, pooled->settings, defaults)) {
+            pooled->stage = LEAVING;
+            channel_send_note(pooled->host->channel, json_pack("{ss}", "type", "end"));
+        }
+    }
+    for (size_t i = 0; i <= OTHER_SETTINGS && !count(pool, NULL, STARTING); i++) {
+        json_t *settings = i ? pool->others[i - 1].settings : defaults;
+        if (count(pool, settings, READY) < wanted(pool, settings, defaults))
+            start_one(pool, settings);
+    }
+    timer_start(pool->refill, OTHER_SETTINGS_MS);
+}
+
+void pool_refill(struct pool *pool) {
+    timer_start(pool->refill, 0);
+}
+
+static void note_demand(struct pool *pool, const json_t *settings) {
+    json_auto_t *defaults = default_settings(pool);
+    if (json_equal(settings, defaults))
+        return;
+    struct demand *slot = pool->others;
+    for (size_t i = 1; i < OTHER_SETTINGS && !json_equal(slot->settings, settings); i++)
+        if (json_equal(pool->others[i].settings, settings) ||
+            pool->others[i].asked_steady_ms < slot->asked_steady_ms)
+            slot = &pool->others[i];
+    json_decref(slot->settings);
+    *slot = (struct demand){json_deep_copy(settings), clock_steady_ms()};
+}
+
+struct host_link *pool_take(struct pool *pool, const json_t *launch_settings, struct error *err) {
+    struct pooled *best = NULL, *pooled;
+    LIST_FOREACH (pooled, &pool->hosts, link)
+        if (pooled->stage != LEAVING && json_equal(pooled->settings, launch_settings) &&
+            (!best || pooled->stage == READY))
+            best = pooled;
+    note_demand(pool, launch_settings);
+    timer_start(pool->refill, best && best->stage == READY ? REFILL_DELAY_MS : 4 * REFILL_DELAY_MS);
+    return best ? take_out(best) : hosts_start(pool->server, launch_settings, err);
+}
+
+void pool_stop(struct pool *pool) {
+    refill(pool); /* a stopping server wants none */
+}
+
+struct pool *pool_new(struct server *server) {
+    struct pool *pool = memory_new(sizeof *pool);
+    pool->server = server;
+    pool->refill = timer_new(server->loop, refill, pool);
+    return pool;
+}

@@ -1,0 +1,155 @@
+#include "orchestrator/server/routes.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "identity/host.h"
+#include "orchestrator/server/api_records.h"
+#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/connect.h"
+#include "orchestrator/server/identities.h"
+#include "orchestrator/server/keys.h"
+
+#define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
+#define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
+#define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
+#define EVERYONE (ROLE_AGENT | STAFF)
+
+struct route {
+    const char *method; /* "WS" is a GET that asks for a WebSocket */
+    const char *path;   /* a * takes one segment */
+    unsigned roles;     /* none: nobody */
+    bool (*handle)(struct server *server, struct request *request, struct error *err);
+};
+
+static bool api_health(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    http_reply_json(request, 200, json_pack("{ss}", "status", "ok"));
+    return true;
+}
+
+static const struct route routes[] = {
+    {"GET", "/healthz", NO_KEY, api_health},
+    {"GET", "/readyz", NO_KEY, api_ready},
+    {"WS", "/devtools/browser/*", NO_KEY, connect_to_session},
+    {"WS", "/connect", DRIVERS, connect_to_new_session},
+    {"WS", "/chromium", DRIVERS, connect_to_new_session},
+    {"WS", "", DRIVERS, connect_to_new_session},
+    {"POST", "/v1/sessions", DRIVERS, api_session_create},
+    {"GET", "/v1/sessions", EVERYONE, api_sessions_list},
+    {"GET", "/v1/sessions/*", EVERYONE, api_session_get},
+    {"POST", "/v1/sessions/*", DRIVERS, api_session_release},
+    {"GET", "/v1/sessions/*/actions", EVERYONE, api_actions},
+    {"GET", "/v1/sessions/*/video", EVERYONE, api_video},
+    {"GET", "/v1/sessions/*/evidence", EVERYONE, api_evidence},
+    {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
+    {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
+    {"POST", "/v1/exports", EVERYONE, api_export},
+    {"GET", "/v1/identities", STAFF, api_identities_list},
+    {"GET", "/v1/identities/*", STAFF, api_identity_get},
+    {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put},
+    {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete},
+};
+
+/* Parameters are never decoded: no valid one needs an escape. */
+static bool path_matches(const char *pattern, struct request *request) {
+    struct span wanted = span_of(pattern), given = span_of(request->path);
+    if (given.len && given.data[given.len - 1] == '/')
+        given.len--;
+    for (size_t params = 0; wanted.data && given.data;) {
+        struct span want = span_cut(&wanted, '/'), got = span_cut(&given, '/');
+        if (span_equals(want, "*")
+                ? !got.len || !span_copy(got, request->params[params++], HTTP_PARAM_SIZE)
+                : want.len != got.len || memcmp(want.data, got.data, got.len) != 0)
+            return false;
+    }
+    return !wanted.data && !given.data;
+}
+
+static bool find_route(struct request *request, struct error *err) {
+    const char *method = text_equals(request->method, "HEAD") ? "GET" : request->method;
+    if (request->is_websocket && text_equals(request->method, "GET"))
+        method = "WS";
+    error_set(err, ERR_NOT_FOUND, "there is no such route; docs/api.md lists them");
+    for (size_t i = 0; i < COUNT(routes); i++) {
+        if (!path_matches(routes[i].path, request))
+            continue;
+        if (text_equals(routes[i].method, method)) {
+            request->route = &routes[i];
+            return true;
+        }
+        if (text_equals(routes[i].method, "WS"))
+            error_set(err, ERR_INVALID,
+                      "this is a WebSocket address; give it to a client as ws://");
+        else
+            error_set(err, ERR_METHOD, "this route does not take %s; docs/api.md lists the methods",
+                      method);
+    }
+    return false;
+}
+
+/* Browsers say which page sends a request, and a page cannot change that. The server's own address
+ * passes, because some WebSocket libraries send it; its name does not, because a page can point a
+ * name of its own at this machine. */
+static bool check_origin(const struct request *request, struct error *err) {
+    const char *origin = http_header(request, "origin");
+    const char *site = http_header(request, "sec-fetch-site");
+    struct url url = url_split(span_of(origin));
+    struct host host;
+    bool own = url.scheme.data && host_parse(url.host, &host, err) &&
+               (host.is_address || text_equals(host.name, "localhost")) &&
+               text_equals(url.host.data, http_header(request, "host"));
+    if ((!origin || own) && !text_equals(site, "cross-site") && !text_equals(site, "same-site"))
+        return true;
+    return error_set(err, ERR_DENIED,
+                     "web pages may not use this server; connect from a program, without an Origin "
+                     "header");
+}
+
+static const char *presented_key(const struct request *request) {
+    const char *authorization = http_header(request, "authorization");
+    if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
+        return authorization + 7;
+    if (http_header(request, "x-bb-api-key"))
+        return http_header(request, "x-bb-api-key");
+    if (!request->is_websocket) /* URLs end up in logs, so only where clients have no other way */
+        return NULL;
+    return http_query(request, "apiKey") ? http_query(request, "apiKey")
+                                         : http_query(request, "token");
+}
+
+static bool check_access(const struct request *request, struct error *err) {
+    if (!(request->route->roles & key_role(request->key)))
+        return error_set(err, ERR_DENIED, "a key with the role %s may not do this; use another key",
+                         json_text_at(request->key, "role"));
+    if (text_starts(request->route->path, "/v1/identities/*") &&
+        !key_opens(request->key, request->params[0]))
+        return error_set(err, ERR_DENIED, "this key is not for that identity; use another key");
+    return true;
+}
+
+static bool on_head(struct request *request, struct error *err) {
+    if (!check_origin(request, err))
+        return false;
+    bool found = find_route(request, err);
+    if (found && request->route->roles == NO_KEY)
+        return true;
+    const char *text = presented_key(request);
+    request->key = text ? json_incref(keys_find(request->owner, text)) : NULL;
+    if (!request->key)
+        return error_set(err, ERR_UNAUTHORIZED,
+                         "%s; send one as %s. The first is admin.key in the server's data folder",
+                         text ? "the API key is not valid" : "an API key is needed",
+                         request->is_websocket ? "?apiKey=KEY" : "\"Authorization: Bearer KEY\"");
+    return found && check_access(request, err);
+}
+
+static bool on_request(struct request *request, struct error *err) {
+    return request->route->handle(request->owner, request, err);
+}
+
+const struct http_events *routes_events(void) {
+    static const struct http_events events = {on_head, on_request};
+    return &events;
+}

@@ -1,0 +1,6 @@
+/* The table of routes. One dispatcher checks the origin, the key and its role before any handler
+ * runs, and before any body is read. */
+#pragma once
+#include "orchestrator/server/http.h"
+
+const struct http_events *routes_events(void); /* the requests' owner is the server */

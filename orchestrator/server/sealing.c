@@ -1,0 +1,116 @@
+#include "orchestrator/server/sealing.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "orchestrator/server/hosts.h"
+#include "recorder/bag.h"
+#include "recorder/seal.h"
+
+struct sealing {
+    struct server *server;
+    char id[SESSION_ID_SIZE];
+    int folder;
+    uid_t uid;
+    char *request;
+    json_t *session;
+    void (*on_done)(void *user, const json_t *session, const struct error *failure);
+    void *user;
+};
+
+static void done(void *user, const struct error *failure) {
+    struct sealing *sealing = user;
+    sealing->on_done(sealing->user, failure ? NULL : sealing->session, failure);
+    drop_fd(&sealing->folder);
+    json_decref(sealing->session);
+    free(sealing->request);
+    free(sealing);
+}
+
+static bool change_owner(void *user, const struct file_entry *entry, struct error *err) {
+    uid_t uid = *(uid_t *)user;
+    return fchownat(entry->dir_fd, entry->name, uid, uid, AT_SYMLINK_NOFOLLOW) == 0 ||
+           error_set(err, ERR_SYSTEM, "cannot change the owner of %s: %m", entry->path);
+}
+
+static bool give_folder(int folder, uid_t uid, struct error *err) {
+    struct file_entry top = {.dir_fd = folder, .name = ".", .path = "the session's folder"};
+    return geteuid() != 0 || (change_owner(&uid, &top, err) &&
+                              file_walk(folder, FILE_MAX_DEPTH, change_owner, &uid, err));
+}
+
+static bool sign_and_move(void *user, struct error *err) {
+    struct sealing *sealing = user;
+    const struct data_folder *data = &sealing->server->data;
+    if (!give_folder(sealing->folder, 0, err) ||
+        !seal_sign(sealing->folder, sealing->id, &data->signing, err))
+        return false;
+    AUTO_FREE char *socket_name = memory_format("%s.sock", sealing->id);
+    unlinkat(data->live_fd, socket_name, 0);
+    return (renameat(data->live_fd, sealing->id, data->sessions_fd, sealing->id) == 0 &&
+            fsync(data->sessions_fd) == 0) ||
+           error_set(err, ERR_SYSTEM, "cannot move the sealed session: %m");
+}
+
+static void prepared(void *user, int status, struct span output) {
+    struct sealing *sealing = user;
+    json_auto_t *result = json_loadb(output.data, output.len, 0, NULL);
+    sealing->session = json_incref(json_object_get(result, "session"));
+    if (status == 0 && sealing->session) {
+        job_run(sealing->server->loop, sign_and_move, done, sealing);
+        return;
+    }
+    struct error err;
+    error_set(&err, ERR_SYSTEM, "%s (status %d)",
+              json_text_or(result, "error", "the sealer stopped"), status);
+    done(sealing, &err);
+}
+
+/* After a crash the folder may have been moved already, or have changed owner. */
+static bool find_folder(void *user, struct error *err) {
+    struct sealing *sealing = user;
+    const struct data_folder *data = &sealing->server->data;
+    AUTO_FREE char *path = memory_format("%s/" BAG_SESSION, sealing->id);
+    AUTO_BYTES struct bytes text = {.limit = BAG_TEXT_LIMIT};
+    if (file_read(data->sessions_fd, path, &text, err))
+        return (sealing->session = json_read_document(bytes_span(&text), err)) != NULL;
+    sealing->folder = file_make_folder(data->live_fd, sealing->id, err);
+    return sealing->folder >= 0 && give_folder(sealing->folder, sealing->uid, err);
+}
+
+static void folder_found(void *user, const struct error *failure) {
+    struct sealing *sealing = user;
+    if (failure || sealing->session) {
+        done(sealing, failure);
+        return;
+    }
+    struct path program;
+    struct error err;
+    AUTO_FREE char *uid = memory_format("%u", sealing->uid);
+    const char *argv[] = {program.text, "seal", uid, NULL};
+    if (!process_find_helper("vitrine-evidence", &program, &err) ||
+        !process_run(sealing->server->loop, argv, span_of(sealing->request), sealing->folder,
+                     prepared, sealing, &err))
+        done(sealing, &err);
+}
+
+void sealing_start(struct server *server, const char *id, const json_t *request,
+                   void (*on_done)(void *user, const json_t *session, const struct error *failure),
+                   void *user) {
+    struct sealing *sealing = memory_new(sizeof *sealing);
+    *sealing = (struct sealing){.server = server,
+                                .folder = -1,
+                                .uid = (uid_t)json_int_or(server->settings, "sandboxUid", 0),
+                                .request = json_compact(request),
+                                .on_done = on_done,
+                                .user = user};
+    TEXT_SET(sealing->id, id);
+    job_run(server->loop, find_folder, folder_found, sealing);
+}
+
+bool sealing_was_used(const struct server *server, const char *id) {
+    AUTO_FREE char *path = memory_format("%s/" BAG_ACTIONS, id);
+    struct stat status;
+    return fstatat(server->data.live_fd, path, &status, 0) == 0 && status.st_size > 0;
+}

@@ -1,0 +1,141 @@
+#include "orchestrator/server/server.h"
+
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "base/version.h"
+#include "identity/host.h"
+#include "orchestrator/sandbox/probe.h"
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/identities.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/pool.h"
+#include "orchestrator/server/routes.h"
+#include "orchestrator/server/sessions.h"
+#include "orchestrator/server/websocket.h"
+
+#include <sys/resource.h>
+
+#define MAX_DESCRIPTORS 65536
+#define FAREWELL_MS 100 /* for the last replies and close frames to leave */
+
+static int listen_on(struct server *server, struct error *err) {
+    const char *listen_text = json_text_at(server->settings, "listen");
+    struct url url = url_split(span_of(listen_text));
+    struct host host;
+    struct sockaddr_storage address;
+    if (!host_parse(url.host, &host, err))
+        return -1;
+    socklen_t len = address_to_socket(&host.address, url_port(&url), &address);
+    AUTO_FD int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&address, len) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &len) < 0) {
+        error_set(err, ERR_UNAVAILABLE,
+                  "cannot listen on %s: %m; stop what uses it, or choose another with --listen",
+                  listen_text);
+        return -1;
+    }
+    server->port = ntohs(((struct sockaddr_in *)&address)->sin_port); /* IPv6 has it there too */
+    if (text_equals(host.name, "0.0.0.0") || text_equals(host.name, "::"))
+        TEXT_SET(host.name, text_equals(host.name, "::") ? "::1" : "127.0.0.1");
+    TEXT_SET(server->authority, host_format(&host, server->port).text);
+    return take_fd(&fd);
+}
+
+static void greet(struct server *server, const char *browser, bool show_url) {
+    const char *data = json_text_at(server->settings, "data");
+    printf("Vitrine " VITRINE_VERSION " is listening on http://%s\n"
+           "  browser    %s, sandboxed\n  data       %s\n  admin key  %s/" DATA_ADMIN_KEY "\n\n",
+           server->authority, browser, data, data);
+    struct key_text key = show_url ? keys_make_temporary(server) : (struct key_text){"KEY"};
+    printf(show_url ? "Connect URL (its key opens the default identity, until the server stops):\n"
+                    : "Connect URL (for KEY, put an API key such as the admin key):\n");
+    printf("  ws://%s/connect?apiKey=%s\n\n"
+           "With Playwright (npm install playwright-core), save as agent.mjs and run it:\n"
+           "  import { chromium } from 'playwright-core';\n"
+           "  const browser = await chromium.connectOverCDP('ws://%s/connect?apiKey=%s');\n"
+           "  const page = browser.contexts()[0].pages()[0];\n"
+           "  await page.goto('https://example.com');\n"
+           "  console.log(await page.title());\n"
+           "  await browser.close();\n\n",
+           server->authority, key.text, server->authority, key.text);
+    fflush(stdout);
+}
+
+static void stop_loop(void *user) {
+    uv_stop(((struct server *)user)->loop);
+}
+
+static void drained(void *user) {
+    struct server *server = user;
+    unlinkat(server->data.fd, DATA_SERVER_URL, 0);
+    timer_start(timer_new(server->loop, stop_loop, server), FAREWELL_MS);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    struct server *server = handle->data;
+    if (server->stopping)
+        return;
+    log_info("%s: ending and sealing the running sessions", strsignal(number));
+    server->stopping = true;
+    pool_stop(server->pool);
+    sessions_drain(server->sessions, drained, server);
+}
+
+static bool open_state(struct server *server, struct error *err) {
+    const char *data = json_text_at(server->settings, "data");
+    if (!data_folder_open(&server->data, data, err))
+        return false;
+    server->catalog = catalog_open(server->loop, data, err);
+    return server->catalog && keys_load(server, err) && identities_load(server, err);
+}
+
+static bool start(struct server *server, bool show_url, struct error *err) {
+    if (!open_state(server, err))
+        return false;
+    json_auto_t *policy = identities_policy(server, "default");
+    AUTO_FREE char *browser =
+        probe_engine(server->settings, json_text_or(policy, "browser.engine", "shell"), err);
+    AUTO_FD int fd = browser ? listen_on(server, err) : -1;
+    if (fd < 0)
+        return false;
+    AUTO_FREE char *url = memory_format("http://%s\n", server->authority);
+    server->websockets = websockets_new(server->loop, err);
+    server->pool = pool_new(server);
+    server->sessions = sessions_new(server);
+    if (!server->websockets || !sessions_recover(server->sessions, err) ||
+        !file_replace(server->data.fd, DATA_SERVER_URL, span_of(url), 0600, err))
+        return false;
+    server->http = http_new(server->loop, take_fd(&fd), routes_events(), server);
+    pool_refill(server->pool);
+    greet(server, browser, show_url);
+    return true;
+}
+
+bool server_run(json_t *settings, bool show_url, struct error *err) {
+    /* Static, since handles and threads that point into it are left for the exit to end. */
+    static struct server server;
+    static uv_signal_t signals[3];
+    static const int numbers[COUNT(signals)] = {SIGTERM, SIGINT, SIGHUP};
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max < MAX_DESCRIPTORS ? limit.rlim_max : MAX_DESCRIPTORS;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    server = (struct server){.loop = uv_default_loop(), .settings = settings};
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        struct sigaction inherited;
+        uv_signal_init(server.loop, &signals[i]);
+        signals[i].data = &server;
+        sigaction(numbers[i], NULL, &inherited);
+        if (numbers[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
+            uv_signal_start(&signals[i], on_signal, numbers[i]);
+    }
+    if (!start(&server, show_url, err))
+        return false;
+    uv_run(server.loop, UV_RUN_DEFAULT);
+    return true;
+}

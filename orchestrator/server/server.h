@@ -1,0 +1,25 @@
+/* The server: one event loop that authenticates, admits, keeps the pool and seals. It holds the
+ * keys, so it parses nothing that an agent or a browser sends over CDP. */
+#pragma once
+#include "orchestrator/server/catalog.h"
+#include "orchestrator/server/data_folder.h"
+
+struct server {
+    uv_loop_t *loop;
+    json_t *settings;
+    struct data_folder data;
+    struct catalog *catalog;
+    json_t *keys;       /* keys.h */
+    json_t *identities; /* identities.h */
+    struct pool *pool;
+    struct sessions *sessions;
+    struct http *http;
+    struct websockets *websockets;
+    int port;
+    char authority[64]; /* host and port by which a client on this machine reaches it */
+    bool stopping;
+};
+
+/* Serves until SIGTERM or SIGINT has ended and sealed every session. With `show_url`, the greeting
+ * holds a connect URL with a key that lasts until then. */
+bool server_run(json_t *settings, bool show_url, struct error *err);

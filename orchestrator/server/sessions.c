@@ -1,0 +1,270 @@
+#include "orchestrator/server/sessions.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/server/admission.h"
+#include "orchestrator/server/pool.h"
+#include "orchestrator/server/sealing.h"
+
+#define DRAIN_POLL_MS 20
+
+struct waiter {
+    LIST_ENTRY(waiter) link;
+    enum live_event event;
+    void (*on_event)(void *user, struct live *live);
+    void *user;
+};
+
+struct sessions {
+    struct server *server;
+    LIST_HEAD(, live) live;
+    struct timer *drain;
+    void (*on_drained)(void *user);
+    void *user;
+};
+
+struct waiter *live_wait(struct live *live, enum live_event event,
+                         void (*on_event)(void *user, struct live *live), void *user) {
+    struct waiter *waiter = memory_new(sizeof *waiter);
+    *waiter = (struct waiter){.event = event, .on_event = on_event, .user = user};
+    LIST_INSERT_HEAD(&live->waiters, waiter, link);
+    if (event == LIVE_REPORTED)
+        channel_send_note(live->host->channel, json_pack("{ss}", "type", "report"));
+    return waiter;
+}
+
+void live_cancel_wait(struct waiter *waiter) {
+    if (waiter)
+        LIST_REMOVE(waiter, link);
+    free(waiter);
+}
+
+/* From the start each time, since a callback may add or cancel waiters. */
+static void announce(struct live *live, enum live_event event) {
+    for (struct waiter *waiter = LIST_FIRST(&live->waiters); waiter;) {
+        if (waiter->event != event && event != LIVE_FINISHED) {
+            waiter = LIST_NEXT(waiter, link);
+            continue;
+        }
+        struct waiter due = *waiter;
+        live_cancel_wait(waiter);
+        due.on_event(due.user, live);
+        waiter = LIST_FIRST(&live->waiters);
+    }
+}
+
+bool live_is_running(const struct live *live) {
+    return !live->closing && text_equals(json_text_at(live->record, "status"), "RUNNING");
+}
+
+void live_end(struct live *live, const char *reason, const char *message, const char *key) {
+    live->closing = true;
+    channel_send_note(live->host->channel,
+                      json_pack("{ss ss so* ss*}", "type", "end", "reason", reason, "message",
+                                json_clean(message), "key", key));
+}
+
+static void save(struct live *live, catalog_done_fn *on_done) {
+    bool sealed = json_bool_or(live->record, "sealed", false);
+    catalog_run(live->sessions->server->catalog,
+                "UPDATE sessions SET status = ?, sealed = ?, record_json = ?, policy_json = ? "
+                "WHERE id = ?",
+                json_pack("[ObOOs]", json_object_get(live->record, "status"), sealed, live->record,
+                          sealed ? json_null() : live->policy, live->host->id),
+                on_done, live);
+}
+
+static void finished(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct live *live = user;
+    if (failure) /* the next start finds the sealed folder, and mends the row */
+        log_error("session %s: %s", live->host->id, failure->message);
+    LIST_REMOVE(live, link);
+    announce(live, LIVE_FINISHED);
+    hosts_free(live->host);
+    json_decref(live->record);
+    json_decref(live->policy);
+    json_decref(live->terms);
+    json_decref(live->ending);
+    free(live);
+}
+
+static void sealed(void *user, const json_t *session, const struct error *failure) {
+    static const char *const outcome[] = {"status",    "endReason", "endMessage",
+                                          "startedAt", "endedAt",   "usage",
+                                          "browser",   "files",     "sealed"};
+    struct live *live = user;
+    for (size_t i = 0; session && i < COUNT(outcome); i++)
+        json_object_set(live->record, outcome[i], json_object_get(session, outcome[i]));
+    if (failure) {
+        log_error("session %s could not be sealed, which the next start tries again: %s",
+                  live->host->id, failure->message);
+        json_put(live->record, "status", json_string("ERROR"));
+        json_put(live->record, "endReason", json_string("sealFailed"));
+        json_put(live->record, "endMessage", json_clean(failure->message));
+    } else {
+        log_info("session %s sealed: %s", live->host->id,
+                 json_text_or(live->record, "endReason", ""));
+    }
+    save(live, finished);
+}
+
+static void on_host_gone(void *user) {
+    struct live *live = user;
+    live->closing = true;
+    if (!live->ending)
+        live->ending =
+            json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
+                      "the session's host process or its machine stopped unexpectedly");
+    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
+                                     "ending", live->ending);
+    sealing_start(live->sessions->server, live->host->id, request, sealed, live);
+}
+
+static void on_host_note(void *user, const char *type, json_t *note) {
+    struct live *live = user;
+    if (text_equals(type, "started")) {
+        json_put(live->record, "status", json_string("RUNNING"));
+        json_put(live->record, "startedAt", json_string(clock_format(clock_wall_ms()).text));
+        announce(live, LIVE_STARTED);
+        save(live, NULL);
+    } else if (text_equals(type, "state")) {
+        json_object_set(live->record, "usage", json_object_get(note, "usage"));
+        json_object_set(live->record, "files", json_object_get(note, "files"));
+        announce(live, LIVE_REPORTED);
+    } else if (text_equals(type, "ending") && !live->ending) {
+        live->closing = true;
+        live->ending = json_incref(json_object_get(note, "ending"));
+    }
+}
+
+/* Takes all but `sessions`. */
+static struct live *live_new(struct sessions *sessions, struct host_link *host, json_t *record,
+                             json_t *policy) {
+    static const struct host_link_events events = {on_host_note, on_host_gone};
+    struct live *live = memory_new(sizeof *live);
+    *live = (struct live){.sessions = sessions, .host = host, .record = record, .policy = policy};
+    host->events = &events;
+    host->user = live;
+    LIST_INSERT_HEAD(&sessions->live, live, link);
+    return live;
+}
+
+/* Only now may it act: without its row, a crash would leave a session that nobody seals. */
+static void inserted(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct live *live = user;
+    if (failure)
+        live_end(live, "launchFailed", failure->message, NULL);
+    else
+        channel_send_note(live->host->channel, json_incref(live->terms));
+}
+
+struct live *sessions_create(struct sessions *sessions, const json_t *key, json_t *options,
+                             struct error *err) {
+    struct server *server = sessions->server;
+    json_auto_t *terms = admission_decide(server, key, options, err);
+    struct host_link *host =
+        terms ? pool_take(server->pool, json_object_get(terms, "launch"), err) : NULL;
+    if (!host)
+        return NULL;
+    json_t *record = json_pack("{ss}", "id", host->id);
+    json_object_update(record, json_object_get(terms, "session"));
+    json_object_set(terms, "session", record);
+    json_object_del(terms, "launch");
+    struct live *live = live_new(sessions, host, record, json_incref(json_at(terms, "policy")));
+    live->terms = json_incref(terms);
+    catalog_run(server->catalog,
+                "INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, "
+                "record_json, policy_json) VALUES (?, ?, ?, 'PENDING', ?, 0, ?, ?)",
+                json_pack("[sOOOOO]", host->id, json_at(record, "identity"), json_at(record, "key"),
+                          json_at(record, "createdAt"), record, live->policy),
+                inserted, live);
+    return live;
+}
+
+struct live *sessions_find(const struct sessions *sessions, const char *id) {
+    struct live *live;
+    LIST_FOREACH (live, &sessions->live, link)
+        if (text_equals(live->host->id, id))
+            break;
+    return live;
+}
+
+static bool matches(const struct live *live, const char *field, const char *value) {
+    return !field || text_equals(json_text_at(live->record, field), value);
+}
+
+size_t sessions_count(const struct sessions *sessions, const char *field, const char *value) {
+    size_t count = 0;
+    const struct live *live;
+    LIST_FOREACH (live, &sessions->live, link)
+        count += !live->closing && matches(live, field, value);
+    return count;
+}
+
+void sessions_end_matching(struct sessions *sessions, const char *field, const char *value,
+                           const char *reason, const char *key) {
+    struct live *live;
+    LIST_FOREACH (live, &sessions->live, link)
+        if (matches(live, field, value))
+            live_end(live, reason, NULL, key);
+}
+
+static void check_drained(void *user) {
+    struct sessions *sessions = user;
+    if (LIST_EMPTY(&sessions->live) && !pool_count(sessions->server->pool))
+        sessions->on_drained(sessions->user);
+    else
+        timer_start(sessions->drain, DRAIN_POLL_MS);
+}
+
+void sessions_drain(struct sessions *sessions, void (*on_drained)(void *user), void *user) {
+    sessions->on_drained = on_drained;
+    sessions->user = user;
+    sessions_end_matching(sessions, NULL, NULL, "serverStopped", NULL);
+    check_drained(sessions);
+}
+
+/* A folder without a row was a browser in the pool, unless its log shows that it was used. */
+static bool clear_leftover(void *user, const struct file_entry *entry, struct error *err) {
+    struct sessions *sessions = user;
+    (void)err;
+    if (!S_ISDIR(entry->stat.st_mode) || sessions_find(sessions, entry->name))
+        return true;
+    if (sealing_was_used(sessions->server, entry->name))
+        log_error("live/%s holds a session that the catalog lacks; it is left as it is",
+                  entry->name);
+    else
+        hosts_remove_files(sessions->server, entry->name);
+    return true;
+}
+
+bool sessions_recover(struct sessions *sessions, struct error *err) {
+    struct server *server = sessions->server;
+    json_auto_t *rows = catalog_run_now(
+        server->catalog, "SELECT id, record_json, policy_json FROM sessions WHERE NOT sealed", NULL,
+        err);
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        struct live *live =
+            live_new(sessions, hosts_rejoin(server, json_text_or(row, "id", "")),
+                     json_incref(json_at(row, "record")), json_incref(json_at(row, "policy")));
+        if (live->host->channel)
+            json_put(live->record, "status", json_string("RUNNING"));
+        else
+            on_host_gone(live);
+    }
+    return rows && file_walk(server->data.live_fd, 1, clear_leftover, sessions, err);
+}
+
+struct sessions *sessions_new(struct server *server) {
+    struct sessions *sessions = memory_new(sizeof *sessions);
+    sessions->server = server;
+    sessions->drain = timer_new(server->loop, check_drained, sessions);
+    return sessions;
+}

@@ -1,0 +1,48 @@
+/* Sessions from admission to seal. One that is not sealed yet is `live`, and in memory; after that
+ * it is a row in the catalog. Thread: the event loop. */
+#pragma once
+#include "orchestrator/server/hosts.h"
+
+#include <sys/queue.h>
+
+enum live_event {
+    LIVE_STARTED,
+    LIVE_REPORTED, /* the record has fresh usage and files */
+    LIVE_FINISHED, /* sealed, or failed to seal; the session is freed afterwards */
+};
+
+struct live {
+    LIST_ENTRY(live) link;
+    struct sessions *sessions;
+    struct host_link *host;
+    json_t *record; /* as the API shows it, but for connectUrl */
+    json_t *policy; /* as it was at the start */
+    json_t *terms;  /* the "begin" note, until it is sent */
+    json_t *ending; /* for the log, if the host writes no end of its own */
+    bool closing;
+    LIST_HEAD(, waiter) waiters;
+};
+
+struct waiter;
+/* Fires once: at `event`, or when the session finishes first. Never from inside this call. */
+struct waiter *live_wait(struct live *live, enum live_event event,
+                         void (*on_event)(void *user, struct live *live), void *user);
+void live_cancel_wait(struct waiter *waiter); /* accepts NULL */
+
+bool live_is_running(const struct live *live);
+void live_end(struct live *live, const char *reason, const char *message, const char *key);
+
+struct sessions *sessions_new(struct server *server);
+/* Rejoins the hosts of an earlier server, and seals what has ended meanwhile. Blocks. */
+bool sessions_recover(struct sessions *sessions, struct error *err);
+
+/* `options` is the body of POST /v1/sessions, not yet checked. */
+struct live *sessions_create(struct sessions *sessions, const json_t *key, json_t *options,
+                             struct error *err);
+struct live *sessions_find(const struct sessions *sessions, const char *id);
+/* Counts those whose record has this text in `field`; all of them if `field` is NULL. */
+size_t sessions_count(const struct sessions *sessions, const char *field, const char *value);
+void sessions_end_matching(struct sessions *sessions, const char *field, const char *value,
+                           const char *reason, const char *key);
+/* Ends them all, and calls `on_drained` once they are sealed and the pool is empty. */
+void sessions_drain(struct sessions *sessions, void (*on_drained)(void *user), void *user);

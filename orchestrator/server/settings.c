@@ -1,0 +1,108 @@
+#include "orchestrator/server/settings.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/shape.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "identity/host.h"
+
+#include <pwd.h>
+
+#define NOBODY 65534
+
+static bool check_listen(json_t *value, struct error *err) {
+    struct span text = span_trim(json_span(value));
+    struct url url = url_split(text);
+    int64_t port = 0;
+    if (text_to_number(text, 0, 65535, &port))
+        url = (struct url){.port = text};
+    struct host host;
+    if (!url.host.len || span_equals_nocase(url.host, "localhost"))
+        url.host = SPAN("127.0.0.1");
+    if (!host_parse(url.host, &host, err) || !host.is_address || url.path.len > 1 ||
+        !text_to_number(url.port, 0, 65535, &port))
+        return error_set(err, ERR_INVALID,
+                         "must be an IP address and a port, as in " SETTINGS_DEFAULT_LISTEN
+                         " or [::1]:9444");
+    AUTO_FREE char *canonical = memory_format("%s:%d", host_format(&host, 0).text, (int)port);
+    return json_string_set(value, canonical) == 0;
+}
+
+static bool check_node(json_t *value, struct error *err) {
+    const char *name = json_string_value(value);
+    return (*name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789")]) ||
+           error_set(err, ERR_INVALID, "must be made of lower-case letters and digits");
+}
+
+static const struct shape host_entry = {.type = SHAPE_TEXT, .check = host_pattern_check};
+
+static const struct shape chromium_fields[] = {
+    {.key = "shell", .type = SHAPE_TEXT},
+    {.key = "full", .type = SHAPE_TEXT},
+    {0},
+};
+
+static const struct shape settings_fields[] = {
+    {.key = "listen", .type = SHAPE_TEXT, .check = check_listen},
+    {.key = "data", .type = SHAPE_TEXT},
+    {.key = "pool", .type = SHAPE_INTEGER, .max = 1000},
+    {.key = "maxSessions", .type = SHAPE_INTEGER, .min = 1, .max = 10000},
+    {.key = "allow", .type = SHAPE_LIST, .item = &host_entry, .max = 1000},
+    {.key = "node", .type = SHAPE_TEXT, .max = 24, .check = check_node},
+    {.key = "chromium", .type = SHAPE_OBJECT, .fields = chromium_fields},
+    {.key = "sandboxUid", .type = SHAPE_INTEGER, .min = 1, .max = INT32_MAX},
+    {0},
+};
+
+static const struct shape settings_shape = {.type = SHAPE_OBJECT, .fields = settings_fields};
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+char *settings_data_folder(void) {
+    if (variable("VITRINE_DATA"))
+        return memory_text(variable("VITRINE_DATA"));
+    if (variable("XDG_DATA_HOME"))
+        return memory_format("%s/vitrine", variable("XDG_DATA_HOME"));
+    const struct passwd *user = variable("HOME") ? NULL : getpwuid(geteuid());
+    const char *home = user ? user->pw_dir : variable("HOME");
+    return home ? memory_format("%s/.local/share/vitrine", home) : NULL;
+}
+
+static bool add_file(json_t *settings, const char *path, struct error *err) {
+    AUTO_BYTES struct bytes text = {.limit = MIB};
+    if (!file_read_path(path, &text, err))
+        return false;
+    json_auto_t *file = json_read_document(bytes_span(&text), err);
+    if (!file || !shape_check(&settings_shape, file, err))
+        return error_prefix(err, "%s", path);
+    return json_object_update(settings, file) == 0;
+}
+
+json_t *settings_load(const char *config_path, const json_t *flags, struct error *err) {
+    static const char *const variables[][2] = {{"VITRINE_DATA", "data"},
+                                               {"VITRINE_CHROMIUM_SHELL", "chromium.shell"},
+                                               {"VITRINE_CHROMIUM_FULL", "chromium.full"}};
+    AUTO_FREE char *data = settings_data_folder();
+    json_auto_t *settings =
+        json_pack("{ss ss* si si s[] ss si}", "listen", SETTINGS_DEFAULT_LISTEN, "data", data,
+                  "pool", 2, "maxSessions", 32, "allow", "node", "local", "sandboxUid", NOBODY);
+    if (config_path && !add_file(settings, config_path, err))
+        return NULL;
+    for (size_t i = 0; i < COUNT(variables); i++)
+        if (variable(variables[i][0]))
+            json_put(settings, variables[i][1], json_string(variable(variables[i][0])));
+    json_auto_t *given = flags ? json_deep_copy(flags) : json_object();
+    if (!shape_check(&settings_shape, given, err))
+        return NULL;
+    json_array_extend(json_object_get(settings, "allow"), json_object_get(given, "allow"));
+    json_object_del(given, "allow");
+    json_object_update(settings, given);
+    if (json_text_at(settings, "data"))
+        return json_incref(settings);
+    error_set(err, ERR_INVALID, "there is no home folder to keep data in; pass --data DIR");
+    return NULL;
+}

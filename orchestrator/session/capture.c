@@ -1,0 +1,176 @@
+#include "orchestrator/session/capture.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "recorder/bag.h"
+#include "recorder/video.h"
+
+#include <sys/file.h>
+
+#define FRAME_INTERVAL_MS 100
+#define SETTLE_MS 120 /* from a command to its picture */
+#define JPEG_QUALITY 80
+
+struct capture {
+    struct session *session;
+    struct video *video; /* NULL without video, and once the recorder has gone */
+    struct video_size canvas;
+    char tab[CDP_ID_SIZE];
+    bool owes_ack, stopped;
+    int64_t ack_number, acked_steady_ms, active_steady_ms;
+    struct timer *ack, *settle;
+    void (*on_stopped)(void *user);
+    void *user;
+};
+
+static void acknowledge(void *user) {
+    struct capture *capture = user;
+    if (!capture->owes_ack || !capture->video || video_is_behind(capture->video))
+        return;
+    capture->owes_ack = false;
+    capture->acked_steady_ms = clock_steady_ms();
+    cdp_call(capture->session->pipe, capture->tab, "Page.screencastFrameAck",
+             json_pack("{sI}", "sessionId", (json_int_t)capture->ack_number), NULL, NULL);
+}
+
+/* A frame may have waited in the browser for the last acknowledgement; it says when it was drawn.
+ */
+static int64_t drawn_at_ms(const struct capture *capture, struct span params) {
+    double seconds = 0;
+    int64_t now = session_ms(capture->session), age_ms = 0;
+    if (cdp_number(cdp_find(params, "metadata.timestamp"), &seconds) && seconds > 0 &&
+        seconds < 1e12)
+        age_ms = clock_wall_ms() - (int64_t)(seconds * 1000);
+    return age_ms > 0 && age_ms < 1000 && age_ms < now ? now - age_ms : now;
+}
+
+bool capture_event(struct capture *capture, const struct cdp_message *event) {
+    if (!text_equals(event->method, "Page.screencastFrame"))
+        return false;
+    if (!capture->video || capture->stopped || !text_equals(event->session, capture->tab))
+        return true;
+    struct span data = cdp_find(event->params, "data");
+    if (capture->session->start_steady_ms && data.len > 2)
+        video_submit(capture->video, drawn_at_ms(capture, event->params),
+                     (struct span){data.data + 1, data.len - 2});
+    double number = 0;
+    cdp_number(cdp_find(event->params, "sessionId"), &number);
+    capture->ack_number = number > 0 && number < INT32_MAX ? (int64_t)number : 0;
+    capture->owes_ack = true;
+    bool hurry = capture->session->state != SESSION_RUNNING;
+    timer_start(capture->ack,
+                hurry ? 0 : capture->acked_steady_ms + FRAME_INTERVAL_MS - clock_steady_ms());
+    return true;
+}
+
+void capture_follow(struct capture *capture, const char *tab_session) {
+    struct cdp_pipe *pipe = capture->session->pipe;
+    if (!capture->video || capture->stopped)
+        return;
+    if (capture->tab[0])
+        cdp_call(pipe, capture->tab, "Page.stopScreencast", NULL, NULL, NULL);
+    TEXT_SET(capture->tab, tab_session);
+    capture->owes_ack = false;
+    cdp_call(pipe, capture->tab, "Page.startScreencast",
+             json_pack("{ss si si si si sb}", "format", "jpeg", "quality", JPEG_QUALITY, "maxWidth",
+                       capture->canvas.width, "maxHeight", capture->canvas.height,
+                       "maxFramesInFlight", 1, "sendLastFrame", true),
+             NULL, NULL);
+}
+
+void capture_note_activity(struct capture *capture) {
+    capture->active_steady_ms = clock_steady_ms();
+}
+
+static void settled(void *user) {
+    struct capture *capture = user;
+    capture->stopped = true;
+    if (capture->video)
+        video_stop(capture->video, session_ms(capture->session));
+    capture->on_stopped(capture->user);
+}
+
+void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void *user) {
+    capture->on_stopped = on_stopped;
+    capture->user = user;
+    if (!capture->video) {
+        settled(capture);
+        return;
+    }
+    session_await(capture->session, SESSION_ENDING);
+    int64_t now = clock_steady_ms(), wait_ms = capture->active_steady_ms + SETTLE_MS - now;
+    if (capture->owes_ack && wait_ms < SETTLE_MS / 4) /* a newer frame may be waiting for it */
+        wait_ms = SETTLE_MS / 4;
+    acknowledge(capture);
+    timer_start(capture->settle, wait_ms);
+}
+
+static void recorder_ready(void *user) {
+    session_step(((struct capture *)user)->session, SESSION_LAUNCHING);
+}
+
+static void frame_skipped(void *user, int64_t ms) {
+    session_log(((struct capture *)user)->session,
+                &(struct action){"system", NULL, "relay", "video.gap"},
+                json_pack("{sI ss}", "fromMs", (json_int_t)ms, "reason", "a frame was unreadable"));
+}
+
+static void recorder_finished(void *user, bool whole) {
+    struct capture *capture = user;
+    struct session *session = capture->session;
+    video_free(capture->video);
+    capture->video = NULL;
+    if (session->state != SESSION_ENDING) {
+        session_end(session,
+                    session->state == SESSION_LAUNCHING ? "launchFailed" : "recorderCrashed",
+                    "the recorder stopped, and a session does not go on unrecorded; see the "
+                    "server's log, and `vitrine doctor`",
+                    NULL);
+        return;
+    }
+    if (!whole)
+        session_log(
+            session, &(struct action){"system", NULL, "relay", "video.gap"},
+            json_pack("{ss}", "reason", "the recorder stopped before the video was finished"));
+    session_step(session, SESSION_ENDING);
+}
+
+bool capture_launch(struct capture *capture, struct error *err) {
+    static const struct video_events events = {recorder_ready, acknowledge, frame_skipped,
+                                               recorder_finished};
+    const json_t *plan = capture->session->plan;
+    if (!json_bool_or(plan, "video", true))
+        return true;
+    AUTO_FD int fd = file_open(SESSION_FOLDER_FD, BAG_VIDEO, O_WRONLY, err);
+    if (fd < 0)
+        return false;
+    flock(fd, LOCK_EX); /* the recorder inherits it, so the sealer waits for the recorder */
+    capture->canvas =
+        video_canvas((int)json_int_or(plan, "width", 0), (int)json_int_or(plan, "height", 0));
+    capture->video = video_new(capture->session->loop, fd, capture->canvas,
+                               (uid_t)json_int_or(plan, "uid", 0), &events, capture, err);
+    session_await(capture->session, SESSION_LAUNCHING);
+    return capture->video != NULL;
+}
+
+void capture_start(struct capture *capture) {
+    if (capture->video)
+        video_start(capture->video, capture->session->start_steady_ms);
+}
+
+struct capture *capture_new(struct session *session) {
+    struct capture *capture = memory_new(sizeof *capture);
+    capture->session = session;
+    capture->ack = timer_new(session->loop, acknowledge, capture);
+    capture->settle = timer_new(session->loop, settled, capture);
+    return capture;
+}
+
+void capture_free(struct capture *capture) {
+    video_free(capture->video);
+    timer_free(capture->ack);
+    timer_free(capture->settle);
+    free(capture);
+}

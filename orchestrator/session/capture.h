@@ -1,0 +1,18 @@
+/* Takes the screencast of one tab at a time, paces it, and feeds the recorder. Capturing costs far
+ * more than encoding, so the pace is set here, by acknowledging each frame late. */
+#pragma once
+#include "orchestrator/session/session.h"
+
+struct capture *capture_new(struct session *session);
+void capture_free(struct capture *capture);
+
+/* Starts the recorder, unless the plan has no video; one session_step once it is ready. */
+bool capture_launch(struct capture *capture, struct error *err);
+void capture_start(struct capture *capture);
+void capture_follow(struct capture *capture, const char *tab_session);
+void capture_note_activity(struct capture *capture); /* a change may be on its way to the screen */
+bool capture_event(struct capture *capture, const struct cdp_message *event);
+
+/* Waits for the picture of the last command, then calls `on_stopped`, perhaps before returning. The
+ * session's end also waits for the recorder to finish. */
+void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void *user);

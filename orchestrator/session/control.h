@@ -1,0 +1,16 @@
+/* The host's socket, and its control channel to the server.
+ *
+ * From the server: "launch" {plan}; "begin" {session, policy, timeoutSeconds, allowedDomains,
+ * serverPort}; "end" {reason, message, key}; "report".
+ * To the server: "ready"; "started"; "state" {usage, files}, as the answer to "report";
+ * "ending" {ending}. The channel closes when the session's files are complete.
+ *
+ * A host that has not begun ends with its control channel. One that has goes on, and a restarted
+ * server connects again. */
+#pragma once
+#include "orchestrator/session/session.h"
+
+struct control *control_new(struct session *session);
+void control_send(struct control *control, json_t *note); /* takes it; lost if no server is there */
+void control_finish(struct control *control);             /* lets the process end */
+void control_free(struct control *control);

@@ -1,0 +1,32 @@
+/* vitrine-host ID: the process of one session; see session.h. The id is there for `ps`. */
+#include "base/process.h"
+#include "base/text.h"
+#include "orchestrator/sandbox/probe.h"
+#include "orchestrator/session/session.h"
+
+static void on_terminate(uv_signal_t *handle, int number) {
+    (void)number;
+    session_end(handle->data, "serverStopped", "the session host was told to stop", NULL);
+}
+
+int main(int argc, char **argv) {
+    if (!process_prepare())
+        return 1;
+    if (argc == 2 && text_equals(argv[1], "--check"))
+        return probe_main();
+    int listening = 0;
+    if (argc != 2 || getsockopt(SESSION_SOCKET_FD, SOL_SOCKET, SO_ACCEPTCONN, &listening,
+                                &(socklen_t){sizeof listening}) < 0) {
+        fputs("vitrine-host is started by `vitrine serve`.\n", stderr);
+        return 2;
+    }
+    uv_loop_t *loop = uv_default_loop();
+    struct session *session = session_new(loop);
+    uv_signal_t terminate = {.data = session};
+    uv_signal_init(loop, &terminate);
+    uv_signal_start(&terminate, on_terminate, SIGTERM);
+    uv_unref((uv_handle_t *)&terminate);
+    uv_run(loop, UV_RUN_DEFAULT);
+    session_free(session);
+    return 0;
+}

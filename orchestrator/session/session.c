@@ -1,0 +1,285 @@
+#include "orchestrator/session/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/session/capture.h"
+#include "orchestrator/session/clients.h"
+#include "orchestrator/session/commands.h"
+#include "orchestrator/session/control.h"
+#include "orchestrator/session/downloads.h"
+#include "orchestrator/session/network.h"
+#include "orchestrator/session/requests.h"
+#include "orchestrator/session/tabs.h"
+#include "recorder/bag.h"
+
+#include <sys/file.h>
+
+#define LAUNCH_MS 60000
+#define ENDING_MS 60000
+
+static const char *status_for(const char *reason) {
+    static const char *const completed[] = {"released",      "clientClosed",  "clientDropped",
+                                            "browserClosed", "serverStopped", NULL};
+    static const char *const timed_out[] = {"timeout", "idle", NULL};
+    if (text_listed(reason, completed))
+        return "COMPLETED";
+    return text_listed(reason, timed_out) ? "TIMED_OUT" : "ERROR";
+}
+
+int64_t session_ms(const struct session *session) {
+    return session->start_steady_ms ? clock_steady_ms() - session->start_steady_ms : 0;
+}
+
+const char *session_key(const struct session *session) {
+    return json_text_at(session->terms, "session.key");
+}
+
+json_t *session_usage(const struct session *session) {
+    json_t *usage = json_pack("{sI sI}", "durationMs", (json_int_t)session_ms(session), "commands",
+                              (json_int_t)session->command_count);
+    network_add_usage(session->network, usage);
+    return usage;
+}
+
+bool session_log(struct session *session, const struct action *action, json_t *fields) {
+    struct error err;
+    if (!session->start_steady_ms || session->state == SESSION_ENDED) {
+        json_decref(fields);
+        return false;
+    }
+    if (action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
+                          &err))
+        return true;
+    session_end(session, "logFailed", err.message, NULL);
+    return false;
+}
+
+static void finish(struct session *session) {
+    json_auto_t *key = json_incref(json_object_get(session->ending, "key"));
+    struct action action = {"system", json_string_value(key), "relay", "session.end"};
+    json_object_del(session->ending, "key");
+    json_put(session->ending, "usage", session_usage(session));
+    struct error err;
+    if (session->start_steady_ms &&
+        !action_log_append(&session->log, &action, clock_wall_ms(), session_ms(session),
+                           json_copy(session->ending), &err))
+        log_error("session host: %s", err.message);
+    session->state = SESSION_ENDED;
+    drop_fd(&session->log_fd);
+    timer_stop(session->deadline);
+    clients_close_all(session->clients);
+    control_finish(session->control);
+}
+
+static void start(struct session *session) {
+    struct action action = {"system", session_key(session), "relay", "session.start"};
+    int64_t timeout_seconds = json_int_or(session->terms, "timeoutSeconds", 0);
+    session->state = SESSION_RUNNING;
+    session->start_steady_ms = clock_steady_ms();
+    json_t *fields =
+        json_pack("{sO sO s{sO ss s{sO sO}} sI}", "session", json_at(session->terms, "session.id"),
+                  "identity", json_at(session->policy, "name"), "browser", "engine",
+                  json_at(session->plan, "engine"), "version", session->product, "viewport",
+                  "width", json_at(session->plan, "width"), "height",
+                  json_at(session->plan, "height"), "timeoutSeconds", (json_int_t)timeout_seconds);
+    if (!session_log(session, &action, fields))
+        return;
+    timer_start(session->deadline, timeout_seconds * 1000);
+    capture_start(session->capture);
+    tabs_start(session->tabs);
+    clients_start(session->clients);
+    /* The gate opens last, so that no request can leave before the rules on it are in force. */
+    requests_start(session->requests);
+}
+
+void session_await(struct session *session, enum session_state during) {
+    if (session->state == during)
+        session->awaited++;
+}
+
+void session_step(struct session *session, enum session_state during) {
+    if (session->state != during || --session->awaited)
+        return;
+    if (during == SESSION_ENDING) {
+        finish(session);
+        return;
+    }
+    session->state = SESSION_READY;
+    timer_stop(session->deadline);
+    control_send(session->control, json_pack("{ss}", "type", "ready"));
+    if (session->terms)
+        start(session);
+}
+
+void session_begin(struct session *session, json_t *terms) {
+    if (session->terms)
+        return;
+    session->terms = json_incref(terms);
+    session->policy = json_object_get(terms, "policy");
+    if (session->state == SESSION_READY)
+        start(session);
+}
+
+/* Runs once the video has its last picture, which needs the browser. */
+static void stop_browser(void *user) {
+    struct session *session = user;
+    network_stop(session->network);
+    if (session->browser_alive)
+        sandbox_kill(session->sandbox);
+    session_step(session, SESSION_ENDING);
+}
+
+void session_end(struct session *session, const char *reason, const char *message,
+                 const char *key) {
+    if (session->state >= SESSION_ENDING)
+        return;
+    session->ending = json_pack("{ss ss so* ss*}", "status", status_for(reason), "reason", reason,
+                                "message", json_clean(message), "key", key);
+    session->state = SESSION_ENDING;
+    session->awaited = 2 + session->browser_alive; /* this call, stop_browser, and the exit */
+    timer_start(session->deadline, ENDING_MS);
+    control_send(session->control,
+                 json_pack("{ss sO}", "type", "ending", "ending", session->ending));
+    clients_hold_all(session->clients);
+    downloads_stop(session->downloads);
+    capture_stop(session->capture, stop_browser, session);
+    session_step(session, SESSION_ENDING);
+}
+
+static void deadline_passed(void *user) {
+    struct session *session = user;
+    if (session->state == SESSION_ENDING) {
+        log_error("session host: a part did not stop in time");
+        finish(session);
+    } else if (session->state == SESSION_RUNNING) {
+        session_end(session, "timeout",
+                    "the session reached its time limit; raise timeout, or limits.timeoutSeconds",
+                    NULL);
+    } else {
+        session_end(session, "launchFailed",
+                    "the browser was not ready within 60 s; the machine may be overloaded", NULL);
+    }
+}
+
+static void on_event(void *user, const struct cdp_message *event) {
+    struct session *session = user;
+    if (cdp_relay_route(session->relay, event) || capture_event(session->capture, event) ||
+        requests_event(session->requests, event) || downloads_event(session->downloads, event))
+        return;
+    tabs_event(session->tabs, event);
+}
+
+static void on_pipe_drain(void *user) {
+    clients_update_flow(((struct session *)user)->clients);
+}
+
+static void on_pipe_end(void *user) {
+    struct session *session = user;
+    /* While launching, the exit that follows knows more about the cause. */
+    if (session->state > SESSION_LAUNCHING)
+        session_end(session, "browserCrashed", "the browser stopped unexpectedly", NULL);
+}
+
+static void on_version(void *user, const struct cdp_message *reply) {
+    struct session *session = user;
+    if (CDP_GET(reply->result, "product", session->product))
+        session_step(session, SESSION_LAUNCHING);
+}
+
+static void on_sandbox_prepared(void *user) {
+    struct session *session = user;
+    struct error err;
+    if (session->state != SESSION_LAUNCHING)
+        return;
+    network_listen(session->network, sandbox_take_gate(session->sandbox));
+    if (!sandbox_release(session->sandbox, &err)) {
+        session_end(session, "launchFailed", err.message, NULL);
+        return;
+    }
+    tabs_launch(session->tabs);
+    downloads_govern(session->downloads, NULL, true);
+    cdp_call(session->pipe, NULL, "Browser.getVersion", NULL, on_version, session);
+}
+
+static void on_sandbox_exit(void *user, const struct error *why) {
+    struct session *session = user;
+    session->browser_alive = false;
+    if (session->state == SESSION_ENDING)
+        session_step(session, SESSION_ENDING);
+    else if (session->state == SESSION_LAUNCHING)
+        session_end(session, "launchFailed", why->message, NULL);
+    else
+        on_pipe_end(session);
+}
+
+static bool launch(struct session *session, struct error *err) {
+    static const struct sandbox_events sandbox_events = {on_sandbox_prepared, on_sandbox_exit};
+    static const struct cdp_pipe_events pipe_events = {on_event, on_pipe_drain, on_pipe_end};
+    session->log_fd = file_open(SESSION_FOLDER_FD, BAG_ACTIONS, O_WRONLY, err);
+    if (session->log_fd < 0)
+        return false;
+    flock(session->log_fd, LOCK_EX); /* tells the sealer that a writer is still alive */
+    struct action_chain empty;
+    action_chain_init(&empty);
+    action_log_init(&session->log, session->log_fd, &empty);
+    int cdp_fd = -1;
+    /* The recorder goes first: sandbox_start gives up root, and with it the way to the program. */
+    if (!capture_launch(session->capture, err))
+        return false;
+    session->sandbox =
+        sandbox_start(session->loop, session->plan, &sandbox_events, session, &cdp_fd, err);
+    if (!session->sandbox)
+        return false;
+    session->browser_alive = true;
+    session->pipe = cdp_pipe_new(session->loop, cdp_fd, &pipe_events, session);
+    session->relay = cdp_relay_new(session->pipe, commands_hooks(), session);
+    return true;
+}
+
+void session_launch(struct session *session, json_t *plan) {
+    if (session->state != SESSION_NEW)
+        return;
+    session->plan = json_incref(plan);
+    session->state = SESSION_LAUNCHING;
+    session->awaited = 1; /* the browser's version */
+    struct error err;
+    if (!launch(session, &err))
+        session_end(session, "launchFailed", err.message, NULL);
+}
+
+struct session *session_new(uv_loop_t *loop) {
+    struct session *session = memory_new(sizeof *session);
+    *session = (struct session){.loop = loop, .log_fd = -1, .files = json_array()};
+    session->deadline = timer_new(loop, deadline_passed, session);
+    timer_start(session->deadline, LAUNCH_MS);
+    session->clients = clients_new(session);
+    session->tabs = tabs_new(session);
+    session->capture = capture_new(session);
+    session->network = network_new(session);
+    session->requests = requests_new(session);
+    session->downloads = downloads_new(session);
+    session->control = control_new(session);
+    return session;
+}
+
+void session_free(struct session *session) {
+    control_free(session->control);
+    downloads_free(session->downloads);
+    requests_free(session->requests);
+    network_free(session->network);
+    capture_free(session->capture);
+    tabs_free(session->tabs);
+    clients_free(session->clients);
+    cdp_pipe_free(session->pipe);
+    cdp_relay_free(session->relay);
+    sandbox_free(session->sandbox);
+    timer_free(session->deadline);
+    json_decref(session->plan);
+    json_decref(session->terms);
+    json_decref(session->files);
+    json_decref(session->ending);
+    free(session);
+}

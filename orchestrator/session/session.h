@@ -1,0 +1,69 @@
+/* The session host: one browser from launch to end, and the parts that govern and record it.
+ * Thread: the event loop. The parts live as long as the session, so their callbacks need no guard.
+ *
+ * The server starts vitrine-host with the session's folder and a listening socket. Each connection
+ * to that socket is a channel whose first note says what it is: "control" (control.h) or "client"
+ * (clients.h). */
+#pragma once
+#include "cdp/relay.h"
+#include "orchestrator/sandbox/sandbox.h"
+#include "recorder/action_log.h"
+
+#define SESSION_FOLDER_FD 3
+#define SESSION_SOCKET_FD 4
+
+enum session_state {
+    SESSION_NEW,
+    SESSION_LAUNCHING,
+    SESSION_READY, /* in the pool: no identity yet, nothing logged, the gate shut */
+    SESSION_RUNNING,
+    SESSION_ENDING,
+    SESSION_ENDED,
+};
+
+struct session {
+    uv_loop_t *loop;
+    enum session_state state;
+    json_t *plan;   /* from programs_plan_launch */
+    json_t *terms;  /* the server's "begin" note; NULL before it */
+    json_t *policy; /* inside `terms` */
+    json_t *files;  /* downloads and uploads so far */
+    json_t *ending; /* the fields of the session.end entry */
+    char product[128];
+    int64_t start_steady_ms, command_count;
+    int log_fd, awaited;
+    struct action_log log;
+    struct timer *deadline;
+    bool browser_alive;
+
+    struct sandbox *sandbox;
+    struct cdp_pipe *pipe;
+    struct cdp_relay *relay;
+    struct control *control;
+    struct clients *clients;
+    struct tabs *tabs;
+    struct capture *capture;
+    struct network *network;
+    struct requests *requests;
+    struct downloads *downloads;
+};
+
+struct session *session_new(uv_loop_t *loop);
+void session_free(struct session *session); /* once the loop has run dry */
+
+void session_launch(struct session *session, json_t *plan); /* keeps a reference */
+void session_begin(struct session *session, json_t *terms); /* keeps a reference */
+/* `reason` becomes the session's endReason. `message` and `key` may be NULL. The first call wins.
+ */
+void session_end(struct session *session, const char *reason, const char *message, const char *key);
+
+/* Launching and ending each wait for several parts: one session_step for each session_await. */
+void session_await(struct session *session, enum session_state during);
+void session_step(struct session *session, enum session_state during);
+
+int64_t session_ms(const struct session *session); /* the present position in the video */
+json_t *session_usage(const struct session *session);
+const char *session_key(const struct session *session); /* the name of the key that made it */
+
+/* Takes `fields`. False if the entry was not written; a log that fails ends the session. */
+bool session_log(struct session *session, const struct action *action, json_t *fields);

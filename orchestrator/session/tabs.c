@@ -1,0 +1,242 @@
+#include "orchestrator/session/tabs.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "orchestrator/session/capture.h"
+#include "orchestrator/session/clients.h"
+
+#include <sys/queue.h>
+
+/* A client tidies up in the opener right after the click that made a popup. */
+#define NEW_TAB_HOLD_MS 400
+
+struct target {
+    TAILQ_ENTRY(target) link; /* tabs in the order of last use */
+    char id[CDP_ID_SIZE], session[CDP_ID_SIZE];
+    int tab;
+    bool is_tab, dialog_open, agent_navigating;
+};
+
+struct tabs {
+    struct session *session;
+    TAILQ_HEAD(, target) targets;
+    int opened, shown;
+    int64_t hold_until_ms;
+};
+
+static struct target *find(const struct tabs *tabs, const char *id, const char *session) {
+    struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link)
+        if (text_equals(target->id, id) || text_equals(target->session, session))
+            break;
+    return target;
+}
+
+/* The tab with this number; for 0, the one that was used last. */
+static struct target *find_tab(const struct tabs *tabs, int number) {
+    struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link)
+        if (target->is_tab && (!number || target->tab == number))
+            break;
+    return target;
+}
+
+int tabs_number(const struct tabs *tabs, const char *target) {
+    const struct target *found = find(tabs, target, NULL);
+    return found ? found->tab : 0;
+}
+
+bool tabs_is_top_frame(const struct tabs *tabs, const char *frame) {
+    const struct target *found = find(tabs, frame, NULL);
+    return found && found->is_tab;
+}
+
+static void log_tab(struct tabs *tabs, const char *type, int tab, json_t *more) {
+    json_t *fields = json_pack("{si}", "tab", tab);
+    json_object_update_new(fields, more);
+    session_log(tabs->session, &(struct action){"system", NULL, "browser", type}, fields);
+}
+
+static void show(struct tabs *tabs, struct target *tab) {
+    if (!tab || tab->tab == tabs->shown)
+        return;
+    TAILQ_REMOVE(&tabs->targets, tab, link);
+    TAILQ_INSERT_HEAD(&tabs->targets, tab, link);
+    tabs->shown = tab->tab;
+    capture_follow(tabs->session->capture, tab->session);
+    log_tab(tabs, "tab.show", tab->tab, NULL);
+}
+
+void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
+    static const char *const navigations[] = {"Page.navigate", "Page.reload",
+                                              "Page.navigateToHistoryEntry", NULL};
+    static const char *const visible[] = {"Page.bringToFront", "Page.captureScreenshot",
+                                          "Page.setDocumentContent", "Target.activateTarget", NULL};
+    static const char *const scripts[] = {"Runtime.evaluate", "Runtime.callFunctionOn", NULL};
+    const char *method = command->message->method;
+    struct target *target =
+        find(tabs, json_text_or(command->params, "targetId", command->target), NULL);
+    if (!target)
+        return;
+    bool navigates = text_listed(method, navigations);
+    target->agent_navigating |= navigates;
+    bool may_be_tidying = text_listed(method, scripts) || text_starts(method, "Input.");
+    if (navigates || text_listed(method, visible) ||
+        (may_be_tidying && clock_steady_ms() >= tabs->hold_until_ms))
+        show(tabs, find_tab(tabs, target->tab));
+    capture_note_activity(tabs->session->capture);
+}
+
+static void watch_for(struct tabs *tabs, const char *session, const char *type) {
+    cdp_call(tabs->session->pipe, session, "Target.setAutoAttach",
+             json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true,
+                       "flatten", true, "filter", "type", type),
+             NULL, NULL);
+}
+
+static void first_tab_answered(void *user, const struct cdp_message *reply) {
+    if (!reply->error.data)
+        session_step(user, SESSION_LAUNCHING);
+}
+
+static void attached(struct tabs *tabs, const struct cdp_message *event) {
+    struct cdp_pipe *pipe = tabs->session->pipe;
+    struct span info = cdp_find(event->params, "targetInfo"), type = cdp_find(info, "type");
+    const struct target *parent = find(tabs, NULL, event->session);
+    bool is_tab = !event->session[0] && cdp_string_equals(type, "page");
+    if (!is_tab && !(parent && cdp_string_equals(type, "iframe")))
+        return;
+    struct target *target = memory_new(sizeof *target);
+    CDP_GET(info, "targetId", target->id);
+    CDP_GET(event->params, "sessionId", target->session);
+    target->is_tab = is_tab;
+    target->tab = is_tab ? ++tabs->opened : parent->tab;
+    TAILQ_INSERT_TAIL(&tabs->targets, target, link);
+    cdp_call(pipe, target->session, "Page.enable", NULL, NULL, NULL);
+    watch_for(tabs, target->session, "iframe");
+    cdp_call(pipe, target->session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
+    if (!is_tab)
+        return;
+    char opener[CDP_ID_SIZE];
+    int opened_by = CDP_GET(info, "openerId", opener) ? tabs_number(tabs, opener) : 0;
+    log_tab(tabs, "tab.open", target->tab,
+            opened_by ? json_pack("{si}", "opener", opened_by) : NULL);
+    show(tabs, target);
+    if (opened_by)
+        tabs->hold_until_ms = clock_steady_ms() + NEW_TAB_HOLD_MS;
+    if (target->tab == 1) /* also makes the script context, which the first client would wait for */
+        cdp_call(pipe, target->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
+                 first_tab_answered, tabs->session);
+}
+
+static void forget(struct tabs *tabs, struct target *target) {
+    TAILQ_REMOVE(&tabs->targets, target, link);
+    cdp_pipe_abandon(tabs->session->pipe, target->session);
+    free(target);
+}
+
+static void detached(struct tabs *tabs, const struct cdp_message *event) {
+    char session[CDP_ID_SIZE];
+    struct target *gone =
+        CDP_GET(event->params, "sessionId", session) ? find(tabs, NULL, session) : NULL;
+    if (!gone)
+        return;
+    int closed = gone->is_tab ? gone->tab : 0;
+    for (struct target *target = TAILQ_FIRST(&tabs->targets), *next; target; target = next) {
+        next = TAILQ_NEXT(target, link);
+        if (target == gone || target->tab == closed)
+            forget(tabs, target);
+    }
+    if (!closed || tabs->session->state > SESSION_RUNNING)
+        return;
+    log_tab(tabs, "tab.close", closed, NULL);
+    show(tabs, find_tab(tabs, 0));
+}
+
+/* `frame` holds the URL and, as `id_key`, the frame's id. */
+static void navigated(struct tabs *tabs, struct target *target, struct span frame,
+                      const char *id_key) {
+    struct error err;
+    json_auto_t *parsed = cdp_parse(frame, &err);
+    const char *failed = json_text_at(parsed, "unreachableUrl");
+    const char *url = failed ? failed : json_text_or(parsed, "url", "");
+    bool own = text_equals(json_text_at(parsed, id_key), target->id), top = own && target->is_tab;
+    if (!top && text_starts(url, "about:"))
+        return;
+    AUTO_FREE char *whole = memory_format("%s%s", url, json_text_or(parsed, "urlFragment", ""));
+    json_t *fields =
+        json_pack("{si so ss sO*}", "tab", target->tab, "url", url_for_log(span_of(whole)), "frame",
+                  top ? "top" : "child", "failed", failed ? json_true() : NULL);
+    bool by_agent = own && target->agent_navigating;
+    target->agent_navigating &= !own;
+    /* The rules stop every way to such a page that is known. This stops the others. */
+    if (top && !failed && cdp_url_is_internal(url)) {
+        json_put(fields, "refused", json_string("the browser's own pages are closed at once"));
+        cdp_call(tabs->session->pipe, NULL, "Target.closeTarget",
+                 json_pack("{ss}", "targetId", target->id), NULL, NULL);
+    }
+    struct action action = {by_agent ? "agent" : "page",
+                            by_agent ? session_key(tabs->session) : NULL, "browser", "navigate"};
+    session_log(tabs->session, &action, fields);
+}
+
+void tabs_dismiss_dialogs(struct tabs *tabs) {
+    struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link) {
+        if (!target->dialog_open)
+            continue;
+        target->dialog_open = false;
+        log_tab(tabs, "dialog.dismiss", target->tab, NULL);
+        cdp_call(tabs->session->pipe, target->session, "Page.handleJavaScriptDialog",
+                 json_pack("{sb}", "accept", false), NULL, NULL);
+    }
+}
+
+void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
+    struct target *target = find(tabs, NULL, event->session);
+    if (text_equals(event->method, "Target.attachedToTarget")) {
+        attached(tabs, event);
+    } else if (text_equals(event->method, "Target.detachedFromTarget")) {
+        detached(tabs, event);
+    } else if (!target) {
+        return;
+    } else if (text_equals(event->method, "Page.frameNavigated")) {
+        navigated(tabs, target, cdp_find(event->params, "frame"), "id");
+    } else if (text_equals(event->method, "Page.navigatedWithinDocument")) {
+        navigated(tabs, target, event->params, "frameId");
+    } else if (text_equals(event->method, "Page.javascriptDialogOpening")) {
+        target->dialog_open = true;
+        if (!clients_count(tabs->session->clients))
+            tabs_dismiss_dialogs(tabs);
+    } else if (text_equals(event->method, "Page.javascriptDialogClosed")) {
+        target->dialog_open = false;
+    } else if (text_equals(event->method, "Inspector.targetCrashed")) {
+        log_tab(tabs, "tab.crash", target->tab, NULL);
+    }
+}
+
+void tabs_launch(struct tabs *tabs) {
+    session_await(tabs->session, SESSION_LAUNCHING);
+    watch_for(tabs, NULL, "page");
+}
+
+void tabs_start(struct tabs *tabs) {
+    log_tab(tabs, "tab.open", tabs->shown, NULL);
+}
+
+struct tabs *tabs_new(struct session *session) {
+    struct tabs *tabs = memory_new(sizeof *tabs);
+    tabs->session = session;
+    TAILQ_INIT(&tabs->targets);
+    return tabs;
+}
+
+void tabs_free(struct tabs *tabs) {
+    for (struct target *target = TAILQ_FIRST(&tabs->targets), *next; target; target = next) {
+        next = TAILQ_NEXT(target, link);
+        free(target);
+    }
+    free(tabs);
+}

@@ -1,0 +1,19 @@
+/* The host's own view of the browser: it attaches to every tab and cross-site frame, logs where
+ * they go, and tells the capture which tab is being worked in. */
+#pragma once
+#include "orchestrator/session/session.h"
+
+struct tabs *tabs_new(struct session *session);
+void tabs_free(struct tabs *tabs);
+
+void tabs_launch(struct tabs *tabs); /* one session_step, once the first tab answers */
+void tabs_start(struct tabs *tabs);
+void tabs_event(struct tabs *tabs, const struct cdp_message *event);
+void tabs_note_command(struct tabs *tabs, const struct cdp_command *command);
+
+/* Tabs count from 1 in the order of opening. A frame gives its tab's number, anything else 0. */
+int tabs_number(const struct tabs *tabs, const char *target);
+bool tabs_is_top_frame(const struct tabs *tabs, const char *frame);
+
+/* With no client to answer it, a dialog would hang the next one that connects. */
+void tabs_dismiss_dialogs(struct tabs *tabs);

@@ -1,0 +1,54 @@
+/* vitrine-evidence seal UID | pack: the server's slow work on evidence, in a confined process that
+ * holds no key. Standard input is the request as JSON, and descriptor 3 the folder to work in.
+ * `seal` prints {"session"} or {"error"}; `pack` prints the ZIP. */
+#include "base/confine.h"
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "recorder/bundle.h"
+#include "recorder/seal.h"
+
+#include <time.h>
+
+#define FOLDER_FD 3
+
+static json_t *read_request(struct error *err) {
+    AUTO_BYTES struct bytes text = {.limit = 32 * MIB};
+    return file_read_all(STDIN_FILENO, &text, err) ? json_read_document(bytes_span(&text), err)
+                                                   : NULL;
+}
+
+static bool seal(uid_t uid) {
+    struct error err;
+    bool confined = process_drop_privileges(uid, &err) && confine_self(CONFINE_FILES, &err);
+    json_auto_t *request = confined ? read_request(&err) : NULL;
+    json_t *session = request ? seal_prepare(FOLDER_FD, request, &err) : NULL;
+    json_auto_t *result = session ? json_pack("{so}", "session", session)
+                                  : json_pack("{so}", "error", json_clean(err.message));
+    return json_dumpfd(result, STDOUT_FILENO, JSON_COMPACT) == 0 && session;
+}
+
+static bool pack(void) {
+    struct error err;
+    json_auto_t *request = confine_self(CONFINE_FILES, &err) ? read_request(&err) : NULL;
+    if (request && bundle_write(FOLDER_FD, request, STDOUT_FILENO, &err))
+        return true;
+    log_error("export: %s", err.message);
+    return false;
+}
+
+int main(int argc, char **argv) {
+    int64_t uid = 0;
+    if (!process_prepare())
+        return 1;
+    tzset();
+    if (argc == 3 && text_equals(argv[1], "seal") &&
+        text_to_number(span_of(argv[2]), 0, UINT32_MAX, &uid))
+        return !seal((uid_t)uid);
+    if (argc == 2 && text_equals(argv[1], "pack"))
+        return !pack();
+    fputs("vitrine-evidence is started by `vitrine serve`.\n", stderr);
+    return 2;
+}

@@ -1,0 +1,35 @@
+/* The session host's handle on its recorder program. Thread: the event loop. */
+#pragma once
+#include "base/bytes.h"
+#include "base/loop.h"
+
+#define VIDEO_FILE_FD 3
+#define VIDEO_CHANNEL_FD 4
+#define VIDEO_FRAME_LIMIT ((size_t)32 << 20)
+
+struct video;
+
+struct video_size {
+    int width, height;
+};
+
+/* The canvas for a viewport: even in both directions, and at most 1920 pixels on its longer side.
+ */
+struct video_size video_canvas(int viewport_width, int viewport_height);
+
+struct video_events {
+    void (*on_ready)(void *user);
+    void (*on_drain)(void *user);                /* it has caught up */
+    void (*on_skipped)(void *user, int64_t ms);  /* it could not decode a frame */
+    void (*on_finished)(void *user, bool whole); /* once, last; also if it dies unasked */
+};
+
+/* Borrows `fd`. Keeps `events` and `user`. The recorder runs as `uid` if we are root. */
+struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
+                        const struct video_events *events, void *user, struct error *err);
+void video_start(struct video *video, int64_t steady_ms); /* the moment of position 0 */
+void video_submit(struct video *video, int64_t ms, struct span jpeg_base64);
+/* While this is true, ask the browser for no more frames: that bounds the queue. */
+bool video_is_behind(const struct video *video);
+void video_stop(struct video *video, int64_t end_ms); /* leads to on_finished */
+void video_free(struct video *video);                 /* kills it, unless it has finished */

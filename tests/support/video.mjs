@@ -1,0 +1,38 @@
+// Reads videos with FFmpeg's own tools.
+import { mustRun } from './server.mjs';
+
+export async function probe(file) {
+  const args = ['-v', 'error', '-show_streams', '-show_format', '-of', 'json', file];
+  const { streams, format } = JSON.parse(await mustRun('ffprobe', args));
+  return { ...streams[0], ms: Number(format.duration) * 1000 };
+}
+
+function nameOf([red, green, blue]) {
+  const lit = [red, green, blue].map((value) => (value > 190 ? 1 : value < 70 ? 0 : '?')).join('');
+  return { 100: 'red', '010': 'lime', '001': 'blue', 111: 'white', 110: 'yellow' }[lit] ?? 'other';
+}
+
+/** Decodes every frame, failing on any error. Returns each change of colour at the centre. */
+export async function colourChanges(file) {
+  const filter = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
+  const pixels = await mustRun(
+    'ffmpeg',
+    ['-v', 'error', '-xerror', '-i', file, '-vf', filter, '-fps_mode', 'passthrough'].concat([
+      '-enc_time_base',
+      '1:1000',
+      '-f',
+      'rawvideo',
+      '-',
+    ]),
+    { encoding: 'buffer' },
+  );
+  const args = ['-v', 'error', '-show_entries', 'packet=pts_time', '-of', 'csv=p=0', file];
+  const times = (await mustRun('ffprobe', args)).trim().split(/\s+/);
+  return times
+    .map((time, i) => ({ ms: parseFloat(time) * 1000, colour: nameOf(pixels.subarray(i * 3)) }))
+    .filter((frame, i, frames) => frame.colour !== frames[i - 1]?.colour);
+}
+
+/** The colours in order, without a blank tab's white. */
+export const coloursOf = async (file) =>
+  (await colourChanges(file)).map(({ colour }) => colour).filter((colour) => colour !== 'white');
