@@ -173,7 +173,7 @@ static bool judge(const struct cdp_rule *rule, struct cdp_command *command, stru
     }
     const char *named = json_text_at(command->params, "sessionId");
     if (named && !owns(client, named))
-        return error_set(err, ERR_DENIED, "no session of this client has that id");
+        return error_set(err, ERR_NOT_FOUND, "No session with given id");
     return client->relay->hooks->admit(client->relay->user, command, err);
 }
 

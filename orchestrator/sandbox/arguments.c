@@ -70,8 +70,8 @@ static void add_browser(json_t *arguments, const json_t *plan) {
     int width = (int)json_int_or(plan, "width", 0), height = (int)json_int_or(plan, "height", 0);
     int window_height = height + (full ? FULL_ENGINE_TOOLBAR_PIXELS : 0);
     ADD(arguments, json_text_at(plan, "chromium"), "--headless", "--remote-debugging-pipe",
-        "--user-data-dir=" SANDBOX_PROFILE, "--disk-cache-dir=" SANDBOX_TMP "/cache",
-        "--disable-gpu", "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
+        "--user-data-dir=" SANDBOX_PROFILE, "--disk-cache-size=67108864", "--disable-gpu",
+        "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
         "--password-store=basic");
     ADD_FORMAT(arguments, "--window-size=%d,%d", width, window_height);
     ADD_FORMAT(arguments, "--screen-info={%dx%d}", width, window_height);
@@ -79,7 +79,8 @@ static void add_browser(json_t *arguments, const json_t *plan) {
     ADD(arguments, "--proxy-server=socks5://127.0.0.1:" SANDBOX_GATE_PORT_TEXT,
         "--proxy-bypass-list=<-loopback>", "--disable-quic",
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-        "--webrtc-ip-handling-policy=disable_non_proxied_udp");
+        "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+        "--allow-loopback-in-peer-connection"); /* else WebRTC waits for a network for ever */
     /* Agents work in tabs that nobody looks at, and open popups from scripts. */
     ADD(arguments, "--site-per-process", "--disable-background-timer-throttling",
         "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
@@ -88,8 +89,9 @@ static void add_browser(json_t *arguments, const json_t *plan) {
     /* Without these, the browser calls its vendor. */
     ADD(arguments, "--no-first-run", "--no-default-browser-check", "--no-pings",
         "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        "--disable-default-apps", "--disable-extensions", "--disable-breakpad",
-        "--disable-crash-reporter", "--disable-domain-reliability", "--disable-field-trial-config",
+        "--component-updater=url-source=about:blank", "--disable-default-apps",
+        "--disable-extensions", "--disable-breakpad", "--disable-crash-reporter",
+        "--disable-domain-reliability", "--disable-field-trial-config",
         "--disable-client-side-phishing-detection", "--disable-search-engine-choice-screen",
         "--disable-component-extensions-with-background-pages", "--metrics-recording-only",
         "--disable-features=Translate,MediaRouter,DialMediaRouteProvider,OptimizationHints,"

@@ -11,8 +11,9 @@
 
 #define OTHER_SETTINGS 4
 #define OTHER_SETTINGS_MS 600000
-#define REFILL_DELAY_MS 150 /* so that a launch does not compete with the session that just began \
-                             */
+#define REFILL_DELAY_MS                                                       \
+    150 /* so that a launch does not compete with the session that just began \
+         */
 #define RETRY_MS 5000
 
 enum stage { STARTING, READY, LEAVING };

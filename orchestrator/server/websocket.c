@@ -12,6 +12,7 @@
 #define PING_MS 20000  /* keeps middleboxes from cutting a silent socket; no pong is required */
 #define PAUSE_MS 60000 /* a paused socket cannot notice that its peer has gone */
 #define CLOSE_MS 5000
+#define CLOSE_FRAME 0x88
 
 struct piece {
     STAILQ_ENTRY(piece) link;
@@ -28,7 +29,7 @@ struct websocket {
     STAILQ_HEAD(, piece) queue;
     size_t queued;
     struct timer *ping, *deadline;
-    bool established, mid_message, held, paused, ping_due, clean;
+    bool established, mid_message, held, paused, ping_due, close_sent, clean;
     int close_code;
     char close_reason[120];
 };
@@ -66,6 +67,22 @@ static int write_piece(struct websocket *socket) {
     return sent;
 }
 
+/* On a libuv loop, version 4.1 drops the connection without the frame that lws_close_reason asks
+ * for. The peer's answer to this one ends the connection, or else the deadline does. */
+static int write_close(struct websocket *socket) {
+    if (socket->close_sent)
+        return 0;
+    socket->close_sent = true;
+    unsigned char space[LWS_PRE + 4 + sizeof socket->close_reason], *frame = space + LWS_PRE;
+    size_t len = strlen(socket->close_reason);
+    frame[0] = CLOSE_FRAME;
+    frame[1] = (unsigned char)(2 + len);
+    frame[2] = (unsigned char)(socket->close_code >> 8);
+    frame[3] = (unsigned char)socket->close_code;
+    memcpy(frame + 4, socket->close_reason, len);
+    return lws_write(socket->wsi, frame, 4 + len, LWS_WRITE_RAW) < 0 ? -1 : 0;
+}
+
 static int on_writable(struct websocket *socket) {
     unsigned char ping[LWS_PRE];
     if (socket->ping_due && !socket->mid_message) {
@@ -80,9 +97,7 @@ static int on_writable(struct websocket *socket) {
                 return -1;
         } while (!STAILQ_EMPTY(&socket->queue) && !lws_send_pipe_choked(socket->wsi));
     } else if (!socket->events) {
-        lws_close_reason(socket->wsi, socket->close_code, (unsigned char *)socket->close_reason,
-                         strlen(socket->close_reason));
-        return -1;
+        return write_close(socket);
     }
     if (!STAILQ_EMPTY(&socket->queue) || !socket->events)
         want_to_write(socket);
@@ -134,7 +149,7 @@ static int callback(struct lws *wsi, enum lws_callback_reasons reason, void *use
         return on_writable(socket);
     case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE:
         socket->clean = true;
-        return 0;
+        return socket->close_sent; /* 0 has the library answer with a close frame */
     case LWS_CALLBACK_CLOSED:
     case LWS_CALLBACK_WSI_DESTROY:
         on_destroy(socket);
@@ -225,6 +240,8 @@ void websocket_close(struct websocket *socket, int code, const char *reason) {
     socket->events = NULL;
     socket->close_code = code;
     TEXT_SET(socket->close_reason, reason);
+    timer_stop(socket->ping);
+    socket->ping_due = false;
     timer_start(socket->deadline, CLOSE_MS);
     websocket_hold(socket, false);
 }

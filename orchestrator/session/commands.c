@@ -36,8 +36,9 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     struct span url = json_span(json_object_get(command->params, "url"));
     if (url.data)
         json_put(fields, "url", url_for_log(url));
-    if (refusal)
-        json_put(fields, "refused", json_clean(refusal->message));
+    if (refusal) /* clients often name a target that has just gone, which breaks no rule */
+        json_put(fields, refusal->kind == ERR_NOT_FOUND ? "failed" : "refused",
+                 json_clean(refusal->message));
     session->command_count++;
     if (!session_log(session, &(struct action){"agent", client->key, "relay", "command"}, fields))
         return false;

@@ -12,7 +12,7 @@ const { ca, tls } = await makeCertificates(['a.test', 'b.test']);
 const routes = {
   '/frames': (request) => `<iframe src="${request.query.get('src')}"></iframe>`,
   '/opener':
-    '<a href="/popup" target="_blank">link</a><button onclick="open(`/popup`)">open</button>',
+    '<a href="/popup" target="_blank">link</a><button onclick="window.open(`/popup`)">open</button>',
   '/popup': '<title>popup</title><script>window.early = window.injected</script>',
   '/worker.js': 'onmessage = (event) => postMessage(event.data * 2)',
   '/sw.js': 'onfetch = (event) => event.respondWith(new Response("from the service worker"))',

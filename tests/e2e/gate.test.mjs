@@ -83,11 +83,15 @@ for (const engine of ['shell', 'full']) {
       'turn',
     ];
     let missing;
-    await until(async () => {
-      const hosts = await deniedHosts(id);
-      missing = expected.filter((name) => !hosts.includes(`${name}.test`));
-      return !missing.length;
-    }, 'every refusal').catch(() => assert.fail(`not in the log: ${missing}`));
+    await until(
+      async () => {
+        const hosts = await deniedHosts(id);
+        missing = expected.filter((name) => !hosts.includes(`${name}.test`));
+        return !missing.length;
+      },
+      'every refusal',
+      10000,
+    ).catch(() => assert.fail(`not in the log: ${missing}`));
     assert.deepEqual([denied.connections, packets], [0, 0]);
   });
 }

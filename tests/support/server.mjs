@@ -172,3 +172,8 @@ export class Server {
     assert.match(await this.mustCli(['verify', await this.bundle(id)]), /^OK/);
   }
 }
+
+// A test that waits for ever should fail, and take its servers with it.
+if (process.argv[1]?.endsWith('.test.mjs'))
+  setTimeout(() => assert.fail('this file of tests took over 5 minutes'), 300000).unref();
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
