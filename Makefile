@@ -19,9 +19,9 @@ WARNINGS = -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototyp
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
 LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
-	-lavformat -lavcodec -lswscale -lavutil -lm
+	-lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lm
 
-FOLDERS = base cdp identity recorder orchestrator
+FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 MODULES = $(filter-out %_main.c,$(SOURCES))
 UNIT_TESTS := $(sort $(shell find tests -name node_modules -prune -o -name '*.c' -print))

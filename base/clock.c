@@ -31,8 +31,19 @@ struct timestamp clock_format(int64_t wall_ms) {
 
 int64_t clock_parse(const char *text) {
     struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
-    if (!rest || strspn(rest, "0123456789") != 3 || strcmp(rest + 3, "Z") != 0)
-        return -1;
-    return (int64_t)timegm(&parts) * 1000 + strtol(rest, NULL, 10);
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    int64_t ms = 0;
+    if (rest && *rest && strchr("Tt ", *rest) && (rest = strptime(rest + 1, "%H:%M", &parts)) &&
+        *rest == ':')
+        rest = strptime(rest + 1, "%S", &parts);
+    if (rest && *rest == '.')
+        for (int64_t unit = 100; *++rest >= '0' && *rest <= '9'; unit /= 10)
+            ms += unit * (*rest - '0');
+    if (rest && *rest)
+        rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &parts);
+    int day = parts.tm_mday;
+    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts);
+    return !rest || *rest || parts.tm_mday != day || seconds < offset
+               ? -1
+               : (seconds - offset) * 1000 + ms;
 }

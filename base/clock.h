@@ -9,4 +9,4 @@ struct timestamp {
 };
 
 struct timestamp clock_format(int64_t wall_ms); /* RFC 3339 in UTC, with milliseconds */
-int64_t clock_parse(const char *text);          /* the inverse; -1 for anything else */
+int64_t clock_parse(const char *text); /* also a date alone, or an offset; -1 for anything else */

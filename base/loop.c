@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <sys/queue.h>
 
 #define ACCEPT_RETRY_MS 100
 #define ACCEPTS_AT_ONCE 64
@@ -104,8 +105,15 @@ void listener_free(struct listener *listener) {
     drop_fd(&listener->fd);
 }
 
+struct serial {
+    uv_loop_t *loop;
+    STAILQ_HEAD(, job) queue; /* the first is running */
+};
+
 struct job {
     uv_work_t request;
+    STAILQ_ENTRY(job) link;
+    struct serial *serial;
     bool (*work)(void *user, struct error *err);
     void (*done)(void *user, const struct error *failure);
     void *user;
@@ -121,6 +129,11 @@ static void job_work(uv_work_t *request) {
 static void job_done(uv_work_t *request, int status) {
     (void)status; /* jobs are never cancelled */
     struct job *job = (struct job *)request;
+    struct serial *serial = job->serial;
+    if (serial)
+        STAILQ_REMOVE_HEAD(&serial->queue, link);
+    if (serial && !STAILQ_EMPTY(&serial->queue))
+        uv_queue_work(serial->loop, &STAILQ_FIRST(&serial->queue)->request, job_work, job_done);
     job->done(job->user, job->ok ? NULL : &job->err);
     free(job);
 }
@@ -130,4 +143,24 @@ void job_run(uv_loop_t *loop, bool (*work)(void *user, struct error *err),
     struct job *job = memory_new(sizeof *job);
     *job = (struct job){.work = work, .done = done, .user = user};
     uv_queue_work(loop, &job->request, job_work, job_done);
+}
+
+struct serial *serial_new(uv_loop_t *loop) {
+    struct serial *serial = memory_new(sizeof *serial);
+    serial->loop = loop;
+    STAILQ_INIT(&serial->queue);
+    return serial;
+}
+
+void serial_run(struct serial *serial, bool (*work)(void *user, struct error *err),
+                void (*done)(void *user, const struct error *failure), void *user) {
+    struct job *job = memory_new(sizeof *job);
+    *job = (struct job){.serial = serial, .work = work, .done = done, .user = user};
+    if (STAILQ_EMPTY(&serial->queue))
+        uv_queue_work(serial->loop, &job->request, job_work, job_done);
+    STAILQ_INSERT_TAIL(&serial->queue, job, link);
+}
+
+void serial_free(struct serial *serial) {
+    free(serial);
 }

@@ -22,3 +22,10 @@ void listener_free(struct listener *listener); /* accepts NULL */
 /* Runs `work` on a pool thread, then `done` on the loop. `failure` is NULL if `work` succeeded. */
 void job_run(uv_loop_t *loop, bool (*work)(void *user, struct error *err),
              void (*done)(void *user, const struct error *failure), void *user);
+
+/* Jobs that run one at a time, in the order of asking. */
+struct serial;
+struct serial *serial_new(uv_loop_t *loop);
+void serial_run(struct serial *serial, bool (*work)(void *user, struct error *err),
+                void (*done)(void *user, const struct error *failure), void *user);
+void serial_free(struct serial *serial); /* once no job is left */

@@ -57,6 +57,10 @@ static bool check_fields(const struct shape *shape, json_t *object, const char *
         AUTO_FREE char *inner = place_of(place, key);
         if (!field->key)
             return refuse_key(shape, key, err) || at_place(inner, err);
+        json_int_t whole = json_int_or(object, key, 0); /* some tools write 300 as 300.0 */
+        if (field->type == SHAPE_INTEGER && json_is_real(value) &&
+            json_real_value(value) == (double)whole)
+            json_object_set_new(object, key, value = json_integer(whole));
         if (json_is_null(value))
             json_object_del(object, key);
         else if (!check_at(field, value, inner, err))

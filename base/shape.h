@@ -30,3 +30,5 @@ struct shape {
 bool shape_check(const struct shape *shape, json_t *value, struct error *err);
 
 bool shape_check_name(json_t *value, struct error *err); /* a `check` for text_is_name */
+
+json_t *shape_schema(const struct shape *shape); /* as a JSON Schema; `check` rules are not in it */

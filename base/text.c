@@ -160,3 +160,13 @@ void text_print(FILE *to, const char *text) {
         rest = span_from(rest, len ? len : 1);
     }
 }
+
+bool text_add_html(struct bytes *out, struct span text, struct error *err) {
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        bool special = c < ' ' || strchr("<>&\"'", c);
+        if (!(special ? bytes_format(out, err, "&#%d;", c) : bytes_append(out, &c, 1, err)))
+            return false;
+    }
+    return true;
+}

@@ -35,3 +35,5 @@ bool text_decode_file(struct span raw, struct bytes *out, struct error *err);
 
 /* Writes with control characters escaped, so that text cannot steer a terminal or add a line. */
 void text_print(FILE *to, const char *text);
+/* Appends as text for HTML, in an element or a quoted attribute. */
+bool text_add_html(struct bytes *out, struct span text, struct error *err);

@@ -131,15 +131,24 @@ static void forward_reply(void *user, const struct cdp_message *from_browser) {
     struct cdp_client *client = ticket_close(user);
     if (!client)
         return;
-    char context[CDP_ID_SIZE];
-    if (ticket.dispose_context && CDP_GET(from_browser->result, "browserContextId", context))
-        json_object_set_new(client->contexts, context, json_true());
     struct cdp_message reply = {.has_id = true,
                                 .id = ticket.id,
                                 .result = from_browser->result,
                                 .error = from_browser->error};
     TEXT_SET(reply.session, ticket.session);
     deliver(client, ticket.method, &reply);
+}
+
+static void context_made(void *user, const struct cdp_message *reply) {
+    struct cdp_ticket *ticket = user;
+    char context[CDP_ID_SIZE];
+    if (!CDP_GET(reply->result, "browserContextId", context)) {
+        forward_reply(ticket, reply);
+        return;
+    }
+    if (ticket->client && ticket->dispose_context)
+        json_object_set_new(ticket->client->contexts, context, json_true());
+    ticket->relay->hooks->prepare_context(ticket->relay->user, context, ticket);
 }
 
 void cdp_ticket_reply(struct cdp_ticket *ticket, json_t *result, const struct error *failure) {
@@ -177,12 +186,13 @@ static bool judge(const struct cdp_rule *rule, struct cdp_command *command, stru
     return client->relay->hooks->admit(client->relay->user, command, err);
 }
 
-static void forward(const struct cdp_command *command, const char *session) {
+static void forward(const struct cdp_command *command) {
     struct cdp_client *client = command->client;
     struct cdp_ticket *ticket = ticket_new(client, command->message);
     struct cdp_message onward = *command->message;
-    TEXT_SET(onward.session, session);
-    if (text_equals(onward.method, "Target.createBrowserContext"))
+    TEXT_SET(onward.session, command->session);
+    bool makes_context = text_equals(onward.method, "Target.createBrowserContext");
+    if (makes_context)
         ticket->dispose_context = span_equals(cdp_find(onward.params, "disposeOnDetach"), "true");
     if (text_equals(onward.method, "Target.disposeBrowserContext"))
         json_object_del(client->contexts, json_text_or(command->params, "browserContextId", ""));
@@ -190,7 +200,8 @@ static void forward(const struct cdp_command *command, const char *session) {
     if (checked)
         onward.params = span_of(checked);
     struct error err;
-    if (!cdp_pipe_send(client->relay->pipe, &onward, forward_reply, ticket, &err))
+    if (!cdp_pipe_send(client->relay->pipe, &onward, makes_context ? context_made : forward_reply,
+                       ticket, &err))
         cdp_ticket_reply(ticket, NULL, &err);
 }
 
@@ -211,7 +222,7 @@ static void handle(struct cdp_client *client, struct span text) {
         code = CDP_ERROR_SESSION;
     }
     const struct cdp_rule *rule = cdp_rule_for(message.method);
-    struct cdp_command command = {client, &message, owned ? attachment->target : "", NULL};
+    struct cdp_command command = {client, &message, session, owned ? attachment->target : "", NULL};
     ok = ok && judge(rule, &command, &err);
     if (!relay->hooks->record(relay->user, &command, ok ? NULL : &err) && ok)
         ok = error_set(&err, ERR_UNAVAILABLE, "it cannot be written to the action log");
@@ -224,7 +235,7 @@ static void handle(struct cdp_client *client, struct span text) {
     } else if (rule->action == CDP_LOCAL) {
         relay->hooks->answer(relay->user, &command, ticket_new(client, &message));
     } else {
-        forward(&command, session);
+        forward(&command);
     }
     json_decref(command.params);
 }
@@ -257,7 +268,8 @@ static bool adopt(struct cdp_client *client, const struct cdp_message *event) {
         return false;
     }
     CDP_GET(info, "targetId", target);
-    attachment_add(client, session, event->session, target);
+    bool is_browser = cdp_string_equals(cdp_find(info, "type"), "browser");
+    attachment_add(client, session, event->session, is_browser ? "" : target);
     return true;
 }
 

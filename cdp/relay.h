@@ -16,6 +16,7 @@ struct cdp_ticket; /* a command that is owed its reply */
 struct cdp_command {
     struct cdp_client *client;
     const struct cdp_message *message; /* as the client sent it */
+    const char *session;               /* as the browser knows it */
     const char *target; /* the id of the target that it addresses; "" for the browser */
     json_t *params;     /* parsed, unless the rule is CDP_PASS */
 };
@@ -27,6 +28,8 @@ struct cdp_relay_hooks {
     bool (*record)(void *user, const struct cdp_command *command, const struct error *refusal);
     /* Runs a CDP_LOCAL command, and calls cdp_ticket_reply once, now or later. */
     void (*answer)(void *user, const struct cdp_command *command, struct cdp_ticket *ticket);
+    /* Makes a new browser context ready, and then replies with its {"browserContextId"}. */
+    void (*prepare_context)(void *user, const char *context, struct cdp_ticket *ticket);
     /* Sees each event, and each reply to `method`, on its way to a client. May point the message's
      * spans into `scratch`. False drops an event. */
     bool (*filter)(void *user, const char *method, struct cdp_message *message,

@@ -116,6 +116,7 @@ static bool check_override(json_t *params, struct error *err) {
 static const struct cdp_rule rules[] = {
     CHECK("Page.navigate", check_url), /* the gate cannot see file: or chrome: URLs */
     CHECK("Fetch.continueRequest", check_url),
+    CHECK("Fetch.continueResponse", NULL),
     CHECK("DOM.setFileInputFiles", NULL),
     CHECK("Input.dispatchDragEvent", NULL),
     CHECK("Security.setIgnoreCertificateErrors", check_ignore),
@@ -151,6 +152,7 @@ static const struct cdp_rule rules[] = {
     PASS("Browser.setPermission"), PASS("Browser.setWindowBounds"),
 
     LOCAL("Vitrine.getSession"), LOCAL("Vitrine.annotate"),
+    LOCAL("Vitrine.checkpoint"), LOCAL("Vitrine.fillSecret"),
 
     REFUSE("Cast", NETWORK), REFUSE("Tethering", NETWORK),
     REFUSE("Extensions", FILES), REFUSE("PWA", FILES),

@@ -176,6 +176,14 @@ struct span cdp_find(struct span object, const char *path) {
     return object;
 }
 
+struct span cdp_find_last(struct span object, const char *key) {
+    struct span found = {0};
+    for (struct cdp_walk walk = cdp_walk_begin(object); cdp_walk_next(&walk);)
+        if (cdp_string_equals(walk.key, key))
+            found = walk.value;
+    return found;
+}
+
 /* Decodes the \u escape at *at, joining a surrogate pair, and steps over it. -1 if it is alone. */
 static int take_escaped(const char **at, const char *end) {
     int unit = escaped_unit(*at, end), low = unit < 0 ? -1 : escaped_unit(*at + 6, end);

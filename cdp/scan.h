@@ -21,6 +21,9 @@ bool cdp_walk_next(struct cdp_walk *walk); /* false at the end, and where `bad` 
 /* The first value at `path` ("a.b"), as written; absent if there is none. */
 struct span cdp_find(struct span object, const char *path);
 
+/* For what a client wrote: of repeated keys Chromium takes the last. `key` is not a path. */
+struct span cdp_find_last(struct span object, const char *key);
+
 /* Unescapes a string value. False, leaving "", if it is none, does not fit or holds a NUL. */
 bool cdp_string(struct span value, char *out, size_t size);
 #define CDP_GET(object, path, array) cdp_string(cdp_find(object, path), array, sizeof(array))

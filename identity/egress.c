@@ -5,12 +5,13 @@
 
 struct egress {
     struct host_list allow, deny, allow_private;
-    json_t *hosts;
+    json_t *hosts, *proxies;
 };
 
 struct egress *egress_new(const json_t *policy, struct error *err) {
     struct egress *egress = memory_new(sizeof *egress);
     egress->hosts = json_incref(json_at(policy, "egress.hosts"));
+    egress->proxies = json_incref(json_at(policy, "egress.proxies"));
     if (host_list_init(&egress->allow, json_at(policy, "egress.allow"), err) &&
         host_list_init(&egress->deny, json_at(policy, "egress.deny"), err) &&
         host_list_init(&egress->allow_private, json_at(policy, "egress.allowPrivate"), err))
@@ -26,6 +27,7 @@ void egress_free(struct egress *egress) {
     host_list_clear(&egress->deny);
     host_list_clear(&egress->allow_private);
     json_decref(egress->hosts);
+    json_decref(egress->proxies);
     free(egress);
 }
 
@@ -106,4 +108,13 @@ struct egress_verdict egress_judge_address(const struct egress *egress, const st
                  "its address %.46s is not public; add \"%.46s\" to egress.allowPrivate",
                  literal.name, literal.name);
     return verdict;
+}
+
+const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port) {
+    size_t index;
+    json_t *entry;
+    json_array_foreach (egress->proxies, index, entry)
+        if (!json_at(entry, "hosts") || host_entries_cover(json_at(entry, "hosts"), host, port))
+            return entry;
+    return NULL;
 }

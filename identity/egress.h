@@ -22,3 +22,5 @@ struct egress_verdict egress_judge_address(const struct egress *egress, const st
 /* The address that egress.hosts gives for the name: an exact entry, else the longest wildcard. */
 bool egress_mapped_address(const struct egress *egress, const struct host *host,
                            struct address *out);
+/* The first entry of egress.proxies that serves it, or NULL for a direct connection. */
+const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port);

@@ -2,7 +2,10 @@
 
 #include "base/memory.h"
 #include "base/stream.h"
+#include "base/text.h"
+#include "identity/request_rules.h"
 #include "identity/socks.h"
+#include "identity/upstream.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -29,6 +32,8 @@ struct connection {
     struct socks_request request;
     struct host host;
     struct gate_attempt attempt;
+    const json_t *proxy; /* its entry in the policy */
+    bool is_http, awaits_proxy_answer;
     bool busy; /* a look-up or a dial will call back, so the memory must stay */
 };
 
@@ -38,6 +43,8 @@ struct gate {
     const struct gate_events *events;
     void *user;
     struct egress *egress;
+    struct request_rules *rules;
+    const json_t *policy, *secrets;
     int server_port;
     LIST_HEAD(, connection) connections;
     size_t count;
@@ -121,15 +128,11 @@ static void side_ended(void *user, bool failed) {
 
 static const struct stream_events side_events = {side_received, side_drained, side_ended, NULL};
 
-static void dialled(void *user, int fd, int cause) {
-    struct connection *connection = user;
+static void connected(struct connection *connection, int fd, const char *code, const char *why) {
     if (!resume(connection)) {
         drop_fd(&fd);
     } else if (fd < 0) {
-        const char *code = cause == ECONNREFUSED ? "net::ERR_CONNECTION_REFUSED"
-                           : cause == ETIMEDOUT  ? "net::ERR_CONNECTION_TIMED_OUT"
-                                                 : "net::ERR_ADDRESS_UNREACHABLE";
-        fail(connection, code, strerror(cause));
+        fail(connection, code, why);
     } else {
         connection->stage = OPEN;
         connection->site.stream =
@@ -138,6 +141,50 @@ static void dialled(void *user, int fd, int cause) {
         pass_on(&connection->browser, bytes_span(&connection->early));
         bytes_clear(&connection->early);
     }
+}
+
+static void dialled(void *user, int fd, int cause) {
+    const char *code = cause == ECONNREFUSED ? "net::ERR_CONNECTION_REFUSED"
+                       : cause == ETIMEDOUT  ? "net::ERR_CONNECTION_TIMED_OUT"
+                                             : "net::ERR_ADDRESS_UNREACHABLE";
+    connected(user, fd, code, strerror(cause));
+}
+
+static void tunnelled(void *user, int fd, const struct upstream_failure *failure) {
+    connected(user, fd, failure ? failure->code : NULL, failure ? failure->why : NULL);
+}
+
+static void go_through_proxy(struct connection *connection) {
+    struct gate *gate = connection->gate;
+    struct upstream_order order = {.host = connection->host, .port = connection->attempt.port};
+    AUTO_BYTES struct bytes authorities = {.limit = 2 * MIB};
+    struct address mapped;
+    struct error err;
+    size_t index;
+    json_t *pem;
+    if (!proxy_from_entry(connection->proxy, gate->secrets, &order.proxy, &err)) {
+        fail(connection, "net::ERR_PROXY_CONNECTION_FAILED", err.message);
+        return;
+    }
+    json_array_foreach (json_at(gate->policy, "browser.caCertificates"), index, pem)
+        bytes_add(&authorities, json_span(pem), &err);
+    order.authorities = authorities.data;
+    if (egress_mapped_address(gate->egress, &order.proxy.host, &mapped))
+        order.proxy_address = address_format(&mapped);
+    order.forward = connection->is_http && order.proxy.scheme != PROXY_SOCKS5;
+    connection->awaits_proxy_answer = order.forward;
+    connection->busy = true;
+    upstream_open(gate->loop, &order, tunnelled, connection);
+}
+
+/* A forwarding proxy refuses a password only once it has a request. */
+static void check_proxy_answer(struct connection *connection, struct span data) {
+    connection->awaits_proxy_answer = false;
+    span_cut(&data, ' ');
+    AUTO_FREE char *why = memory_format(UPSTREAM_REJECTED_WHY, connection->attempt.proxy);
+    if (span_starts(data, "407"))
+        connection->gate->events->on_failure(connection->gate->user, &connection->attempt,
+                                             UPSTREAM_REJECTED_CODE, why);
 }
 
 static struct egress_verdict judge_address(struct connection *connection,
@@ -164,6 +211,10 @@ static void resolved(void *user, const struct address_list *found) {
     }
     if (!decide(connection))
         return;
+    if (connection->proxy) {
+        go_through_proxy(connection);
+        return;
+    }
     if (!found->count) {
         fail(connection, "net::ERR_NAME_NOT_RESOLVED", "the name was not found");
         return;
@@ -185,7 +236,21 @@ static struct egress_verdict judge_request(struct connection *connection) {
         return (struct egress_verdict){
             .rule = "connection limit",
             .remedy = "the session has 512 connections open; close some tabs or sockets"};
-    return egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
+    struct egress_verdict verdict =
+        egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
+    if (!verdict.allowed || !attempt->is_websocket)
+        return verdict;
+    struct request_verdict rule =
+        request_rules_judge_websocket(connection->gate->rules, &connection->host, attempt->port);
+    if (rule.action != REQUEST_ALLOW) {
+        verdict.allowed = false;
+        snprintf(verdict.rule, sizeof verdict.rule, "requests[%d]", rule.rule);
+        snprintf(verdict.remedy, sizeof verdict.remedy,
+                 "a WebSocket could get round requests[%d]; to permit it, put {\"url\": "
+                 "\"wss://%s/*\", \"action\": \"allow\"} before that rule",
+                 rule.rule, host_format(&connection->host, 0).text);
+    }
+    return verdict;
 }
 
 static void requested(struct connection *connection) {
@@ -199,7 +264,11 @@ static void requested(struct connection *connection) {
         return;
     }
     struct address_list known = {.items[0] = host->address, .count = 1};
-    if (host->is_address || egress_mapped_address(gate->egress, host, &known.items[0])) {
+    connection->proxy = egress_proxy_for(gate->egress, host, connection->attempt.port);
+    connection->attempt.proxy = json_text_at(connection->proxy, "server");
+    if (connection->proxy && !host->is_address && !host_is_localhost(host)) {
+        resolved(connection, &(struct address_list){0}); /* the proxy looks it up */
+    } else if (host->is_address || egress_mapped_address(gate->egress, host, &known.items[0])) {
         resolved(connection, &known);
     } else if (host_is_localhost(host)) {
         known.count = 2;
@@ -234,6 +303,8 @@ static void shake_hands(struct connection *connection, struct span data) {
 
 static void side_received(void *user, struct span data) {
     struct side *side = user;
+    if (side == &side->connection->site && side->connection->awaits_proxy_answer)
+        check_proxy_answer(side->connection, data);
     if (side->connection->stage == OPEN)
         pass_on(side, data);
     else
@@ -256,6 +327,12 @@ static void accepted(void *user, int fd) {
     connection->gate = gate;
     connection->browser.connection = connection->site.connection = connection;
     connection->early.limit = 16 * KIB;
+    struct sockaddr_storage local = {0};
+    struct address lane = {0};
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+    address_from_socket((struct sockaddr *)&local, &lane);
+    connection->is_http = text_equals(address_format(&lane).text, GATE_FOR_HTTP);
+    connection->attempt.is_websocket = text_equals(address_format(&lane).text, GATE_FOR_WEBSOCKETS);
     connection->browser.stream = stream_new(gate->loop, fd, &side_events, &connection->browser);
     connection->deadline = timer_new(gate->loop, too_slow, connection);
     timer_start(connection->deadline, HANDSHAKE_MS);
@@ -270,9 +347,13 @@ struct gate *gate_new(uv_loop_t *loop, int fd, const struct gate_events *events,
     return gate;
 }
 
-bool gate_open(struct gate *gate, const json_t *policy, int server_port, struct error *err) {
+bool gate_open(struct gate *gate, const json_t *policy, const json_t *secrets, int server_port,
+               struct error *err) {
     gate->server_port = server_port;
-    gate->egress = egress_new(policy, err);
+    gate->policy = policy;
+    gate->secrets = secrets;
+    gate->rules = request_rules_new(policy, err);
+    gate->egress = gate->rules ? egress_new(policy, err) : NULL;
     return gate->egress != NULL;
 }
 
@@ -292,7 +373,9 @@ void gate_stop(struct gate *gate) {
 }
 
 void gate_free(struct gate *gate) {
-    if (gate)
-        egress_free(gate->egress);
+    if (!gate)
+        return;
+    egress_free(gate->egress);
+    request_rules_free(gate->rules);
     free(gate);
 }

@@ -6,6 +6,12 @@
 
 #define GATE_MAX_CONNECTIONS 512
 
+/* SOCKS does not say what a connection will carry, so the browser is given one loopback address for
+ * each kind. A browser that was taken over can lie about it, and gains no host by that. */
+#define GATE_FOR_HTTPS "127.0.0.1"
+#define GATE_FOR_HTTP "127.0.0.2"
+#define GATE_FOR_WEBSOCKETS "127.0.0.3"
+
 struct gate;
 
 struct gate_attempt {
@@ -13,6 +19,8 @@ struct gate_attempt {
     int port;
     struct egress_verdict verdict;
     struct address_list addresses; /* those that may be dialled */
+    const char *proxy;             /* without credentials; NULL for a direct connection */
+    bool is_websocket;
 };
 
 struct gate_events {
@@ -30,8 +38,9 @@ struct gate_traffic {
 /* Takes the listening socket `fd`. Keeps `events` and `user`. Until gate_open it closes every
  * connection unanswered. */
 struct gate *gate_new(uv_loop_t *loop, int fd, const struct gate_events *events, void *user);
-/* `server_port` is Vitrine's own, which no policy opens. */
-bool gate_open(struct gate *gate, const json_t *policy, int server_port, struct error *err);
+/* `server_port` is Vitrine's own, which no policy opens. Keeps `policy` and `secrets`. */
+bool gate_open(struct gate *gate, const json_t *policy, const json_t *secrets, int server_port,
+               struct error *err);
 struct gate_traffic gate_traffic(const struct gate *gate);
 void gate_stop(struct gate *gate); /* ends every connection; no event fires afterwards */
 void gate_free(struct gate *gate); /* once it has stopped and the loop has run dry */

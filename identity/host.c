@@ -179,3 +179,13 @@ const struct host_pattern *host_list_find(const struct host_list *list, const st
             return &list->patterns[i];
     return NULL;
 }
+
+bool host_entries_cover(const json_t *entries, const struct host *host, int port) {
+    struct host_pattern pattern;
+    struct error err;
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        if (host_pattern_parse(json_span(json_array_get(entries, i)), &pattern, &err) &&
+            host_pattern_matches(&pattern, host, port ? port : pattern.port))
+            return true;
+    return false;
+}

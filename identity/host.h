@@ -47,3 +47,5 @@ void host_list_clear(struct host_list *list);
 /* The first match, or NULL. */
 const struct host_pattern *host_list_find(const struct host_list *list, const struct host *host,
                                           int port);
+/* The same for a short list that is asked seldom. A `port` of 0 matches an entry with any. */
+bool host_entries_cover(const json_t *entries, const struct host *host, int port);

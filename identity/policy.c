@@ -1,76 +1,15 @@
 #include "identity/policy.h"
 
-#include "base/crypto.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "identity/host.h"
+#include "identity/file_rules.h"
+#include "identity/policy_values.h"
+#include "identity/proxy.h"
+#include "identity/request_rules.h"
+#include "identity/secrets.h"
 
 #define MAX_ENTRIES 10000
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
 
-static bool check_range(json_t *value, struct error *err) {
-    struct host_pattern pattern;
-    if (!host_pattern_parse(json_span(value), &pattern, err))
-        return false;
-    if (pattern.kind != HOST_RANGE)
-        return error_set(err, ERR_INVALID,
-                         "must be an address or a range, as in \"10.1.0.0/16\"; names go in "
-                         "egress.allow");
-    return host_pattern_check(value, err);
-}
-
-static bool check_address(json_t *value, struct error *err) {
-    struct host host;
-    if (!host_parse(span_trim(json_span(value)), &host, err) || !host.is_address)
-        return error_set(err, ERR_INVALID,
-                         "must be an IP address without a port, as in \"10.1.2.3\"");
-    return json_string_set(value, host.name) == 0;
-}
-
-static bool check_mapped_names(json_t *hosts, struct error *err) {
-    json_auto_t *canonical = json_object();
-    const char *name;
-    json_t *address;
-    json_object_foreach (hosts, name, address) {
-        struct host_pattern pattern;
-        if (!host_pattern_parse(span_of(name), &pattern, err))
-            return false;
-        struct host_text text = host_pattern_format(&pattern);
-        if (pattern.port || pattern.kind == HOST_RANGE || pattern.kind == HOST_ANY)
-            return error_set(err, ERR_INVALID, "\"%s\": map a name, without scheme or port",
-                             text.text);
-        if (json_object_get(canonical, text.text))
-            return error_set(err, ERR_INVALID, "\"%s\" is mapped twice; keep one", text.text);
-        json_object_set(canonical, text.text, address);
-    }
-    return json_object_clear(hosts) == 0 && json_object_update(hosts, canonical) == 0;
-}
-
-/* Keeps only the certificates, in one spelling: a pasted file may also hold its private key. */
-static bool check_certificates(json_t *value, struct error *err) {
-    AUTO_BYTES struct bytes kept = {.limit = 2 * json_string_length(value) + 128};
-    for (const char *at = json_string_value(value); (at = strstr(at, PEM_BEGIN));) {
-        at += strlen(PEM_BEGIN);
-        const char *end = strstr(at, PEM_END);
-        AUTO_BYTES struct bytes der = {.limit = kept.limit};
-        if (!end || !crypto_unbase64((struct span){at, (size_t)(end - at)}, &der, err) ||
-            der.len < 4 || der.data[0] != 0x30)
-            return error_set(err, ERR_INVALID, "the certificate is damaged; paste it again, whole");
-        AUTO_FREE char *text = crypto_base64(der.data, der.len);
-        if (!bytes_format(&kept, err, PEM_BEGIN "\n"))
-            return false;
-        for (size_t i = 0, len = strlen(text); i < len; i += 64)
-            bytes_format(&kept, err, "%.64s\n", text + i);
-        bytes_format(&kept, err, PEM_END "\n");
-    }
-    if (!kept.len)
-        return error_set(err, ERR_INVALID,
-                         "must be the text of a PEM certificate, from \"" PEM_BEGIN "\" on, not "
-                         "the name of a file");
-    return json_string_set(value, kept.data) == 0;
-}
-
+#define CHECKED(name, limit, how) \
+    { .key = (name), .type = SHAPE_TEXT, .max = (limit), .check = (how) }
 #define UNBUILT(name) \
     { .key = (name), .type = SHAPE_UNBUILT }
 #define SECTION(name, table) \
@@ -85,10 +24,10 @@ static bool check_certificates(json_t *value, struct error *err) {
     { .key = (name), .type = SHAPE_TEXT, .choices = (list) }
 
 static const struct shape host_entry = {.type = SHAPE_TEXT, .check = host_pattern_check};
-static const struct shape range_entry = {.type = SHAPE_TEXT, .check = check_range};
-static const struct shape address_entry = {.type = SHAPE_TEXT, .check = check_address};
+static const struct shape range_entry = {.type = SHAPE_TEXT, .check = policy_check_range};
+static const struct shape address_entry = {.type = SHAPE_TEXT, .check = policy_check_address};
 static const struct shape certificate_entry = {
-    .type = SHAPE_TEXT, .max = 65536, .check = check_certificates};
+    .type = SHAPE_TEXT, .max = 65536, .check = policy_check_certificates};
 
 static const char *const engines[] = {"shell", "full", NULL};
 static const char *const command_modes[] = {"summary", NULL};
@@ -103,11 +42,23 @@ static const struct shape browser_fields[] = {
     CHOICE("engine", engines),
     SECTION("viewport", policy_viewport_fields),
     {.key = "caCertificates", .type = SHAPE_LIST, .item = &certificate_entry, .max = 16},
-    UNBUILT("locale"),
-    UNBUILT("timezone"),
-    UNBUILT("userAgent"),
+    CHECKED("locale", 35, policy_check_locale),
+    CHECKED("timezone", 64, policy_check_timezone),
+    CHECKED("userAgent", 512, policy_check_header_text),
     {0},
 };
+
+static const struct shape proxy_fields[] = {
+    {.key = "server", .type = SHAPE_TEXT, .required = true, .check = policy_check_proxy_server},
+    LIST("hosts", host_entry),
+    CHECKED("username", PROXY_CREDENTIAL_SIZE - 1, NULL),
+    CHECKED("usernameSecret", 0, shape_check_name),
+    CHECKED("passwordSecret", 0, shape_check_name),
+    {0},
+};
+
+static const struct shape proxy_entry = {
+    .type = SHAPE_OBJECT, .fields = proxy_fields, .check = policy_check_proxy};
 
 static const struct shape egress_fields[] = {
     LIST("allow", host_entry),
@@ -116,9 +67,9 @@ static const struct shape egress_fields[] = {
      .type = SHAPE_MAP,
      .item = &address_entry,
      .max = MAX_ENTRIES,
-     .check = check_mapped_names},
+     .check = policy_check_mapped_names},
     LIST("allowPrivate", range_entry),
-    UNBUILT("proxies"),
+    {.key = "proxies", .type = SHAPE_LIST, .item = &proxy_entry, .max = 64},
     {0},
 };
 
@@ -137,36 +88,100 @@ static const struct shape limits_fields[] = {
     {0},
 };
 
+static const struct shape profile_fields[] = {FLAG("persist"), {0}};
+static const struct shape cookies_fields[] = {LIST("keep", host_entry), FLAG("reveal"), {0}};
+static const struct shape interception_fields[] = {FLAG("allow"), {0}};
+
+static const struct shape type_entry = CHECKED(NULL, 0, file_rules_check_type);
+
+#define FILE_FIELDS(max_bytes)                                                      \
+    {                                                                               \
+        FLAG("allow"), LIST("types", type_entry), NUMBER("maxBytes", 0, max_bytes), \
+            NUMBER("maxFiles", 0, FILE_RULES_MAX_FILES), {                          \
+            0                                                                       \
+        }                                                                           \
+    }
+
+static const struct shape downloads_fields[] = FILE_FIELDS(FILE_RULES_MAX_DOWNLOAD);
+static const struct shape uploads_fields[] = FILE_FIELDS(FILE_RULES_MAX_UPLOAD);
+
+static const struct shape origin_entry = CHECKED(NULL, 0, secrets_check_origin);
+static const struct shape field_entry = CHECKED(NULL, 255, NULL);
+static const struct shape header_entry = CHECKED(NULL, 255, policy_check_header_text);
+
+static const struct shape secret_fields[] = {
+    {.key = "origins", .type = SHAPE_LIST, .required = true, .item = &origin_entry, .max = 100},
+    LIST("fields", field_entry),
+    LIST("headers", header_entry),
+    FLAG("fill"),
+    FLAG("totp"),
+    {0},
+};
+
+static const struct shape secret_entry = SECTION(NULL, secret_fields);
+static const struct shape method_entry = CHECKED(NULL, 0, request_rules_check_method);
+
+static const struct shape request_fields[] = {
+    LIST("methods", method_entry),
+    {.key = "url",
+     .type = SHAPE_TEXT,
+     .required = true,
+     .max = 2048,
+     .check = request_rules_check_url},
+    {.key = "action", .type = SHAPE_TEXT, .required = true, .check = policy_check_action},
+    {0},
+};
+
+static const struct shape request_entry = SECTION(NULL, request_fields);
+
 static const struct shape policy_fields[] = {
+    CHECKED("$schema", 2048, NULL),
     {.key = "name", .type = SHAPE_TEXT, .required = true, .check = shape_check_name},
     SECTION("browser", browser_fields),
     SECTION("egress", egress_fields),
     SECTION("recording", recording_fields),
     SECTION("limits", limits_fields),
-    UNBUILT("profile"),
-    UNBUILT("cookies"),
-    UNBUILT("downloads"),
-    UNBUILT("uploads"),
-    UNBUILT("secrets"),
-    UNBUILT("interception"),
-    UNBUILT("requests"),
+    SECTION("profile", profile_fields),
+    SECTION("cookies", cookies_fields),
+    SECTION("downloads", downloads_fields),
+    SECTION("uploads", uploads_fields),
+    {.key = "secrets",
+     .type = SHAPE_MAP,
+     .item = &secret_entry,
+     .max = POLICY_MAX_SECRETS,
+     .check = policy_check_secret_names},
+    SECTION("interception", interception_fields),
+    {.key = "requests", .type = SHAPE_LIST, .item = &request_entry, .max = 1000},
     {0},
 };
 
+static const struct shape whole = SECTION(NULL, policy_fields);
+
 bool policy_check(json_t *policy, struct error *err) {
-    static const struct shape whole = SECTION(NULL, policy_fields);
     return shape_check(&whole, policy, err);
 }
 
+json_t *policy_schema(void) {
+    json_t *schema = json_pack("{ss ss}", "$schema", "https://json-schema.org/draft/2020-12/schema",
+                               "title", "Vitrine identity policy");
+    json_object_update_new(schema, shape_schema(&whole));
+    return schema;
+}
+
 json_t *policy_default(void) {
-    return json_pack("{ss s{s[s]}}", "name", "default", "egress", "allow", "*");
+    return json_pack("{ss s{s[s]} s{sb}}", "name", "default", "egress", "allow", "*", "cookies",
+                     "reveal", true);
 }
 
 json_t *policy_launch_settings(const json_t *policy, const json_t *viewport) {
     if (!viewport)
         viewport = json_at(policy, "browser.viewport");
-    return json_pack("{ss sI sI sO* sb}", "engine", json_text_or(policy, "browser.engine", "shell"),
-                     "width", (json_int_t)json_int_or(viewport, "width", 1280), "height",
+    return json_pack("{ss* ss ss* ss sI sI sO* sb}", "locale",
+                     json_text_at(policy, "browser.locale"), "timezone",
+                     json_text_or(policy, "browser.timezone", "UTC"), "userAgent",
+                     json_text_at(policy, "browser.userAgent"), "engine",
+                     json_text_or(policy, "browser.engine", "shell"), "width",
+                     (json_int_t)json_int_or(viewport, "width", 1280), "height",
                      (json_int_t)json_int_or(viewport, "height", 720), "caCertificates",
                      json_at(policy, "browser.caCertificates"), "video",
                      json_bool_or(policy, "recording.video", true));

@@ -5,10 +5,13 @@
 #define POLICY_TIMEOUT_SECONDS 900
 #define POLICY_IDLE_SECONDS 300
 #define POLICY_MAX_SECONDS 604800
+#define POLICY_MAX_SECRETS 256
 
 /* Refuses the whole policy for any mistake. Rewrites hosts and choices to their canonical form, so
- * readers of a checked policy compare them as they are. */
+ * readers of a checked policy compare them as they are. Call proxy_take_credentials first. */
 bool policy_check(json_t *policy, struct error *err);
+
+json_t *policy_schema(void);
 
 /* The `default` identity, as it is until an operator replaces it. */
 json_t *policy_default(void);

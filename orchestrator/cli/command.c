@@ -8,6 +8,8 @@
     for (const struct command *const *table = (tables); *table; table++) \
         for ((command) = *table; (command)->name; (command)++)
 
+const struct flag json_flags[] = {FLAG_JSON, {0}};
+
 static bool in_group(const struct command *command, const char *group) {
     return !group || (text_starts(command->name, group) && command->name[strlen(group)] == ' ');
 }

@@ -15,6 +15,8 @@ struct flag {
 #define FLAG_JSON \
     { .name = "json", .help = "print JSON" }
 
+extern const struct flag json_flags[]; /* that one alone */
+
 struct invocation {
     json_t *flags; /* by name: true, a string, or an array of strings if it repeats */
     char **argv;   /* the whole command line */
@@ -44,4 +46,4 @@ bool flag_put_number(struct invocation *call, const char *name, json_t *target, 
 bool command_misused(struct invocation *call);
 
 extern const struct command serve_commands[], doctor_commands[], run_commands[], session_commands[],
-    identity_commands[], evidence_commands[];
+    identity_commands[], profile_commands[], key_commands[], evidence_commands[];

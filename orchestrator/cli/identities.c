@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "identity/policy.h"
+#include "identity/proxy.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
 
@@ -11,6 +12,7 @@ static bool apply(struct invocation *call, struct error *err) {
         return false;
     json_auto_t *policy = json_read_document(bytes_span(&text), err);
     json_auto_t *checked = json_deep_copy(policy);
+    json_decref(proxy_take_credentials(checked));
     if (!policy || !policy_check(checked, err))
         return error_prefix(err, "%s", path);
     const char *name = json_text_at(checked, "name");
@@ -46,14 +48,21 @@ static bool delete_identity(struct invocation *call, struct error *err) {
     return answer != NULL;
 }
 
-static const struct flag json_flags[] = {FLAG_JSON, {0}};
+static bool print_schema(struct invocation *call, struct error *err) {
+    (void)err;
+    json_auto_t *schema = policy_schema();
+    json_put(call->flags, "json", json_true());
+    return output_json(call, schema);
+}
 
 const struct command identity_commands[] = {
+    {"identity schema", "", "Print the JSON Schema of policies", .flags = json_flags,
+     .run = print_schema},
     {"identity apply", "FILE", "Add or replace an identity from a JSON policy", 1, 1, json_flags,
      .run = apply},
     {"identity list", "", "List the identities", .flags = json_flags, .run = list},
     {"identity show", "NAME", "Print an identity's policy", 1, 1, json_flags, .run = show},
-    {"identity delete", "NAME", "Delete an identity and end its sessions", 1, 1, json_flags,
-     .run = delete_identity},
+    {"identity delete", "NAME", "Delete an identity with its profiles and secrets", 1, 1,
+     json_flags, .run = delete_identity},
     {0},
 };

@@ -97,10 +97,8 @@ static bool run(struct invocation *call, struct error *err) {
 }
 
 static const struct flag run_flags[] = {
-    {"identity", "NAME", .help = "whose policy the session gets; default by default"},
+    SESSION_FLAGS,
     {"export", "FILE", .help = "write the session's evidence bundle there afterwards"},
-    {"timeout", "SECONDS", .help = "end the session after this long"},
-    {"metadata", "NAME=VALUE", "add to the session's userMetadata", .repeats = true},
     {0},
 };
 

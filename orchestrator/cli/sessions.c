@@ -19,6 +19,11 @@ json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct err
         struct span value = json_span(pair), name = span_cut(&value, '=');
         json_object_setn_new(metadata, name.data, name.len, json_clean_span(value, 8 * KIB));
     }
+    if (flag_is_set(call, "context") || flag_is_set(call, "read-only") ||
+        flag_is_set(call, "persist"))
+        json_put(options, "browserSettings.context",
+                 json_pack("{sO* sb}", "id", json_at(call->flags, "context"), "persist",
+                           flag_is_set(call, "persist") && !flag_is_set(call, "read-only")));
     json_put(options, "userMetadata", metadata);
     if (!json_object_size(metadata))
         json_object_del(options, "userMetadata");
@@ -91,10 +96,8 @@ static bool show_log(struct invocation *call, struct error *err) {
 }
 
 static const struct flag create_flags[] = {
-    {"identity", "NAME", .help = "whose policy it gets; default by default"},
-    {"timeout", "SECONDS", .help = "end it after this long"},
+    SESSION_FLAGS,
     {"keep-alive", .help = "keep it when its last client leaves"},
-    {"metadata", "NAME=VALUE", "add to its userMetadata", .repeats = true},
     FLAG_JSON,
     {0},
 };
@@ -114,8 +117,6 @@ static const struct flag log_flags[] = {
     {"json", .help = "print the entries as they are stored, as JSON Lines"},
     {0},
 };
-
-static const struct flag json_flags[] = {FLAG_JSON, {0}};
 
 const struct command session_commands[] = {
     {"session create", "", "Start a session and print its connect URL", .flags = create_flags,

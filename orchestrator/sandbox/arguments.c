@@ -2,11 +2,13 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "identity/gate.h"
 #include "orchestrator/sandbox/layout.h"
 
 #include <sys/utsname.h>
 
 #define FULL_ENGINE_TOOLBAR_PIXELS 87
+#define LANE(address) "socks5://" address ":" SANDBOX_GATE_PORT_TEXT
 #define GIB ((size_t)1 << 30)
 
 static void add_list(json_t *arguments, const char *const *list) {
@@ -71,12 +73,20 @@ static void add_browser(json_t *arguments, const json_t *plan) {
     int window_height = height + (full ? FULL_ENGINE_TOOLBAR_PIXELS : 0);
     ADD(arguments, json_text_at(plan, "chromium"), "--headless", "--remote-debugging-pipe",
         "--user-data-dir=" SANDBOX_PROFILE, "--disk-cache-size=67108864", "--disable-gpu",
-        "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
-        "--password-store=basic");
+        "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb", "--password-store=basic",
+        "--enable-aggressive-domstorage-flushing");
+    if (json_text_at(plan, "locale")) {
+        ADD_FORMAT(arguments, "--lang=%s", json_text_at(plan, "locale"));
+        ADD_FORMAT(arguments, "--accept-lang=%s", json_text_at(plan, "locale"));
+    }
+    if (json_text_at(plan, "userAgent"))
+        ADD_FORMAT(arguments, "--user-agent=%s", json_text_at(plan, "userAgent"));
     ADD_FORMAT(arguments, "--window-size=%d,%d", width, window_height);
     ADD_FORMAT(arguments, "--screen-info={%dx%d}", width, window_height);
     /* The namespace is what confines. These only make Chromium use the one way that is open. */
-    ADD(arguments, "--proxy-server=socks5://127.0.0.1:" SANDBOX_GATE_PORT_TEXT,
+    ADD(arguments,
+        "--proxy-server=https=" LANE(GATE_FOR_HTTPS) ";http=" LANE(GATE_FOR_HTTP) ";socks=" LANE(
+            GATE_FOR_WEBSOCKETS),
         "--proxy-bypass-list=<-loopback>", "--disable-quic",
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -107,8 +117,14 @@ json_t *arguments_for(const json_t *plan) {
     ADD(arguments, json_text_at(plan, "bubblewrap"), "--unshare-user", "--unshare-pid",
         "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--hostname",
         "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--clearenv",
-        "--setenv", "HOME", SANDBOX_HOME, "--setenv", "TZ", "UTC", "--seccomp");
+        "--setenv", "HOME", SANDBOX_HOME, "--setenv", "TZ", json_text_or(plan, "timezone", "UTC"),
+        "--seccomp");
     ADD_FORMAT(arguments, "%d", SANDBOX_FD_FILTER);
+    AUTO_FREE char *locale = memory_text(json_text_or(plan, "locale", "en-US"));
+    for (char *dash = locale; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL");
+    ADD_FORMAT(arguments, "%s.UTF-8", locale);
     add_root(arguments, plan);
     ADD(arguments, SANDBOX_INIT);
     add_browser(arguments, plan);

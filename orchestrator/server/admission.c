@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "identity/host.h"
 #include "identity/policy.h"
+#include "identity/proxy.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
+#include "orchestrator/server/secret_store.h"
 #include "orchestrator/server/sessions.h"
 
 #define METADATA_LIMIT (8 * KIB)
@@ -27,10 +29,16 @@ static bool check_metadata(json_t *value, struct error *err) {
 static const struct shape anything = {.type = SHAPE_ANY};
 static const struct shape domain = {.type = SHAPE_TEXT, .check = check_domain};
 
+static const struct shape context_fields[] = {
+    {.key = "id", .type = SHAPE_TEXT, .check = shape_check_name},
+    {.key = "persist", .type = SHAPE_BOOLEAN},
+    {0},
+};
+
 static const struct shape browser_fields[] = {
     {.key = "viewport", .type = SHAPE_OBJECT, .fields = policy_viewport_fields},
     {.key = "allowedDomains", .type = SHAPE_LIST, .item = &domain, .max = 1000},
-    {.key = "context", .type = SHAPE_UNBUILT},
+    {.key = "context", .type = SHAPE_OBJECT, .fields = context_fields},
     {0},
 };
 
@@ -54,8 +62,7 @@ bool admission_has_room(const struct server *server, struct error *err) {
                      (long long)limit);
 }
 
-static bool check_limits(const struct server *server, const json_t *policy, const json_t *options,
-                         struct error *err) {
+static bool check_options(const json_t *policy, const json_t *options, struct error *err) {
     const char *identity = json_text_at(policy, "name");
     int64_t seconds = json_int_or(policy, "limits.timeoutSeconds", POLICY_MAX_SECONDS);
     if (json_int_or(options, "timeout", 0) > seconds)
@@ -64,7 +71,28 @@ static bool check_limits(const struct server *server, const json_t *policy, cons
             "timeout: the identity \"%s\" allows at most %lld seconds; ask for less, or "
             "raise limits.timeoutSeconds in its policy",
             identity, (long long)seconds);
-    int64_t sessions = json_int_or(policy, "limits.sessions", INT64_MAX);
+    return !json_bool_or(options, "browserSettings.context.persist", false) ||
+           json_bool_or(policy, "profile.persist", false) ||
+           error_set(err, ERR_INVALID,
+                     "persist: the identity \"%s\" does not keep what sessions change; set "
+                     "profile.persist in its policy",
+                     identity);
+}
+
+/* A proxy without its password would fail every request, so that is said now. */
+static bool check_proxies(const json_t *policy, const json_t *secrets, struct error *err) {
+    size_t index;
+    json_t *entry;
+    struct proxy proxy;
+    json_array_foreach (json_at(policy, "egress.proxies"), index, entry)
+        if (!proxy_from_entry(entry, secrets, &proxy, err))
+            return false;
+    return true;
+}
+
+bool admission_check_room(const struct server *server, const json_t *terms, struct error *err) {
+    const char *identity = json_text_at(terms, "policy.name");
+    int64_t sessions = json_int_or(terms, "policy.limits.sessions", INT64_MAX);
     if ((int64_t)sessions_count(server->sessions, "identity", identity) >= sessions)
         return error_set(err, ERR_LIMIT,
                          "the identity \"%s\" is running its limit of %lld sessions; end one, or "
@@ -78,7 +106,7 @@ static json_t *find_policy(const struct server *server, const json_t *key, const
     const json_t *own = json_object_get(key, "identities");
     const char *only = json_array_size(own) == 1 ? json_string_value(json_array_get(own, 0)) : NULL;
     const char *identity = json_text_or(options, "identity", only ? only : "default");
-    if (!key_opens(key, identity)) {
+    if (!key_role(key) || !key_opens(key, identity)) {
         error_set(err, ERR_DENIED,
                   "this key does not open the identity \"%s\"; name one that it does", identity);
         return NULL;
@@ -95,8 +123,12 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
     if (!shape_check(&shape, options, err))
         return NULL;
     json_auto_t *policy = find_policy(server, key, options, err);
-    if (!policy || !check_limits(server, policy, options, err))
+    json_auto_t *secrets = policy ? secret_store_open(server, policy, err) : NULL;
+    if (!secrets || !check_options(policy, options, err) || !check_proxies(policy, secrets, err))
         return NULL;
+    const json_t *context = json_at(options, "browserSettings.context");
+    bool persist =
+        json_bool_or(context ? context : json_object_get(policy, "profile"), "persist", false);
     int64_t now = clock_wall_ms();
     int64_t seconds = json_int_or(
         options, "timeout", json_int_or(policy, "limits.timeoutSeconds", POLICY_TIMEOUT_SECONDS));
@@ -107,8 +139,12 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         clock_format(now + seconds * 1000).text, "keepAlive",
         json_bool_or(options, "keepAlive", false), "userMetadata", json_at(options, "userMetadata"),
         "browserSettings", json_at(options, "browserSettings"), "usage");
-    return json_pack("{ss so sO sI si sO* so}", "type", "begin", "session", session, "policy",
-                     policy, "timeoutSeconds", (json_int_t)seconds, "serverPort", server->port,
-                     "allowedDomains", json_at(options, "browserSettings.allowedDomains"), "launch",
+    json_put(
+        session, "context",
+        json_pack("{ss sb}", "id", json_text_or(context, "id", "default"), "persist", persist));
+    return json_pack("{ss sO so sO sI si sO* so}", "type", "begin", "secrets", secrets, "session",
+                     session, "policy", policy, "timeoutSeconds", (json_int_t)seconds, "serverPort",
+                     server->port, "allowedDomains",
+                     json_at(options, "browserSettings.allowedDomains"), "launch",
                      policy_launch_settings(policy, json_at(options, "browserSettings.viewport")));
 }

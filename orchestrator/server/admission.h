@@ -6,4 +6,5 @@
 /* Returns the host's "begin" note, still without the session's id, and with "launch" settings. */
 json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
                          struct error *err);
+bool admission_check_room(const struct server *server, const json_t *terms, struct error *err);
 bool admission_has_room(const struct server *server, struct error *err);

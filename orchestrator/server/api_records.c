@@ -147,8 +147,8 @@ bool api_export(struct server *server, struct request *request, struct error *er
          .max = EXPORT_MAX_SESSIONS},
         {0},
     };
-    json_auto_t *body = json_read_document(bytes_span(&request->body), err);
-    if (!body || !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, body, err))
+    json_auto_t *body = http_read_json(request, fields, err);
+    if (!body)
         return false;
     if (!json_array_size(json_object_get(body, "ids")))
         return error_set(err, ERR_INVALID, "ids: name at least one session");

@@ -8,6 +8,7 @@
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/search.h"
+#include "orchestrator/server/starting.h"
 
 bool api_ready(struct server *server, struct request *request, struct error *err) {
     if (!admission_has_room(server, err)) {
@@ -31,12 +32,6 @@ bool api_session_not_found(const char *id, struct error *err) {
                      "there is no session \"%.80s\"; `vitrine session list` shows their ids", id);
 }
 
-bool api_session_failed(const struct live *live, struct error *err) {
-    return error_set(
-        err, ERR_UNAVAILABLE, "the session %s did not start: %s", live->host->id,
-        json_text_or(live->record, "endMessage", json_text_or(live->record, "endReason", "")));
-}
-
 static json_t *present(const struct request *request, const json_t *record) {
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
@@ -47,30 +42,18 @@ static json_t *present(const struct request *request, const json_t *record) {
     return shown;
 }
 
-static void created(void *user, struct live *live) {
-    struct request *request = user;
-    struct error err;
-    if (live_is_running(live)) {
-        http_reply_json(request, 201, present(request, live->record));
-        return;
-    }
-    api_session_failed(live, &err);
-    http_reply_error(request, &err);
-}
-
-static json_t *read_options(const struct request *request, struct error *err) {
-    struct span body = span_trim(bytes_span(&request->body));
-    json_t *options = body.len ? json_read_document(body, err) : json_object();
-    if (!options)
-        error_prefix(err, "the body");
-    return options;
+static bool created(struct live *live, struct request *request, struct error *err) {
+    (void)err;
+    http_reply_json(request, 201, present(request, live->record));
+    return true;
 }
 
 bool api_session_create(struct server *server, struct request *request, struct error *err) {
-    json_auto_t *options = read_options(request, err);
-    struct live *live =
-        options ? sessions_create(server->sessions, request->key, options, err) : NULL;
-    return live && live_wait(live, LIVE_STARTED, created, request);
+    (void)server;
+    json_auto_t *options = http_read_json(request, NULL, err);
+    if (options)
+        starting_begin(request, options, created);
+    return options != NULL;
 }
 
 static void listed(void *user, json_t *rows, const struct error *failure) {
@@ -108,6 +91,8 @@ static void found(struct lookup *lookup, const json_t *record, const struct erro
 }
 
 static void found_live(void *user, struct live *live) {
+    json_object_set(live->record, "usage", json_object_get(live->answer, "usage"));
+    json_object_set(live->record, "files", json_object_get(live->answer, "files"));
     found(user, live->record, NULL);
 }
 
@@ -127,8 +112,10 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
     if (!live)
         catalog_run(server->catalog, "SELECT record_json FROM sessions WHERE id = ?",
                     json_pack("[s]", id), found_row, lookup);
-    else if (api_may_see(request->key, live->record) && (live->closing || fresh))
-        live_wait(live, live->closing ? LIVE_FINISHED : LIVE_REPORTED, found_live, lookup);
+    else if (api_may_see(request->key, live->record) && live->closing)
+        live_wait(live, LIVE_FINISHED, found_live, lookup);
+    else if (api_may_see(request->key, live->record) && fresh)
+        live_ask(live, json_pack("{ss}", "type", "report"), found_live, lookup);
     else
         found_live(lookup, live);
     return true;
@@ -152,9 +139,8 @@ bool api_session_release(struct server *server, struct request *request, struct 
         {.key = "projectId", .type = SHAPE_TEXT}, /* Browserbase's clients send it */
         {0},
     };
-    json_auto_t *options = read_options(request, err);
-    if (!options ||
-        !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, options, err))
+    json_auto_t *options = http_read_json(request, fields, err);
+    if (!options)
         return false;
     struct live *live = sessions_find(server->sessions, request->params[0]);
     if (live && api_may_see(request->key, live->record))

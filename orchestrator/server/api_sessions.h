@@ -17,5 +17,4 @@ typedef bool session_handler(struct request *request, const json_t *record, stru
 bool api_with_session(struct request *request, bool fresh, session_handler *handler,
                       struct error *err);
 bool api_may_see(const json_t *key, const json_t *record);
-bool api_session_not_found(const char *id, struct error *err);       /* returns false */
-bool api_session_failed(const struct live *live, struct error *err); /* it never started; false */
+bool api_session_not_found(const char *id, struct error *err); /* returns false */

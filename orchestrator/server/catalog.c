@@ -5,13 +5,12 @@
 #include "base/text.h"
 
 #include <sqlite3.h>
-#include <sys/queue.h>
 
 /* Step N takes the schema from version N to N + 1. A released step never changes. */
 static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE TABLE keys (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL,"
     "  identities_json TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);"
-    "CREATE TABLE identities (name TEXT PRIMARY KEY, policy_json TEXT NOT NULL);"
+    "CREATE TABLE identities (name TEXT PRIMARY KEY, policy_json TEXT, secrets_json TEXT NOT NULL);"
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
     "  identity TEXT NOT NULL, key_name TEXT NOT NULL, status TEXT NOT NULL,"
     "  created_at TEXT NOT NULL, sealed INTEGER NOT NULL, record_json TEXT NOT NULL,"
@@ -22,7 +21,6 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
 };
 
 struct statement {
-    STAILQ_ENTRY(statement) link;
     struct catalog *catalog;
     char *sql;
     json_t *parameters, *rows;
@@ -31,9 +29,8 @@ struct statement {
 };
 
 struct catalog {
-    uv_loop_t *loop;
+    struct serial *serial;
     sqlite3 *db;
-    STAILQ_HEAD(, statement) queue; /* the first is running */
 };
 
 static bool failed(sqlite3 *db, struct error *err) {
@@ -106,10 +103,6 @@ static bool work(void *user, struct error *err) {
 
 static void done(void *user, const struct error *failure) {
     struct statement *statement = user;
-    struct catalog *catalog = statement->catalog;
-    STAILQ_REMOVE_HEAD(&catalog->queue, link);
-    if (!STAILQ_EMPTY(&catalog->queue))
-        job_run(catalog->loop, work, done, STAILQ_FIRST(&catalog->queue));
     if (statement->on_done)
         statement->on_done(statement->user, statement->rows, failure);
     else if (failure)
@@ -129,9 +122,7 @@ void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
                                     .on_done = on_done,
                                     .user = user};
     json_decref(parameters);
-    if (STAILQ_EMPTY(&catalog->queue))
-        job_run(catalog->loop, work, done, statement);
-    STAILQ_INSERT_TAIL(&catalog->queue, statement, link);
+    serial_run(catalog->serial, work, done, statement);
 }
 
 static bool migrate(sqlite3 *db, struct error *err) {
@@ -157,8 +148,7 @@ static bool migrate(sqlite3 *db, struct error *err) {
 struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct error *err) {
     AUTO_FREE char *path = memory_format("%s/catalog.sqlite", data_folder);
     struct catalog *catalog = memory_new(sizeof *catalog);
-    catalog->loop = loop;
-    STAILQ_INIT(&catalog->queue);
+    catalog->serial = serial_new(loop);
     if (sqlite3_open(path, &catalog->db) != SQLITE_OK)
         failed(catalog->db, err);
     else if (sqlite3_busy_timeout(catalog->db, 5000) == SQLITE_OK && migrate(catalog->db, err))
@@ -169,7 +159,9 @@ struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct er
 }
 
 void catalog_close(struct catalog *catalog) {
-    if (catalog)
-        sqlite3_close(catalog->db);
+    if (!catalog)
+        return;
+    sqlite3_close(catalog->db);
+    serial_free(catalog->serial);
     free(catalog);
 }

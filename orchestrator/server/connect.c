@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/host.h"
-#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/sessions.h"
+#include "orchestrator/server/starting.h"
 #include "orchestrator/server/websocket.h"
 
 #define QUEUE_LIMIT MIB /* in each direction; past it the sender is not read */
@@ -182,12 +183,6 @@ bool connect_to_session(struct server *server, struct request *request, struct e
     return check_upgrade(request, err) && join(live, request, err);
 }
 
-static void started(void *user, struct live *live) {
-    struct error err;
-    if (!(live_is_running(live) ? join(live, user, &err) : api_session_failed(live, &err)))
-        http_reply_error(user, &err);
-}
-
 bool connect_to_new_session(struct server *server, struct request *request, struct error *err) {
     static const char *const flags[] = {"true", "false", NULL};
     static const struct shape fields[] = {
@@ -201,8 +196,10 @@ bool connect_to_new_session(struct server *server, struct request *request, stru
         !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, request->query, err))
         return false;
     json_auto_t *options = json_pack("{ss*}", "identity", http_query(request, "identity"));
-    if (text_equals(http_query(request, "persist"), "true"))
-        json_put(options, "browserSettings.context.persist", json_true());
-    struct live *live = sessions_create(server->sessions, request->key, options, err);
-    return live && live_wait(live, LIVE_STARTED, started, request);
+    if (http_query(request, "persist"))
+        json_put(options, "browserSettings.context.persist",
+                 json_boolean(text_equals(http_query(request, "persist"), "true")));
+    (void)server;
+    starting_begin(request, options, join);
+    return true;
 }

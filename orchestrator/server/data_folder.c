@@ -9,7 +9,7 @@
 #define SERVER_KEY "server.key"
 #define SERVER_KEY_FORMAT 1
 
-enum purpose { FOR_SIGNING = 1, FOR_TOKENS };
+enum purpose { FOR_SIGNING = 1, FOR_TOKENS, FOR_STORAGE };
 
 static bool make_secret(int dir_fd, unsigned char *secret, struct error *err) {
     if (faccessat(dir_fd, DATA_PUBLIC_KEY, F_OK, 0) == 0)
@@ -44,6 +44,8 @@ static bool load_keys(struct data_folder *data, struct error *err) {
     crypto_kdf_derive_from_key(seed, sizeof seed, FOR_SIGNING, "vitrine_", secret);
     crypto_kdf_derive_from_key(data->token_key, sizeof data->token_key, FOR_TOKENS, "vitrine_",
                                secret);
+    crypto_kdf_derive_from_key(data->storage_key, sizeof data->storage_key, FOR_STORAGE, "vitrine_",
+                               secret);
     minisign_from_seed(seed, &data->signing);
     sodium_memzero(secret, sizeof secret);
     sodium_memzero(seed, sizeof seed);
@@ -66,18 +68,12 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
             "another server is using it; stop that one, or choose another with --data");
     data->live_fd = file_make_folder(data->fd, "live", err);
     data->sessions_fd = data->live_fd < 0 ? -1 : file_make_folder(data->fd, "sessions", err);
-    return data->sessions_fd >= 0 && load_keys(data, err);
+    data->profiles_fd = data->sessions_fd < 0 ? -1 : file_make_folder(data->fd, "profiles", err);
+    return data->profiles_fd >= 0 && load_keys(data, err);
 }
 
 bool data_folder_open(struct data_folder *data, const char *path, struct error *err) {
-    *data = (struct data_folder){.fd = -1, .lock_fd = -1, .live_fd = -1, .sessions_fd = -1};
+    *data = (struct data_folder){
+        .fd = -1, .lock_fd = -1, .live_fd = -1, .sessions_fd = -1, .profiles_fd = -1};
     return open_parts(data, path, err) || error_prefix(err, "data folder %s", path);
-}
-
-void data_folder_close(struct data_folder *data) {
-    drop_fd(&data->sessions_fd);
-    drop_fd(&data->live_fd);
-    drop_fd(&data->lock_fd);
-    drop_fd(&data->fd);
-    sodium_memzero(&data->signing, sizeof data->signing);
 }

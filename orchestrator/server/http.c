@@ -1,5 +1,6 @@
 #include "orchestrator/server/http.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/stream.h"
 #include "base/text.h"
@@ -46,7 +47,9 @@ static void request_clear(struct request *request) {
     json_decref(request->key);
     json_decref(request->state);
     bytes_clear(&request->body);
-    *request = (struct request){.owner = request->owner, .body.limit = HTTP_BODY_LIMIT};
+    drop_fd(&request->spool_fd);
+    *request =
+        (struct request){.owner = request->owner, .body.limit = HTTP_BODY_LIMIT, .spool_fd = -1};
 }
 
 static void hang_up(struct connection *connection, void (*close_stream)(struct stream *)) {
@@ -133,8 +136,10 @@ static void read_target(struct request *request, struct span rest) {
 }
 
 static int body_too_large(struct connection *connection) {
-    error_set(&connection->refusal, ERR_TOO_LARGE, "the body may take at most %zu bytes here",
-              connection->request.body.limit);
+    error_set(&connection->refusal, ERR_TOO_LARGE, "the body may take at most %zu bytes, by %s",
+              connection->request.body.limit,
+              connection->request.body_limit_name ? connection->request.body_limit_name
+                                                  : "this route's limit");
     return -1;
 }
 
@@ -162,7 +167,12 @@ static int on_body(llhttp_t *parser, const char *at, size_t n) {
     struct connection *connection = parser->data;
     struct error err;
     timer_start(connection->deadline, SILENCE_MS);
-    return bytes_append(&connection->request.body, at, n, &err) ? 0 : body_too_large(connection);
+    struct request *request = &connection->request;
+    if (request->spool_fd < 0)
+        return bytes_append(&request->body, at, n, &err) ? 0 : body_too_large(connection);
+    if ((request->body.len += n) > request->body.limit)
+        return body_too_large(connection);
+    return file_write_all(request->spool_fd, (struct span){at, n}, &connection->refusal) ? 0 : -1;
 }
 
 static int on_message_complete(llhttp_t *parser) {
@@ -260,7 +270,8 @@ static void on_accept(void *user, int fd) {
     struct connection *connection = memory_new(sizeof *connection);
     http->count++;
     connection->http = http;
-    connection->request = (struct request){.owner = http->user, .body.limit = HTTP_BODY_LIMIT};
+    connection->request =
+        (struct request){.owner = http->user, .body.limit = HTTP_BODY_LIMIT, .spool_fd = -1};
     connection->unread.limit = 256 * KIB;
     connection->target.limit = connection->name.limit = connection->value.limit = HTTP_HEAD_LIMIT;
     llhttp_init(&connection->parser, HTTP_REQUEST, &http->callbacks);

@@ -4,8 +4,8 @@
  * once: by http_reply_*, by http_begin and then http_end, or by http_take_socket.
  * Thread: the event loop. */
 #pragma once
-#include "base/json.h"
 #include "base/loop.h"
+#include "base/shape.h"
 
 #define HTTP_HEAD_LIMIT ((size_t)16 << 10)
 #define HTTP_BODY_LIMIT ((size_t)1 << 20)
@@ -20,6 +20,8 @@ struct request {
     json_t *headers; /* by name in lower case */
     bool is_websocket;
     struct bytes body;
+    int spool_fd; /* if on_head sets it, the body is written there, and only counted in body.len */
+    const char *body_limit_name; /* optional, for the refusal */
 
     /* For the router and its handlers. The JSON values are released with the request. */
     const struct route *route;
@@ -40,6 +42,9 @@ struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events,
 
 const char *http_header(const struct request *request, const char *name);
 const char *http_query(const struct request *request, const char *name);
+/* The body as an object with these `fields`, or unchecked if NULL. No body is an empty object. */
+json_t *http_read_json(const struct request *request, const struct shape *fields,
+                       struct error *err);
 bool http_is_gone(const struct request *request);
 
 const char *http_status_text(int status);

@@ -1,4 +1,4 @@
-/* Whole replies, and the words for statuses and errors. */
+/* Whole JSON bodies, in and out, and the words for statuses and errors. */
 #include "base/logging.h"
 #include "base/memory.h"
 #include "orchestrator/server/http.h"
@@ -26,6 +26,18 @@ const char *http_status_text(int status) {
         if (texts[i].status == status)
             return texts[i].text;
     return "Internal Server Error";
+}
+
+json_t *http_read_json(const struct request *request, const struct shape *fields,
+                       struct error *err) {
+    struct span text = bytes_span(&request->body);
+    json_auto_t *body = span_trim(text).len ? json_read_document(text, err) : json_object();
+    if (!body)
+        error_prefix(err, "the body");
+    bool ok =
+        body && (!fields ||
+                 shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, body, err));
+    return ok ? json_incref(body) : NULL;
 }
 
 static void reply(struct request *request, int status, const char *headers, json_t *body) {

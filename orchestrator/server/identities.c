@@ -1,25 +1,36 @@
 #include "orchestrator/server/identities.h"
 
-#include "base/logging.h"
 #include "base/memory.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "identity/policy.h"
+#include "identity/proxy.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
+#include "orchestrator/server/profiles.h"
+#include "orchestrator/server/secret_store.h"
 #include "orchestrator/server/sessions.h"
 
+/* The row of the built-in default has no policy, and may have secrets. */
+static void take_row(struct server *server, const json_t *row) {
+    json_object_set(server->secrets, json_text_at(row, "name"), json_object_get(row, "secrets"));
+    if (json_is_object(json_object_get(row, "policy")))
+        json_object_set(server->identities, json_text_at(row, "name"),
+                        json_object_get(row, "policy"));
+}
+
 bool identities_load(struct server *server, struct error *err) {
-    json_auto_t *rows =
-        catalog_run_now(server->catalog, "SELECT name, policy_json FROM identities", NULL, err);
+    json_auto_t *rows = catalog_run_now(server->catalog, "SELECT * FROM identities", NULL, err);
     server->identities = json_object();
+    server->secrets = json_object();
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
         json_t *policy = json_object_get(row, "policy");
         /* A newer Vitrine may have stored a rule that this one would not enforce. */
-        if (!policy_check(policy, err))
+        if (!json_is_null(policy) && !policy_check(policy, err))
             return error_prefix(err, "the stored identity %s", json_text_or(row, "name", ""));
-        json_object_set(server->identities, json_text_at(row, "name"), policy);
+        take_row(server, row);
     }
     return rows != NULL;
 }
@@ -67,33 +78,49 @@ bool api_identity_get(struct server *server, struct request *request, struct err
     return policy || identities_not_found(request->params[0], err);
 }
 
-/* request->state is the new policy, or NULL after a deletion. */
-static void changed(void *user, json_t *rows, const struct error *failure) {
-    (void)rows;
+/* request->state is the answer, or NULL for the policy. */
+static void stored(void *user, json_t *rows, const struct error *failure) {
     struct request *request = user;
     struct server *server = request->owner;
-    const char *name = request->params[0];
     if (failure) {
         http_reply_error(request, failure);
         return;
     }
-    log_info("identity %s %s by the key %s", name, request->state ? "applied" : "deleted",
-             key_name(request->key));
-    if (request->state) {
-        json_object_set(server->identities, name, request->state);
-        http_reply_json(request, 200, identities_policy(server, name));
-    } else {
-        json_object_del(server->identities, name);
-        sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
-                              key_name(request->key));
-        http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "deleted", true));
-    }
+    take_row(server, json_array_get(rows, 0));
     pool_refill(server->pool);
+    http_reply_json(request, 200,
+                    request->state ? json_incref(request->state)
+                                   : identities_policy(server, request->params[0]));
+}
+
+/* Takes `boxes`, in which null removes a secret. A NULL `policy` stays as it is. */
+static void store(struct server *server, struct request *request, json_t *policy, json_t *boxes) {
+    catalog_run(
+        server->catalog,
+        "INSERT INTO identities VALUES (?1, ?2, json_patch('{}', ?3)) ON CONFLICT DO UPDATE SET "
+        "policy_json = coalesce(?2, policy_json), secrets_json = json_patch(secrets_json, ?3) "
+        "RETURNING *",
+        json_pack("[sO?o]", request->params[0], policy, boxes), stored, request);
+}
+
+/* Boxes for the credentials that were written inline, and null for those that nothing names now. */
+static json_t *inline_boxes(const struct server *server, const json_t *policy,
+                            json_t *credentials) {
+    const char *identity = json_text_at(policy, "name"), *name;
+    json_t *boxes = json_object(), *value;
+    json_object_foreach (json_object_get(server->secrets, identity), name, value)
+        if (text_starts(name, PROXY_SECRET_PREFIX) && !secret_store_is_used(policy, name))
+            json_object_set_new(boxes, name, json_null());
+    json_object_foreach (credentials, name, value)
+        json_object_set_new(boxes, name,
+                            secret_store_box(server, identity, name, json_span(value)));
+    return boxes;
 }
 
 bool api_identity_put(struct server *server, struct request *request, struct error *err) {
     const char *name = request->params[0];
-    json_t *policy = request->state = json_read_document(bytes_span(&request->body), err);
+    json_auto_t *policy = json_read_document(bytes_span(&request->body), err);
+    json_auto_t *credentials = proxy_take_credentials(policy);
     if (json_is_object(policy) && !json_object_get(policy, "name"))
         json_put(policy, "name", json_string(name));
     if (!policy || !policy_check(policy, err))
@@ -102,9 +129,26 @@ bool api_identity_put(struct server *server, struct request *request, struct err
         return error_set(err, ERR_INVALID,
                          "the policy is named \"%s\", but the route names \"%s\"; make them agree",
                          json_text_at(policy, "name"), name);
-    catalog_run(server->catalog, "INSERT OR REPLACE INTO identities VALUES (?, ?)",
-                json_pack("[sO]", name, policy), changed, request);
+    store(server, request, policy, inline_boxes(server, policy, credentials));
     return true;
+}
+
+static void deleted(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct request *request = user;
+    struct server *server = request->owner;
+    const char *name = request->params[0];
+    if (failure) {
+        http_reply_error(request, failure);
+        return;
+    }
+    json_object_del(server->identities, name);
+    json_object_del(server->secrets, name);
+    sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
+                          key_name(request->key));
+    profiles_remove(server, name);
+    pool_refill(server->pool);
+    http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "deleted", true));
 }
 
 bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
@@ -116,6 +160,55 @@ bool api_identity_delete(struct server *server, struct request *request, struct 
                                "named \"default\" that allows nothing")
                    : identities_not_found(name, err);
     catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?", json_pack("[s]", name),
-                changed, request);
+                deleted, request);
+    return true;
+}
+
+static json_t *describe_secret(const json_t *policy, const char *name) {
+    return json_pack("{ss sb}", "name", name, "used", secret_store_is_used(policy, name));
+}
+
+bool api_secrets_list(struct server *server, struct request *request, struct error *err) {
+    json_auto_t *policy = identities_policy(server, request->params[0]);
+    if (!policy)
+        return identities_not_found(request->params[0], err);
+    json_t *list = json_array(), *box;
+    const char *name;
+    json_object_foreach (json_object_get(server->secrets, request->params[0]), name, box)
+        json_array_append_new(list, describe_secret(policy, name));
+    http_reply_json(request, 200, list);
+    return true;
+}
+
+bool api_secret_put(struct server *server, struct request *request, struct error *err) {
+    static const struct shape fields[] = {
+        {.key = "value", .type = SHAPE_TEXT, .required = true, .max = REDACT_MAX_SECRET}, {0}};
+    const char *identity = request->params[0], *name = request->params[1];
+    json_auto_t *policy = identities_policy(server, identity);
+    json_auto_t *body = http_read_json(request, fields, err);
+    const json_t *boxes = json_object_get(server->secrets, identity);
+    struct span value = json_span(json_object_get(body, "value"));
+    if (!policy || !body)
+        return !policy && identities_not_found(identity, err);
+    if (!text_is_name(name))
+        return error_set(err, ERR_INVALID, "a secret's name takes " TEXT_NAME_RULE);
+    if (!value.len)
+        return error_set(err, ERR_INVALID, "the value is empty; give it on standard input");
+    if (json_object_size(boxes) >= POLICY_MAX_SECRETS && !json_object_get(boxes, name))
+        return error_set(err, ERR_CONFLICT, "the identity has %d secrets already; delete one",
+                         POLICY_MAX_SECRETS);
+    request->state = describe_secret(policy, name);
+    store(server, request, NULL,
+          json_pack("{so}", name, secret_store_box(server, identity, name, value)));
+    return true;
+}
+
+bool api_secret_delete(struct server *server, struct request *request, struct error *err) {
+    const char *name = request->params[1];
+    if (!json_object_get(json_object_get(server->secrets, request->params[0]), name))
+        return error_set(err, ERR_NOT_FOUND,
+                         "there is no such secret; `vitrine secret list` shows them");
+    request->state = json_pack("{ss sb}", "name", name, "deleted", true);
+    store(server, request, NULL, json_pack("{sn}", name));
     return true;
 }

@@ -13,3 +13,6 @@ bool api_identities_list(struct server *server, struct request *request, struct 
 bool api_identity_get(struct server *server, struct request *request, struct error *err);
 bool api_identity_put(struct server *server, struct request *request, struct error *err);
 bool api_identity_delete(struct server *server, struct request *request, struct error *err);
+bool api_secrets_list(struct server *server, struct request *request, struct error *err);
+bool api_secret_put(struct server *server, struct request *request, struct error *err);
+bool api_secret_delete(struct server *server, struct request *request, struct error *err);

@@ -6,14 +6,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static struct key_text generate(void) {
+struct key_text keys_generate(void) {
     struct key_text key = {"vk_"};
     crypto_random_hex(key.text + 3, 48);
     return key;
 }
 
 static bool make_admin_key(struct server *server, struct error *err) {
-    struct key_text key = generate();
+    struct key_text key = keys_generate();
     AUTO_FREE char *line = memory_format("%s\n", key.text);
     /* The catalog first: a crash between the two leaves no file, and the next start tries again. */
     json_auto_t *rows = catalog_run_now(
@@ -42,10 +42,10 @@ bool keys_load(struct server *server, struct error *err) {
 }
 
 struct key_text keys_make_temporary(struct server *server) {
-    struct key_text key = generate();
-    json_object_set_new(
-        server->keys, crypto_digest(span_of(key.text)).hex,
-        json_pack("{ss ss s[s]}", "name", "quickstart", "role", "agent", "identities", "default"));
+    struct key_text key = keys_generate();
+    json_object_set_new(server->keys, crypto_digest(span_of(key.text)).hex,
+                        json_pack("{ss ss s[s]}", "name", KEY_TEMPORARY_NAME, "role", "agent",
+                                  "identities", "default"));
     return key;
 }
 
@@ -53,10 +53,11 @@ json_t *keys_find(const struct server *server, const char *text) {
     return json_object_get(server->keys, crypto_digest(span_trim(span_of(text))).hex);
 }
 
+const char *const key_role_names[] = {"agent", "operator", "auditor", "admin", NULL};
+
 enum role key_role(const json_t *key) {
-    static const char *const names[] = {"agent", "operator", "auditor", "admin"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (text_equals(json_text_at(key, "role"), names[i]))
+    for (size_t i = 0; key_role_names[i] && !json_object_get(key, "revoked"); i++)
+        if (text_equals(json_text_at(key, "role"), key_role_names[i]))
             return 1 << i;
     return 0;
 }

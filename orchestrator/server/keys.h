@@ -9,12 +9,17 @@ struct key_text {
     char text[56];
 };
 
+#define KEY_TEMPORARY_NAME "quickstart"
+
+extern const char *const key_role_names[];
+
+struct key_text keys_generate(void);
 /* Also makes admin.key if it is missing, which replaces the admin key before it. */
 bool keys_load(struct server *server, struct error *err);
 /* An agent key for the default identity, which is never stored. */
 struct key_text keys_make_temporary(struct server *server);
 
 json_t *keys_find(const struct server *server, const char *text); /* borrowed; NULL if not valid */
-enum role key_role(const json_t *key);
+enum role key_role(const json_t *key);                            /* 0 once it is revoked */
 const char *key_name(const json_t *key);
 bool key_opens(const json_t *key, const char *identity);

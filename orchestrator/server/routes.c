@@ -3,9 +3,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "identity/cookie_file.h"
 #include "identity/host.h"
+#include "orchestrator/server/api_keys.h"
+#include "orchestrator/server/api_profiles.h"
 #include "orchestrator/server/api_records.h"
 #include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/api_uploads.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
@@ -13,6 +17,7 @@
 #define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
+#define RECORD_KEEPERS (ROLE_AUDITOR | ROLE_ADMIN) /* a bundle holds the policy, so not agents */
 #define EVERYONE (ROLE_AGENT | STAFF)
 
 struct route {
@@ -42,14 +47,25 @@ static const struct route routes[] = {
     {"POST", "/v1/sessions/*", DRIVERS, api_session_release},
     {"GET", "/v1/sessions/*/actions", EVERYONE, api_actions},
     {"GET", "/v1/sessions/*/video", EVERYONE, api_video},
-    {"GET", "/v1/sessions/*/evidence", EVERYONE, api_evidence},
+    {"GET", "/v1/sessions/*/evidence", RECORD_KEEPERS, api_evidence},
     {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
     {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
-    {"POST", "/v1/exports", EVERYONE, api_export},
+    {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload},
+    {"POST", "/v1/exports", RECORD_KEEPERS, api_export},
     {"GET", "/v1/identities", STAFF, api_identities_list},
     {"GET", "/v1/identities/*", STAFF, api_identity_get},
     {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put},
     {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete},
+    {"GET", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_get},
+    {"POST", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_import},
+    {"GET", "/v1/identities/*/profile", STAFF, api_profile_list},
+    {"POST", "/v1/identities/*/profile/rollback", ROLE_ADMIN, api_profile_roll_back},
+    {"GET", "/v1/identities/*/secrets", ROLE_ADMIN, api_secrets_list},
+    {"PUT", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_put},
+    {"DELETE", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_delete},
+    {"GET", "/v1/keys", ROLE_ADMIN, api_keys_list},
+    {"POST", "/v1/keys", ROLE_ADMIN, api_key_create},
+    {"DELETE", "/v1/keys/*", ROLE_ADMIN, api_key_revoke},
 };
 
 /* Parameters are never decoded: no valid one needs an escape. */
@@ -142,11 +158,17 @@ static bool on_head(struct request *request, struct error *err) {
                          "%s; send one as %s. The first is admin.key in the server's data folder",
                          text ? "the API key is not valid" : "an API key is needed",
                          request->is_websocket ? "?apiKey=KEY" : "\"Authorization: Bearer KEY\"");
-    return found && check_access(request, err);
+    if (!found || !check_access(request, err))
+        return false;
+    if (request->route->handle == api_cookies_import)
+        request->body.limit = COOKIE_FILE_LIMIT;
+    return request->route->handle != api_upload || api_upload_prepare(request->owner, request, err);
 }
 
 static bool on_request(struct request *request, struct error *err) {
-    return request->route->handle(request->owner, request, err);
+    /* Again, since the key may have been revoked while the body came. */
+    return (request->route->roles == NO_KEY || check_access(request, err)) &&
+           request->route->handle(request->owner, request, err);
 }
 
 const struct http_events *routes_events(void) {

@@ -1,6 +1,7 @@
 #include "orchestrator/server/send_log.h"
 
 #include "base/memory.h"
+#include "orchestrator/server/keys.h"
 #include "orchestrator/server/sessions.h"
 #include "recorder/action_log.h"
 
@@ -75,6 +76,7 @@ static void proceed(void *user) {
     }
     /* Asked before the read, so that the read after a session's end is the last. */
     transfer->may_grow = transfer->follow && !http_is_gone(transfer->request) &&
+                         key_role(transfer->request->key) &&
                          sessions_find(transfer->server->sessions, transfer->request->params[0]);
     transfer->reading = true;
     job_run(transfer->server->loop, read_lines, lines_read, transfer);

@@ -104,6 +104,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
         return false;
     AUTO_FREE char *url = memory_format("http://%s\n", server->authority);
     server->websockets = websockets_new(server->loop, err);
+    server->profile_work = serial_new(server->loop);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);
     if (!server->websockets || !sessions_recover(server->sessions, err) ||

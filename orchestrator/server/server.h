@@ -11,6 +11,9 @@ struct server {
     struct catalog *catalog;
     json_t *keys;       /* keys.h */
     json_t *identities; /* identities.h */
+    json_t *secrets;    /* secret_store.h */
+    struct serial *profile_work;
+    size_t profile_edits; /* imports and rollbacks under way, which new sessions wait for */
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;

@@ -5,8 +5,8 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/server/admission.h"
 #include "orchestrator/server/pool.h"
+#include "orchestrator/server/profiles.h"
 #include "orchestrator/server/sealing.h"
 
 #define DRAIN_POLL_MS 20
@@ -14,6 +14,7 @@
 struct waiter {
     LIST_ENTRY(waiter) link;
     enum live_event event;
+    int64_t ask;
     void (*on_event)(void *user, struct live *live);
     void *user;
 };
@@ -31,9 +32,14 @@ struct waiter *live_wait(struct live *live, enum live_event event,
     struct waiter *waiter = memory_new(sizeof *waiter);
     *waiter = (struct waiter){.event = event, .on_event = on_event, .user = user};
     LIST_INSERT_HEAD(&live->waiters, waiter, link);
-    if (event == LIVE_REPORTED)
-        channel_send_note(live->host->channel, json_pack("{ss}", "type", "report"));
     return waiter;
+}
+
+void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, struct live *live),
+              void *user) {
+    live_wait(live, LIVE_ANSWERED, on_event, user)->ask = ++live->last_ask;
+    json_put(note, "ask", json_integer(live->last_ask));
+    channel_send_note(live->host->channel, note);
 }
 
 void live_cancel_wait(struct waiter *waiter) {
@@ -45,7 +51,8 @@ void live_cancel_wait(struct waiter *waiter) {
 /* From the start each time, since a callback may add or cancel waiters. */
 static void announce(struct live *live, enum live_event event) {
     for (struct waiter *waiter = LIST_FIRST(&live->waiters); waiter;) {
-        if (waiter->event != event && event != LIVE_FINISHED) {
+        if (event != LIVE_FINISHED &&
+            (waiter->event != event || waiter->ask != json_int_or(live->answer, "ask", 0))) {
             waiter = LIST_NEXT(waiter, link);
             continue;
         }
@@ -62,6 +69,8 @@ bool live_is_running(const struct live *live) {
 
 void live_end(struct live *live, const char *reason, const char *message, const char *key) {
     live->closing = true;
+    if (!text_equals(live->end_reason, "identityDeleted")) /* which also ends its right to save */
+        live->end_reason = reason;
     channel_send_note(live->host->channel,
                       json_pack("{ss ss so* ss*}", "type", "end", "reason", reason, "message",
                                 json_clean(message), "key", key));
@@ -112,6 +121,19 @@ static void sealed(void *user, const json_t *session, const struct error *failur
     save(live, finished);
 }
 
+static void profile_stored(struct live *live, int64_t version, const struct error *failure) {
+    live->profile_stored = true;
+    if (version)
+        json_put(live->record, "context.savedVersion", json_integer(version));
+    if (failure) {
+        log_error("session %s: its profile was not stored: %s", live->host->id, failure->message);
+        json_put(live->record, "context.error", json_clean(failure->message));
+    }
+    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
+                                     "ending", live->ending);
+    sealing_start(live->sessions->server, live->host->id, request, sealed, live);
+}
+
 static void on_host_gone(void *user) {
     struct live *live = user;
     live->closing = true;
@@ -119,9 +141,15 @@ static void on_host_gone(void *user) {
         live->ending =
             json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
                       "the session's host process or its machine stopped unexpectedly");
-    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
-                                     "ending", live->ending);
-    sealing_start(live->sessions->server, live->host->id, request, sealed, live);
+    profiles_commit(live->sessions->server, live, true, profile_stored);
+}
+
+static void checkpointed(struct live *live, int64_t version, const struct error *failure) {
+    channel_send_note(
+        live->host->channel,
+        version ? json_pack("{ss sI}", "type", "checkpointed", "version", (json_int_t)version)
+                : json_pack("{ss so}", "type", "checkpointed", "message",
+                            json_clean(failure ? failure->message : "nothing was saved")));
 }
 
 static void on_host_note(void *user, const char *type, json_t *note) {
@@ -131,10 +159,13 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         json_put(live->record, "startedAt", json_string(clock_format(clock_wall_ms()).text));
         announce(live, LIVE_STARTED);
         save(live, NULL);
-    } else if (text_equals(type, "state")) {
-        json_object_set(live->record, "usage", json_object_get(note, "usage"));
-        json_object_set(live->record, "files", json_object_get(note, "files"));
-        announce(live, LIVE_REPORTED);
+    } else if (text_equals(type, "answer")) {
+        live->answer = note;
+        announce(live, LIVE_ANSWERED);
+        live->answer = NULL;
+    } else if (text_equals(type, "checkpoint") &&
+               json_bool_or(live->record, "context.persist", false)) {
+        profiles_commit(live->sessions->server, live, false, checkpointed);
     } else if (text_equals(type, "ending") && !live->ending) {
         live->closing = true;
         live->ending = json_incref(json_object_get(note, "ending"));
@@ -159,16 +190,18 @@ static void inserted(void *user, json_t *rows, const struct error *failure) {
     struct live *live = user;
     if (failure)
         live_end(live, "launchFailed", failure->message, NULL);
-    else
+    else if (!live->closing)
         channel_send_note(live->host->channel, json_incref(live->terms));
+    json_decref(live->terms);
+    live->terms = NULL;
 }
 
-struct live *sessions_create(struct sessions *sessions, const json_t *key, json_t *options,
-                             struct error *err) {
+struct live *sessions_create(struct sessions *sessions, json_t *terms, struct error *err) {
     struct server *server = sessions->server;
-    json_auto_t *terms = admission_decide(server, key, options, err);
-    struct host_link *host =
-        terms ? pool_take(server->pool, json_object_get(terms, "launch"), err) : NULL;
+    __attribute__((cleanup(profiles_checkout_clear))) struct checkout checkout = {-1, -1};
+    struct host_link *host = profiles_check_out(server, terms, &checkout, err)
+                                 ? pool_take(server->pool, json_object_get(terms, "launch"), err)
+                                 : NULL;
     if (!host)
         return NULL;
     json_t *record = json_pack("{ss}", "id", host->id);
@@ -183,7 +216,13 @@ struct live *sessions_create(struct sessions *sessions, const json_t *key, json_
                 json_pack("[sOOOOO]", host->id, json_at(record, "identity"), json_at(record, "key"),
                           json_at(record, "createdAt"), record, live->policy),
                 inserted, live);
+    if (!profiles_hand_over(server, &checkout, host->id, err))
+        live_end(live, "launchFailed", err->message, NULL);
     return live;
+}
+
+struct live *sessions_next(const struct sessions *sessions, const struct live *live) {
+    return live ? LIST_NEXT(live, link) : LIST_FIRST(&sessions->live);
 }
 
 struct live *sessions_find(const struct sessions *sessions, const char *id) {

@@ -7,7 +7,7 @@
 
 enum live_event {
     LIVE_STARTED,
-    LIVE_REPORTED, /* the record has fresh usage and files */
+    LIVE_ANSWERED, /* see live_ask */
     LIVE_FINISHED, /* sealed, or failed to seal; the session is freed afterwards */
 };
 
@@ -15,11 +15,14 @@ struct live {
     LIST_ENTRY(live) link;
     struct sessions *sessions;
     struct host_link *host;
-    json_t *record; /* as the API shows it, but for connectUrl */
-    json_t *policy; /* as it was at the start */
-    json_t *terms;  /* the "begin" note, until it is sent */
-    json_t *ending; /* for the log, if the host writes no end of its own */
-    bool closing;
+    json_t *record;         /* as the API shows it, but for connectUrl */
+    json_t *policy;         /* as it was at the start */
+    json_t *terms;          /* the "begin" note, until it is sent */
+    json_t *ending;         /* for the log, if the host writes no end of its own */
+    const json_t *answer;   /* during a LIVE_ANSWERED callback; NULL at any other */
+    const char *end_reason; /* if the server asked for the end */
+    int64_t last_ask;
+    bool closing, profile_stored;
     LIST_HEAD(, waiter) waiters;
 };
 
@@ -27,6 +30,9 @@ struct waiter;
 /* Fires once: at `event`, or when the session finishes first. Never from inside this call. */
 struct waiter *live_wait(struct live *live, enum live_event event,
                          void (*on_event)(void *user, struct live *live), void *user);
+/* Sends the host `note`, which it takes, and waits for its answer in the same way. */
+void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, struct live *live),
+              void *user);
 void live_cancel_wait(struct waiter *waiter); /* accepts NULL */
 
 bool live_is_running(const struct live *live);
@@ -36,9 +42,10 @@ struct sessions *sessions_new(struct server *server);
 /* Rejoins the hosts of an earlier server, and seals what has ended meanwhile. Blocks. */
 bool sessions_recover(struct sessions *sessions, struct error *err);
 
-/* `options` is the body of POST /v1/sessions, not yet checked. */
-struct live *sessions_create(struct sessions *sessions, const json_t *key, json_t *options,
-                             struct error *err);
+/* `terms` is from admission_decide, and the profile's lease must be free if they ask for it. */
+struct live *sessions_create(struct sessions *sessions, json_t *terms, struct error *err);
+struct live *sessions_next(const struct sessions *sessions,
+                           const struct live *live); /* NULL: the first */
 struct live *sessions_find(const struct sessions *sessions, const char *id);
 /* Counts those whose record has this text in `field`; all of them if `field` is NULL. */
 size_t sessions_count(const struct sessions *sessions, const char *field, const char *value);

@@ -2,26 +2,46 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/url.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/fill.h"
+#include "orchestrator/session/guard.h"
+#include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/profile.h"
 #include "orchestrator/session/tabs.h"
 
 #define NOTE_LIMIT (4 * KIB)
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
-    (void)user;
-    const char *method = command->message->method;
-    const json_t *files = NULL;
-    if (text_equals(method, "DOM.setFileInputFiles"))
-        files = json_at(command->params, "files");
-    else if (text_equals(method, "Input.dispatchDragEvent"))
-        files = json_at(command->params, "data.files");
-    return !json_array_size(files) ||
-           error_set(err, ERR_DENIED,
-                     "the browser is in a sandbox and cannot read your files; send their content, "
-                     "as Playwright's setInputFiles does when given a buffer");
+    return guard_admit(user, command, err);
+}
+
+/* The policy's browser settings are defaults, and a client's own go on record. */
+static json_t *describe_override(const struct cdp_message *message) {
+    static const char *const overrides[][2] = {
+        {"Emulation.setLocaleOverride", "locale"},
+        {"Emulation.setTimezoneOverride", "timezoneId"},
+        {"Emulation.setUserAgentOverride", "userAgent"},
+        {"Network.setUserAgentOverride", "userAgent"},
+        {"Emulation.setDeviceMetricsOverride", "width height"},
+        {"Page.setDeviceMetricsOverride", "width height"},
+    };
+    for (size_t i = 0; i < COUNT(overrides); i++) {
+        if (!text_equals(message->method, overrides[i][0]))
+            continue;
+        json_t *values = json_object();
+        for (struct span rest = span_of(overrides[i][1]); rest.data;) {
+            char key[16];
+            struct error err;
+            span_copy(span_cut(&rest, ' '), key, sizeof key);
+            struct span value = cdp_find_last(message->params, key);
+            if (value.data && value.len < KIB)
+                json_object_set_new(values, key, cdp_parse(value, &err));
+        }
+        return values;
+    }
+    return NULL;
 }
 
 /* The method alone: parameters hold scripts and typed text. */
@@ -35,7 +55,8 @@ static bool record(void *user, const struct cdp_command *command, const struct e
         json_put(fields, "tab", json_integer(tab));
     struct span url = json_span(json_object_get(command->params, "url"));
     if (url.data)
-        json_put(fields, "url", url_for_log(url));
+        json_put(fields, "url", session_url(session, url));
+    json_object_set_new(fields, "override", describe_override(command->message));
     if (refusal) /* clients often name a target that has just gone, which breaks no rule */
         json_put(fields, refusal->kind == ERR_NOT_FOUND ? "failed" : "refused",
                  json_clean(refusal->message));
@@ -44,6 +65,7 @@ static bool record(void *user, const struct cdp_command *command, const struct e
         return false;
     if (!text_equals(method, "Page.screencastFrameAck"))
         clients_note_activity(session->clients);
+    jar_note_activity(session->jar);
     if (!refusal)
         tabs_note_command(session->tabs, command);
     return true;
@@ -93,6 +115,12 @@ static void annotate(struct session *session, const struct cdp_command *command,
     cdp_ticket_reply(ticket, NULL, err.kind ? &err : NULL);
 }
 
+static void checkpoint(struct session *session, const struct cdp_command *command,
+                       struct cdp_ticket *ticket) {
+    (void)command;
+    profile_checkpoint(session->profile, ticket);
+}
+
 static void answer(void *user, const struct cdp_command *command, struct cdp_ticket *ticket) {
     static const struct {
         const char *method;
@@ -103,6 +131,8 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
         {"Page.setDownloadBehavior", set_download_behavior},
         {"Vitrine.getSession", get_session},
         {"Vitrine.annotate", annotate},
+        {"Vitrine.checkpoint", checkpoint},
+        {"Vitrine.fillSecret", fill_secret},
     };
     for (size_t i = 0; i < COUNT(methods); i++) {
         if (text_equals(methods[i].method, command->message->method)) {
@@ -113,19 +143,22 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
     cdp_ticket_reply(ticket, NULL, &(struct error){ERR_SYSTEM, "this method has no handler"});
 }
 
+static void prepare_context(void *user, const char *context, struct cdp_ticket *ticket) {
+    struct session *session = user;
+    downloads_govern(session->downloads, context, true);
+    jar_fill_context(session->jar, context, ticket);
+}
+
 static bool filter(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch) {
     struct session *session = user;
-    char context[CDP_ID_SIZE];
-    /* Sent now, these reach the browser before any command that can name the new context. */
-    if (text_equals(method, "Target.createBrowserContext") &&
-        CDP_GET(message->result, "browserContextId", context))
-        downloads_govern(session->downloads, context, true);
+    if (!guard_filter(session, method, message, scratch))
+        return false;
     network_explain(session->network, method, message, scratch);
     return true;
 }
 
 const struct cdp_relay_hooks *commands_hooks(void) {
-    static const struct cdp_relay_hooks hooks = {admit, record, answer, filter};
+    static const struct cdp_relay_hooks hooks = {admit, record, answer, prepare_context, filter};
     return &hooks;
 }

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/profile.h"
+#include "orchestrator/session/uploads.h"
 
 /* Time for the last notes to leave. Nothing else may keep the process alive. */
 #define EXIT_MS 2000
@@ -25,6 +27,12 @@ void control_send(struct control *control, json_t *note) {
     channel_send_note(control->channel, note);
 }
 
+void control_answer(struct control *control, const json_t *asked, json_t *answer) {
+    json_put(answer, "type", json_string("answer"));
+    json_object_set(answer, "ask", json_object_get(asked, "ask"));
+    control_send(control, answer);
+}
+
 static void on_note(void *user, const char *type, json_t *note) {
     struct control *control = user;
     struct session *session = control->session;
@@ -36,8 +44,13 @@ static void on_note(void *user, const char *type, json_t *note) {
         session_end(session, json_text_or(note, "reason", "released"),
                     json_text_at(note, "message"), json_text_at(note, "key"));
     else if (text_equals(type, "report"))
-        control_send(control, json_pack("{ss so sO}", "type", "state", "usage",
-                                        session_usage(session), "files", session->files));
+        control_answer(
+            control, note,
+            json_pack("{so sO}", "usage", session_usage(session), "files", session->files));
+    else if (text_equals(type, "upload"))
+        uploads_receive(session->uploads, note);
+    else if (text_equals(type, "checkpointed"))
+        profile_checkpointed(session->profile, note);
 }
 
 static void on_server_gone(void *user) {

@@ -1,9 +1,10 @@
 /* The host's socket, and its control channel to the server.
  *
- * From the server: "launch" {plan}; "begin" {session, policy, timeoutSeconds, allowedDomains,
- * serverPort}; "end" {reason, message, key}; "report".
- * To the server: "ready"; "started"; "state" {usage, files}, as the answer to "report";
- * "ending" {ending}. The channel closes when the session's files are complete.
+ * From the server: "launch" {plan}; "begin" {session, policy, secrets, profile, timeoutSeconds,
+ * allowedDomains, serverPort}; "end" {reason, message, key}; "checkpointed" {version} or {message};
+ * and two that have an "ask" number and get an "answer" with it: "report" and "upload".
+ * To the server: "ready"; "started"; "checkpoint"; "answer"; "ending" {ending}. The channel closes
+ * when the session's files are complete.
  *
  * A host that has not begun ends with its control channel. One that has goes on, and a restarted
  * server connects again. */
@@ -12,5 +13,7 @@
 
 struct control *control_new(struct session *session);
 void control_send(struct control *control, json_t *note); /* takes it; lost if no server is there */
-void control_finish(struct control *control);             /* lets the process end */
+void control_answer(struct control *control, const json_t *asked,
+                    json_t *answer);          /* takes `answer` */
+void control_finish(struct control *control); /* lets the process end */
 void control_free(struct control *control);

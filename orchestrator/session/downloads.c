@@ -3,11 +3,18 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/url.h"
+#include "identity/file_rules.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/files.h"
+#include "orchestrator/session/uploads.h"
 
 #include <sys/queue.h>
+
+enum stage {
+    IN_FLIGHT,
+    COPYING,
+    REFUSED /* and logged, but the browser has not let go of it yet */
+};
 
 struct download {
     LIST_ENTRY(download) link;
@@ -15,15 +22,19 @@ struct download {
     char guid[CDP_ID_SIZE];
     json_t *url;
     struct kept_file file;
-    bool copying;
+    enum stage stage;
 };
 
 struct downloads {
     struct session *session;
     LIST_HEAD(, download) active;
+    json_t *contexts; /* their ids as keys, "" being the default */
+    size_t taken;     /* accepted or still on their way */
 };
 
 void downloads_govern(struct downloads *downloads, const char *context, bool wanted) {
+    if (json_object_size(downloads->contexts) < 10000)
+        json_object_set_new(downloads->contexts, context ? context : "", json_true());
     cdp_call(downloads->session->pipe, NULL, "Browser.setDownloadBehavior",
              json_pack("{ss ss* ss sb}", "behavior", wanted ? "allowAndName" : "deny",
                        "browserContextId", context, "downloadPath", SANDBOX_DOWNLOADS,
@@ -31,44 +42,75 @@ void downloads_govern(struct downloads *downloads, const char *context, bool wan
              NULL, NULL);
 }
 
-/* `why` is NULL for a file that was accepted. */
-static void conclude(struct download *download, const char *verdict, const char *why) {
-    struct session *session = download->downloads->session;
-    files_record(session, &download->file, &(struct action){"page", NULL, "browser", "download"},
-                 json_pack("{sO}", "url", download->url), verdict, why);
-    AUTO_FREE char *path = memory_format(SANDBOX_DOWNLOADS "/%s", download->guid);
-    json_auto_t *progress =
-        json_pack("{ss sI sI ss ss*}", "guid", download->guid, "totalBytes",
-                  (json_int_t)download->file.size, "receivedBytes", (json_int_t)download->file.size,
-                  "state", why ? "canceled" : "completed", "filePath", why ? NULL : path);
-    clients_tell_download(session->clients, "Browser.downloadProgress", progress);
+static int folder_of(const struct download *download) {
+    return sandbox_handle(download->downloads->session->sandbox, HANDLE_DOWNLOADS);
+}
+
+static void forget(struct download *download, bool keep_file) {
+    if (!keep_file)
+        unlinkat(folder_of(download), download->guid, 0);
     LIST_REMOVE(download, link);
     json_decref(download->url);
     free(download);
 }
 
+/* `failure` is NULL for a file that was accepted. */
+static void conclude(struct download *download, const struct error *failure) {
+    struct session *session = download->downloads->session;
+    download->downloads->taken -= failure != NULL;
+    files_record(session, &download->file, &(struct action){"page", NULL, "browser", "download"},
+                 json_pack("{sO}", "url", download->url), failure);
+    AUTO_FREE char *path = memory_format(SANDBOX_DOWNLOADS "/%s", download->guid);
+    if (!failure)
+        uploads_offer_download(session->uploads, &download->file, download->guid);
+    json_auto_t *progress =
+        json_pack("{ss sI sI ss ss*}", "guid", download->guid, "totalBytes",
+                  (json_int_t)download->file.size, "receivedBytes", (json_int_t)download->file.size,
+                  "state", failure ? "canceled" : "completed", "filePath", failure ? NULL : path);
+    clients_tell_download(session->clients, "Browser.downloadProgress", progress);
+}
+
+/* The events do not say in which context it is. */
+static void refuse(struct download *download, const struct error *why) {
+    const char *context;
+    json_t *unused;
+    json_object_foreach (download->downloads->contexts, context, unused)
+        cdp_call(download->downloads->session->pipe, NULL, "Browser.cancelDownload",
+                 json_pack("{ss ss*}", "guid", download->guid, "browserContextId",
+                           *context ? context : NULL),
+                 NULL, NULL);
+    download->stage = REFUSED;
+    conclude(download, why);
+}
+
 static bool copy_out(void *user, struct error *err) {
     struct download *download = user;
-    int folder = sandbox_handle(download->downloads->session->sandbox, HANDLE_DOWNLOADS);
-    AUTO_FD int fd = file_open(folder, download->guid, O_RDONLY, err);
-    return fd >= 0 && files_keep(&download->file, fd, err);
+    AUTO_FD int fd = file_open(folder_of(download), download->guid, O_RDONLY, err);
+    return fd >= 0 &&
+           files_keep(&download->file, download->downloads->session->policy, fd, INT64_MAX, err);
 }
 
 static void copied(void *user, const struct error *failure) {
     struct session *session = ((struct download *)user)->downloads->session;
-    conclude(user, failure ? "failed" : "allow", failure ? failure->message : NULL);
+    conclude(user, failure);
+    forget(user, !failure);
     session_step(session, SESSION_ENDING);
 }
 
 static void began(struct downloads *downloads, const json_t *params) {
+    struct session *session = downloads->session;
     struct download *download = memory_new(sizeof *download);
+    struct error err;
     download->downloads = downloads;
     TEXT_SET(download->guid, json_text_at(params, "guid"));
-    download->url = url_for_log(json_span(json_object_get(params, "url")));
+    download->url = session_url(session, json_span(json_object_get(params, "url")));
     files_name(&download->file, "download",
                json_span(json_object_get(params, "suggestedFilename")));
     LIST_INSERT_HEAD(&downloads->active, download, link);
-    clients_tell_download(downloads->session->clients, "Browser.downloadWillBegin", params);
+    clients_tell_download(session->clients, "Browser.downloadWillBegin", params);
+    if (!file_rules_admit(session->policy, "downloads", download->file.name, downloads->taken++,
+                          &err))
+        refuse(download, &err);
 }
 
 static void progressed(struct downloads *downloads, const json_t *params) {
@@ -76,17 +118,28 @@ static void progressed(struct downloads *downloads, const json_t *params) {
     LIST_FOREACH (download, &downloads->active, link)
         if (text_equals(download->guid, json_text_at(params, "guid")))
             break;
-    if (!download || download->copying)
+    if (!download || download->stage == COPYING)
         return;
     const char *state = json_text_at(params, "state");
-    download->file.size = json_int_or(params, "receivedBytes", 0);
-    if (text_equals(state, "completed")) {
-        download->copying = true;
+    int64_t total = json_int_or(params, "totalBytes", 0),
+            size = json_int_or(params, "receivedBytes", 0);
+    struct error err;
+    download->file.size = size;
+    if (download->stage == IN_FLIGHT &&
+        !file_rules_admit_size(downloads->session->policy, "downloads", total > size ? total : size,
+                               &err))
+        refuse(download, &err);
+    if (text_equals(state, "inProgress")) {
+        if (download->stage == IN_FLIGHT)
+            clients_tell_download(downloads->session->clients, "Browser.downloadProgress", params);
+    } else if (download->stage == IN_FLIGHT && text_equals(state, "completed")) {
+        download->stage = COPYING;
         job_run(downloads->session->loop, copy_out, copied, download);
-    } else if (text_equals(state, "canceled")) {
-        conclude(download, "failed", "it was cancelled, or its connection broke");
     } else {
-        clients_tell_download(downloads->session->clients, "Browser.downloadProgress", params);
+        if (download->stage == IN_FLIGHT)
+            conclude(download,
+                     &(struct error){ERR_UNAVAILABLE, "it was cancelled, or its connection broke"});
+        forget(download, false);
     }
 }
 
@@ -108,19 +161,25 @@ void downloads_stop(struct downloads *downloads) {
     for (struct download *download = LIST_FIRST(&downloads->active), *next; download;
          download = next) {
         next = LIST_NEXT(download, link);
-        if (download->copying)
+        if (download->stage == COPYING) {
             session_await(downloads->session, SESSION_ENDING);
-        else
-            conclude(download, "failed", "the session ended before it was complete");
+            continue;
+        }
+        if (download->stage == IN_FLIGHT)
+            conclude(download,
+                     &(struct error){ERR_UNAVAILABLE, "the session ended before it was complete"});
+        forget(download, false);
     }
 }
 
 struct downloads *downloads_new(struct session *session) {
     struct downloads *downloads = memory_new(sizeof *downloads);
     downloads->session = session;
+    downloads->contexts = json_object();
     return downloads;
 }
 
 void downloads_free(struct downloads *downloads) {
+    json_decref(downloads->contexts);
     free(downloads);
 }

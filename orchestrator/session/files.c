@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "identity/file_rules.h"
 #include "recorder/bag.h"
 
 void files_name(struct kept_file *file, const char *kind, struct span name) {
@@ -20,44 +21,53 @@ void files_name(struct kept_file *file, const char *kind, struct span name) {
              plain ? extension : "bin");
 }
 
-struct copy {
-    int fd;
-    int64_t size;
+static bool copy(struct kept_file *file, const json_t *policy, int from, int to, int64_t size,
+                 struct error *err) {
+    AUTO_FREE char *section = memory_format("%ss", file->kind);
     crypto_hash_sha256_state hash;
-};
-
-static bool copy_piece(void *user, struct span piece, struct error *err) {
-    struct copy *copy = user;
-    crypto_digest_add(&copy->hash, piece);
-    copy->size += (int64_t)piece.len;
-    return file_write_all(copy->fd, piece, err);
+    crypto_hash_sha256_init(&hash);
+    char piece[64 * KIB];
+    int64_t done = 0;
+    for (ssize_t n = 1; n > 0 && done < size; done += n) {
+        n = read(from, piece,
+                 size - done < (int64_t)sizeof piece ? (size_t)(size - done) : sizeof piece);
+        if (n < 0)
+            return error_set(err, ERR_SYSTEM, "cannot read it: %m");
+        crypto_digest_add(&hash, (struct span){piece, (size_t)n});
+        if (!file_rules_admit_size(policy, section, done + n, err) ||
+            !file_write_all(to, (struct span){piece, (size_t)n}, err))
+            return false;
+    }
+    file->size = done;
+    file->digest = crypto_digest_finish(&hash);
+    return file_rules_admit_content(policy, section, file->name, to, err);
 }
 
-bool files_keep(struct kept_file *file, int fd, struct error *err) {
+bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,
+                struct error *err) {
     AUTO_FD int folder = file_make_folder(SESSION_FOLDER_FD, BAG_FILES, err);
     AUTO_FD int out =
-        folder < 0 ? -1
-                   : file_open(SESSION_FOLDER_FD, file->path, O_WRONLY | O_CREAT | O_EXCL, err);
-    struct copy copy = {.fd = out};
-    crypto_hash_sha256_init(&copy.hash);
-    if (out < 0 || !file_pour(fd, copy_piece, &copy, err)) {
-        unlinkat(SESSION_FOLDER_FD, file->path, 0);
-        return false;
-    }
-    file->size = copy.size;
-    file->digest = crypto_digest_finish(&copy.hash);
-    return true;
+        folder < 0 ? -1 : file_open(SESSION_FOLDER_FD, file->path, O_RDWR | O_CREAT | O_EXCL, err);
+    return out >= 0 && copy(file, policy, fd, out, size, err);
 }
 
-bool files_record(struct session *session, const struct kept_file *file,
-                  const struct action *action, json_t *fields, const char *verdict,
-                  const char *why) {
+json_t *files_record(struct session *session, const struct kept_file *file,
+                     const struct action *action, json_t *fields, const struct error *failure) {
+    bool by_rule = failure && (failure->kind == ERR_DENIED || failure->kind == ERR_TOO_LARGE);
     json_auto_t *entry =
         json_pack("{ss ss ss sI ss? ss so* ss*}", "id", file->id, "kind", file->kind, "name",
                   file->name, "size", (json_int_t)file->size, "sha256",
-                  file->digest.hex[0] ? file->digest.hex : NULL, "verdict", verdict, "reason",
-                  json_clean(why), "path", text_equals(verdict, "allow") ? file->path : NULL);
+                  file->digest.hex[0] ? file->digest.hex : NULL, "verdict",
+                  by_rule   ? "deny"
+                  : failure ? "failed"
+                            : "allow",
+                  "reason", json_clean(failure ? failure->message : NULL), "path",
+                  failure ? NULL : file->path);
+    if (failure)
+        unlinkat(SESSION_FOLDER_FD, file->path, 0);
     json_object_update(fields, entry);
     json_object_del(fields, "kind");
-    return session_log(session, action, fields) && json_array_append(session->files, entry) == 0;
+    return session_log(session, action, fields) && json_array_append(session->files, entry) == 0
+               ? entry
+               : NULL;
 }

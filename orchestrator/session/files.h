@@ -12,9 +12,11 @@ struct kept_file {
 };
 
 void files_name(struct kept_file *file, const char *kind, struct span name);
-/* Copies the rest of `fd` into the session's folder. Blocks. */
-bool files_keep(struct kept_file *file, int fd, struct error *err);
-/* Logs the file with `fields`, which it takes, and lists it. Only "allow" makes it available. */
-bool files_record(struct session *session, const struct kept_file *file,
-                  const struct action *action, json_t *fields, const char *verdict,
-                  const char *why);
+/* Copies the rest of `fd`, or `size` bytes of it, into the session's folder, and checks that copy
+ * against the policy: the browser could still change the original. Blocks. */
+bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,
+                struct error *err);
+/* Logs the file with `fields`, which it takes, and lists it. With a `failure` it is not available.
+ * Returns its entry in the list, or NULL if it could not be logged. */
+json_t *files_record(struct session *session, const struct kept_file *file,
+                     const struct action *action, json_t *fields, const struct error *failure);

@@ -8,6 +8,7 @@
 #define REMEMBERED_FAULTS 64
 #define REMEMBERED_REQUESTS 256
 #define GATE_ERROR "net::ERR_SOCKS_CONNECTION_FAILED"
+#define FORWARDED_407_ERROR "net::ERR_UNEXPECTED_PROXY_AUTH"
 #define BLOCKED_ERROR "net::ERR_BLOCKED_BY_CLIENT"
 
 struct place {
@@ -79,6 +80,8 @@ static bool on_verdict(void *user, const struct gate_attempt *attempt) {
             json_array_append_new(addresses,
                                   json_string(address_format(&attempt->addresses.items[i]).text));
         json_put(fields, "addresses", addresses);
+        if (attempt->proxy)
+            json_put(fields, "proxy", json_string(attempt->proxy));
     } else {
         json_put(fields, "remedy", json_string(verdict->remedy));
         char *text =
@@ -141,7 +144,7 @@ static void explain(struct network *network, struct span *body, const char *id_k
     char error[64];
     struct span written = cdp_find(*body, "errorText");
     cdp_string(written, error, sizeof error);
-    bool at_gate = text_equals(error, GATE_ERROR);
+    bool at_gate = text_equals(error, GATE_ERROR) || text_equals(error, FORWARDED_407_ERROR);
     if (!at_gate && !text_starts(error, BLOCKED_ERROR))
         return;
     const struct fault *fault = find_fault(network, cdp_find(*body, id_key), at_gate);
@@ -151,10 +154,14 @@ static void explain(struct network *network, struct span *body, const char *id_k
     AUTO_FREE char *quoted = json_compact(text);
     size_t before = (size_t)(written.data - body->data);
     struct error err;
-    if (bytes_append(scratch, body->data, before, &err) &&
-        bytes_add(scratch, span_of(quoted), &err) &&
-        bytes_add(scratch, span_from(*body, before + written.len), &err))
-        *body = bytes_span(scratch);
+    AUTO_BYTES struct bytes out = {.limit = scratch->limit}; /* `body` may be in `scratch` */
+    if (!bytes_append(&out, body->data, before, &err) || !bytes_add(&out, span_of(quoted), &err) ||
+        !bytes_add(&out, span_from(*body, before + written.len), &err))
+        return;
+    struct bytes old = *scratch;
+    *scratch = out;
+    out = old;
+    *body = bytes_span(scratch);
 }
 
 void network_explain(struct network *network, const char *method, struct cdp_message *message,
@@ -196,7 +203,7 @@ void network_listen(struct network *network, int fd) {
 
 bool network_open(struct network *network, struct error *err) {
     const struct session *session = network->session;
-    return gate_open(network->gate, session->policy,
+    return gate_open(network->gate, session->policy, session->secrets.values,
                      (int)json_int_or(session->terms, "serverPort", 0), err);
 }
 

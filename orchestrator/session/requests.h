@@ -11,3 +11,4 @@ void requests_free(struct requests *requests);
  */
 void requests_start(struct requests *requests);
 bool requests_event(struct requests *requests, const struct cdp_message *event);
+bool requests_are_ruled(const struct requests *requests);

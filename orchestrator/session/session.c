@@ -5,20 +5,26 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/commands.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
+#include "orchestrator/session/seeding.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/uploads.h"
 #include "recorder/bag.h"
 
 #include <sys/file.h>
 
 #define LAUNCH_MS 60000
 #define ENDING_MS 60000
+#define BROWSER_CLOSE_MS 8000
 
 static const char *status_for(const char *reason) {
     static const char *const completed[] = {"released",      "clientClosed",  "clientDropped",
@@ -44,12 +50,18 @@ json_t *session_usage(const struct session *session) {
     return usage;
 }
 
+json_t *session_url(const struct session *session, struct span url) {
+    (void)session;
+    return url_for_log(url);
+}
+
 bool session_log(struct session *session, const struct action *action, json_t *fields) {
     struct error err;
     if (!session->start_steady_ms || session->state == SESSION_ENDED) {
         json_decref(fields);
         return false;
     }
+    secrets_conceal_in_log(&session->secrets, fields);
     if (action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
                           &err))
         return true;
@@ -89,6 +101,7 @@ static void start(struct session *session) {
         return;
     timer_start(session->deadline, timeout_seconds * 1000);
     capture_start(session->capture);
+    jar_start(session->jar);
     tabs_start(session->tabs);
     clients_start(session->clients);
     /* The gate opens last, so that no request can leave before the rules on it are in force. */
@@ -100,6 +113,63 @@ void session_await(struct session *session, enum session_state during) {
         session->awaited++;
 }
 
+enum session_state session_browser_phase(const struct session *session) {
+    return json_bool_or(session->plan, "awaitsProfile", false) ? SESSION_RESTORING
+                                                               : SESSION_LAUNCHING;
+}
+
+static void fail_restoring(struct session *session, const struct error *why) {
+    AUTO_FREE char *message =
+        memory_format("the stored profile could not be restored: %s; `vitrine "
+                      "profile rollback` brings an earlier version back",
+                      why->message);
+    session_end(session, "launchFailed", message, NULL);
+}
+
+static void on_version(void *user, const struct cdp_message *reply) {
+    struct session *session = user;
+    if (CDP_GET(reply->result, "product", session->product))
+        session_step(session, session_browser_phase(session));
+}
+
+/* Uses up one session_await, when the browser gives its version. */
+static void start_browser(void *user, const struct error *failure) {
+    struct session *session = user;
+    struct error err;
+    if (failure) {
+        fail_restoring(session, failure);
+    } else if (session->state >= SESSION_ENDING) {
+        return;
+    } else if (!sandbox_release(session->sandbox, &err)) {
+        session_end(session, "launchFailed", err.message, NULL);
+    } else {
+        tabs_launch(session->tabs);
+        downloads_govern(session->downloads, NULL, true);
+        cdp_call(session->pipe, NULL, "Browser.getVersion", NULL, on_version, session);
+    }
+}
+
+/* From READY on, each phase leads to the next. */
+static void advance(struct session *session) {
+    struct error err;
+    if (session->state == SESSION_STARTING) {
+        start(session);
+        return;
+    }
+    timer_start(session->deadline, LAUNCH_MS);
+    session->awaited = 1;
+    if (session->state == SESSION_READY && session_browser_phase(session) == SESSION_RESTORING) {
+        session->state = SESSION_RESTORING;
+        profile_restore(session->profile, start_browser);
+        return;
+    }
+    session->state = SESSION_STARTING;
+    if (jar_restore(session->jar, &err))
+        session_step(session, SESSION_STARTING);
+    else
+        fail_restoring(session, &err);
+}
+
 void session_step(struct session *session, enum session_state during) {
     if (session->state != during || --session->awaited)
         return;
@@ -107,11 +177,13 @@ void session_step(struct session *session, enum session_state during) {
         finish(session);
         return;
     }
-    session->state = SESSION_READY;
-    timer_stop(session->deadline);
-    control_send(session->control, json_pack("{ss}", "type", "ready"));
+    if (during == SESSION_LAUNCHING) {
+        session->state = SESSION_READY;
+        timer_stop(session->deadline);
+        control_send(session->control, json_pack("{ss}", "type", "ready"));
+    }
     if (session->terms)
-        start(session);
+        advance(session);
 }
 
 void session_begin(struct session *session, json_t *terms) {
@@ -119,17 +191,45 @@ void session_begin(struct session *session, json_t *terms) {
         return;
     session->terms = json_incref(terms);
     session->policy = json_object_get(terms, "policy");
+    session->secrets.rules = json_object_get(session->policy, "secrets");
+    session->secrets.values = json_object_get(terms, "secrets");
     if (session->state == SESSION_READY)
-        start(session);
+        advance(session);
+}
+
+static void browser_stopped(struct session *session) {
+    timer_stop(session->closing);
+    profile_save(session->profile);
+    session_step(session, SESSION_ENDING);
+}
+
+static void kill_browser(void *user) {
+    struct session *session = user;
+    if (session->browser_alive)
+        sandbox_kill(session->sandbox);
+}
+
+/* Only an orderly close writes out all of the sites' storage. */
+static void last_cookies_read(void *user, const struct error *failure) {
+    struct session *session = user;
+    if (failure || !profile_is_written(session->profile) ||
+        !cdp_call(session->pipe, NULL, "Browser.close", NULL, NULL, NULL))
+        kill_browser(session);
 }
 
 /* Runs once the video has its last picture, which needs the browser. */
 static void stop_browser(void *user) {
     struct session *session = user;
     network_stop(session->network);
-    if (session->browser_alive)
-        sandbox_kill(session->sandbox);
-    session_step(session, SESSION_ENDING);
+    session->browser_stopping = true;
+    if (!session->browser_alive) {
+        browser_stopped(session);
+    } else if (session->start_steady_ms) {
+        timer_start(session->closing, BROWSER_CLOSE_MS);
+        jar_read(session->jar, last_cookies_read, session);
+    } else {
+        kill_browser(session);
+    }
 }
 
 void session_end(struct session *session, const char *reason, const char *message,
@@ -139,12 +239,14 @@ void session_end(struct session *session, const char *reason, const char *messag
     session->ending = json_pack("{ss ss so* ss*}", "status", status_for(reason), "reason", reason,
                                 "message", json_clean(message), "key", key);
     session->state = SESSION_ENDING;
-    session->awaited = 2 + session->browser_alive; /* this call, stop_browser, and the exit */
+    session->awaited = 2; /* this call, and browser_stopped */
     timer_start(session->deadline, ENDING_MS);
     control_send(session->control,
                  json_pack("{ss sO}", "type", "ending", "ending", session->ending));
     clients_hold_all(session->clients);
+    jar_stop(session->jar);
     downloads_stop(session->downloads);
+    uploads_stop(session->uploads);
     capture_stop(session->capture, stop_browser, session);
     session_step(session, SESSION_ENDING);
 }
@@ -167,7 +269,8 @@ static void deadline_passed(void *user) {
 static void on_event(void *user, const struct cdp_message *event) {
     struct session *session = user;
     if (cdp_relay_route(session->relay, event) || capture_event(session->capture, event) ||
-        requests_event(session->requests, event) || downloads_event(session->downloads, event))
+        seeding_event(session, event) || requests_event(session->requests, event) ||
+        downloads_event(session->downloads, event))
         return;
     tabs_event(session->tabs, event);
 }
@@ -179,37 +282,27 @@ static void on_pipe_drain(void *user) {
 static void on_pipe_end(void *user) {
     struct session *session = user;
     /* While launching, the exit that follows knows more about the cause. */
-    if (session->state > SESSION_LAUNCHING)
+    if (session->state > session_browser_phase(session))
         session_end(session, "browserCrashed", "the browser stopped unexpectedly", NULL);
-}
-
-static void on_version(void *user, const struct cdp_message *reply) {
-    struct session *session = user;
-    if (CDP_GET(reply->result, "product", session->product))
-        session_step(session, SESSION_LAUNCHING);
 }
 
 static void on_sandbox_prepared(void *user) {
     struct session *session = user;
-    struct error err;
     if (session->state != SESSION_LAUNCHING)
         return;
     network_listen(session->network, sandbox_take_gate(session->sandbox));
-    if (!sandbox_release(session->sandbox, &err)) {
-        session_end(session, "launchFailed", err.message, NULL);
-        return;
-    }
-    tabs_launch(session->tabs);
-    downloads_govern(session->downloads, NULL, true);
-    cdp_call(session->pipe, NULL, "Browser.getVersion", NULL, on_version, session);
+    if (session_browser_phase(session) == SESSION_LAUNCHING)
+        start_browser(session, NULL);
+    else
+        session_step(session, SESSION_LAUNCHING);
 }
 
 static void on_sandbox_exit(void *user, const struct error *why) {
     struct session *session = user;
     session->browser_alive = false;
-    if (session->state == SESSION_ENDING)
-        session_step(session, SESSION_ENDING);
-    else if (session->state == SESSION_LAUNCHING)
+    if (session->browser_stopping)
+        browser_stopped(session);
+    else if (session->state <= session_browser_phase(session))
         session_end(session, "launchFailed", why->message, NULL);
     else
         on_pipe_end(session);
@@ -244,7 +337,7 @@ void session_launch(struct session *session, json_t *plan) {
         return;
     session->plan = json_incref(plan);
     session->state = SESSION_LAUNCHING;
-    session->awaited = 1; /* the browser's version */
+    session->awaited = 1; /* the sandbox, or the browser in it */
     struct error err;
     if (!launch(session, &err))
         session_end(session, "launchFailed", err.message, NULL);
@@ -261,12 +354,23 @@ struct session *session_new(uv_loop_t *loop) {
     session->network = network_new(session);
     session->requests = requests_new(session);
     session->downloads = downloads_new(session);
+    session->uploads = uploads_new(session);
+    session->jar = jar_new(session);
+    session->profile = profile_new(session);
+    session->closing = timer_new(loop, kill_browser, session);
+    session->secrets.used = json_object();
+    crypto_random_hex(session->world, 32);
     session->control = control_new(session);
     return session;
 }
 
 void session_free(struct session *session) {
     control_free(session->control);
+    profile_free(session->profile);
+    jar_free(session->jar);
+    uploads_free(session->uploads);
+    timer_free(session->closing);
+    json_decref(session->secrets.used);
     downloads_free(session->downloads);
     requests_free(session->requests);
     network_free(session->network);

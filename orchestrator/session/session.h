@@ -6,6 +6,7 @@
  * (clients.h). */
 #pragma once
 #include "cdp/relay.h"
+#include "identity/secrets.h"
 #include "orchestrator/sandbox/sandbox.h"
 #include "recorder/action_log.h"
 
@@ -15,7 +16,10 @@
 enum session_state {
     SESSION_NEW,
     SESSION_LAUNCHING,
-    SESSION_READY, /* in the pool: no identity yet, nothing logged, the gate shut */
+    SESSION_READY,     /* in the pool: no identity yet, nothing logged, the gate shut */
+    SESSION_RESTORING, /* only if the plan awaitsProfile: its folder is filled, then the browser
+                          starts */
+    SESSION_STARTING,  /* cookies and imported storage go in */
     SESSION_RUNNING,
     SESSION_ENDING,
     SESSION_ENDED,
@@ -33,8 +37,10 @@ struct session {
     int64_t start_steady_ms, command_count;
     int log_fd, awaited;
     struct action_log log;
-    struct timer *deadline;
-    bool browser_alive;
+    struct timer *deadline, *closing;
+    bool browser_alive, browser_stopping;
+    struct secrets secrets;
+    char world[48]; /* the name of the host's isolated worlds */
 
     struct sandbox *sandbox;
     struct cdp_pipe *pipe;
@@ -46,6 +52,9 @@ struct session {
     struct network *network;
     struct requests *requests;
     struct downloads *downloads;
+    struct uploads *uploads;
+    struct jar *jar;
+    struct profile *profile;
 };
 
 struct session *session_new(uv_loop_t *loop);
@@ -61,9 +70,12 @@ void session_end(struct session *session, const char *reason, const char *messag
 void session_await(struct session *session, enum session_state during);
 void session_step(struct session *session, enum session_state during);
 
+enum session_state session_browser_phase(const struct session *session); /* in which it starts */
+
 int64_t session_ms(const struct session *session); /* the present position in the video */
 json_t *session_usage(const struct session *session);
 const char *session_key(const struct session *session); /* the name of the key that made it */
 
 /* Takes `fields`. False if the entry was not written; a log that fails ends the session. */
 bool session_log(struct session *session, const struct action *action, json_t *fields);
+json_t *session_url(const struct session *session, struct span url); /* as the log may hold it */

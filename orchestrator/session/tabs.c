@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/url.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/jar.h"
 
 #include <sys/queue.h>
 
@@ -53,6 +53,15 @@ bool tabs_is_top_frame(const struct tabs *tabs, const char *frame) {
     return found && found->is_tab;
 }
 
+const char *tabs_session(const struct tabs *tabs, const char *target, size_t index) {
+    int tab = tabs_number(tabs, target);
+    const struct target *each;
+    TAILQ_FOREACH (each, &tabs->targets, link)
+        if (each->tab == (tab ? tab : tabs->shown) && !index--)
+            return each->session;
+    return NULL;
+}
+
 static void log_tab(struct tabs *tabs, const char *type, int tab, json_t *more) {
     json_t *fields = json_pack("{si}", "tab", tab);
     json_object_update_new(fields, more);
@@ -98,7 +107,7 @@ static void watch_for(struct tabs *tabs, const char *session, const char *type) 
 
 static void first_tab_answered(void *user, const struct cdp_message *reply) {
     if (!reply->error.data)
-        session_step(user, SESSION_LAUNCHING);
+        session_step(user, session_browser_phase(user));
 }
 
 static void attached(struct tabs *tabs, const struct cdp_message *event) {
@@ -166,9 +175,9 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
     if (!top && text_starts(url, "about:"))
         return;
     AUTO_FREE char *whole = memory_format("%s%s", url, json_text_or(parsed, "urlFragment", ""));
-    json_t *fields =
-        json_pack("{si so ss sO*}", "tab", target->tab, "url", url_for_log(span_of(whole)), "frame",
-                  top ? "top" : "child", "failed", failed ? json_true() : NULL);
+    json_t *fields = json_pack("{si so ss sO*}", "tab", target->tab, "url",
+                               session_url(tabs->session, span_of(whole)), "frame",
+                               top ? "top" : "child", "failed", failed ? json_true() : NULL);
     bool by_agent = own && target->agent_navigating;
     target->agent_navigating &= !own;
     /* The rules stop every way to such a page that is known. This stops the others. */
@@ -180,6 +189,7 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
     struct action action = {by_agent ? "agent" : "page",
                             by_agent ? session_key(tabs->session) : NULL, "browser", "navigate"};
     session_log(tabs->session, &action, fields);
+    jar_note_activity(tabs->session->jar);
 }
 
 void tabs_dismiss_dialogs(struct tabs *tabs) {
@@ -218,7 +228,7 @@ void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
 }
 
 void tabs_launch(struct tabs *tabs) {
-    session_await(tabs->session, SESSION_LAUNCHING);
+    session_await(tabs->session, session_browser_phase(tabs->session));
     watch_for(tabs, NULL, "page");
 }
 

@@ -15,5 +15,9 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command);
 int tabs_number(const struct tabs *tabs, const char *target);
 bool tabs_is_top_frame(const struct tabs *tabs, const char *frame);
 
+/* Steps through the host's sessions on a tab and its frames: that of `target`, else the one shown.
+ */
+const char *tabs_session(const struct tabs *tabs, const char *target, size_t index);
+
 /* With no client to answer it, a dialog would hang the next one that connects. */
 void tabs_dismiss_dialogs(struct tabs *tabs);

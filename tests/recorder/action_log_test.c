@@ -41,7 +41,7 @@ Test(action_log, a_change_to_any_byte_shows_however_the_log_is_cut) {
     cr_assert(file_read_all(log.fd, &text, &err));
     for (size_t at = 0; at < 2 * text.len; at++) {
         bool changed = at >= text.len;
-        size_t place = at % text.len;
+        size_t place = changed ? at - text.len : at;
         text.data[place] = (char)(text.data[place] ^ changed);
         struct action_chain chain;
         action_chain_init(&chain);

@@ -1,0 +1,17 @@
+/* Steps through a multipart/form-data body (RFC 7578) without copying it. No I/O. */
+#pragma once
+#include "base/bytes.h"
+
+struct multipart {
+    char delimiter[80]; /* CRLF, two dashes and the boundary */
+    struct span rest;
+    bool done;
+    /* Of the present part. `name` and `filename` are as written, without quotes, and may be absent.
+     */
+    struct span name, filename, content;
+};
+
+bool multipart_begin(struct multipart *form, const char *content_type, struct span body,
+                     struct error *err);
+/* False at the end, where `done` tells a whole body from a broken one. */
+bool multipart_next(struct multipart *form);

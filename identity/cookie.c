@@ -1,0 +1,239 @@
+#include "identity/cookie.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/url.h"
+
+#include <strings.h>
+
+#define SECONDS_FROM_1601_TO_1970 11644473600.0
+#define MAX_NAME_AND_VALUE 4096
+
+static const json_t *first_of(const json_t *given, const char *const *keys) {
+    for (; *keys; keys++)
+        if (json_object_get(given, *keys) && !json_is_null(json_object_get(given, *keys)))
+            return json_object_get(given, *keys);
+    return NULL;
+}
+
+static bool is_set(const json_t *value) {
+    return json_is_true(value) || json_integer_value(value) == 1 ||
+           span_equals_nocase(json_span(value), "true");
+}
+
+/* The unit is told by the size: no cookie lasts to the year 5138, where the ranges would meet. */
+static bool read_expiry(const json_t *given, json_t *cookie, struct error *err) {
+    const json_t *value =
+        first_of(given, (const char *[]){"expires", "expirationDate", "expiry", NULL});
+    double number = json_number_value(value);
+    char *end = "";
+    if (json_is_string(value) && clock_parse(json_string_value(value)) >= 0)
+        number = (double)clock_parse(json_string_value(value)) / 1000;
+    else if (json_is_string(value))
+        number = strtod(json_string_value(value), &end);
+    if (*end || (value && !json_is_string(value) && !json_is_number(value)) || !(number < 1e18))
+        return error_set(err, ERR_INVALID, "its expiry is not a number of seconds since 1970");
+    if (number >= SECONDS_FROM_1601_TO_1970 * 1e6)
+        number = number / 1e6 - SECONDS_FROM_1601_TO_1970;
+    while (number >= 1e11)
+        number /= 1e3;
+    bool session = number <= 0 || is_set(json_object_get(given, "session"));
+    json_put(cookie, "expires", json_integer(session ? -1 : (json_int_t)number));
+    return true;
+}
+
+static bool read_domain(const json_t *given, json_t *cookie, struct error *err) {
+    struct span domain = span_trim(json_span(json_object_get(given, "domain")));
+    if (!domain.len)
+        domain = url_split(json_span(json_object_get(given, "url"))).host;
+    bool dotted = span_starts(domain, ".");
+    const json_t *host_only = first_of(given, (const char *[]){"hostOnly", NULL});
+    struct host host;
+    if (!domain.len || !host_parse(span_from(domain, dotted), &host, err))
+        return error_set(err, ERR_INVALID, "its domain is missing, or is not a host name");
+    bool subdomains = !host.is_address && (host_only ? !is_set(host_only) : dotted);
+    json_put(cookie, "domain",
+             json_sprintf("%s%s", subdomains ? "." : "", host_format(&host, 0).text));
+    return true;
+}
+
+static bool read_same_site(const json_t *given, json_t *cookie, struct error *err) {
+    static const char *const spellings[][2] = {{"strict", "Strict"},  {"lax", "Lax"},
+                                               {"none", "None"},      {"no_restriction", "None"},
+                                               {"unspecified", NULL}, {"", NULL}};
+    const char *text = json_text_or(given, "sameSite", "");
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        if (strcasecmp(text, spellings[i][0]) != 0)
+            continue;
+        /* Chromium would drop the whole cookie, without a word, for None without Secure. */
+        if (spellings[i][1] &&
+            (json_bool_or(cookie, "secure", false) || !text_equals(spellings[i][1], "None")))
+            json_put(cookie, "sameSite", json_string(spellings[i][1]));
+        return true;
+    }
+    return error_set(err, ERR_INVALID, "its sameSite is not Strict, Lax or None");
+}
+
+static bool read_partition(const json_t *given, json_t *cookie, struct error *err) {
+    const json_t *key = json_object_get(given, "partitionKey");
+    const json_t *site = json_is_object(key)
+                             ? first_of(key, (const char *[]){"topLevelSite", "sourceOrigin", NULL})
+                             : key;
+    if (json_bool_or(given, "partitionKeyOpaque", false))
+        return error_set(err, ERR_INVALID, "its partition ends with its page");
+    if (!json_string_length(site))
+        return true;
+    struct url url = url_split(json_span(site));
+    struct host host;
+    if (!url.scheme.len || !host_parse(url.host, &host, err) ||
+        !json_bool_or(cookie, "secure", false))
+        return error_set(err, ERR_INVALID,
+                         "a partitioned cookie must be secure, and its partitionKey a site such as "
+                         "https://example.com");
+    const char *domain = json_text_at(cookie, "domain");
+    bool cross_site = json_bool_or(given, "_crHasCrossSiteAncestor",
+                                   !host_is_within(domain + (*domain == '.'), host.name));
+    json_put(cookie, "partitionKey",
+             json_pack("{so sb}", "topLevelSite", json_deep_copy(site), "hasCrossSiteAncestor",
+                       json_bool_or(key, "hasCrossSiteAncestor", cross_site)));
+    return true;
+}
+
+static bool is_plain(struct span text, const char *forbidden) {
+    for (size_t i = 0; i < text.len; i++)
+        if ((unsigned char)text.data[i] < 0x20 || text.data[i] == 0x7f ||
+            strchr(forbidden, text.data[i]))
+            return false;
+    return true;
+}
+
+/* What Chromium checks, so that a bad cookie is named at the import rather than lost at the start.
+ */
+static bool check_rules(const json_t *cookie, struct error *err) {
+    struct span name = json_span(json_at(cookie, "name")),
+                value = json_span(json_at(cookie, "value"));
+    const char *path = json_text_at(cookie, "path");
+    bool secure = json_bool_or(cookie, "secure", false);
+    if (!is_plain(name, ";=") || !is_plain(value, ";") || !is_plain(span_of(path), ";"))
+        return error_set(err, ERR_INVALID,
+                         "its name, value or path holds a control character or a separator");
+    if (!name.len && !value.len)
+        return error_set(err, ERR_INVALID, "it has neither a name nor a value");
+    if (name.len + value.len > MAX_NAME_AND_VALUE)
+        return error_set(err, ERR_INVALID, "its name and value are over 4096 bytes");
+    if (*path != '/')
+        return error_set(err, ERR_INVALID, "its path does not start with /");
+    if (strncasecmp(name.data, "__Secure-", 9) == 0 && !secure)
+        return error_set(err, ERR_INVALID, "a __Secure- cookie must be secure");
+    if (strncasecmp(name.data, "__Host-", 7) == 0 &&
+        (!secure || path[1] || json_text_at(cookie, "domain")[0] == '.'))
+        return error_set(err, ERR_INVALID,
+                         "a __Host- cookie must be secure, host-only and for the path /");
+    return true;
+}
+
+json_t *cookie_normalise(const json_t *given, struct error *err) {
+    static const char *const priorities[] = {"Low", "High", NULL};
+    const json_t *name = json_object_get(given, "name"), *value = json_object_get(given, "value");
+    if (!json_is_string(name) || !json_is_string(value)) {
+        error_set(err, ERR_INVALID, "it needs a \"name\" and a \"value\", both strings");
+        return NULL;
+    }
+    const char *path = json_text_or(given, "path", "");
+    json_auto_t *cookie =
+        json_pack("{so so}", "name", json_deep_copy(name), "value", json_deep_copy(value));
+    if (!read_domain(given, cookie, err))
+        return NULL;
+    json_put(cookie, "path", json_string(*path ? path : "/"));
+    if (!read_expiry(given, cookie, err))
+        return NULL;
+    json_put(cookie, "httpOnly", json_boolean(is_set(json_object_get(given, "httpOnly"))));
+    json_put(cookie, "secure", json_boolean(is_set(json_object_get(given, "secure"))));
+    if (text_listed(json_text_at(given, "priority"), priorities))
+        json_put(cookie, "priority", json_string(json_text_at(given, "priority")));
+    bool ok = read_same_site(given, cookie, err) && read_partition(given, cookie, err) &&
+              check_rules(cookie, err);
+    return ok ? json_incref(cookie) : NULL;
+}
+
+bool cookie_has_expired(const json_t *cookie, int64_t now_seconds) {
+    int64_t expires = json_int_or(cookie, "expires", -1);
+    return expires >= 0 && expires <= now_seconds;
+}
+
+char *cookie_identity(const json_t *cookie) {
+    return memory_format("%s;%s;%s;%s;%d", json_text_or(cookie, "name", ""),
+                         json_text_or(cookie, "domain", ""), json_text_or(cookie, "path", ""),
+                         json_text_or(cookie, "partitionKey.topLevelSite", ""),
+                         json_bool_or(cookie, "partitionKey.hasCrossSiteAncestor", false));
+}
+
+bool cookie_domain_is_kept(const json_t *policy, const char *domain) {
+    const json_t *keep = json_at(policy, "cookies.keep");
+    struct host host;
+    struct error err;
+    return !keep || (host_parse(span_of(domain + (*domain == '.')), &host, &err) &&
+                     host_entries_cover(keep, &host, 0)); /* cookies know no ports */
+}
+
+json_t *cookie_list_storable(const json_t *cookies, const json_t *policy, int64_t now_seconds) {
+    json_t *kept = json_array(), *cookie;
+    size_t index;
+    json_array_foreach (cookies, index, cookie)
+        if (!cookie_has_expired(cookie, now_seconds) &&
+            cookie_domain_is_kept(policy, json_text_or(cookie, "domain", "")))
+            json_array_append(kept, cookie);
+    return kept;
+}
+
+void cookie_list_merge(json_t *cookies, const json_t *added) {
+    json_auto_t *by_identity = json_object();
+    const char *identity;
+    size_t index;
+    json_t *cookie;
+    json_array_extend(cookies, (json_t *)added);
+    json_array_foreach (cookies, index, cookie) {
+        AUTO_FREE char *key = cookie_identity(cookie);
+        json_object_set(by_identity, key, cookie);
+    }
+    json_array_clear(cookies);
+    json_object_foreach (by_identity, identity, cookie)
+        json_array_append(cookies, cookie);
+}
+
+json_t *cookie_list_for_playwright(const json_t *cookies) {
+    json_t *list = json_deep_copy(cookies), *cookie;
+    size_t index;
+    json_array_foreach (list, index, cookie) {
+        json_auto_t *partition = json_incref(json_object_get(cookie, "partitionKey"));
+        json_object_del(cookie, "priority");
+        json_object_set(cookie, "partitionKey", json_object_get(partition, "topLevelSite"));
+        json_object_set(cookie, "_crHasCrossSiteAncestor",
+                        json_object_get(partition, "hasCrossSiteAncestor"));
+    }
+    return list;
+}
+
+char *cookie_list_for_netscape(const json_t *cookies) {
+    struct bytes out = {.limit = SIZE_MAX / 4};
+    struct error err;
+    size_t index;
+    json_t *cookie;
+    bytes_format(&out, &err, "# Netscape HTTP Cookie File\n");
+    json_array_foreach (cookies, index, cookie) {
+        const char *domain = json_text_or(cookie, "domain", "");
+        int64_t expires = json_int_or(cookie, "expires", -1);
+        if (json_at(cookie, "partitionKey"))
+            bytes_format(&out, &err, "# left out, as it is partitioned: %s of %s\n",
+                         json_text_or(cookie, "name", ""), domain);
+        else
+            bytes_format(&out, &err, "%s%s\t%s\t%s\t%s\t%lld\t%s\t%s\n",
+                         json_bool_or(cookie, "httpOnly", false) ? "#HttpOnly_" : "", domain,
+                         *domain == '.' ? "TRUE" : "FALSE", json_text_or(cookie, "path", "/"),
+                         json_bool_or(cookie, "secure", false) ? "TRUE" : "FALSE",
+                         (long long)(expires < 0 ? 0 : expires), json_text_or(cookie, "name", ""),
+                         json_text_or(cookie, "value", ""));
+    }
+    return out.data;
+}

@@ -1,0 +1,156 @@
+#include "identity/secrets.h"
+
+#include "base/crypto.h"
+#include "base/memory.h"
+#include "base/redact.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "identity/proxy.h"
+#include "identity/totp.h"
+
+#define DISTINCTIVE_LENGTH 8
+#define LOGGED_LENGTH 4
+
+bool secrets_check_origin(json_t *value, struct error *err) {
+    struct span text = span_trim(json_span(value));
+    struct url url = url_split(text);
+    struct host_pattern pattern;
+    bool secure = span_equals_nocase(url.scheme, "https");
+    if (!secure && !span_equals_nocase(url.scheme, "http"))
+        return error_set(err, ERR_INVALID,
+                         "write the origin with its scheme, as in \"https://login.example.com\"");
+    if (!host_pattern_parse(text, &pattern, err))
+        return false;
+    if (pattern.kind == HOST_ANY)
+        return error_set(err, ERR_INVALID,
+                         "name the site that may have the secret; * would be any");
+    bool any_port = !pattern.port;
+    pattern.port = pattern.port == (secure ? 443 : 80) ? 0 : pattern.port;
+    AUTO_FREE char *canonical =
+        memory_format("http%s://%s%s", secure ? "s" : "", host_pattern_format(&pattern).text,
+                      any_port ? ":*" : "");
+    return json_string_set(value, canonical) == 0;
+}
+
+bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, struct span text) {
+    struct url url = url_split(text);
+    struct host host;
+    struct host_pattern pattern;
+    struct error err;
+    size_t index;
+    json_t *origin;
+    if (!host_parse(url.host, &host, &err))
+        return false;
+    json_array_foreach (json_object_get(json_object_get(secrets->rules, name), "origins"), index,
+                        origin) {
+        const char *scheme = text_starts(json_string_value(origin), "https:") ? "https" : "http";
+        if (span_equals(url.scheme, scheme) &&
+            host_pattern_parse(json_span(origin), &pattern, &err) &&
+            host_pattern_matches(&pattern, &host, url_port(&url)))
+            return true;
+    }
+    return false;
+}
+
+const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_seconds,
+                        struct error *err) {
+    const char *value = json_string_value(json_object_get(secrets->values, name));
+    struct totp_code code;
+    if (!value) {
+        error_set(err, ERR_DENIED,
+                  "the secret \"%s\" has no value; an admin sets it with `vitrine secret set`",
+                  name);
+        return NULL;
+    }
+    if (json_bool_or(json_object_get(secrets->rules, name), "totp", false) ||
+        text_starts(value, "otpauth://")) {
+        if (!totp_generate(value, now_seconds, &code, err)) {
+            error_prefix(err, "the secret \"%s\"", name);
+            return NULL;
+        }
+        value = code.text;
+    }
+    json_object_set_new(secrets->used, name, json_string(value));
+    return json_string_value(json_object_get(secrets->used, name));
+}
+
+static bool describes_requests(const char *method) {
+    return text_starts(method, "Network.") || text_starts(method, "Fetch.");
+}
+
+bool secrets_may_leak(const struct secrets *secrets, const char *method, struct span payload) {
+    const char *name;
+    json_t *value;
+    json_object_foreach (secrets->used, name, value) {
+        bool in_requests = describes_requests(method);
+        if ((in_requests && span_contains(payload, "\"postDataEntries\"")) ||
+            (text_equals(method, "Network.getRequestPostData") && span_contains(payload, "true")) ||
+            ((in_requests || json_string_length(value) >= DISTINCTIVE_LENGTH) &&
+             redact_may_hold(payload, json_string_value(value))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_protocol_field(const char *key) {
+    static const char *const keys[] = {"id", "type", "subtype", "bytes", "data", "body", NULL};
+    return text_listed(key, keys) || text_ends(key, "Id");
+}
+
+static bool conceal_in_base64(json_t *text, const char *secret, const char *placeholder) {
+    AUTO_BYTES struct bytes raw = {.limit = json_string_length(text)};
+    AUTO_BYTES struct bytes out = {.limit = SIZE_MAX / 4};
+    struct error err;
+    if (!crypto_unbase64(json_span(text), &raw, &err))
+        return false;
+    struct span rest = bytes_span(&raw), found;
+    for (; (found = redact_find(rest, secret)).data;
+         rest = span_from(rest, (size_t)(found.data - rest.data) + found.len))
+        if (bytes_append(&out, rest.data, (size_t)(found.data - rest.data), &err))
+            bytes_add(&out, span_of(placeholder), &err);
+    if (!out.data)
+        return false;
+    bytes_add(&out, rest, &err);
+    AUTO_FREE char *encoded = crypto_base64(out.data, out.len);
+    return json_string_set(text, encoded) == 0;
+}
+
+bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *payload) {
+    bool changed = false;
+    const char *name;
+    json_t *value, *entry;
+    size_t index;
+    json_object_foreach (secrets->used, name, value) {
+        const char *secret = json_string_value(value);
+        AUTO_FREE char *placeholder = memory_format(SECRET_PLACEHOLDER "%s", name);
+        if (!describes_requests(method) && strlen(secret) < DISTINCTIVE_LENGTH)
+            continue;
+        json_array_foreach (json_at(payload, "request.postDataEntries"), index, entry)
+            changed |= conceal_in_base64(json_object_get(entry, "bytes"), secret, placeholder);
+        if (json_bool_or(payload, "base64Encoded", false))
+            changed |= conceal_in_base64(json_object_get(payload, "postData"), secret, placeholder);
+        else
+            changed |= redact_json(payload, secret, placeholder, is_protocol_field);
+    }
+    return changed;
+}
+
+/* Vitrine's own words, on which the seal and readers of the log depend. */
+static bool is_log_structure(const char *key) {
+    static const char *const keys[] = {"id",      "path",     "sha256", "verdict", "status",
+                                       "session", "identity", "secret", "rule",    NULL};
+    return text_listed(key, keys);
+}
+
+void secrets_conceal_in_log(const struct secrets *secrets, json_t *fields) {
+    const json_t *sets[] = {secrets->values, secrets->used};
+    const char *name;
+    json_t *value;
+    for (size_t i = 0; i < COUNT(sets); i++) {
+        json_object_foreach ((json_t *)sets[i], name, value) {
+            bool is_user_name = text_starts(name, PROXY_SECRET_PREFIX) && text_ends(name, "-user");
+            if (!is_user_name && json_string_length(value) >= LOGGED_LENGTH)
+                redact_json(fields, json_string_value(value), "***", is_log_structure);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+#include "orchestrator/server/api_profiles.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/shape.h"
+#include "base/text.h"
+#include "identity/cookie.h"
+#include "identity/cookie_file.h"
+#include "orchestrator/server/identities.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/profiles.h"
+
+struct task {
+    struct request *request;
+    struct store store;
+    json_t *policy, *note, *result;
+    int64_t version;
+    bool edits;
+    json_t *(*run)(struct task *task, struct error *err); /* on a pool thread */
+};
+
+static bool work(void *user, struct error *err) {
+    struct task *task = user;
+    return (task->result = task->run(task, err)) != NULL;
+}
+
+static void done(void *user, const struct error *failure) {
+    struct task *task = user;
+    struct request *request = task->request;
+    ((struct server *)request->owner)->profile_edits -= task->edits;
+    if (failure) {
+        http_reply_error(request, failure);
+    } else if (json_is_string(task->result)) {
+        http_begin(request, 200, "Content-Type: text/plain; charset=utf-8\r\n",
+                   (int64_t)json_string_length(task->result), NULL);
+        http_write(request, json_span(task->result));
+        http_end(request, true);
+    } else {
+        http_reply_json(request, 200, json_incref(task->result));
+    }
+    json_decref(task->policy);
+    json_decref(task->note);
+    json_decref(task->result);
+    free(task);
+}
+
+/* `reason` is for a task that makes a version, which needs the lease to be free. */
+static bool submit(struct server *server, struct task wanted, const char *reason,
+                   struct error *err) {
+    static const char *const formats[] = {"playwright", "netscape", "list", NULL};
+    static const struct shape fields[] = {
+        {.key = "context", .type = SHAPE_TEXT, .check = shape_check_name},
+        {.key = "format", .type = SHAPE_TEXT, .choices = formats},
+        {0},
+    };
+    struct request *request = wanted.request;
+    const char *identity = request->params[0];
+    if (!shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, request->query, err))
+        return false;
+    wanted.store =
+        profiles_store(server, identity, json_text_or(request->query, "context", "default"));
+    const struct live *holder =
+        reason ? profiles_holder(server, identity, wanted.store.context) : NULL;
+    if (holder && !holder->closing)
+        return profiles_held(holder, err);
+    if (holder)
+        return error_set(err, ERR_CONFLICT,
+                         "the session %s is saving this profile; try again in a moment",
+                         holder->host->id);
+    wanted.policy = identities_policy(server, identity);
+    if (!wanted.policy)
+        return identities_not_found(identity, err);
+    wanted.edits = reason != NULL;
+    wanted.note = json_pack("{ss* ss}", "reason", reason, "key", key_name(request->key));
+    server->profile_edits += wanted.edits;
+    serial_run(server->profile_work, work, done,
+               memcpy(memory_new(sizeof wanted), &wanted, sizeof wanted));
+    return true;
+}
+
+static json_t *import(struct task *task, struct error *err) {
+    int64_t now = clock_wall_ms() / 1000;
+    json_auto_t *file = cookie_file_read(bytes_span(&task->request->body), task->policy, now, err);
+    json_auto_t *jar = file ? store_read_jar(&task->store, err) : NULL;
+    if (!jar)
+        return NULL;
+    json_put(jar, "cookies", cookie_list_storable(json_at(jar, "cookies"), task->policy, now));
+    cookie_list_merge(json_at(jar, "cookies"), json_at(file, "cookies"));
+    json_array_extend(json_at(jar, "origins"), json_at(file, "origins")); /* written in order */
+    if (json_array_size(json_at(jar, "cookies")) > COOKIE_JAR_LIMIT) {
+        error_set(err, ERR_TOO_LARGE,
+                  "the jar would hold more than %d cookies; narrow cookies.keep", COOKIE_JAR_LIMIT);
+        return NULL;
+    }
+    json_auto_t *made = store_commit_jar(&task->store, jar, task->note, err);
+    return made ? json_pack("{sI sI sO sO}", "imported",
+                            (json_int_t)json_array_size(json_at(file, "cookies")), "origins",
+                            (json_int_t)json_array_size(json_at(file, "origins")), "skipped",
+                            json_at(file, "skipped"), "version", json_at(made, "version"))
+                : NULL;
+}
+
+bool api_cookies_import(struct server *server, struct request *request, struct error *err) {
+    return submit(server, (struct task){.request = request, .run = import}, "import", err);
+}
+
+static json_t *read_cookies(struct task *task, struct error *err) {
+    const char *format = json_text_or(task->request->query, "format", "list");
+    json_auto_t *jar = store_read_jar(&task->store, err);
+    json_auto_t *cookies =
+        cookie_list_storable(json_at(jar, "cookies"), task->policy, clock_wall_ms() / 1000);
+    if (!jar)
+        return NULL;
+    if (text_equals(format, "playwright"))
+        return json_pack("{so sO}", "cookies", cookie_list_for_playwright(cookies), "origins",
+                         json_at(jar, "origins"));
+    if (text_equals(format, "netscape")) {
+        AUTO_FREE char *text = cookie_list_for_netscape(cookies);
+        return json_string(text);
+    }
+    for (size_t i = 0; i < json_array_size(cookies); i++)
+        json_object_del(json_array_get(cookies, i), "value");
+    return json_incref(cookies);
+}
+
+bool api_cookies_get(struct server *server, struct request *request, struct error *err) {
+    return submit(server, (struct task){.request = request, .run = read_cookies}, NULL, err);
+}
+
+static json_t *list_versions(struct task *task, struct error *err) {
+    return store_list(&task->store, err);
+}
+
+bool api_profile_list(struct server *server, struct request *request, struct error *err) {
+    return submit(server, (struct task){.request = request, .run = list_versions}, NULL, err);
+}
+
+static json_t *roll_back(struct task *task, struct error *err) {
+    json_put(task->note, "from", json_integer(task->version));
+    return store_roll_back(&task->store, task->version, task->note, err);
+}
+
+bool api_profile_roll_back(struct server *server, struct request *request, struct error *err) {
+    static const struct shape fields[] = {
+        {.key = "version", .type = SHAPE_INTEGER, .required = true, .min = 1, .max = INT32_MAX},
+        {0}};
+    json_auto_t *body = http_read_json(request, fields, err);
+    return body && submit(server,
+                          (struct task){.request = request,
+                                        .run = roll_back,
+                                        .version = json_int_or(body, "version", 0)},
+                          "rollback", err);
+}

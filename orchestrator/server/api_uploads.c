@@ -1,0 +1,62 @@
+#include "orchestrator/server/api_uploads.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "identity/file_rules.h"
+#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/keys.h"
+#include "profiles/store.h"
+
+#define FRAMING_BYTES (64 * KIB)
+
+static struct live *find_running(struct server *server, const struct request *request,
+                                 struct error *err) {
+    struct live *live = sessions_find(server->sessions, request->params[0]);
+    if (live && api_may_see(request->key, live->record) && live_is_running(live))
+        return live;
+    error_set(err, ERR_NOT_FOUND, "there is no running session \"%.80s\"; create one",
+              request->params[0]);
+    return NULL;
+}
+
+bool api_upload_prepare(struct server *server, struct request *request, struct error *err) {
+    const struct live *live = find_running(server, request, err);
+    if (!live)
+        return false;
+    request->body.limit = (size_t)file_rules_max_bytes(live->policy, "uploads") + FRAMING_BYTES;
+    request->body_limit_name = "the policy's uploads.maxBytes";
+    request->spool_fd = openat(server->data.live_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return (request->spool_fd >= 0 &&
+            fchmod(request->spool_fd, 0644) == 0) || /* for the host's user */
+           error_set(err, ERR_SYSTEM, "cannot make a file in the data folder: %m");
+}
+
+static void answered(void *user, struct live *live) {
+    json_t *file = json_deep_copy(json_object_get(live->answer, "file"));
+    int64_t kind = json_int_or(live->answer, "kind", ERR_CONFLICT);
+    struct error err;
+    if (file) {
+        json_object_set(file, "browserPath", json_object_get(live->answer, "browserPath"));
+        http_reply_json(user, 200, file);
+        return;
+    }
+    error_set(&err, kind > 0 && kind <= ERR_SYSTEM ? (enum error_kind)kind : ERR_SYSTEM,
+              "the upload was refused: %s",
+              json_text_or(live->answer, "message", "the session has ended"));
+    http_reply_error(user, &err);
+}
+
+bool api_upload(struct server *server, struct request *request, struct error *err) {
+    struct live *live = find_running(server, request, err);
+    AUTO_FD int folder =
+        live ? file_open(server->data.live_fd, live->host->id, O_RDONLY | O_DIRECTORY, err) : -1;
+    char spool[24] = "upload-";
+    crypto_random_hex(spool + strlen(spool), 16);
+    if (!live || folder < 0 || !store_link(request->spool_fd, folder, spool, err))
+        return false;
+    live_ask(live,
+             json_pack("{ss ss ss* ss}", "type", "upload", "spool", spool, "contentType",
+                       http_header(request, "content-type"), "key", key_name(request->key)),
+             answered, request);
+    return true;
+}

@@ -1,0 +1,152 @@
+#include "orchestrator/server/profiles.h"
+
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/session/handover.h"
+
+struct store profiles_store(const struct server *server, const char *identity,
+                            const char *context) {
+    struct store store = {server->data.profiles_fd, server->data.storage_key, "", ""};
+    TEXT_SET(store.identity, identity);
+    TEXT_SET(store.context, context);
+    return store;
+}
+
+static bool holds_lease(const struct live *live) {
+    return json_bool_or(live->record, "context.persist", false) &&
+           !text_equals(live->end_reason, "identityDeleted");
+}
+
+struct live *profiles_holder(const struct server *server, const char *identity,
+                             const char *context) {
+    struct live *live = NULL;
+    while ((live = sessions_next(server->sessions, live)))
+        if (holds_lease(live) && !live->profile_stored &&
+            text_equals(json_text_at(live->record, "identity"), identity) &&
+            text_equals(json_text_at(live->record, "context.id"), context))
+            break;
+    return live;
+}
+
+bool profiles_held(const struct live *holder, struct error *err) {
+    return error_set(
+        err, ERR_CONFLICT,
+        "the profile %s/%s is being written by the session %s (key %s); end that session, "
+        "or read a copy with persist: false",
+        json_text_at(holder->record, "identity"), json_text_at(holder->record, "context.id"),
+        holder->host->id, json_text_at(holder->record, "key"));
+}
+
+bool profiles_check_out(struct server *server, json_t *terms, struct checkout *out,
+                        struct error *err) {
+    const char *context = json_text_at(terms, "session.context.id");
+    bool persist = json_bool_or(terms, "session.context.persist", false);
+    struct store store = profiles_store(server, json_text_at(terms, "session.identity"), context);
+    struct vault_key key;
+    int64_t version = 0;
+    if (!store_latest(&store, &version, err) || (persist && !store_has_room(&store, err)))
+        return false;
+    json_put(terms, "profile",
+             json_pack("{ss sI}", "context", context, "version", (json_int_t)version));
+    if (persist) {
+        store_new_key(&store, &key);
+        json_put(terms, "profile.writeKey", vault_key_to_json(&key));
+    }
+    if (!version)
+        return true;
+    json_put(terms, "session.context.version", json_integer(version));
+    if ((out->jar_fd = store_open(&store, version, STORE_JAR, &key, err)) < 0)
+        return false;
+    json_put(terms, "profile.jarKey", vault_key_to_json(&key));
+    if ((out->site_fd = store_open(&store, version, STORE_SITE, &key, err)) < 0)
+        return err->kind == ERR_NOT_FOUND;
+    json_put(terms, "profile.siteKey", vault_key_to_json(&key));
+    json_put(terms, "launch.awaitsProfile", json_true());
+    return true;
+}
+
+bool profiles_hand_over(struct server *server, const struct checkout *checkout, const char *id,
+                        struct error *err) {
+    if (checkout->jar_fd < 0)
+        return true;
+    AUTO_FD int folder = file_open(server->data.live_fd, id, O_RDONLY | O_DIRECTORY, err);
+    return folder >= 0 && store_link(checkout->jar_fd, folder, HANDOVER_STORED_JAR, err) &&
+           (checkout->site_fd < 0 ||
+            store_link(checkout->site_fd, folder, HANDOVER_STORED_SITE, err));
+}
+
+void profiles_checkout_clear(struct checkout *checkout) {
+    drop_fd(&checkout->jar_fd);
+    drop_fd(&checkout->site_fd);
+}
+
+struct commit {
+    struct server *server;
+    struct live *live;
+    struct store store;
+    char id[SESSION_ID_SIZE];
+    bool writes, last;
+    int64_t version;
+    void (*on_done)(struct live *live, int64_t version, const struct error *failure);
+};
+
+static bool commit_files(void *user, struct error *err) {
+    static const char *const names[] = {HANDOVER_NEW_JAR, HANDOVER_NEW_SITE, HANDOVER_STORED_JAR,
+                                        HANDOVER_STORED_SITE};
+    struct commit *commit = user;
+    AUTO_FD int folder =
+        file_open(commit->server->data.live_fd, commit->id, O_RDONLY | O_DIRECTORY, err);
+    AUTO_FD int jar =
+        folder < 0 || !commit->writes ? -1 : file_open(folder, HANDOVER_NEW_JAR, O_RDONLY, err);
+    AUTO_FD int site = jar < 0 ? -1 : file_open(folder, HANDOVER_NEW_SITE, O_RDONLY, err);
+    json_auto_t *note = json_pack("{ss ss}", "reason", commit->last ? "sessionEnd" : "checkpoint",
+                                  "session", commit->id);
+    json_auto_t *made = jar < 0 ? NULL : store_commit(&commit->store, jar, site, note, err);
+    commit->version = json_int_or(made, "version", 0);
+    for (size_t i = 0; commit->last && folder >= 0 && i < COUNT(names); i++)
+        unlinkat(folder, names[i], 0);
+    return jar < 0 || made;
+}
+
+static void committed(void *user, const struct error *failure) {
+    struct commit *commit = user;
+    commit->on_done(commit->live, commit->version, failure);
+    free(commit);
+}
+
+void profiles_commit(struct server *server, struct live *live, bool last,
+                     void (*on_done)(struct live *live, int64_t version,
+                                     const struct error *failure)) {
+    struct commit *commit = memory_new(sizeof *commit);
+    *commit = (struct commit){server,
+                              live,
+                              profiles_store(server, json_text_at(live->record, "identity"),
+                                             json_text_at(live->record, "context.id")),
+                              .writes = holds_lease(live),
+                              .last = last,
+                              .on_done = on_done};
+    TEXT_SET(commit->id, live->host->id);
+    if (commit->writes)
+        serial_run(server->profile_work, commit_files, committed, commit);
+    else
+        job_run(server->loop, commit_files, committed, commit);
+}
+
+static bool remove_folder(void *user, struct error *err) {
+    const struct store *store = user;
+    return file_remove_tree(store->root_fd, store->identity, err);
+}
+
+static void removed(void *user, const struct error *failure) {
+    if (failure)
+        log_error("%s", failure->message);
+    free(user);
+}
+
+void profiles_remove(struct server *server, const char *identity) {
+    struct store *store = memory_new(sizeof *store);
+    *store = profiles_store(server, identity, "");
+    serial_run(server->profile_work, remove_folder, removed, store);
+}

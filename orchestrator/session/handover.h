@@ -1,0 +1,10 @@
+/* Files by which the server and a host exchange a profile, at the top of the session's folder. All
+ * are vaults. The "begin" note's "profile" has {context, version, persist} and their keys: "jarKey"
+ * and "siteKey" for those that exist, and "writeKey" if the session holds the lease. */
+#pragma once
+
+#define HANDOVER_STORED_JAR "stored-jar" /* links to the version that the session starts from */
+#define HANDOVER_STORED_SITE "stored-site"
+#define HANDOVER_NEW_JAR \
+    "new-jar" /* the host replaces these whole; the server makes them a version */
+#define HANDOVER_NEW_SITE "new-site"

@@ -1,0 +1,223 @@
+#include "profiles/store.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define FORMAT 1
+#define NOTE "version.json"
+#define DRAFT "draft"
+
+struct scope {
+    char text[140]; /* also the profile's path */
+};
+
+static struct scope scope_of(const struct store *store) {
+    struct scope scope;
+    snprintf(scope.text, sizeof scope.text, "%s/%s", store->identity, store->context);
+    return scope;
+}
+
+void store_new_key(const struct store *store, struct vault_key *out) {
+    vault_key_new(store->storage_key, scope_of(store).text, out);
+}
+
+static bool note_version(void *versions, const struct file_entry *entry, struct error *err) {
+    (void)err;
+    int64_t number = 0;
+    size_t at = 0;
+    if (!text_to_number(span_of(entry->name), 1, INT32_MAX, &number))
+        return true;
+    while (json_integer_value(json_array_get(versions, at)) > number)
+        at++;
+    return json_array_insert_new(versions, at, json_integer(number)) == 0;
+}
+
+/* Newest first. */
+static json_t *version_numbers(const struct store *store, struct error *err) {
+    json_auto_t *versions = json_array();
+    AUTO_FD int folder =
+        file_open(store->root_fd, scope_of(store).text, O_RDONLY | O_DIRECTORY, err);
+    bool ok =
+        folder < 0 ? err->kind == ERR_NOT_FOUND : file_walk(folder, 1, note_version, versions, err);
+    return ok ? json_incref(versions) : NULL;
+}
+
+bool store_latest(const struct store *store, int64_t *version, struct error *err) {
+    json_auto_t *versions = version_numbers(store, err);
+    *version = json_integer_value(json_array_get(versions, 0));
+    return versions != NULL;
+}
+
+static char *path_of(const struct store *store, int64_t version, const char *name) {
+    return memory_format("%s/%lld/%s", scope_of(store).text, (long long)version, name);
+}
+
+json_t *store_list(const struct store *store, struct error *err) {
+    json_auto_t *versions = version_numbers(store, err), *list = json_array();
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        json_t *number = json_array_get(versions, i);
+        AUTO_FREE char *path = path_of(store, json_integer_value(number), NOTE);
+        AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
+        json_t *note = file_read(store->root_fd, path, &text, err)
+                           ? json_read_document(bytes_span(&text), err)
+                           : NULL;
+        json_array_append_new(
+            list, note ? note : json_pack("{sO ss}", "version", number, "reason", "unreadable"));
+    }
+    return versions ? json_incref(list) : NULL;
+}
+
+static bool count_entry(void *count, const struct file_entry *entry, struct error *err) {
+    (void)entry;
+    return ++*(int *)count < STORE_MAX_CONTEXTS ||
+           error_set(err, ERR_CONFLICT,
+                     "the identity has its limit of %d contexts; use one of them",
+                     STORE_MAX_CONTEXTS);
+}
+
+bool store_has_room(const struct store *store, struct error *err) {
+    int count = 0;
+    AUTO_FD int folder = file_open(store->root_fd, store->identity, O_RDONLY | O_DIRECTORY, err);
+    return folder < 0 || faccessat(folder, store->context, F_OK, 0) == 0 ||
+           file_walk(folder, 1, count_entry, &count, err);
+}
+
+static bool blame_version(const struct store *store, int64_t version, struct error *err) {
+    return error_set(err, err->kind,
+                     "version %lld of the profile %s: %s; `vitrine profile rollback` brings an "
+                     "earlier one back",
+                     (long long)version, scope_of(store).text, err->message);
+}
+
+int store_open(const struct store *store, int64_t version, const char *part, struct vault_key *key,
+               struct error *err) {
+    AUTO_FREE char *path = path_of(store, version, part);
+    AUTO_FD int fd = file_open(store->root_fd, path, O_RDONLY, err);
+    if (fd >= 0 && vault_key_of(fd, store->storage_key, scope_of(store).text, key, err))
+        return take_fd(&fd);
+    blame_version(store, version, err);
+    return -1;
+}
+
+bool store_link(int fd, int dir_fd, const char *name, struct error *err) {
+    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, path, dir_fd, name, AT_SYMLINK_FOLLOW) == 0 ||
+           error_set(err, ERR_SYSTEM, "cannot link %s: %m; keep the data folder on one file system",
+                     name);
+}
+
+json_t *store_read_jar(const struct store *store, struct error *err) {
+    int64_t version = 0;
+    if (!store_latest(store, &version, err))
+        return NULL;
+    if (!version)
+        return json_pack("{s[] s[]}", "cookies", "origins");
+    struct vault_key key;
+    AUTO_FD int fd = store_open(store, version, STORE_JAR, &key, err);
+    json_t *jar = fd < 0 ? NULL : vault_read_json(fd, &key, STORE_JAR, err);
+    if (!jar && fd >= 0)
+        blame_version(store, version, err);
+    return jar;
+}
+
+/* Readable by all, for a host that runs as another user: it is encrypted, and the folders are shut.
+ */
+static bool add_part(int fd, int draft_fd, const char *part, json_t *note, struct error *err) {
+    struct stat status;
+    if (fchown(fd, geteuid(), getegid()) < 0 || fchmod(fd, 0444) < 0 || fsync(fd) < 0 ||
+        fstat(fd, &status) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot store the profile: %m");
+    json_put(note, "bytes", json_integer(json_int_or(note, "bytes", 0) + status.st_size));
+    return store_link(fd, draft_fd, part, err);
+}
+
+static void prune(int folder, const json_t *older) {
+    for (size_t i = STORE_KEPT_VERSIONS - 1; i < json_array_size(older); i++) {
+        AUTO_FREE char *name = json_compact(json_array_get(older, i));
+        struct error ignored; /* the next version tries again */
+        file_remove_tree(folder, name, &ignored);
+    }
+}
+
+static json_t *add_version(const struct store *store, int jar_fd, int site_fd, const json_t *given,
+                           struct error *err) {
+    struct vault_key key;
+    json_auto_t *jar = vault_key_of(jar_fd, store->storage_key, scope_of(store).text, &key, err)
+                           ? vault_read_json(jar_fd, &key, STORE_JAR, err)
+                           : NULL;
+    json_auto_t *older = jar ? version_numbers(store, err) : NULL;
+    AUTO_FD int folder = older ? file_make_folder(store->root_fd, scope_of(store).text, err) : -1;
+    AUTO_FD int draft = folder >= 0 && file_remove_tree(folder, DRAFT, err)
+                            ? file_make_folder(folder, DRAFT, err)
+                            : -1;
+    json_int_t number = json_integer_value(json_array_get(older, 0)) + 1;
+    json_auto_t *note = json_pack("{si sI ss sI sb}", "formatVersion", FORMAT, "version", number,
+                                  "createdAt", clock_format(clock_wall_ms()).text, "cookies",
+                                  (json_int_t)json_array_size(json_object_get(jar, "cookies")),
+                                  "siteData", site_fd >= 0);
+    json_object_update_new(note, json_deep_copy(given));
+    if (draft < 0 || !add_part(jar_fd, draft, STORE_JAR, note, err) ||
+        (site_fd >= 0 && !add_part(site_fd, draft, STORE_SITE, note, err)))
+        return NULL;
+    AUTO_FREE char *text = json_pretty(note), *name = memory_format("%lld", (long long)number);
+    if (!file_replace(draft, NOTE, span_of(text), 0600, err))
+        return NULL;
+    if (renameat(folder, DRAFT, folder, name) < 0 || fsync(folder) < 0) {
+        error_set(err, ERR_SYSTEM, "cannot store the profile: %m");
+        return NULL;
+    }
+    prune(folder, older);
+    return json_incref(note);
+}
+
+static json_t *add_with_site_of(const struct store *store, int jar_fd, int64_t version,
+                                const json_t *note, struct error *err) {
+    struct vault_key key;
+    AUTO_FD int site = store_open(store, version, STORE_SITE, &key, err);
+    return site >= 0 || err->kind == ERR_NOT_FOUND ? add_version(store, jar_fd, site, note, err)
+                                                   : NULL;
+}
+
+json_t *store_commit(const struct store *store, int jar_fd, int site_fd, const json_t *note,
+                     struct error *err) {
+    int64_t latest = 0;
+    struct vault_key key;
+    if (site_fd < 0)
+        return store_latest(store, &latest, err)
+                   ? add_with_site_of(store, jar_fd, latest, note, err)
+                   : NULL;
+    if (lseek(site_fd, 0, SEEK_END) == 0)
+        return add_version(store, jar_fd, -1, note, err);
+    bool whole = vault_key_of(site_fd, store->storage_key, scope_of(store).text, &key, err) &&
+                 vault_check(site_fd, &key, STORE_SITE, err);
+    return whole ? add_version(store, jar_fd, site_fd, note, err) : NULL;
+}
+
+json_t *store_commit_jar(const struct store *store, const json_t *jar, const json_t *note,
+                         struct error *err) {
+    struct vault_key key;
+    store_new_key(store, &key);
+    AUTO_FREE char *name = memory_format(".%s %s", store->identity, store->context);
+    unlinkat(store->root_fd, name, 0); /* a crash may have left it linked to a version */
+    AUTO_FD int fd = file_open(store->root_fd, name, O_RDWR | O_CREAT | O_EXCL, err);
+    json_t *made =
+        fd >= 0 && store_has_room(store, err) && vault_write_json(fd, &key, STORE_JAR, jar, err)
+            ? store_commit(store, fd, -1, note, err)
+            : NULL;
+    unlinkat(store->root_fd, name, 0);
+    return made;
+}
+
+json_t *store_roll_back(const struct store *store, int64_t version, const json_t *note,
+                        struct error *err) {
+    struct vault_key key;
+    AUTO_FD int jar = store_open(store, version, STORE_JAR, &key, err);
+    if (jar < 0 && err->kind == ERR_NOT_FOUND)
+        error_set(
+            err, ERR_NOT_FOUND,
+            "the profile %s has no version %lld; `vitrine profile list` shows those that are kept",
+            scope_of(store).text, (long long)version);
+    return jar < 0 ? NULL : add_with_site_of(store, jar, version, note, err);
+}
