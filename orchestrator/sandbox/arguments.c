@@ -31,6 +31,23 @@ static void add_copy(json_t *arguments, enum sandbox_fd fd, const char *path) {
     ADD(arguments, path);
 }
 
+/* Chromium formats numbers and dates only for a locale whose translation it finds, and Debian ships
+ * those apart. Its English one can stand in, since a headless browser shows hardly any text. */
+static void add_translation(json_t *arguments, const char *browser_folder, const char *locale) {
+    AUTO_FREE char *folder = memory_format("%s/locales", browser_folder);
+    AUTO_FREE char *english = memory_format("%s/en-US.pak", folder);
+    AUTO_FREE char *language = memory_format("%.*s", (int)strcspn(locale, "-"), locale);
+    const char *const names[] = {"en-US", language, locale};
+    if (access(english, R_OK) < 0)
+        return;
+    ADD(arguments, "--tmpfs", folder);
+    for (size_t i = 0; i < COUNT(names); i++) {
+        AUTO_FREE char *path = memory_format("%s/%s.pak", folder, names[i]);
+        ADD(arguments, "--ro-bind", access(path, R_OK) == 0 ? path : english, path);
+    }
+    ADD(arguments, "--remount-ro", folder);
+}
+
 /* Shared libraries, fonts and time zones: no programs, and nothing that describes the machine. */
 static void add_root(json_t *arguments, const json_t *plan) {
     static const char *const shared[] = {
@@ -43,6 +60,7 @@ static void add_root(json_t *arguments, const json_t *plan) {
         "/usr/share/fontconfig",
         "/usr/share/zoneinfo",
         "/usr/share/mime",
+        "/usr/lib/locale/C.utf8",
     };
     struct utsname system;
     uname(&system);
@@ -59,6 +77,8 @@ static void add_root(json_t *arguments, const json_t *plan) {
     AUTO_FREE char *browser_folder = memory_text(json_text_at(plan, "chromium"));
     *strrchr(browser_folder, '/') = '\0';
     ADD(arguments, "--ro-bind", browser_folder, browser_folder);
+    if (json_text_at(plan, "locale"))
+        add_translation(arguments, browser_folder, json_text_at(plan, "locale"));
     if (json_text_at(plan, "certutil"))
         ADD(arguments, "--ro-bind", json_text_at(plan, "certutil"), SANDBOX_CERTUTIL);
     /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
@@ -91,6 +111,10 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--allow-loopback-in-peer-connection"); /* else WebRTC waits for a network for ever */
+    /* Requests from speculation rules pass no interceptor. With no room for one, none starts. */
+    ADD(arguments, "--enable-features=PrefetchSchedulerTesting:"
+                   "kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/"
+                   "kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0");
     /* Agents work in tabs that nobody looks at, and open popups from scripts. */
     ADD(arguments, "--site-per-process", "--disable-background-timer-throttling",
         "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
@@ -123,8 +147,8 @@ json_t *arguments_for(const json_t *plan) {
     AUTO_FREE char *locale = memory_text(json_text_or(plan, "locale", "en-US"));
     for (char *dash = locale; (dash = strchr(dash, '-'));)
         *dash = '_';
-    ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL");
-    ADD_FORMAT(arguments, "%s.UTF-8", locale);
+    /* Without a UTF-8 locale, Chromium drops file names that are not ASCII. */
+    ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL", "C.UTF-8");
     add_root(arguments, plan);
     ADD(arguments, SANDBOX_INIT);
     add_browser(arguments, plan);

@@ -1,6 +1,7 @@
 // The command line, and the demo.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import {
@@ -205,5 +206,16 @@ test('the demo runs to a verified bundle', async () => {
   assert.match(
     output,
     /Signed in[^]*may not reach tracker\.test[^]*invoices\.csv[^]*OK {2}session[^]*video\.mp4/,
+  );
+});
+
+test('the example policies apply, and the schema in the manual is the current one', async () => {
+  const docs = `${tests}/../docs`;
+  assert.equal(fs.readdirSync(`${docs}/examples`).length, 3);
+  for (const name of fs.readdirSync(`${docs}/examples`))
+    await server.mustCli(['identity', 'apply', `${docs}/examples/${name}`]);
+  assert.deepEqual(
+    JSON.parse(fs.readFileSync(`${docs}/policy.schema.json`)),
+    await json('identity', 'schema'),
   );
 });

@@ -1,7 +1,8 @@
 // Real clients, and a bare one that can send anything.
 import { once } from 'node:events';
+import http from 'node:http';
 import { chromium } from 'playwright-core';
-import WebSocket from 'ws';
+import WebSocket, { WebSocketServer } from 'ws';
 
 export class BareClient {
   events = [];
@@ -98,4 +99,22 @@ export async function openBare(t, server, options) {
   const session = await server.create(options);
   t.after(() => server.release(session.id));
   return { ...session, client: await bareTab(session.connectUrl) };
+}
+
+/** Another address for a session, which keeps every message that is sent to its clients. */
+export async function startTap(connectUrl) {
+  const received = [];
+  const web = http.createServer().unref();
+  new WebSocketServer({ server: web }).on('connection', (near) => {
+    const far = new WebSocket(connectUrl);
+    near.pause();
+    far.on('open', () => near.resume()).on('close', () => near.close());
+    near.on('message', (data) => far.send(String(data))).on('close', () => far.close());
+    far.on('message', (data) => {
+      received.push(String(data));
+      near.send(String(data));
+    });
+  });
+  await once(web.listen(0, '127.0.0.1'), 'listening');
+  return { url: `ws://127.0.0.1:${web.address().port}`, received };
 }
