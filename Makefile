@@ -19,14 +19,16 @@ WARNINGS = -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototyp
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
 LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
-	-lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lm
+	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 MODULES = $(filter-out %_main.c,$(SOURCES))
 UNIT_TESTS := $(sort $(shell find tests -name node_modules -prune -o -name '*.c' -print))
 C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[ch]' -print)
-PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -evidence) $(BUILD)/vitrine
+SCRIPTS := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.js' -print -o -name '*.mjs' -print)
+PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
+PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -evidence -timestamp) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -54,6 +56,11 @@ $(BUILD)/sanitized/%.o: %.c | packages
 	@echo "CC $< (sanitized)"
 	@$(CC) $(LANGUAGE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(SANITIZE) -MMD -MP -c $< -o $@
 
+# Files that base/embed.h puts into objects.
+$(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/report.css recorder/report.js
+$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
+	orchestrator/session/observer.js
+
 $(BUILD)/llhttp/%.o: | packages
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(HARDENING) $(CFLAGS) -w -c /usr/share/llhttp/$*.c -o $@
@@ -70,6 +77,7 @@ $(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
 $(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
 $(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/recorder_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence_main.o
+$(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/timestamp_main.o
 $(PROGRAMS): $(BUILD)/objects/modules.a
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
@@ -109,11 +117,12 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY)
 	@clang-format --dry-run --Werror $(C_FILES)
-	cd tests && npx eslint . && npx prettier --log-level warn --check "**/*.{js,mjs}"
+	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
+	@$(PRETTIER) --check $(SCRIPTS) recorder/report.css
 
 format: $(NODE_READY)
 	@clang-format -i $(C_FILES)
-	@cd tests && npx prettier --log-level warn --write "**/*.{js,mjs}"
+	@$(PRETTIER) --write $(SCRIPTS) recorder/report.css
 
 clean:
 	rm -rf $(BUILD)

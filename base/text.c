@@ -164,7 +164,7 @@ void text_print(FILE *to, const char *text) {
 bool text_add_html(struct bytes *out, struct span text, struct error *err) {
     for (size_t i = 0; i < text.len; i++) {
         unsigned char c = (unsigned char)text.data[i];
-        bool special = c < ' ' || strchr("<>&\"'", c);
+        bool special = (c < ' ' && c != '\n') || strchr("<>&\"'", c);
         if (!(special ? bytes_format(out, err, "&#%d;", c) : bytes_append(out, &c, 1, err)))
             return false;
     }

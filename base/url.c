@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-#define LOGGED_URL_LIMIT (2 * KIB)
+#define LOGGED_URL_LIMIT (16 * KIB)
 
 static size_t scheme_length(struct span text) {
     size_t len = 0;
@@ -82,24 +82,31 @@ bool url_encode(struct span text, struct bytes *out, struct error *err) {
     return bytes_add(out, SPAN(""), err);
 }
 
-static bool names_a_token(struct span name) {
+static bool names_a_token(struct span written, const json_t *masked) {
     static const char *const whole[] = {"code", "key", "sig",  "auth", "otp", "pin", "pw",
                                         "pwd",  "sid", "pass", "jwt",  "cvv", "cvc", NULL};
     static const char *const endings[] = {
         "token",      "password",   "passwd",    "secret",       "apikey", "api_key",
         "api-key",    "ticket",     "signature", "session",      "sessid", "sessionid",
         "session_id", "credential", "assertion", "samlresponse", NULL};
-    char lower[80];
-    if (!span_copy(name, lower, sizeof lower))
+    AUTO_BYTES struct bytes name = {.limit = 200};
+    struct error err;
+    if (!url_decode(written, true, &name, &err))
         return false;
+    for (size_t i = 0; i < json_array_size(masked); i++)
+        if (span_equals_nocase(bytes_span(&name), json_string_value(json_array_get(masked, i))))
+            return true;
+    char *lower = name.data;
     text_lower(lower);
+    if (text_ends(lower, "]")) /* as in user[password] */
+        lower[strlen(lower) - 1] = '\0';
     for (const char *const *ending = endings; *ending; ending++)
         if (text_ends(lower, *ending))
             return true;
     return text_listed(lower, whole);
 }
 
-static void add_parameters(struct bytes *out, char lead, struct span rest) {
+static void add_parameters(struct bytes *out, char lead, struct span rest, const json_t *masked) {
     struct error ignored; /* `out` has room for the longest result */
     for (; rest.data; lead = '&') {
         struct span value = span_cut(&rest, '&'), name = span_cut(&value, '=');
@@ -108,11 +115,11 @@ static void add_parameters(struct bytes *out, char lead, struct span rest) {
         if (!value.data)
             continue;
         bytes_add(out, SPAN("="), &ignored);
-        bytes_add(out, value.len && names_a_token(name) ? SPAN("***") : value, &ignored);
+        bytes_add(out, value.len && names_a_token(name, masked) ? SPAN("***") : value, &ignored);
     }
 }
 
-json_t *url_for_log(struct span text) {
+json_t *url_for_log(struct span text, const json_t *masked) {
     text = span_trim(text);
     struct span scheme = {text.data, scheme_length(text)};
     if (span_equals_nocase(scheme, "data") || span_equals_nocase(scheme, "javascript"))
@@ -130,7 +137,10 @@ json_t *url_for_log(struct span text) {
     }
     const char *tail = url.query.data ? url.query.data : url.fragment.data;
     bytes_append(&out, from, (size_t)((tail ? tail - 1 : text.data + text.len) - from), &ignored);
-    add_parameters(&out, '?', url.query);
-    add_parameters(&out, '#', url.fragment);
+    add_parameters(&out, '?', url.query, masked);
+    struct span inner_query = url.fragment,
+                route = span_cut(&inner_query, '?'); /* as in #/login?code= */
+    add_parameters(&out, '#', route, masked);
+    add_parameters(&out, '?', inner_query, masked);
     return json_clean_span(bytes_span(&out), LOGGED_URL_LIMIT);
 }

@@ -18,5 +18,6 @@ bool url_decode(struct span text, bool plus_is_space, struct bytes *out, struct 
 bool url_encode(struct span text, struct bytes *out, struct error *err);
 
 /* The URL as a log may hold it: without credentials, the values of well-known token parameters or
- * the content of a data: or javascript: URL, and no longer than 2 KiB. */
-json_t *url_for_log(struct span text);
+ * the content of a data: or javascript: URL. `masked` may list further parameters. At most 16 KiB.
+ */
+json_t *url_for_log(struct span text, const json_t *masked);

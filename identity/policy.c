@@ -30,7 +30,7 @@ static const struct shape certificate_entry = {
     .type = SHAPE_TEXT, .max = 65536, .check = policy_check_certificates};
 
 static const char *const engines[] = {"shell", "full", NULL};
-static const char *const command_modes[] = {"summary", NULL};
+static const char *const command_modes[] = {"summary", "full", NULL};
 
 const struct shape policy_viewport_fields[] = {
     {.key = "width", .type = SHAPE_INTEGER, .required = true, .min = 100, .max = 3840},
@@ -73,10 +73,14 @@ static const struct shape egress_fields[] = {
     {0},
 };
 
+static const struct shape mask_entry = CHECKED(NULL, 200, NULL);
+
 static const struct shape recording_fields[] = {
     FLAG("video"),
     CHOICE("commands", command_modes),
-    UNBUILT("retentionDays"),
+    LIST("maskFields", mask_entry),
+    LIST("maskParameters", mask_entry),
+    NUMBER("retentionDays", 1, 36500),
     {0},
 };
 

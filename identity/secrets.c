@@ -137,16 +137,17 @@ bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *
 
 /* Vitrine's own words, on which the seal and readers of the log depend. */
 static bool is_log_structure(const char *key) {
-    static const char *const keys[] = {"id",      "path",     "sha256", "verdict", "status",
-                                       "session", "identity", "secret", "rule",    NULL};
+    static const char *const keys[] = {"id",     "path",    "sha256",   "verdict",
+                                       "status", "session", "identity", "secret",
+                                       "rule",   "reason",  NULL};
     return text_listed(key, keys);
 }
 
 void secrets_conceal_in_log(const struct secrets *secrets, json_t *fields) {
-    const json_t *sets[] = {secrets->values, secrets->used};
+    const json_t *sets[] = {secrets->values, secrets->used, NULL};
     const char *name;
     json_t *value;
-    for (size_t i = 0; i < COUNT(sets); i++) {
+    for (size_t i = 0; sets[i]; i++) {
         json_object_foreach ((json_t *)sets[i], name, value) {
             bool is_user_name = text_starts(name, PROXY_SECRET_PREFIX) && text_ends(name, "-user");
             if (!is_user_name && json_string_length(value) >= LOGGED_LENGTH)

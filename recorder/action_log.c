@@ -64,7 +64,7 @@ bool action_line_is(struct span line, const char *type) {
 }
 
 void action_log_init(struct action_log *log, int fd, const struct action_chain *chain) {
-    *log = (struct action_log){fd, chain->seq, chain->size, chain->head};
+    *log = (struct action_log){fd, chain->seq, chain->size, chain->head, NULL};
 }
 
 static bool write_line(struct action_log *log, struct span line, struct error *err) {
@@ -79,6 +79,36 @@ static bool write_line(struct action_log *log, struct span line, struct error *e
     return true;
 }
 
+static void sign(json_t *entry, const struct action_log *log) {
+    AUTO_FREE char *text = json_compact(entry);
+    unsigned char signature[crypto_sign_BYTES];
+    crypto_sign_detached(signature, NULL, (unsigned char *)text, strlen(text), log->signer->key);
+    AUTO_FREE char *encoded = crypto_base64(signature, sizeof signature);
+    json_object_del(entry, "prev");
+    json_object_set_new(entry, "signature", json_string(encoded));
+    json_object_set_new(entry, "prev", json_string(log->head.hex));
+}
+
+bool action_line_is_signed(struct span line, const struct minisign_public *keys, size_t count) {
+    static const char start[] = ",\"signature\":\"";
+    const size_t encoded = 88, member = sizeof start + encoded,
+                 ending = sizeof ",\"prev\":\"\"}" - 1 + 64;
+    unsigned char signature[crypto_sign_BYTES];
+    if (line.len < member + ending)
+        return false;
+    size_t before = line.len - member - ending;
+    if (!span_starts(span_from(line, before), start) ||
+        !crypto_unbase64_exact((struct span){line.data + before + sizeof start - 1, encoded},
+                               signature, sizeof signature))
+        return false;
+    AUTO_FREE unsigned char *text = memcpy(memory_new(before + ending), line.data, before);
+    memcpy(text + before, line.data + before + member, ending);
+    for (size_t i = 0; i < count; i++)
+        if (crypto_sign_verify_detached(signature, text, before + ending, keys[i].key) == 0)
+            return true;
+    return false;
+}
+
 bool action_log_append(struct action_log *log, const struct action *action, int64_t wall_ms,
                        int64_t ms, json_t *fields, struct error *err) {
     json_auto_t *entry =
@@ -88,18 +118,23 @@ bool action_log_append(struct action_log *log, const struct action *action, int6
     json_object_del(fields, "prev");
     json_object_update_missing(entry, fields);
     json_decref(fields);
+    if (ms < 0)
+        json_object_del(entry, "ms");
     json_object_set_new(entry, "prev", json_string(log->head.hex));
+    if (log->signer)
+        sign(entry, log);
     AUTO_FREE char *text = json_compact(entry);
     struct span line = span_of(text);
     if (!entry || line.len > ACTION_LINE_LIMIT)
         return error_set(err, ERR_TOO_LARGE, "an entry of the action log is over 256 KiB");
-    if (log->size + (int64_t)line.len >= ACTION_LOG_LIMIT &&
+    if (!log->signer && log->size + (int64_t)line.len >= ACTION_LOG_LIMIT &&
         !text_equals(action->type, "session.end"))
         return error_set(err, ERR_LIMIT, "the action log has reached 1 GiB; use shorter sessions");
     struct digest head = crypto_digest(line);
     text[line.len++] = '\n'; /* in place of the NUL */
     if (!write_line(log, line, err))
         return false;
-    *log = (struct action_log){log->fd, log->seq + 1, log->size + (int64_t)line.len, head};
+    *log = (struct action_log){log->fd, log->seq + 1, log->size + (int64_t)line.len, head,
+                               log->signer};
     return true;
 }

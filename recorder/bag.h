@@ -9,11 +9,14 @@
 #define BAG_TAG_MANIFEST "tagmanifest-sha256.txt"
 #define BAG_SIGNATURE BAG_TAG_MANIFEST ".minisig"
 
+#define BAG_TIMESTAMP BAG_MANIFEST ".tsr"
+
 #define BAG_DATA "data"
 #define BAG_SESSION BAG_DATA "/session.json"
 #define BAG_POLICY BAG_DATA "/policy.json"
 #define BAG_ACTIONS BAG_DATA "/actions.jsonl"
 #define BAG_VIDEO BAG_DATA "/video.mp4"
+#define BAG_REPORT BAG_DATA "/report.html"
 #define BAG_FILES BAG_DATA "/files"
 
 /* Beside the bags, in an export of several sessions. */

@@ -1,12 +1,14 @@
-/* vitrine-evidence seal UID | pack: the server's slow work on evidence, in a confined process that
- * holds no key. Standard input is the request as JSON, and descriptor 3 the folder to work in.
- * `seal` prints {"session"} or {"error"}; `pack` prints the ZIP. */
+/* vitrine-evidence seal UID | pack | audit: the server's slow work on evidence, in a confined
+ * process that holds no key. Standard input is the request as JSON, and descriptor 3 the folder to
+ * work in. `seal` prints {"session"} or {"error"}; `pack` prints the ZIP; `audit` prints
+ * audit_check's report. */
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "recorder/audit_check.h"
 #include "recorder/bundle.h"
 #include "recorder/seal.h"
 
@@ -39,6 +41,20 @@ static bool pack(void) {
     return false;
 }
 
+/* As `vitrine audit --verify` does on the server's machine. */
+static bool audit(void) {
+    static const char folder[] = "/proc/self/fd/3";
+    struct error err;
+    struct trust trust = {0};
+    json_auto_t *request = read_request(&err);
+    json_auto_t *report = request && trust_add_data_folder(&trust, folder, &err)
+                              ? audit_check(folder, &trust, json_text_at(request, "head"), &err)
+                              : NULL;
+    if (!report)
+        log_error("audit: %s", err.message);
+    return report && json_dumpfd(report, STDOUT_FILENO, JSON_COMPACT) == 0;
+}
+
 int main(int argc, char **argv) {
     int64_t uid = 0;
     if (!process_prepare())
@@ -49,6 +65,8 @@ int main(int argc, char **argv) {
         return !seal((uid_t)uid);
     if (argc == 2 && text_equals(argv[1], "pack"))
         return !pack();
+    if (argc == 2 && text_equals(argv[1], "audit"))
+        return !audit();
     fputs("vitrine-evidence is started by `vitrine serve`.\n", stderr);
     return 2;
 }

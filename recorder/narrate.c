@@ -4,17 +4,17 @@
 #include "base/text.h"
 
 /* The first row that fits is used: its type, and its `field` if it names one, which must then be
- * there and have `value` if that is given. In a template, {a.b} is a field, and a part in [ ] is
- * left out if a field in it is missing. */
+ * there and have `value` if that is given.  */
 static const struct sentence {
     const char *type, *field, *value, *template;
 } sentences[] = {
     {"session.start", NULL, NULL,
      "Session started as {identity}[ by the key {key}], in {browser.version}"},
-    {"session.end", NULL, NULL, "Session ended: {reason}[, by the key {key}][ ({message})]"},
+    {"session.end", NULL, NULL, "Session ended: {ending}[, by the key {key}][ ({message})]"},
     {"client.connect", NULL, NULL, "Client {client} connected"},
     {"client.disconnect", NULL, NULL, "Client {client} left: {how}"},
     {"command", "refused", NULL, "Refused the command {method}[ for {url}]: {refused}"},
+    {"command", "x", NULL, "Pressed the mouse at {x}, {y}[ in tab {tab}]"},
     {"command", "override", NULL, "Overrode browser settings[ in tab {tab}]: {override}"},
     {"command", NULL, NULL, "Command {method}[ {url}][ in tab {tab}]"},
     {"navigate", "refused", NULL, "Closed tab {tab} at {url}: {refused}"},
@@ -30,6 +30,24 @@ static const struct sentence {
     {"egress", NULL, NULL, "Allowed a connection to {host}:{port}[ through {proxy}] ({rule})"},
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
     {"request", "rule", NULL, "Blocked {method} {url}: {reason}"},
+    {"request", "supplied", NULL, "{method} {url}: [{status}][{error}], supplied by the client"},
+    {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]"},
+    {"fulfill", "fetchedFrom", NULL, "The client had {url} answered from {fetchedFrom} instead"},
+    {"fulfill", NULL, NULL,
+     "The client itself answered {url}[ with status {status}]; the site did not send this"},
+    {"click", "byScript", NULL, "A script clicked the {role} \"{name}\""},
+    {"click", NULL, NULL, "Clicked the {role} \"{name}\""},
+    {"input", "masked", NULL, "Typed hidden text in the field \"{name}\""},
+    {"input", NULL, NULL, "Typed \"{text}\" in the field \"{name}\""},
+    {"select", "checked", NULL, "Set the {role} \"{name}\" to {checked}"},
+    {"select", "masked", NULL, "Made a hidden choice in the {role} \"{name}\""},
+    {"select", NULL, NULL, "Chose \"{text}\" in the {role} \"{name}\""},
+    {"submit", "url", NULL, "Submitted a form to {url} ({method})"},
+    {"submit", NULL, NULL, "Submitted the form \"{name}\" to the page's script"},
+    {"dialog", NULL, NULL, "The page showed a dialog ({kind}): \"{message}\""},
+    {"dialog.answer", "masked", NULL, "The dialog was {answer}, with hidden text"},
+    {"dialog.answer", NULL, NULL, "The dialog was {answer}"},
+    {"error", NULL, NULL, "The page had an error: {message}"},
     {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} bytes) from {url}"},
     {"download", NULL, NULL, "Did not keep the download \"{name}\" from {url}: {reason}"},
     {"upload", "verdict", "allow", "Staged \"{name}\" ({size} bytes) for upload"},
@@ -45,6 +63,24 @@ static const struct sentence {
     {"profile.save", NULL, NULL, "Saved the profile as version {version}"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
+    {"audit.start", NULL, NULL, "Began the audit log"},
+    {"seal", NULL, NULL,
+     "Sealed {session} of {identity}[, without a timestamp: {timestampFailure}]"},
+    {"view", NULL, NULL, "Viewed the {what} of {session}"},
+    {"export", NULL, NULL, "Exported {sessions}"},
+    {"hold", NULL, NULL, "Put {session} under a legal hold: {reason}"},
+    {"unhold", NULL, NULL, "Lifted the hold on {session}: {reason}"},
+    {"erase", NULL, NULL, "Erased {session} of {identity}: {reason}"},
+    {"policy.apply", NULL, NULL, "Applied a policy to {identity} (SHA-256 {sha256})"},
+    {"policy.delete", NULL, NULL, "Deleted the identity {identity}"},
+    {"secret.set", NULL, NULL, "Set the secret {name} of {identity}"},
+    {"secret.delete", NULL, NULL, "Deleted the secret {name} of {identity}"},
+    {"profile.change", NULL, NULL,
+     "Asked for a change of the profile {identity}/{context}: {reason}"},
+    {"cookies.export", NULL, NULL, "Exported the cookies of {identity}/{context}"},
+    {"key.create", NULL, NULL, "Made the {role} key {name}, for {identities}"},
+    {"key.revoke", NULL, NULL, "Revoked the key {name}"},
+    {"signing.rotate", NULL, NULL, "Changed to the signing key {to}"},
     {NULL, NULL, NULL, "{type}"},
 };
 
@@ -57,15 +93,56 @@ static bool fits(const struct sentence *sentence, const json_t *entry) {
                              : json_at(entry, sentence->field) != NULL));
 }
 
-static bool add_field(struct bytes *out, const json_t *entry, struct span name) {
-    char path[64];
-    struct error err;
-    span_copy(name, path, sizeof path);
-    const json_t *value = json_at(entry, path);
-    if (!value || json_is_null(value))
-        return false;
-    AUTO_FREE char *written = json_is_string(value) ? NULL : json_compact(value);
-    return bytes_add(out, written ? span_of(written) : json_span(value), &err);
+void narrate_fill(struct bytes *out, const char *template, const json_t *values,
+                  bool (*add)(struct bytes *out, struct span text, struct error *err),
+                  struct error *err) {
+    size_t part_start = 0;
+    bool part_whole = true;
+    for (const char *at = template; *at; at++) {
+        if (*at == '[') {
+            part_start = out->len;
+            part_whole = true;
+        } else if (*at == ']') {
+            out->len = part_whole ? out->len : part_start;
+        } else if (*at == '{') {
+            char path[64];
+            size_t len = strcspn(++at, "}");
+            span_copy((struct span){at, len}, path, sizeof path);
+            const json_t *value = json_at(values, path);
+            AUTO_FREE char *written = json_compact(value);
+            part_whole &=
+                value && !json_is_null(value) &&
+                add(out, json_is_string(value) ? json_span(value) : span_of(written), err);
+            at += len;
+        } else {
+            bytes_append(out, at, 1, err);
+        }
+    }
+    bytes_add(out, SPAN(""), err);
+}
+
+const char *narrate_ending(const char *reason) {
+    static const char *const endings[][2] = {
+        {"released", "released"},
+        {"clientClosed", "the agent disconnected"},
+        {"clientDropped", "the agent's connection was lost"},
+        {"browserClosed", "the agent closed the browser"},
+        {"serverStopped", "the server was stopped"},
+        {"timeout", "it reached its time limit"},
+        {"idle", "it was idle for too long"},
+        {"requestRule", "a request broke a rule of the policy"},
+        {"keyRevoked", "its key was revoked"},
+        {"identityDeleted", "its identity was deleted"},
+        {"browserCrashed", "the browser crashed"},
+        {"recorderCrashed", "the recorder crashed"},
+        {"hostCrashed", "its host process crashed"},
+        {"launchFailed", "the browser did not start"},
+        {"logFailed", "the log could not be written"},
+    };
+    for (size_t i = 0; i < COUNT(endings); i++)
+        if (text_equals(reason, endings[i][0]))
+            return endings[i][1];
+    return reason;
 }
 
 char *narrate_entry(const json_t *entry) {
@@ -74,24 +151,24 @@ char *narrate_entry(const json_t *entry) {
         sentence++;
     struct bytes out = {.limit = MIB};
     struct error err;
-    size_t part_start = 0;
-    bool part_whole = true;
-    for (const char *at = sentence->template; *at; at++) {
-        if (*at == '[') {
-            part_start = out.len;
-            part_whole = true;
-        } else if (*at == ']') {
-            out.len = part_whole ? out.len : part_start;
-        } else if (*at == '{') {
-            size_t len = strcspn(++at, "}");
-            part_whole &= add_field(&out, entry, (struct span){at, len});
-            at += len;
-        } else {
-            bytes_append(&out, at, 1, &err);
-        }
-    }
-    bytes_add(&out, SPAN(""), &err);
+    json_auto_t *values = json_copy((json_t *)entry);
+    json_object_set_new(values, "ending",
+                        json_string(narrate_ending(json_text_or(entry, "reason", ""))));
+    narrate_fill(&out, sentence->template, values, bytes_add, &err);
     return out.data;
+}
+
+bool narrate_is_routine(const json_t *entry) {
+    static const char *const types[] = {"command",           "egress", "cookie", "client.connect",
+                                        "client.disconnect", NULL};
+    static const char *const reading[] = {"GET", "HEAD", "OPTIONS", NULL};
+    const char *type = json_text_at(entry, "type");
+    bool failed_page = text_equals(json_text_at(entry, "resource"), "Document") &&
+                       json_int_or(entry, "status", 0) >= 400;
+    return !narrate_is_refusal(entry) &&
+           (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child") ||
+            (text_equals(type, "request") && text_listed(json_text_at(entry, "method"), reading) &&
+             !failed_page));
 }
 
 bool narrate_is_refusal(const json_t *entry) {

@@ -5,6 +5,14 @@
 
 char *narrate_entry(const json_t *entry); /* the caller frees it */
 bool narrate_is_refusal(const json_t *entry);
+bool narrate_is_routine(const json_t *entry); /* protocol traffic and the loading of pages */
+const char *narrate_ending(const char *reason);
+
+/* Appends `template`, in which {a.b} is a field of `values`, written through `add`, and a part in [
+ * ] is left out if a field in it is missing. */
+void narrate_fill(struct bytes *out, const char *template, const json_t *values,
+                  bool (*add)(struct bytes *out, struct span text, struct error *err),
+                  struct error *err);
 
 struct position_text {
     char text[32];

@@ -8,6 +8,7 @@
 #include "recorder/action_log.h"
 #include "recorder/bag.h"
 #include "recorder/mp4.h"
+#include "recorder/report.h"
 
 #include <sys/file.h>
 
@@ -15,7 +16,8 @@
 
 struct sealing {
     int dir_fd;
-    json_t *session, *files, *end;
+    json_t *session, *end;
+    struct summary summary;
     struct bytes last_line, manifest;
     int64_t payload_bytes, payload_count;
 };
@@ -38,21 +40,7 @@ static void note_line(void *user, struct span line) {
     struct error err;
     sealing->last_line.len = 0;
     bytes_add(&sealing->last_line, line, &err);
-    bool start = action_line_is(line, "session.start");
-    if (!start && !action_line_is(line, "download") && !action_line_is(line, "upload"))
-        return;
-    json_auto_t *entry = json_loadb(line.data, line.len, 0, NULL);
-    if (start) {
-        json_object_set(sealing->session, "startedAt", json_object_get(entry, "time"));
-        json_object_set(sealing->session, "browser", json_object_get(entry, "browser"));
-    } else {
-        static const char *const kept[] = {"id",      "name",   "size", "sha256",
-                                           "verdict", "reason", "path"};
-        json_t *file = json_pack("{sO*}", "kind", json_object_get(entry, "type"));
-        for (size_t i = 0; i < COUNT(kept); i++)
-            json_object_set(file, kept[i], json_object_get(entry, kept[i]));
-        json_array_append_new(sealing->files, file);
-    }
+    summary_add(&sealing->summary, line);
 }
 
 static bool feed_chain(void *chain, struct span piece, struct error *err) {
@@ -80,6 +68,9 @@ static bool add_ending(struct sealing *sealing, int fd, const struct action_chai
         return false;
     json_put(sealing->end, "time", json_string(clock_format(wall_ms).text));
     json_put(sealing->end, "ms", json_integer(ms));
+    json_put(sealing->end, "type", json_string(action.type));
+    json_put(sealing->end, "actor", json_string(action.actor));
+    json_array_append(sealing->summary.rows, sealing->end);
     json_put(sealing->session, "log",
              json_pack("{sI ss}", "entries", (json_int_t)log.seq, "head", log.head.hex));
     return true;
@@ -123,6 +114,15 @@ static bool close_records(struct sealing *sealing, const json_t *ending, struct 
     json_object_set(session, "endMessage", json_object_get(sealing->end, "message"));
     json_object_set(session, "endedAt", json_object_get(sealing->end, "time"));
     json_object_set(session, "usage", json_object_get(sealing->end, "usage"));
+    json_object_set(session, "startedAt", json_object_get(sealing->summary.start, "time"));
+    json_object_set(session, "browser", json_object_get(sealing->summary.start, "browser"));
+    json_object_set(session, "files", sealing->summary.files);
+    json_put(session, "sites", json_array());
+    const char *host;
+    json_t *site;
+    json_object_foreach (sealing->summary.sites, host, site)
+        json_array_append(json_object_get(session, "sites"), site);
+    json_put(session, "usage.refusals", json_integer(sealing->summary.refusals));
     json_put(session, "usage.durationMs", json_integer(end_ms));
     json_put(session, "video",
              video_ms ? json_pack("{sI}", "durationMs", (json_int_t)video_ms) : json_null());
@@ -130,10 +130,10 @@ static bool close_records(struct sealing *sealing, const json_t *ending, struct 
 }
 
 static bool belongs(const struct sealing *sealing, const char *path) {
-    static const char *const always[] = {BAG_SESSION, BAG_POLICY, BAG_ACTIONS, NULL};
+    static const char *const always[] = {BAG_SESSION, BAG_POLICY, BAG_ACTIONS, BAG_REPORT, NULL};
     size_t index;
     json_t *file;
-    json_array_foreach (sealing->files, index, file)
+    json_array_foreach (sealing->summary.files, index, file)
         if (text_equals(json_text_at(file, "path"), path))
             return text_starts(path, BAG_FILES "/") && text_is_name(path + sizeof BAG_FILES);
     return text_listed(path, always) ||
@@ -164,6 +164,14 @@ static bool add_to_manifest(void *user, const struct file_entry *entry, struct e
 static bool write_json(int dir_fd, const char *path, const json_t *value, struct error *err) {
     AUTO_FREE char *text = json_pretty(value);
     return file_write(dir_fd, path, span_of(text), err);
+}
+
+static bool write_report(const struct sealing *sealing, const json_t *policy, struct error *err) {
+    AUTO_BYTES struct bytes stills = {.limit = REPORT_STILLS_LIMIT}, page = {.limit = 1024 * MIB};
+    file_read(sealing->dir_fd, REPORT_STILLS, &stills, err); /* a report can do without them */
+    return report_write(sealing->session, policy, &sealing->summary, bytes_span(&stills), &page,
+                        err) &&
+           file_write(sealing->dir_fd, BAG_REPORT, bytes_span(&page), err);
 }
 
 static bool write_tags(struct sealing *sealing, struct error *err) {
@@ -197,31 +205,34 @@ static bool remove_unless_data(void *user, const struct file_entry *entry, struc
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
     json_auto_t *session = json_pack("{si}", "formatVersion", BAG_FORMAT_VERSION);
     json_auto_t *record = json_deep_copy(json_object_get(request, "session"));
-    json_auto_t *files = json_array();
     json_object_update(session, record);
     json_put(session, "sealed", json_true());
-    struct sealing sealing = {dir_fd, session, files, .last_line.limit = ACTION_LINE_LIMIT,
+    struct sealing sealing = {dir_fd, session, .last_line.limit = ACTION_LINE_LIMIT,
                               .manifest.limit = BAG_TEXT_LIMIT};
+    summary_init(&sealing.summary);
     AUTO_FD int data = file_make_folder(dir_fd, BAG_DATA, err);
     bool ok = data >= 0 && close_records(&sealing, json_object_get(request, "ending"), err) &&
-              json_object_set(session, "files", files) == 0 &&
+              write_report(&sealing, json_object_get(request, "policy"), err) &&
               file_walk(dir_fd, 1, remove_unless_data, NULL, err) &&
               write_json(dir_fd, BAG_SESSION, session, err) &&
               write_json(dir_fd, BAG_POLICY, json_object_get(request, "policy"), err) &&
               file_walk(data, FILE_MAX_DEPTH, add_to_manifest, &sealing, err) &&
               write_tags(&sealing, err);
     json_decref(sealing.end);
+    summary_clear(&sealing.summary);
     bytes_clear(&sealing.last_line);
     bytes_clear(&sealing.manifest);
     return ok ? json_incref(session) : NULL;
 }
 
-bool seal_sign(int dir_fd, const char *id, const struct minisign_secret *key, struct error *err) {
+bool seal_sign(int dir_fd, const char *id, const struct minisign_secret *key,
+               struct digest *signed_hash, struct error *err) {
     AUTO_BYTES struct bytes manifest = {.limit = 4 * KIB};
     if (!file_read(dir_fd, BAG_TAG_MANIFEST, &manifest, err))
         return false;
     AUTO_FREE char *comment = memory_format("timestamp:%lld\tfile:" BAG_TAG_MANIFEST "\tsession:%s",
                                             (long long)clock_wall_ms() / 1000, id);
+    *signed_hash = crypto_digest(bytes_span(&manifest));
     AUTO_FREE char *signature = minisign_sign(key, bytes_span(&manifest), comment);
     return file_replace(dir_fd, BAG_SIGNATURE, span_of(signature), 0600, err);
 }

@@ -10,4 +10,5 @@
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);
 
 /* Signs the tag manifest, which is all that the holder of the key reads. */
-bool seal_sign(int dir_fd, const char *id, const struct minisign_secret *key, struct error *err);
+bool seal_sign(int dir_fd, const char *id, const struct minisign_secret *key,
+               struct digest *signed_hash, struct error *err);

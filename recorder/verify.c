@@ -111,10 +111,12 @@ static void check_bag(struct check *check, const char *bag) {
     else if (session && !text_equals(json_text_at(session, "id"), bag))
         complain(check, path, "names another session than its folder does: the folder was renamed");
     check_log(check, bag, session);
+    AUTO_FREE char *stamp = path_in(bag, BAG_TIMESTAMP);
     struct minisign_id key = signer ? minisign_id(signer) : (struct minisign_id){""};
     json_array_append_new(
         check->sessions,
-        json_pack("{ss sO? sO? sO? sO? sO? sI ss?}", "id", bag, "identity",
+        json_pack("{ss sb sO? sO? sO? sO? sO? sI ss?}", "id", bag, "timestamped",
+                  json_object_get(check->files, stamp) != NULL, "identity",
                   json_at(session, "identity"), "status", json_at(session, "status"), "startedAt",
                   json_at(session, "startedAt"), "endedAt", json_at(session, "endedAt"), "entries",
                   json_at(session, "log.entries"), "files", (json_int_t)files, "signer",

@@ -101,7 +101,7 @@ static bool judge_answer(struct exchange *exchange, CURLcode code, const char *b
                          "VITRINE_URL",
                          status);
     }
-    json_auto_t *shown = url_for_log(span_of(base));
+    json_auto_t *shown = url_for_log(span_of(base), NULL);
     if (code != CURLE_OK && !status)
         return error_set(
             exchange->err, ERR_UNAVAILABLE,
@@ -231,6 +231,12 @@ bool client_read_log(const char *id, int64_t after, bool follow,
                      void *user, struct error *err) {
     AUTO_FREE char *seq = memory_format("%lld", (long long)after);
     AUTO_FREE char *path = client_path("/v1/sessions/%s/actions?after=%s", id, seq);
+    return client_read_entries(path, follow, on_entry, user, err);
+}
+
+bool client_read_entries(const char *path, bool follow,
+                         void (*on_entry)(void *user, struct span line, const json_t *entry),
+                         void *user, struct error *err) {
     struct log_reader reader = {{.limit = 2 * ACTION_LINE_LIMIT}, on_entry, user};
     struct client_request request = {"GET",      path,   {0}, follow ? "text/event-stream" : NULL,
                                      read_lines, &reader};

@@ -29,3 +29,7 @@ char *client_add_query(char *path, const json_t *query);
 bool client_read_log(const char *id, int64_t after, bool follow,
                      void (*on_entry)(void *user, struct span line, const json_t *entry),
                      void *user, struct error *err);
+/* The same for any route that gives JSON Lines. */
+bool client_read_entries(const char *path, bool follow,
+                         void (*on_entry)(void *user, struct span line, const json_t *entry),
+                         void *user, struct error *err);

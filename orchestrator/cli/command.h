@@ -46,4 +46,5 @@ bool flag_put_number(struct invocation *call, const char *name, json_t *target, 
 bool command_misused(struct invocation *call);
 
 extern const struct command serve_commands[], doctor_commands[], run_commands[], session_commands[],
-    identity_commands[], profile_commands[], key_commands[], evidence_commands[];
+    identity_commands[], profile_commands[], key_commands[], evidence_commands[],
+    custody_commands[];

@@ -10,8 +10,21 @@
     {"read-only", .help = "start from a copy of the profile, and save nothing"}, \
     {"context", "ID", .help = "use this profile of the identity; a copy, unless with --persist"}, \
     {"persist", .help = "save the profile named by --context"}
+
+#define FILTER_FLAGS \
+    {"identity", "NAME", .help = "only this identity's"}, \
+    {"key", "NAME", .help = "only those made with this key"}, \
+    {"status", "STATUS", .help = "PENDING, RUNNING, COMPLETED, TIMED_OUT or ERROR"}, \
+    {"since", "TIME", .help = "made at or after this date or time (UTC)"}, \
+    {"until", "TIME", .help = "made up to this time, or the end of this date"}, \
+    {"host", "HOST", .help = "sealed, having connected to this host"}, \
+    {"refused", .help = "sealed, with something refused"}, \
+    {"metadata", "NAME=VALUE", "with this in userMetadata", .repeats = true}
 // clang-format on
 
 /* By those flags. */
 json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct error *err);
 json_t *sessions_cli_end(const char *id, struct error *err); /* returns once it is sealed */
+/* The query that those flags ask for, and one page of what it finds. */
+json_t *sessions_cli_filter(const struct invocation *call);
+json_t *sessions_cli_find(const json_t *query, struct error *err);

@@ -139,6 +139,13 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         clock_format(now + seconds * 1000).text, "keepAlive",
         json_bool_or(options, "keepAlive", false), "userMetadata", json_at(options, "userMetadata"),
         "browserSettings", json_at(options, "browserSettings"), "usage");
+    int64_t days = json_int_or(policy, "recording.retentionDays", 0);
+    if (days)
+        json_put(session, "retainUntil",
+                 json_string(clock_format(now + (seconds + days * 86400) * 1000).text));
+    json_object_set(session, "policyApplied",
+                    json_object_get(server->approvals, json_text_at(policy, "name")));
+    json_object_set(session, "keyIssuer", json_object_get(key, "issuer"));
     json_put(
         session, "context",
         json_pack("{ss sb}", "id", json_text_or(context, "id", "default"), "persist", persist));

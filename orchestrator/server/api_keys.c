@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/sessions.h"
@@ -17,6 +18,14 @@ static void created(void *user, json_t *rows, const struct error *failure) {
               json_text_at(request->state, "name"));
     if (!row) {
         http_reply_error(request, failure ? failure : &err);
+        return;
+    }
+    /* Nobody has the key yet, so it is of no use unless this is written. */
+    if (!audit_write(server, key_name(request->key), "key.create",
+                     json_pack("{sO sO sO}", "name", json_at(row, "name"), "role",
+                               json_at(row, "role"), "identities", json_at(row, "identities")),
+                     &err)) {
+        http_reply_error(request, &err);
         return;
     }
     json_object_set(server->keys, json_text_at(row, "hash"), row);
@@ -50,11 +59,11 @@ bool api_key_create(struct server *server, struct request *request, struct error
     struct key_text text = keys_generate();
     json_put(key, "key", json_string(text.text));
     catalog_run(server->catalog,
-                "INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?, ?, NULL) RETURNING hash, name, "
-                "role, identities_json",
-                json_pack("[ssOOs]", key_name(key), crypto_digest(span_of(text.text)).hex,
+                "INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?, ?, NULL, ?) "
+                "RETURNING hash, name, role, issuer, identities_json",
+                json_pack("[ssOOss]", key_name(key), crypto_digest(span_of(text.text)).hex,
                           json_at(key, "role"), json_at(key, "identities"),
-                          clock_format(clock_wall_ms()).text),
+                          clock_format(clock_wall_ms()).text, key_name(request->key)),
                 created, request);
     return true;
 }
@@ -92,7 +101,12 @@ static void revoked(void *user, json_t *rows, const struct error *failure) {
                         json_true()); /* for its open requests */
     json_object_del(server->keys, hash);
     sessions_end_matching(server->sessions, "key", name, "keyRevoked", key_name(request->key));
-    http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "revoked", true));
+    struct error err; /* the one act that stands even if it cannot be logged */
+    if (audit_write(server, key_name(request->key), "key.revoke", json_pack("{ss}", "name", name),
+                    &err))
+        http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "revoked", true));
+    else
+        http_reply_error(request, &err);
 }
 
 bool api_key_revoke(struct server *server, struct request *request, struct error *err) {

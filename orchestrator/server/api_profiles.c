@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "identity/cookie.h"
 #include "identity/cookie_file.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/profiles.h"
@@ -44,6 +45,8 @@ static void done(void *user, const struct error *failure) {
     free(task);
 }
 
+static json_t *read_cookies(struct task *task, struct error *err);
+
 /* `reason` is for a task that makes a version, which needs the lease to be free. */
 static bool submit(struct server *server, struct task wanted, const char *reason,
                    struct error *err) {
@@ -70,6 +73,16 @@ static bool submit(struct server *server, struct task wanted, const char *reason
     wanted.policy = identities_policy(server, identity);
     if (!wanted.policy)
         return identities_not_found(identity, err);
+    bool exports = wanted.run == read_cookies &&
+                   !text_equals(json_text_or(request->query, "format", "list"), "list");
+    if ((reason || exports) &&
+        !audit_write(server, key_name(request->key), reason ? "profile.change" : "cookies.export",
+                     json_pack("{ss ss ss*}", "identity", identity, "context", wanted.store.context,
+                               "reason", reason),
+                     err)) {
+        json_decref(wanted.policy);
+        return false;
+    }
     wanted.edits = reason != NULL;
     wanted.note = json_pack("{ss* ss}", "reason", reason, "key", key_name(request->key));
     server->profile_edits += wanted.edits;

@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/export.h"
+#include "orchestrator/server/search.h"
 #include "orchestrator/server/send_file.h"
 #include "orchestrator/server/send_log.h"
 #include "recorder/bag.h"
@@ -19,14 +21,15 @@ static int open_record(const struct request *request, const char *name, struct e
     return fd >= 0 ? fd : file_open(server->data.sessions_fd, path, O_RDONLY, err);
 }
 
+static bool may_view(const struct request *request, const json_t *record, const char *what,
+                     struct error *err) {
+    return api_check_not_erased(record, err) && audit_viewing(request, what, err);
+}
+
 static bool send_actions(struct request *request, const json_t *record, struct error *err) {
-    (void)record;
-    const char *after_text = http_header(request, "last-event-id");
     int64_t after = 0;
-    if (!after_text)
-        after_text = http_query(request, "after");
-    if (after_text && !text_to_number(span_of(after_text), 0, INT64_MAX, &after))
-        return error_set(err, ERR_INVALID, "after: must be the seq of an entry, or 0");
+    if (!send_log_position(request, &after, err) || !may_view(request, record, "log", err))
+        return false;
     int fd = open_record(request, BAG_ACTIONS, err);
     if (fd >= 0)
         send_log(request, fd, after,
@@ -40,7 +43,8 @@ bool api_actions(struct server *server, struct request *request, struct error *e
 }
 
 static bool send_video(struct request *request, const json_t *record, struct error *err) {
-    (void)record;
+    if (!may_view(request, record, "video", err))
+        return false;
     AUTO_FD int fd = open_record(request, BAG_VIDEO, err);
     if (fd < 0 ? err->kind == ERR_NOT_FOUND : lseek(fd, 0, SEEK_END) == 0)
         return error_set(err, ERR_NOT_FOUND,
@@ -54,7 +58,8 @@ bool api_video(struct server *server, struct request *request, struct error *err
 }
 
 static bool list_files(struct request *request, const json_t *record, struct error *err) {
-    (void)err;
+    if (!api_check_not_erased(record, err))
+        return false;
     json_t *files = json_deep_copy(json_object_get(record, "files"));
     http_reply_json(request, 200, files ? files : json_array());
     return true;
@@ -85,7 +90,8 @@ static bool send_kept_file(struct request *request, const json_t *record, struct
         "Content-Type: application/octet-stream\r\nContent-Security-Policy: sandbox\r\n"
         "Content-Disposition: attachment; filename=\"%s\"; filename*=UTF-8''%s\r\n",
         path + sizeof BAG_FILES, name.data);
-    int fd = open_record(request, path, err);
+    AUTO_FREE char *what = memory_format("file %s", path + sizeof BAG_FILES);
+    int fd = may_view(request, record, what, err) ? open_record(request, path, err) : -1;
     return fd >= 0 && send_file(request, fd, headers, err);
 }
 
@@ -94,23 +100,9 @@ bool api_file_get(struct server *server, struct request *request, struct error *
     return api_with_session(request, true, send_kept_file, err);
 }
 
-static bool check_sealed(const json_t *record, struct error *err) {
-    const char *id = json_text_at(record, "id");
-    if (json_bool_or(record, "sealed", false))
-        return true;
-    if (text_equals(json_text_at(record, "endReason"), "sealFailed"))
-        return error_set(
-            err, ERR_CONFLICT,
-            "the session %s could not be sealed (%s); mend that and restart the server", id,
-            json_text_or(record, "endMessage", ""));
-    return error_set(err, ERR_CONFLICT,
-                     "the session %s is not sealed yet; end it first: vitrine session end %s", id,
-                     id);
-}
-
 static bool send_evidence(struct request *request, const json_t *record, struct error *err) {
     json_auto_t *ids = json_pack("[O]", json_object_get(record, "id"));
-    return check_sealed(record, err) && export_send(request, ids, err);
+    return api_check_sealed(record, err) && export_send(request, ids, err);
 }
 
 bool api_evidence(struct server *server, struct request *request, struct error *err) {
@@ -124,7 +116,7 @@ static bool export_rows(struct request *request, const json_t *rows, struct erro
         const json_t *row = json_array_get(rows, i), *record = json_object_get(row, "record");
         if (!json_is_object(record) || !api_may_see(request->key, record))
             return api_session_not_found(json_text_at(row, "id"), err);
-        if (!check_sealed(record, err))
+        if (!api_check_sealed(record, err))
             return false;
         json_array_append(ids, json_object_get(row, "id"));
     }
@@ -153,7 +145,7 @@ bool api_export(struct server *server, struct request *request, struct error *er
     if (!json_array_size(json_object_get(body, "ids")))
         return error_set(err, ERR_INVALID, "ids: name at least one session");
     catalog_run(server->catalog,
-                "SELECT DISTINCT asked.value AS id, record_json FROM json_each(?) AS asked "
+                "SELECT DISTINCT asked.value AS id, " SEARCH_RECORD " FROM json_each(?) AS asked "
                 "LEFT JOIN sessions ON sessions.id = asked.value",
                 json_pack("[O]", json_object_get(body, "ids")), export_found, request);
     return true;

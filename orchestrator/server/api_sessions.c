@@ -32,6 +32,27 @@ bool api_session_not_found(const char *id, struct error *err) {
                      "there is no session \"%.80s\"; `vitrine session list` shows their ids", id);
 }
 
+bool api_check_not_erased(const json_t *record, struct error *err) {
+    return !json_at(record, "erased.time") ||
+           error_set(err, ERR_NOT_FOUND,
+                     "the session %s was erased at %s; `vitrine audit` has the record",
+                     json_text_at(record, "id"), json_text_at(record, "erased.time"));
+}
+
+bool api_check_sealed(const json_t *record, struct error *err) {
+    const char *id = json_text_at(record, "id");
+    if (json_bool_or(record, "sealed", false))
+        return api_check_not_erased(record, err);
+    if (text_equals(json_text_at(record, "endReason"), "sealFailed"))
+        return error_set(
+            err, ERR_CONFLICT,
+            "the session %s could not be sealed (%s); mend that and restart the server", id,
+            json_text_or(record, "endMessage", ""));
+    return error_set(err, ERR_CONFLICT,
+                     "the session %s is not sealed yet; end it first: vitrine session end %s", id,
+                     id);
+}
+
 static json_t *present(const struct request *request, const json_t *record) {
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
@@ -93,7 +114,11 @@ static void found(struct lookup *lookup, const json_t *record, const struct erro
 static void found_live(void *user, struct live *live) {
     json_object_set(live->record, "usage", json_object_get(live->answer, "usage"));
     json_object_set(live->record, "files", json_object_get(live->answer, "files"));
-    found(user, live->record, NULL);
+    json_auto_t *record = json_copy(live->record);
+    json_put(record, "hold", json_null());
+    json_put(record, "erased", json_null());
+    json_object_update(record, live->custody);
+    found(user, record, NULL);
 }
 
 static void found_row(void *user, json_t *rows, const struct error *failure) {
@@ -110,7 +135,7 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
     struct lookup *lookup = memory_new(sizeof *lookup);
     *lookup = (struct lookup){request, handler};
     if (!live)
-        catalog_run(server->catalog, "SELECT record_json FROM sessions WHERE id = ?",
+        catalog_run(server->catalog, "SELECT " SEARCH_RECORD " FROM sessions WHERE id = ?",
                     json_pack("[s]", id), found_row, lookup);
     else if (api_may_see(request->key, live->record) && live->closing)
         live_wait(live, LIVE_FINISHED, found_live, lookup);

@@ -9,15 +9,21 @@
 /* Step N takes the schema from version N to N + 1. A released step never changes. */
 static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE TABLE keys (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL,"
-    "  identities_json TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);"
-    "CREATE TABLE identities (name TEXT PRIMARY KEY, policy_json TEXT, secrets_json TEXT NOT NULL);"
+    "  identities_json TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT, issuer TEXT);"
+    "CREATE TABLE identities (name TEXT PRIMARY KEY, policy_json TEXT, secrets_json TEXT NOT NULL, "
+    "applied_json TEXT);"
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
     "  identity TEXT NOT NULL, key_name TEXT NOT NULL, status TEXT NOT NULL,"
     "  created_at TEXT NOT NULL, sealed INTEGER NOT NULL, record_json TEXT NOT NULL,"
-    "  policy_json TEXT);"
+    "  policy_json TEXT, retain_until TEXT, hold_json TEXT, erasure_json TEXT,"
+    "  erased INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX sessions_unsealed ON sessions (number) WHERE NOT sealed;"
-    "CREATE INDEX sessions_by_identity ON sessions (identity);"
-    "CREATE INDEX sessions_by_key ON sessions (key_name);",
+    "CREATE INDEX sessions_brief ON sessions (number, identity, key_name, status, created_at);"
+    "CREATE INDEX sessions_retained ON sessions (retain_until) WHERE NOT erased;"
+    "CREATE INDEX sessions_erasing ON sessions (number) WHERE erasure_json IS NOT NULL AND NOT "
+    "erased;"
+    "CREATE TABLE facts (fact TEXT, number INTEGER, PRIMARY KEY (fact, number)) WITHOUT ROWID;"
+    "CREATE INDEX facts_of_session ON facts (number);",
 };
 
 struct statement {
@@ -94,7 +100,8 @@ static bool work(void *user, struct error *err) {
     /* A power cut may undo the last writes to the index of sessions, which their folders can bring
      * back, and sparing the wait for the disk there keeps a start fast. It may undo nothing else.
      */
-    bool is_index = strstr(statement->sql, " sessions ") != NULL;
+    bool is_index =
+        strstr(statement->sql, " sessions ") && !strstr(statement->sql, "SET hold_json");
     sqlite3_exec(db, is_index ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", NULL,
                  NULL, NULL);
     statement->rows = execute(db, statement->sql, statement->parameters, err);
@@ -134,7 +141,8 @@ static bool migrate(sqlite3 *db, struct error *err) {
         return error_set(err, ERR_CONFLICT,
                          "its schema has version %lld, and this Vitrine knows up to %d; upgrade it",
                          (long long)version, CATALOG_SCHEMA_VERSION);
-    if (sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_exec(db, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON", NULL, NULL,
+                     NULL) != SQLITE_OK)
         return failed(db, err);
     for (; version < CATALOG_SCHEMA_VERSION; version++) {
         AUTO_FREE char *step = memory_format("BEGIN; %s PRAGMA user_version = %lld; COMMIT;",

@@ -9,48 +9,79 @@
 #define SERVER_KEY "server.key"
 #define SERVER_KEY_FORMAT 1
 
-enum purpose { FOR_SIGNING = 1, FOR_TOKENS, FOR_STORAGE };
+enum purpose { FOR_TOKENS = 2, FOR_STORAGE };
 
-static bool make_secret(int dir_fd, unsigned char *secret, struct error *err) {
-    if (faccessat(dir_fd, DATA_PUBLIC_KEY, F_OK, 0) == 0)
-        return error_set(err, ERR_CONFLICT,
-                         SERVER_KEY
-                         " is missing, but " DATA_PUBLIC_KEY " is there; restore it from "
-                         "a backup, or move " DATA_PUBLIC_KEY " away to start with new keys");
-    crypto_kdf_keygen(secret);
-    AUTO_FREE char *encoded = crypto_base64(secret, crypto_kdf_KEYBYTES);
-    json_auto_t *file = json_pack("{si ss}", "formatVersion", SERVER_KEY_FORMAT, "secret", encoded);
+static json_t *encode(const unsigned char *bytes, size_t len) {
+    AUTO_FREE char *text = crypto_base64(bytes, len);
+    return json_string(text);
+}
+
+static bool write_keys(int dir_fd, const json_t *file, struct error *err) {
     AUTO_FREE char *text = json_pretty(file);
     return file_replace(dir_fd, SERVER_KEY, span_of(text), 0600, err);
 }
 
-static bool load_secret(int dir_fd, unsigned char *secret, struct error *err) {
+static json_t *make_keys(int dir_fd, struct error *err) {
+    unsigned char secret[crypto_kdf_KEYBYTES], seed[crypto_sign_SEEDBYTES];
+    if (faccessat(dir_fd, DATA_PUBLIC_KEY, F_OK, 0) == 0) {
+        error_set(err, ERR_CONFLICT,
+                  SERVER_KEY " is missing, but " DATA_PUBLIC_KEY " is there; restore it from "
+                             "a backup, or move " DATA_PUBLIC_KEY " away to start with new keys");
+        return NULL;
+    }
+    randombytes_buf(secret, sizeof secret);
+    randombytes_buf(seed, sizeof seed);
+    json_auto_t *file =
+        json_pack("{si so so}", "formatVersion", SERVER_KEY_FORMAT, "secret",
+                  encode(secret, sizeof secret), "signing", encode(seed, sizeof seed));
+    return write_keys(dir_fd, file, err) ? json_incref(file) : NULL;
+}
+
+static json_t *read_keys(int dir_fd, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
     if (!file_read(dir_fd, SERVER_KEY, &text, err))
-        return err->kind == ERR_NOT_FOUND && make_secret(dir_fd, secret, err);
-    json_auto_t *file = json_read_document(bytes_span(&text), err);
-    if (json_int_or(file, "formatVersion", 0) > SERVER_KEY_FORMAT)
-        return error_set(err, ERR_CONFLICT,
-                         SERVER_KEY " is from a newer Vitrine; upgrade this one");
-    return crypto_unbase64_exact(json_span(json_object_get(file, "secret")), secret,
-                                 crypto_kdf_KEYBYTES) ||
-           error_set(err, ERR_INVALID, SERVER_KEY " is damaged; restore it from a backup");
+        return err->kind == ERR_NOT_FOUND ? make_keys(dir_fd, err) : NULL;
+    json_t *file = json_read_document(bytes_span(&text), err);
+    return file ? file : json_object(); /* which is then found to be damaged */
+}
+
+static bool write_public(const struct data_folder *data, int dir_fd, const char *name,
+                         struct error *err) {
+    AUTO_FREE char *public = minisign_public_write(&data->signing.public);
+    return file_replace(dir_fd, name, span_of(public), 0644, err);
 }
 
 static bool load_keys(struct data_folder *data, struct error *err) {
     unsigned char secret[crypto_kdf_KEYBYTES], seed[crypto_sign_SEEDBYTES];
-    if (!load_secret(data->fd, secret, err))
+    json_auto_t *file = read_keys(data->fd, err);
+    if (!file)
         return false;
-    crypto_kdf_derive_from_key(seed, sizeof seed, FOR_SIGNING, "vitrine_", secret);
+    if (json_int_or(file, "formatVersion", 0) > SERVER_KEY_FORMAT)
+        return error_set(err, ERR_CONFLICT,
+                         SERVER_KEY " is from a newer Vitrine; upgrade this one");
+    if (!crypto_unbase64_exact(json_span(json_object_get(file, "secret")), secret, sizeof secret) ||
+        !crypto_unbase64_exact(json_span(json_object_get(file, "signing")), seed, sizeof seed))
+        return error_set(err, ERR_INVALID, SERVER_KEY " is damaged; restore it from a backup");
     crypto_kdf_derive_from_key(data->token_key, sizeof data->token_key, FOR_TOKENS, "vitrine_",
                                secret);
     crypto_kdf_derive_from_key(data->storage_key, sizeof data->storage_key, FOR_STORAGE, "vitrine_",
                                secret);
     minisign_from_seed(seed, &data->signing);
-    sodium_memzero(secret, sizeof secret);
-    sodium_memzero(seed, sizeof seed);
-    AUTO_FREE char *public = minisign_public_write(&data->signing.public);
-    return file_replace(data->fd, DATA_PUBLIC_KEY, span_of(public), 0644, err);
+    return write_public(data, data->fd, DATA_PUBLIC_KEY, err);
+}
+
+bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err) {
+    json_auto_t *file = read_keys(data->fd, err);
+    AUTO_FD int retired =
+        json_object_size(file) ? file_make_folder(data->fd, TRUST_RETIRED, err) : -1;
+    AUTO_FREE char *name = memory_format("%s.pub", minisign_id(&data->signing.public).text);
+    if (retired < 0 || !write_public(data, retired, name, err))
+        return false;
+    json_put(file, "signing", encode(seed, crypto_sign_SEEDBYTES));
+    if (!write_keys(data->fd, file, err))
+        return false;
+    minisign_from_seed(seed, &data->signing);
+    return write_public(data, data->fd, DATA_PUBLIC_KEY, err);
 }
 
 static bool open_parts(struct data_folder *data, const char *path, struct error *err) {

@@ -1,15 +1,15 @@
 /* The data folder, and the server's own keys in it. Blocks, so it is used at start-up alone.
  *
- *   server.key    the secret from which the signing, storage and token keys come (format 1)
- *   signing.pub   admin.key   server.url   catalog.sqlite   lock
+ *   server.key    the signing key's seed, and the secret behind the storage and token keys
+ *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
  *   profiles/     see profiles/store.h
  *   sessions/ID/  a sealed session, which is a complete bag */
 #pragma once
-#include "recorder/minisign.h"
+#include "recorder/trust.h"
 
 #define DATA_ADMIN_KEY "admin.key"
-#define DATA_PUBLIC_KEY "signing.pub"
+#define DATA_PUBLIC_KEY TRUST_CURRENT
 #define DATA_SERVER_URL "server.url"
 
 struct data_folder {
@@ -21,3 +21,5 @@ struct data_folder {
 
 /* Makes what is missing, and refuses a folder that another server is using. */
 bool data_folder_open(struct data_folder *data, const char *path, struct error *err);
+/* Keeps the old public key, and forgets its secret half. */
+bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err);

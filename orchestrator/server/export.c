@@ -5,8 +5,11 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/stream.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 #include "recorder/bag.h"
+
+#define IDS_PER_ENTRY 1000
 
 struct export {
     struct request *request;
@@ -15,6 +18,7 @@ struct export {
     struct stream *stream;
     int awaited; /* the child's exit and the end of its output */
     bool whole;
+    struct minisign_secret signing; /* a copy for the thread, as the key may be rotated */
 };
 
 static void step(struct export *export) {
@@ -102,7 +106,7 @@ static bool make_index(void *user, struct error *err) {
                                    "exportedAt", clock_format(clock_wall_ms()).text, "exportedBy",
                                    key_name(export->request->key), "sessions", sessions);
     AUTO_FREE char *text = json_pretty(index);
-    AUTO_FREE char *signature = minisign_sign(&data->signing, span_of(text), "file:" BAG_INDEX);
+    AUTO_FREE char *signature = minisign_sign(&export->signing, span_of(text), "file:" BAG_INDEX);
     json_put(export->order, "extra",
              json_pack("{ss ss}", BAG_INDEX, text, BAG_INDEX_SIGNATURE, signature));
     return true;
@@ -118,11 +122,19 @@ static void indexed(void *user, const struct error *failure) {
 }
 
 bool export_send(struct request *request, json_t *ids, struct error *err) {
-    (void)err;
+    for (size_t from = 0; from < json_array_size(ids); from += IDS_PER_ENTRY) {
+        json_t *some = json_array();
+        for (size_t i = from; i < from + IDS_PER_ENTRY; i++)
+            json_array_append(some, json_array_get(ids, i));
+        if (!audit_write(request->owner, key_name(request->key), "export",
+                         json_pack("{so}", "sessions", some), err))
+            return false;
+    }
     struct export *export = memory_new(sizeof *export);
     json_decref(request->state);
     request->state = json_pack("{so}", "ids", json_deep_copy(ids));
     *export = (struct export){request, request->owner, request->state, .awaited = 2, .whole = true};
+    export->signing = export->server->data.signing;
     job_run(export->server->loop, make_index, indexed, export);
     return true;
 }

@@ -1,10 +1,12 @@
 #include "orchestrator/server/identities.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/redact.h"
 #include "base/text.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
@@ -14,6 +16,7 @@
 /* The row of the built-in default has no policy, and may have secrets. */
 static void take_row(struct server *server, const json_t *row) {
     json_object_set(server->secrets, json_text_at(row, "name"), json_object_get(row, "secrets"));
+    json_object_set(server->approvals, json_text_at(row, "name"), json_object_get(row, "applied"));
     if (json_is_object(json_object_get(row, "policy")))
         json_object_set(server->identities, json_text_at(row, "name"),
                         json_object_get(row, "policy"));
@@ -23,6 +26,7 @@ bool identities_load(struct server *server, struct error *err) {
     json_auto_t *rows = catalog_run_now(server->catalog, "SELECT * FROM identities", NULL, err);
     server->identities = json_object();
     server->secrets = json_object();
+    server->approvals = json_object();
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
@@ -95,12 +99,23 @@ static void stored(void *user, json_t *rows, const struct error *failure) {
 
 /* Takes `boxes`, in which null removes a secret. A NULL `policy` stays as it is. */
 static void store(struct server *server, struct request *request, json_t *policy, json_t *boxes) {
+    json_t *applied = policy ? json_pack("{ss ss}", "key", key_name(request->key), "time",
+                                         clock_format(clock_wall_ms()).text)
+                             : NULL;
     catalog_run(
         server->catalog,
-        "INSERT INTO identities VALUES (?1, ?2, json_patch('{}', ?3)) ON CONFLICT DO UPDATE SET "
-        "policy_json = coalesce(?2, policy_json), secrets_json = json_patch(secrets_json, ?3) "
-        "RETURNING *",
-        json_pack("[sO?o]", request->params[0], policy, boxes), stored, request);
+        "INSERT INTO identities VALUES (?1, ?2, json_patch('{}', ?3), ?4) ON CONFLICT DO UPDATE "
+        "SET "
+        "policy_json = coalesce(?2, policy_json), secrets_json = json_patch(secrets_json, ?3), "
+        "applied_json = coalesce(?4, applied_json) RETURNING *",
+        json_pack("[sO?oo?]", request->params[0], policy, boxes, applied), stored, request);
+}
+
+/* Takes `fields`. */
+static bool put_on_record(struct request *request, const char *type, json_t *fields,
+                          struct error *err) {
+    json_put(fields, "identity", json_string(request->params[0]));
+    return audit_write(request->owner, key_name(request->key), type, fields, err);
 }
 
 /* Boxes for the credentials that were written inline, and null for those that nothing names now. */
@@ -129,6 +144,12 @@ bool api_identity_put(struct server *server, struct request *request, struct err
         return error_set(err, ERR_INVALID,
                          "the policy is named \"%s\", but the route names \"%s\"; make them agree",
                          json_text_at(policy, "name"), name);
+    AUTO_FREE char *text = json_pretty(policy); /* as in a bundle's policy.json */
+    if (!put_on_record(request, "policy.apply",
+                       json_pack("{ss sO*}", "sha256", crypto_digest(span_of(text)).hex, "policy",
+                                 strlen(text) < 128 * KIB ? policy : NULL),
+                       err))
+        return false;
     store(server, request, policy, inline_boxes(server, policy, credentials));
     return true;
 }
@@ -144,6 +165,7 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     }
     json_object_del(server->identities, name);
     json_object_del(server->secrets, name);
+    json_object_del(server->approvals, name);
     sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
                           key_name(request->key));
     profiles_remove(server, name);
@@ -159,6 +181,8 @@ bool api_identity_delete(struct server *server, struct request *request, struct 
                                "the default identity is built in; to close it, apply a policy "
                                "named \"default\" that allows nothing")
                    : identities_not_found(name, err);
+    if (!put_on_record(request, "policy.delete", json_object(), err))
+        return false;
     catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?", json_pack("[s]", name),
                 deleted, request);
     return true;
@@ -197,6 +221,8 @@ bool api_secret_put(struct server *server, struct request *request, struct error
     if (json_object_size(boxes) >= POLICY_MAX_SECRETS && !json_object_get(boxes, name))
         return error_set(err, ERR_CONFLICT, "the identity has %d secrets already; delete one",
                          POLICY_MAX_SECRETS);
+    if (!put_on_record(request, "secret.set", json_pack("{ss}", "name", name), err))
+        return false;
     request->state = describe_secret(policy, name);
     store(server, request, NULL,
           json_pack("{so}", name, secret_store_box(server, identity, name, value)));
@@ -208,6 +234,8 @@ bool api_secret_delete(struct server *server, struct request *request, struct er
     if (!json_object_get(json_object_get(server->secrets, request->params[0]), name))
         return error_set(err, ERR_NOT_FOUND,
                          "there is no such secret; `vitrine secret list` shows them");
+    if (!put_on_record(request, "secret.delete", json_pack("{ss}", "name", name), err))
+        return false;
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
     store(server, request, NULL, json_pack("{sn}", name));
     return true;

@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/audit.h"
 
 struct key_text keys_generate(void) {
     struct key_text key = {"vk_"};
@@ -17,10 +18,15 @@ static bool make_admin_key(struct server *server, struct error *err) {
     AUTO_FREE char *line = memory_format("%s\n", key.text);
     /* The catalog first: a crash between the two leaves no file, and the next start tries again. */
     json_auto_t *rows = catalog_run_now(
-        server->catalog, "INSERT OR REPLACE INTO keys VALUES ('admin', ?, 'admin', '[]', ?, NULL)",
+        server->catalog,
+        "INSERT OR REPLACE INTO keys VALUES ('admin', ?, 'admin', '[]', ?, NULL, NULL)",
         json_pack("[ss]", crypto_digest(span_of(key.text)).hex, clock_format(clock_wall_ms()).text),
         err);
-    return rows && file_replace(server->data.fd, DATA_ADMIN_KEY, span_of(line), 0600, err);
+    return rows &&
+           audit_write(server, NULL, "key.create",
+                       json_pack("{ss ss s[]}", "name", "admin", "role", "admin", "identities"),
+                       err) &&
+           file_replace(server->data.fd, DATA_ADMIN_KEY, span_of(line), 0600, err);
 }
 
 bool keys_load(struct server *server, struct error *err) {
@@ -32,7 +38,8 @@ bool keys_load(struct server *server, struct error *err) {
         return false;
     json_auto_t *rows = catalog_run_now(
         server->catalog,
-        "SELECT hash, name, role, identities_json FROM keys WHERE revoked_at IS NULL", NULL, err);
+        "SELECT hash, name, role, identities_json, issuer FROM keys WHERE revoked_at IS NULL", NULL,
+        err);
     server->keys = json_object();
     size_t index;
     json_t *row;

@@ -10,7 +10,9 @@
 #include "orchestrator/server/api_records.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/api_uploads.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/connect.h"
+#include "orchestrator/server/custody.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 
@@ -51,6 +53,13 @@ static const struct route routes[] = {
     {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
     {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
     {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload},
+    {"POST", "/v1/sessions/*/hold", RECORD_KEEPERS, api_hold},
+    {"POST", "/v1/sessions/*/unhold", RECORD_KEEPERS, api_unhold},
+    {"POST", "/v1/sessions/*/erase", ROLE_ADMIN, api_erase},
+    {"GET", "/v1/audit", RECORD_KEEPERS, api_audit_read},
+    {"GET", "/v1/audit/verify", RECORD_KEEPERS, api_audit_verify},
+    {"GET", "/v1/signing-keys", STAFF, api_signing_keys},
+    {"POST", "/v1/signing-keys", ROLE_ADMIN, api_signing_rotate},
     {"POST", "/v1/exports", RECORD_KEEPERS, api_export},
     {"GET", "/v1/identities", STAFF, api_identities_list},
     {"GET", "/v1/identities/*", STAFF, api_identity_get},

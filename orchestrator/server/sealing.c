@@ -1,9 +1,11 @@
 #include "orchestrator/server/sealing.h"
 
 #include "base/file.h"
+#include "base/logging.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "orchestrator/server/audit.h"
 #include "orchestrator/server/hosts.h"
 #include "recorder/bag.h"
 #include "recorder/seal.h"
@@ -14,7 +16,9 @@ struct sealing {
     int folder;
     uid_t uid;
     char *request;
-    json_t *session;
+    json_t *session, *entry;        /* session.json, and the fields for the audit log */
+    struct minisign_secret signing; /* a copy for the thread, as the key may be rotated */
+    struct digest digest;
     void (*on_done)(void *user, const json_t *session, const struct error *failure);
     void *user;
 };
@@ -24,6 +28,7 @@ static void done(void *user, const struct error *failure) {
     sealing->on_done(sealing->user, failure ? NULL : sealing->session, failure);
     drop_fd(&sealing->folder);
     json_decref(sealing->session);
+    json_decref(sealing->entry);
     free(sealing->request);
     free(sealing);
 }
@@ -40,11 +45,10 @@ static bool give_folder(int folder, uid_t uid, struct error *err) {
                               file_walk(folder, FILE_MAX_DEPTH, change_owner, &uid, err));
 }
 
-static bool sign_and_move(void *user, struct error *err) {
+static bool move(void *user, struct error *err) {
     struct sealing *sealing = user;
     const struct data_folder *data = &sealing->server->data;
-    if (!give_folder(sealing->folder, 0, err) ||
-        !seal_sign(sealing->folder, sealing->id, &data->signing, err))
+    if (!audit_sync(sealing->server, err))
         return false;
     AUTO_FREE char *socket_name = memory_format("%s.sock", sealing->id);
     unlinkat(data->live_fd, socket_name, 0);
@@ -53,12 +57,56 @@ static bool sign_and_move(void *user, struct error *err) {
            error_set(err, ERR_SYSTEM, "cannot move the sealed session: %m");
 }
 
+static bool sign(void *user, struct error *err) {
+    struct sealing *sealing = user;
+    return give_folder(sealing->folder, 0, err) &&
+           seal_sign(sealing->folder, sealing->id, &sealing->signing, &sealing->digest, err);
+}
+
+/* On record before the move, so that no sealed session is ever on disk without its entry. */
+static void signed_it(void *user, const struct error *failure) {
+    struct sealing *sealing = user;
+    struct error err;
+    json_object_update_new(sealing->entry,
+                           json_pack("{ss sO* ss}", "session", sealing->id, "identity",
+                                     json_at(sealing->session, "identity"), "sha256",
+                                     sealing->digest.hex));
+    if (!failure && audit_write(sealing->server, NULL, "seal", json_incref(sealing->entry), &err))
+        job_run(sealing->server->loop, move, done, sealing);
+    else
+        done(sealing, failure ? failure : &err);
+}
+
+/* An authority that is down must not leave evidence unsealed. */
+static void stamped(void *user, int status, struct span output) {
+    struct sealing *sealing = user;
+    if (status) {
+        log_error("session %s gets no timestamp; check timestampUrl: %.*s", sealing->id,
+                  (int)output.len, output.data);
+        json_put(sealing->entry, "timestampFailure", json_clean_span(output, 300));
+    }
+    sealing->signing = sealing->server->data.signing;
+    job_run(sealing->server->loop, sign, signed_it, sealing);
+}
+
+static void stamp(struct sealing *sealing) {
+    const char *url = json_text_at(sealing->server->settings, "timestampUrl");
+    struct path program;
+    struct error err = {0};
+    AUTO_FREE char *uid = memory_format("%u", sealing->uid);
+    const char *argv[] = {program.text, uid, NULL};
+    if (!url || !process_find_helper("vitrine-timestamp", &program, &err) ||
+        !process_run(sealing->server->loop, argv, span_of(url), sealing->folder, stamped, sealing,
+                     &err))
+        stamped(sealing, url != NULL, span_of(err.message));
+}
+
 static void prepared(void *user, int status, struct span output) {
     struct sealing *sealing = user;
     json_auto_t *result = json_loadb(output.data, output.len, 0, NULL);
     sealing->session = json_incref(json_object_get(result, "session"));
     if (status == 0 && sealing->session) {
-        job_run(sealing->server->loop, sign_and_move, done, sealing);
+        stamp(sealing);
         return;
     }
     struct error err;
@@ -101,6 +149,7 @@ void sealing_start(struct server *server, const char *id, const json_t *request,
     struct sealing *sealing = memory_new(sizeof *sealing);
     *sealing = (struct sealing){.server = server,
                                 .folder = -1,
+                                .entry = json_object(),
                                 .uid = (uid_t)json_int_or(server->settings, "sandboxUid", 0),
                                 .request = json_compact(request),
                                 .on_done = on_done,

@@ -1,16 +1,53 @@
 #include "orchestrator/server/search.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "identity/host.h"
 #include "orchestrator/server/keys.h"
+
+#define METADATA "userMetadata."
+#define MAX_FACTS 16
+#define DAY_MS 86400000
+
+static bool check_time(json_t *value, int64_t added_to_a_date_ms, struct error *err) {
+    int64_t ms = clock_parse(json_string_value(value));
+    if (ms < 0)
+        return error_set(err, ERR_INVALID,
+                         "write a date or a time, such as 2026-03-17 or 2026-03-17T09:30:00Z; UTC "
+                         "unless it has an offset");
+    bool is_date = !strchr(json_string_value(value), ':');
+    return json_string_set(value, clock_format(ms + (is_date ? added_to_a_date_ms : 0)).text) == 0;
+}
+
+static bool check_since(json_t *value, struct error *err) {
+    return check_time(value, 0, err);
+}
+
+static bool check_until(json_t *value, struct error *err) {
+    return check_time(value, DAY_MS - 1, err);
+}
+
+static bool check_host(json_t *value, struct error *err) {
+    struct host host;
+    return host_parse(span_trim(json_span(value)), &host, err) &&
+           json_string_set(value, host.name) == 0;
+}
 
 static const char *const statuses[] = {"PENDING",   "RUNNING", "COMPLETED",
                                        "TIMED_OUT", "ERROR",   NULL};
+static const char *const flags[] = {"true", "false", NULL};
 
 static const struct shape filter_fields[] = {
     {.key = "identity", .type = SHAPE_TEXT},
+    {.key = "key", .type = SHAPE_TEXT},
     {.key = "status", .type = SHAPE_TEXT, .choices = statuses},
+    {.key = "since", .type = SHAPE_TEXT, .check = check_since},
+    {.key = "until", .type = SHAPE_TEXT, .check = check_until},
+    {.key = "host", .type = SHAPE_TEXT, .check = check_host},
+    {.key = "refused", .type = SHAPE_TEXT, .choices = flags},
+    {.key = METADATA "NAME", .type = SHAPE_TEXT},
     {.key = "before", .type = SHAPE_TEXT},
     {.key = "limit", .type = SHAPE_TEXT},
     {0},
@@ -19,9 +56,39 @@ static const struct shape filter_fields[] = {
 /* Values are always bound, never written into the statement. */
 static const char *const conditions[][2] = {
     {"identity", "identity = ?"},
+    {"key", "key_name = ?"},
     {"status", "status = ?"},
-    {"before", "number < (SELECT number FROM sessions WHERE id = ?)"},
+    {"since", "created_at >= ?"},
+    {"until", "created_at <= ?"},
+    {"before", "s.number < (SELECT number FROM sessions WHERE id = ?)"},
 };
+
+#define HAS_FACT "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = s.number)"
+
+static json_t *metadata_fact(const char *name, const json_t *value) {
+    AUTO_FREE char *written = json_compact(value);
+    return json_sprintf("metadata %zu %s %s", strlen(name), name,
+                        json_is_string(value) ? json_string_value(value) : written);
+}
+
+void search_index(struct server *server, const json_t *record, const json_t *sealed) {
+    json_t *facts = json_array(), *value;
+    const char *name;
+    size_t index;
+    json_object_foreach (json_object_get(record, "userMetadata"), name, value)
+        json_array_append_new(facts, metadata_fact(name, value));
+    json_array_foreach (json_object_get(sealed, "sites"), index, value)
+        if (json_int_or(value, "connections", 0))
+            json_array_append_new(facts, json_sprintf("host %s", json_text_or(value, "host", "")));
+    if (json_int_or(sealed, "usage.refusals", 0))
+        json_array_append_new(facts, json_string("refused"));
+    if (json_array_size(facts))
+        catalog_run(server->catalog,
+                    "INSERT OR IGNORE INTO facts SELECT value, number FROM sessions , json_each(?) "
+                    "WHERE sessions.id = ?",
+                    json_pack("[OO]", facts, json_object_get(record, "id")), NULL, NULL);
+    json_decref(facts);
+}
 
 struct query {
     struct bytes sql;
@@ -34,28 +101,61 @@ static void require(struct query *query, const char *condition, json_t *value) {
     json_array_append(query->parameters, value);
 }
 
-bool search_sessions(struct server *server, const json_t *key, const json_t *filter,
-                     catalog_done_fn *on_done, void *user, struct error *err) {
+/* Checks the filter, and moves what is asked of the table of facts to `facts`. */
+static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct error *err) {
     static const struct shape shape = {.type = SHAPE_OBJECT, .fields = filter_fields};
-    json_auto_t *checked = json_deep_copy(filter);
-    int64_t limit = SEARCH_DEFAULT_LIMIT;
-    if (!shape_check(&shape, checked, err))
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (filter, next, name, value) {
+        if (!text_starts(name, METADATA))
+            continue;
+        json_array_append_new(facts, metadata_fact(name + strlen(METADATA), value));
+        json_object_del(filter, name);
+    }
+    if (!shape_check(&shape, filter, err))
         return false;
-    if (json_text_at(checked, "limit") &&
-        !text_to_number(json_span(json_at(checked, "limit")), 1, SEARCH_MAX_LIMIT, &limit))
-        return error_set(err, ERR_INVALID, "limit: must be a number from 1 to %d",
-                         SEARCH_MAX_LIMIT);
+    if (json_text_at(filter, "host"))
+        json_array_append_new(facts, json_sprintf("host %s", json_text_at(filter, "host")));
+    if (text_equals(json_text_at(filter, "refused"), "true"))
+        json_array_append_new(facts, json_string("refused"));
+    if (json_array_size(facts) > MAX_FACTS)
+        return error_set(err, ERR_INVALID, "at most %d filters can be combined", MAX_FACTS);
+    return !json_text_at(filter, "limit") ||
+           text_to_number(json_span(json_at(filter, "limit")), 1, SEARCH_MAX_LIMIT, limit) ||
+           error_set(err, ERR_INVALID, "limit: must be a number from 1 to %d", SEARCH_MAX_LIMIT);
+}
+
+/* The walk goes over a narrow index, or over the first fact's sessions, and only the page's rows
+ * are read. */
+bool search_sessions(struct server *server, const json_t *key, const json_t *given,
+                     catalog_done_fn *on_done, void *user, struct error *err) {
+    json_auto_t *filter = json_deep_copy(given), *facts = json_array(),
+                *refused = json_string("refused");
+    int64_t limit = SEARCH_DEFAULT_LIMIT;
+    if (!read_filter(filter, facts, &limit, err))
+        return false;
     struct query query = {.sql.limit = 16 * KIB, .parameters = json_array()};
-    bytes_format(&query.sql, err, "SELECT record_json FROM sessions WHERE 1");
+    bool by_fact = json_array_size(facts) > 0;
+    bytes_format(&query.sql, err,
+                 "SELECT " SEARCH_RECORD
+                 " FROM sessions WHERE number IN (SELECT s.number FROM %s sessions AS s "
+                 "INDEXED BY sessions_brief WHERE %s",
+                 by_fact ? "facts AS f CROSS JOIN" : "", by_fact ? "s.number = f.number" : "1");
+    for (size_t i = 0; i < json_array_size(facts); i++)
+        require(&query, i ? HAS_FACT : "f.fact = ?", json_array_get(facts, i));
     for (size_t i = 0; i < COUNT(conditions); i++)
-        if (json_object_get(checked, conditions[i][0]))
-            require(&query, conditions[i][1], json_object_get(checked, conditions[i][0]));
+        if (json_object_get(filter, conditions[i][0]))
+            require(&query, conditions[i][1], json_object_get(filter, conditions[i][0]));
+    if (text_equals(json_text_at(filter, "refused"), "false"))
+        require(&query, "NOT " HAS_FACT, refused);
     if (key_role(key) == ROLE_AGENT)
         require(&query, "key_name = ?", json_object_get(key, "name"));
     else if (json_array_size(json_object_get(key, "identities")))
         require(&query, "identity IN (SELECT value FROM json_each(?))",
                 json_object_get(key, "identities"));
-    bytes_format(&query.sql, err, " ORDER BY number DESC LIMIT %d", (int)limit);
+    bytes_format(&query.sql, err, " ORDER BY %s.number DESC LIMIT %d) ORDER BY number DESC",
+                 by_fact ? "f" : "s", (int)limit);
     catalog_run(server->catalog, query.sql.data, query.parameters, on_done, user);
     bytes_clear(&query.sql);
     return true;

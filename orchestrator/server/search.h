@@ -5,6 +5,15 @@
 #define SEARCH_DEFAULT_LIMIT 100
 #define SEARCH_MAX_LIMIT 1000
 
-/* `filter` maps the query parameters of GET /v1/sessions to their text. Each row has "record". */
-bool search_sessions(struct server *server, const json_t *key, const json_t *filter,
+/* The column "record": a session with its hold and its erasure. */
+#define SEARCH_RECORD                                                                      \
+    "json_set(record_json, '$.hold', json(hold_json), '$.erased', json(erasure_json)) AS " \
+    "record_json"
+
+/* Makes a session findable by its userMetadata, and with `sealed` (session.json) by hosts and
+ * refusals. */
+void search_index(struct server *server, const json_t *record, const json_t *sealed);
+
+/* `given` maps the query parameters of GET /v1/sessions to their text. Each row has "record". */
+bool search_sessions(struct server *server, const json_t *key, const json_t *given,
                      catalog_done_fn *on_done, void *user, struct error *err);

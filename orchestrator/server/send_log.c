@@ -1,6 +1,7 @@
 #include "orchestrator/server/send_log.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/sessions.h"
 #include "recorder/action_log.h"
@@ -101,4 +102,12 @@ void send_log(struct request *request, int fd, int64_t after, bool follow) {
                       : "Content-Type: application/x-ndjson\r\n",
                -1, &(struct http_flow){proceed, on_gone, transfer});
     proceed(transfer);
+}
+
+bool send_log_position(const struct request *request, int64_t *after, struct error *err) {
+    const char *text = http_header(request, "last-event-id");
+    if (!text)
+        text = http_query(request, "after");
+    return !text || text_to_number(span_of(text), 0, INT64_MAX, after) ||
+           error_set(err, ERR_INVALID, "after: must be the seq of an entry, or 0");
 }

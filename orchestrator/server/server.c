@@ -8,6 +8,8 @@
 #include "base/version.h"
 #include "identity/host.h"
 #include "orchestrator/sandbox/probe.h"
+#include "orchestrator/server/audit.h"
+#include "orchestrator/server/custody.h"
 #include "orchestrator/server/http.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
@@ -90,7 +92,8 @@ static bool open_state(struct server *server, struct error *err) {
     if (!data_folder_open(&server->data, data, err))
         return false;
     server->catalog = catalog_open(server->loop, data, err);
-    return server->catalog && keys_load(server, err) && identities_load(server, err);
+    return server->catalog && audit_open(server, err) && keys_load(server, err) &&
+           identities_load(server, err);
 }
 
 static bool start(struct server *server, bool show_url, struct error *err) {
@@ -112,6 +115,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
         return false;
     server->http = http_new(server->loop, take_fd(&fd), routes_events(), server);
     pool_refill(server->pool);
+    custody_start(server);
     greet(server, browser, show_url);
     return true;
 }

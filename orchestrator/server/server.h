@@ -14,6 +14,9 @@ struct server {
     json_t *secrets;    /* secret_store.h */
     struct serial *profile_work;
     size_t profile_edits; /* imports and rollbacks under way, which new sessions wait for */
+    json_t *approvals;    /* for each identity: {key, time} of who applied its policy */
+    struct audit_log *audit;
+    struct timer *retention;
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;

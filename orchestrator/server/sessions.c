@@ -8,6 +8,7 @@
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/sealing.h"
+#include "orchestrator/server/search.h"
 
 #define DRAIN_POLL_MS 20
 
@@ -98,6 +99,7 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     json_decref(live->policy);
     json_decref(live->terms);
     json_decref(live->ending);
+    json_decref(live->custody);
     free(live);
 }
 
@@ -118,6 +120,7 @@ static void sealed(void *user, const json_t *session, const struct error *failur
         log_info("session %s sealed: %s", live->host->id,
                  json_text_or(live->record, "endReason", ""));
     }
+    search_index(live->sessions->server, live->record, session);
     save(live, finished);
 }
 
@@ -177,7 +180,11 @@ static struct live *live_new(struct sessions *sessions, struct host_link *host, 
                              json_t *policy) {
     static const struct host_link_events events = {on_host_note, on_host_gone};
     struct live *live = memory_new(sizeof *live);
-    *live = (struct live){.sessions = sessions, .host = host, .record = record, .policy = policy};
+    *live = (struct live){.sessions = sessions,
+                          .host = host,
+                          .record = record,
+                          .policy = policy,
+                          .custody = json_object()};
     host->events = &events;
     host->user = live;
     LIST_INSERT_HEAD(&sessions->live, live, link);
@@ -210,12 +217,15 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
     json_object_del(terms, "launch");
     struct live *live = live_new(sessions, host, record, json_incref(json_at(terms, "policy")));
     live->terms = json_incref(terms);
-    catalog_run(server->catalog,
-                "INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, "
-                "record_json, policy_json) VALUES (?, ?, ?, 'PENDING', ?, 0, ?, ?)",
-                json_pack("[sOOOOO]", host->id, json_at(record, "identity"), json_at(record, "key"),
-                          json_at(record, "createdAt"), record, live->policy),
-                inserted, live);
+    catalog_run(
+        server->catalog,
+        "INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, "
+        "record_json, policy_json, retain_until) VALUES (?, ?, ?, 'PENDING', ?, 0, ?, ?, ?)",
+        json_pack("[sOOOOOO?]", host->id, json_at(record, "identity"), json_at(record, "key"),
+                  json_at(record, "createdAt"), record, live->policy,
+                  json_at(record, "retainUntil")),
+        inserted, live);
+    search_index(server, record, NULL);
     if (!profiles_hand_over(server, &checkout, host->id, err))
         live_end(live, "launchFailed", err->message, NULL);
     return live;
@@ -285,14 +295,15 @@ static bool clear_leftover(void *user, const struct file_entry *entry, struct er
 bool sessions_recover(struct sessions *sessions, struct error *err) {
     struct server *server = sessions->server;
     json_auto_t *rows = catalog_run_now(
-        server->catalog, "SELECT id, record_json, policy_json FROM sessions WHERE NOT sealed", NULL,
-        err);
+        server->catalog,
+        "SELECT id, record_json, policy_json, hold_json FROM sessions WHERE NOT sealed", NULL, err);
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
         struct live *live =
             live_new(sessions, hosts_rejoin(server, json_text_or(row, "id", "")),
                      json_incref(json_at(row, "record")), json_incref(json_at(row, "policy")));
+        json_object_set(live->custody, "hold", json_at(row, "hold"));
         if (live->host->channel)
             json_put(live->record, "status", json_string("RUNNING"));
         else

@@ -15,10 +15,11 @@ struct live {
     LIST_ENTRY(live) link;
     struct sessions *sessions;
     struct host_link *host;
-    json_t *record;         /* as the API shows it, but for connectUrl */
-    json_t *policy;         /* as it was at the start */
-    json_t *terms;          /* the "begin" note, until it is sent */
-    json_t *ending;         /* for the log, if the host writes no end of its own */
+    json_t *record;  /* as the API shows it, but for connectUrl */
+    json_t *policy;  /* as it was at the start */
+    json_t *custody; /* {hold}, which is shown with the record and is no part of the evidence */
+    json_t *terms;   /* the "begin" note, until it is sent */
+    json_t *ending;  /* for the log, if the host writes no end of its own */
     const json_t *answer;   /* during a LIVE_ANSWERED callback; NULL at any other */
     const char *end_reason; /* if the server asked for the end */
     int64_t last_ask;

@@ -35,6 +35,13 @@ static bool check_node(json_t *value, struct error *err) {
            error_set(err, ERR_INVALID, "must be made of lower-case letters and digits");
 }
 
+static bool check_url(json_t *value, struct error *err) {
+    struct url url = url_split(json_span(value));
+    return (url.host.len &&
+            (span_equals_nocase(url.scheme, "http") || span_equals_nocase(url.scheme, "https"))) ||
+           error_set(err, ERR_INVALID, "must be an http:// or https:// URL");
+}
+
 static const struct shape host_entry = {.type = SHAPE_TEXT, .check = host_pattern_check};
 
 static const struct shape chromium_fields[] = {
@@ -51,6 +58,7 @@ static const struct shape settings_fields[] = {
     {.key = "allow", .type = SHAPE_LIST, .item = &host_entry, .max = 1000},
     {.key = "node", .type = SHAPE_TEXT, .max = 24, .check = check_node},
     {.key = "chromium", .type = SHAPE_OBJECT, .fields = chromium_fields},
+    {.key = "timestampUrl", .type = SHAPE_TEXT, .max = 2000, .check = check_url},
     {.key = "sandboxUid", .type = SHAPE_INTEGER, .min = 1, .max = INT32_MAX},
     {0},
 };

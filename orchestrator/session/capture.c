@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/bag.h"
+#include "recorder/report.h"
 #include "recorder/video.h"
 
 #include <sys/file.h>
@@ -12,6 +13,8 @@
 #define FRAME_INTERVAL_MS 100
 #define SETTLE_MS 120 /* from a command to its picture */
 #define JPEG_QUALITY 80
+#define STILL_DELAY_MS 300
+#define STILLS_BEFORE_THINNING 20 /* after each so many, they are four times as far apart */
 
 struct capture {
     struct session *session;
@@ -20,15 +23,59 @@ struct capture {
     char tab[CDP_ID_SIZE];
     bool owes_ack, stopped;
     int64_t ack_number, acked_steady_ms, active_steady_ms;
-    struct timer *ack, *settle;
+    struct timer *ack, *settle, *still;
+    int64_t behind_since_ms;    /* 0 while the recorder keeps up */
+    struct bytes unsaved_frame; /* the newest, unless it is a still already */
+    int64_t still_seq, still_count, still_bytes;
     void (*on_stopped)(void *user);
     void *user;
 };
 
+static void close_gap(struct capture *capture) {
+    int64_t from_ms = capture->behind_since_ms;
+    capture->behind_since_ms = 0;
+    if (from_ms)
+        session_log(capture->session, &(struct action){"system", NULL, "relay", "video.gap"},
+                    json_pack("{sI ss}", "fromMs", (json_int_t)from_ms, "reason",
+                              "the recorder fell behind, and frames were dropped"));
+}
+
+/* The report does without a still that cannot be written. */
+static void save_still(void *user) {
+    struct capture *capture = user;
+    struct span jpeg = bytes_span(&capture->unsaved_frame);
+    struct error err;
+    if (!capture->still_seq || !jpeg.len ||
+        (size_t)capture->still_bytes + jpeg.len + 32 > REPORT_STILLS_LIMIT)
+        return;
+    AUTO_FD int fd =
+        file_open(SESSION_FOLDER_FD, REPORT_STILLS, O_WRONLY | O_CREAT | O_APPEND, &err);
+    AUTO_FREE char *line = memory_format("%lld %s\n", (long long)capture->still_seq, jpeg.data);
+    if (fd >= 0 && file_write_all(fd, span_of(line), &err))
+        capture->still_bytes += (int64_t)strlen(line);
+    capture->still_count++;
+    capture->still_seq = 0;
+    bytes_clear(&capture->unsaved_frame);
+}
+
+void capture_want_still(struct capture *capture, int64_t seq) {
+    int64_t halvings = capture->still_count / STILLS_BEFORE_THINNING;
+    if (!capture->video || capture->stopped)
+        return;
+    capture->still_seq = seq;
+    timer_ensure(capture->still, (int64_t)STILL_DELAY_MS << (halvings < 12 ? 2 * halvings : 24));
+}
+
 static void acknowledge(void *user) {
     struct capture *capture = user;
-    if (!capture->owes_ack || !capture->video || video_is_behind(capture->video))
+    if (!capture->owes_ack || !capture->video)
         return;
+    if (video_is_behind(capture->video)) {
+        capture->behind_since_ms =
+            capture->behind_since_ms ? capture->behind_since_ms : session_ms(capture->session);
+        return;
+    }
+    close_gap(capture);
     capture->owes_ack = false;
     capture->acked_steady_ms = clock_steady_ms();
     cdp_call(capture->session->pipe, capture->tab, "Page.screencastFrameAck",
@@ -52,9 +99,13 @@ bool capture_event(struct capture *capture, const struct cdp_message *event) {
     if (!capture->video || capture->stopped || !text_equals(event->session, capture->tab))
         return true;
     struct span data = cdp_find(event->params, "data");
-    if (capture->session->start_steady_ms && data.len > 2)
-        video_submit(capture->video, drawn_at_ms(capture, event->params),
-                     (struct span){data.data + 1, data.len - 2});
+    if (capture->session->start_steady_ms && data.len > 2) {
+        struct span jpeg = {data.data + 1, data.len - 2};
+        struct error too_large;
+        video_submit(capture->video, drawn_at_ms(capture, event->params), jpeg);
+        capture->unsaved_frame.len = 0;
+        bytes_add(&capture->unsaved_frame, jpeg, &too_large);
+    }
     double number = 0;
     cdp_number(cdp_find(event->params, "sessionId"), &number);
     capture->ack_number = number > 0 && number < INT32_MAX ? (int64_t)number : 0;
@@ -86,6 +137,9 @@ void capture_note_activity(struct capture *capture) {
 
 static void settled(void *user) {
     struct capture *capture = user;
+    close_gap(capture);
+    timer_stop(capture->still);
+    save_still(capture);
     capture->stopped = true;
     if (capture->video)
         video_stop(capture->video, session_ms(capture->session));
@@ -164,6 +218,8 @@ struct capture *capture_new(struct session *session) {
     struct capture *capture = memory_new(sizeof *capture);
     capture->session = session;
     capture->ack = timer_new(session->loop, acknowledge, capture);
+    capture->unsaved_frame.limit = 2 * MIB;
+    capture->still = timer_new(session->loop, save_still, capture);
     capture->settle = timer_new(session->loop, settled, capture);
     return capture;
 }
@@ -172,5 +228,7 @@ void capture_free(struct capture *capture) {
     video_free(capture->video);
     timer_free(capture->ack);
     timer_free(capture->settle);
+    timer_free(capture->still);
+    bytes_clear(&capture->unsaved_frame);
     free(capture);
 }

@@ -16,3 +16,6 @@ bool capture_event(struct capture *capture, const struct cdp_message *event);
 /* Waits for the picture of the last command, then calls `on_stopped`, perhaps before returning. The
  * session's end also waits for the recorder to finish. */
 void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void *user);
+/* Keeps the picture from just after this entry for the report, as far as the room for stills
+ * allows. */
+void capture_want_still(struct capture *capture, int64_t seq);

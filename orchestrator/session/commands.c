@@ -8,13 +8,17 @@
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/traffic.h"
 
+#define PARAMETERS_LIMIT (32 * KIB)
 #define NOTE_LIMIT (4 * KIB)
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
-    return guard_admit(user, command, err);
+    return observer_admit(((struct session *)user)->observer, command, err) &&
+           guard_admit(user, command, err);
 }
 
 /* The policy's browser settings are defaults, and a client's own go on record. */
@@ -44,7 +48,31 @@ static json_t *describe_override(const struct cdp_message *message) {
     return NULL;
 }
 
-/* The method alone: parameters hold scripts and typed text. */
+/* The relay's own word on a click, which no page can silence. */
+static void add_press(const struct cdp_message *message, json_t *fields) {
+    static const char *const axes[] = {"x", "y"};
+    if (!text_equals(message->method, "Input.dispatchMouseEvent") ||
+        !cdp_string_equals(cdp_find_last(message->params, "type"), "mousePressed"))
+        return;
+    for (size_t i = 0; i < COUNT(axes); i++) {
+        double value = 0;
+        if (cdp_number(cdp_find_last(message->params, axes[i]), &value) && value > -1e6 &&
+            value < 1e6)
+            json_put(fields, axes[i], json_integer((json_int_t)value));
+    }
+}
+
+/* As text, in which a secret is found wherever it stands. Single keys would spell one out unseen.
+ */
+static void add_parameters(const struct session *session, const struct cdp_message *message,
+                           json_t *fields) {
+    if (text_equals(json_text_at(session->policy, "recording.commands"), "full") &&
+        message->params.len && !text_equals(message->method, "Input.dispatchKeyEvent") &&
+        !text_equals(message->method, "Input.imeSetComposition"))
+        json_put(fields, "params", session_text(session, message->params, PARAMETERS_LIMIT));
+}
+
+/* By default the method alone: parameters hold scripts and typed text. */
 static bool record(void *user, const struct cdp_command *command, const struct error *refusal) {
     struct session *session = user;
     const struct client *client = cdp_client_user(command->client);
@@ -60,6 +88,8 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     if (refusal) /* clients often name a target that has just gone, which breaks no rule */
         json_put(fields, refusal->kind == ERR_NOT_FOUND ? "failed" : "refused",
                  json_clean(refusal->message));
+    add_press(command->message, fields);
+    add_parameters(session, command->message, fields);
     session->command_count++;
     if (!session_log(session, &(struct action){"agent", client->key, "relay", "command"}, fields))
         return false;
@@ -68,7 +98,7 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     jar_note_activity(session->jar);
     if (!refusal)
         tabs_note_command(session->tabs, command);
-    return true;
+    return refusal || traffic_note_command(session->traffic, command, client->key);
 }
 
 static void close_browser(struct session *session, const struct cdp_command *command,
@@ -152,8 +182,10 @@ static void prepare_context(void *user, const char *context, struct cdp_ticket *
 static bool filter(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch) {
     struct session *session = user;
-    if (!guard_filter(session, method, message, scratch))
+    if (observer_hides(session->observer, message) ||
+        !guard_filter(session, method, message, scratch))
         return false;
+    traffic_note_paused(session->traffic, message);
     network_explain(session->network, method, message, scratch);
     return true;
 }

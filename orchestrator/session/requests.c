@@ -8,6 +8,7 @@
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/traffic.h"
 
 struct requests {
     struct session *session;
@@ -70,6 +71,7 @@ static void refuse(struct session *session, const char *id, const json_t *paused
                           json_clean(json_text_or(paused, "request.method", "")), "url",
                           session_url(session, span_of(url)), "verdict", refusal.verdict, "rule",
                           refusal.rule, "reason", json_clean(refusal.reason)));
+    traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
     network_note_blocked(session->network, url, refusal.reason);
     if (refusal.as_page)
         show_reason(session, id, refusal.reason);

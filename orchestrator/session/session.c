@@ -5,7 +5,6 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/url.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/commands.h"
@@ -13,10 +12,12 @@
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/seeding.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/traffic.h"
 #include "orchestrator/session/uploads.h"
 #include "recorder/bag.h"
 
@@ -50,28 +51,14 @@ json_t *session_usage(const struct session *session) {
     return usage;
 }
 
-json_t *session_url(const struct session *session, struct span url) {
-    (void)session;
-    return url_for_log(url);
-}
-
-bool session_log(struct session *session, const struct action *action, json_t *fields) {
-    struct error err;
-    if (!session->start_steady_ms || session->state == SESSION_ENDED) {
-        json_decref(fields);
-        return false;
-    }
-    secrets_conceal_in_log(&session->secrets, fields);
-    if (action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
-                          &err))
-        return true;
-    session_end(session, "logFailed", err.message, NULL);
-    return false;
-}
-
 static void finish(struct session *session) {
     json_auto_t *key = json_incref(json_object_get(session->ending, "key"));
-    struct action action = {"system", json_string_value(key), "relay", "session.end"};
+    bool by_other = key && !text_equals(json_string_value(key), session_key(session));
+    struct action action = {by_other ? "operator" : "system", json_string_value(key), "relay",
+                            "session.end"};
+    observer_flush(session->observer);
+    traffic_flush(session->traffic);
+    secrets_conceal_in_log(&session->secrets, session->ending);
     json_object_del(session->ending, "key");
     json_put(session->ending, "usage", session_usage(session));
     struct error err;
@@ -191,6 +178,8 @@ void session_begin(struct session *session, json_t *terms) {
         return;
     session->terms = json_incref(terms);
     session->policy = json_object_get(terms, "policy");
+    json_array_extend(session->masked_parameters,
+                      json_at(session->policy, "recording.maskParameters"));
     session->secrets.rules = json_object_get(session->policy, "secrets");
     session->secrets.values = json_object_get(terms, "secrets");
     if (session->state == SESSION_READY)
@@ -355,6 +344,9 @@ struct session *session_new(uv_loop_t *loop) {
     session->requests = requests_new(session);
     session->downloads = downloads_new(session);
     session->uploads = uploads_new(session);
+    session->observer = observer_new(session);
+    session->traffic = traffic_new(session);
+    session->masked_parameters = json_array();
     session->jar = jar_new(session);
     session->profile = profile_new(session);
     session->closing = timer_new(loop, kill_browser, session);
@@ -368,6 +360,9 @@ void session_free(struct session *session) {
     control_free(session->control);
     profile_free(session->profile);
     jar_free(session->jar);
+    traffic_free(session->traffic);
+    observer_free(session->observer);
+    json_decref(session->masked_parameters);
     uploads_free(session->uploads);
     timer_free(session->closing);
     json_decref(session->secrets.used);

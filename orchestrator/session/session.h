@@ -28,11 +28,12 @@ enum session_state {
 struct session {
     uv_loop_t *loop;
     enum session_state state;
-    json_t *plan;   /* from programs_plan_launch */
-    json_t *terms;  /* the server's "begin" note; NULL before it */
-    json_t *policy; /* inside `terms` */
-    json_t *files;  /* downloads and uploads so far */
-    json_t *ending; /* the fields of the session.end entry */
+    json_t *plan;              /* from programs_plan_launch */
+    json_t *terms;             /* the server's "begin" note; NULL before it */
+    json_t *policy;            /* inside `terms` */
+    json_t *files;             /* downloads and uploads so far */
+    json_t *masked_parameters; /* names whose values are kept out of logged URLs */
+    json_t *ending;            /* the fields of the session.end entry */
     char product[128];
     int64_t start_steady_ms, command_count;
     int log_fd, awaited;
@@ -53,6 +54,8 @@ struct session {
     struct requests *requests;
     struct downloads *downloads;
     struct uploads *uploads;
+    struct observer *observer;
+    struct traffic *traffic;
     struct jar *jar;
     struct profile *profile;
 };
@@ -79,3 +82,4 @@ const char *session_key(const struct session *session); /* the name of the key t
 /* Takes `fields`. False if the entry was not written; a log that fails ends the session. */
 bool session_log(struct session *session, const struct action *action, json_t *fields);
 json_t *session_url(const struct session *session, struct span url); /* as the log may hold it */
+json_t *session_text(const struct session *session, struct span text, size_t limit); /* the same */

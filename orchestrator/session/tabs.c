@@ -6,6 +6,8 @@
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/observer.h"
+#include "orchestrator/session/traffic.h"
 
 #include <sys/queue.h>
 
@@ -16,7 +18,7 @@ struct target {
     TAILQ_ENTRY(target) link; /* tabs in the order of last use */
     char id[CDP_ID_SIZE], session[CDP_ID_SIZE];
     int tab;
-    bool is_tab, dialog_open, agent_navigating;
+    bool is_tab, is_worker, dialog_open, agent_navigating;
 };
 
 struct tabs {
@@ -57,7 +59,7 @@ const char *tabs_session(const struct tabs *tabs, const char *target, size_t ind
     int tab = tabs_number(tabs, target);
     const struct target *each;
     TAILQ_FOREACH (each, &tabs->targets, link)
-        if (each->tab == (tab ? tab : tabs->shown) && !index--)
+        if (!each->is_worker && each->tab == (tab ? tab : tabs->shown) && !index--)
             return each->session;
     return NULL;
 }
@@ -87,7 +89,7 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
     const char *method = command->message->method;
     struct target *target =
         find(tabs, json_text_or(command->params, "targetId", command->target), NULL);
-    if (!target)
+    if (!target || target->is_worker)
         return;
     bool navigates = text_listed(method, navigations);
     target->agent_navigating |= navigates;
@@ -98,10 +100,14 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
     capture_note_activity(tabs->session->capture);
 }
 
-static void watch_for(struct tabs *tabs, const char *session, const char *type) {
+/* Below a tab or frame, or at the top if `session` is NULL. */
+static void watch(struct tabs *tabs, const char *session) {
+    json_t *filter = session ? json_pack("[{ss} {ss}]", "type", "iframe", "type", "worker")
+                             : json_pack("[{ss} {ss} {ss}]", "type", "page", "type",
+                                         "service_worker", "type", "shared_worker");
     cdp_call(tabs->session->pipe, session, "Target.setAutoAttach",
-             json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true,
-                       "flatten", true, "filter", "type", type),
+             json_pack("{sb sb sb so}", "autoAttach", true, "waitForDebuggerOnStart", true,
+                       "flatten", true, "filter", filter),
              NULL, NULL);
 }
 
@@ -115,16 +121,21 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
     struct span info = cdp_find(event->params, "targetInfo"), type = cdp_find(info, "type");
     const struct target *parent = find(tabs, NULL, event->session);
     bool is_tab = !event->session[0] && cdp_string_equals(type, "page");
-    if (!is_tab && !(parent && cdp_string_equals(type, "iframe")))
-        return;
+    if (cdp_string_equals(type, "browser"))
+        return; /* a client's root */
     struct target *target = memory_new(sizeof *target);
     CDP_GET(info, "targetId", target->id);
     CDP_GET(event->params, "sessionId", target->session);
     target->is_tab = is_tab;
-    target->tab = is_tab ? ++tabs->opened : parent->tab;
+    target->is_worker = !is_tab && !cdp_string_equals(type, "iframe");
+    target->tab = is_tab ? ++tabs->opened : parent ? parent->tab : 0;
     TAILQ_INSERT_TAIL(&tabs->targets, target, link);
-    cdp_call(pipe, target->session, "Page.enable", NULL, NULL, NULL);
-    watch_for(tabs, target->session, "iframe");
+    if (!target->is_worker) {
+        cdp_call(pipe, target->session, "Page.enable", NULL, NULL, NULL);
+        observer_attach(tabs->session->observer, target->session);
+    }
+    traffic_attach(tabs->session->traffic, target->session);
+    watch(tabs, target->session);
     cdp_call(pipe, target->session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
     if (!is_tab)
         return;
@@ -142,6 +153,7 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
 
 static void forget(struct tabs *tabs, struct target *target) {
     TAILQ_REMOVE(&tabs->targets, target, link);
+    observer_detach(tabs->session->observer, target->id);
     cdp_pipe_abandon(tabs->session->pipe, target->session);
     free(target);
 }
@@ -155,7 +167,7 @@ static void detached(struct tabs *tabs, const struct cdp_message *event) {
     int closed = gone->is_tab ? gone->tab : 0;
     for (struct target *target = TAILQ_FIRST(&tabs->targets), *next; target; target = next) {
         next = TAILQ_NEXT(target, link);
-        if (target == gone || target->tab == closed)
+        if (target == gone || (closed && target->tab == closed))
             forget(tabs, target);
     }
     if (!closed || tabs->session->state > SESSION_RUNNING)
@@ -206,6 +218,10 @@ void tabs_dismiss_dialogs(struct tabs *tabs) {
 
 void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
     struct target *target = find(tabs, NULL, event->session);
+    if (target) {
+        observer_event(tabs->session->observer, target->id, target->tab, event);
+        traffic_event(tabs->session->traffic, target->tab, event);
+    }
     if (text_equals(event->method, "Target.attachedToTarget")) {
         attached(tabs, event);
     } else if (text_equals(event->method, "Target.detachedFromTarget")) {
@@ -222,14 +238,14 @@ void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
             tabs_dismiss_dialogs(tabs);
     } else if (text_equals(event->method, "Page.javascriptDialogClosed")) {
         target->dialog_open = false;
-    } else if (text_equals(event->method, "Inspector.targetCrashed")) {
+    } else if (text_equals(event->method, "Inspector.targetCrashed") && !target->is_worker) {
         log_tab(tabs, "tab.crash", target->tab, NULL);
     }
 }
 
 void tabs_launch(struct tabs *tabs) {
     session_await(tabs->session, session_browser_phase(tabs->session));
-    watch_for(tabs, NULL, "page");
+    watch(tabs, NULL);
 }
 
 void tabs_start(struct tabs *tabs) {

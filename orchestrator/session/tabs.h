@@ -1,5 +1,5 @@
-/* The host's own view of the browser: it attaches to every tab and cross-site frame, logs where
- * they go, and tells the capture which tab is being worked in. */
+/* The host's own view of the browser: it attaches to every tab, cross-site frame and worker, logs
+ * where they go, and tells the capture which tab is being worked in. */
 #pragma once
 #include "orchestrator/session/session.h"
 

@@ -147,7 +147,9 @@ static void taken_in(void *user, const struct error *failure) {
     struct upload *upload = user;
     struct uploads *uploads = upload->uploads;
     struct session *session = uploads->session;
-    struct action action = {"agent", json_text_at(upload->note, "key"), "relay", "upload"};
+    const char *key = json_text_at(upload->note, "key");
+    struct action action = {text_equals(key, session_key(session)) ? "agent" : "operator", key,
+                            "relay", "upload"};
     uploads->copying--;
     uploads->taken -= failure != NULL;
     json_t *file = upload->file.kind

@@ -19,7 +19,7 @@ Test(url, a_log_gets_no_credentials_tokens_or_scripts) {
         {"about:blank", "about:blank"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        json_auto_t *logged = url_for_log(span_of(cases[i][0]));
+        json_auto_t *logged = url_for_log(span_of(cases[i][0]), NULL);
         cr_assert_str_eq(json_string_value(logged), cases[i][1]);
     }
 }

@@ -74,6 +74,7 @@ const names = [
   'data/actions.jsonl',
   download.path,
   'data/policy.json',
+  'data/report.html',
   'data/session.json',
   'data/video.mp4',
   'manifest-sha256.txt',
@@ -108,7 +109,11 @@ test('it verifies without a server: as exported, zipped again, and unpacked', as
     'signing.pub',
     `\ufeff${fs.readFileSync(publicKey, 'utf8').replaceAll('\n', '\r\n')}`,
   );
-  for (const file of [bundle, await repack(() => {}), folder, `${folder}/${id}/`]) {
+  const backslashed = await repack(() => {});
+  edit(backslashed, (text) =>
+    text.replace(new RegExp(`${id}/[\\w./-]*`, 'g'), (name) => name.replaceAll('/', '\\')),
+  );
+  for (const file of [bundle, backslashed, await repack(() => {}), folder, `${folder}/${id}/`]) {
     const { status, stdout } = await verify(file, windowsKey);
     assert.deepEqual([status, stdout.startsWith(`OK  session ${id}`)], [0, true], stdout);
   }
@@ -162,6 +167,18 @@ const tamperings = {
       fs.symlinkSync('policy.json', `${bag}/data/video.mp4`)
     ),
     /video\.mp4: is a link/,
+  ],
+  'a folder that a Mac has shown': [
+    (bag) => fs.writeFileSync(`${bag}/.DS_Store`, ''),
+    /as macOS does/,
+  ],
+  'a folder that Windows has shown': [
+    (bag) => fs.writeFileSync(`${bag}/data/Thumbs.db`, ''),
+    /as Windows does/,
+  ],
+  'a bundle zipped with its outer folder': [
+    (bag, top) => (fs.mkdirSync(`${top}/outer`), fs.renameSync(bag, `${top}/outer/${id}`)),
+    /zip the session's folder itself/,
   ],
   'a renamed folder': [(bag, top) => fs.renameSync(bag, `${top}/${other}`), /folder was renamed/],
   "another key's signature, with that key brought along": [

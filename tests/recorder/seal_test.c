@@ -45,7 +45,8 @@ Test(seal, a_crashed_session_becomes_a_bundle_that_verifies_and_sealing_twice_ch
     minisign_from_seed((unsigned char[crypto_sign_SEEDBYTES]){1}, &key);
     json_auto_t *order = unit_json("{'ids': ['s1']}");
     AUTO_FD int zip = file_open(scratch.fd, "s1.zip", O_WRONLY | O_CREAT, &err);
-    cr_assert(seal_sign(folder, "s1", &key, &err) && bundle_write(scratch.fd, order, zip, &err));
+    cr_assert(seal_sign(folder, "s1", &key, &(struct digest){""}, &err) &&
+              bundle_write(scratch.fd, order, zip, &err));
     AUTO_FREE char *path = memory_format("%s/s1.zip", scratch.path);
     json_auto_t *report = verify_bundle(path, &key.public, 1, &err);
     cr_assert(json_bool_or(report, "ok", false), "%s", json_compact(report));

@@ -1,0 +1,113 @@
+/* `vitrine hold`, `unhold`, `erase`, `audit` and `signing`. */
+#include "base/memory.h"
+#include "orchestrator/cli/client.h"
+#include "orchestrator/cli/evidence.h"
+#include "orchestrator/cli/output.h"
+#include "orchestrator/server/settings.h"
+#include "recorder/audit_check.h"
+#include "recorder/narrate.h"
+
+static bool act(struct invocation *call, const char *verb, const char *outcome, struct error *err) {
+    json_auto_t *body = json_pack("{so}", "reason", json_clean(flag_text(call, "reason")));
+    json_auto_t *answer = client_call("POST", body, err, "/v1/sessions/%s/%s", call->args[0], verb);
+    if (answer && !output_json(call, answer))
+        output_line(stdout, "The session %s is %s.", call->args[0], outcome);
+    return answer != NULL;
+}
+
+static bool hold(struct invocation *call, struct error *err) {
+    return act(call, "hold", "under a legal hold", err);
+}
+
+static bool unhold(struct invocation *call, struct error *err) {
+    return act(call, "unhold", "no longer held", err);
+}
+
+static bool erase(struct invocation *call, struct error *err) {
+    return act(call, "erase", "erased; the audit log has a signed record of that", err);
+}
+
+static void print_entry(void *user, struct span line, const json_t *entry) {
+    AUTO_FREE char *sentence = narrate_entry(entry);
+    if (flag_is_set(user, "json"))
+        printf("%.*s\n", (int)line.len, line.data);
+    else
+        output_line(stdout, "%5lld  %s  %-10s %s", (long long)json_int_or(entry, "seq", 0),
+                    json_text_or(entry, "time", ""), json_text_or(entry, "key", "(server)"),
+                    sentence);
+}
+
+/* From the files where they can be read, which takes no server's word for it. */
+static json_t *check_folder(const struct invocation *call, struct error *err) {
+    AUTO_FREE char *folder = settings_data_folder();
+    struct trust trust = {0};
+    if (folder && (getenv("VITRINE_DATA") || !getenv("VITRINE_URL")) && access(folder, R_OK) == 0)
+        return evidence_cli_trust(call, &trust, err)
+                   ? audit_check(folder, &trust, flag_text(call, "head"), err)
+                   : NULL;
+    if (flag_is_set(call, "key")) {
+        error_set(
+            err, ERR_INVALID,
+            "--key needs the data folder; run this on the server's machine, with VITRINE_DATA");
+        return NULL;
+    }
+    return flag_is_set(call, "head")
+               ? client_call("GET", NULL, err, "/v1/audit/verify?head=%s", flag_text(call, "head"))
+               : client_call("GET", NULL, err, "/v1/audit/verify");
+}
+
+static bool audit(struct invocation *call, struct error *err) {
+    if (!flag_is_set(call, "verify"))
+        return client_read_entries("/v1/audit", false, print_entry, call, err);
+    json_auto_t *report = check_folder(call, err);
+    if (report && !output_json(call, report) && json_bool_or(report, "ok", false))
+        printf("OK  %lld signed entries; %lld sessions are as sealed, and %lld were erased on "
+               "record.\n"
+               "    Keep this head elsewhere, and pass it next time with --head: %s\n",
+               (long long)json_int_or(report, "entries", 0),
+               (long long)json_int_or(report, "sessions", 0),
+               (long long)json_int_or(report, "erased", 0), json_text_or(report, "head", ""));
+    return report && evidence_cli_judge(call, "the data folder", report, err);
+}
+
+static bool print_keys(const struct invocation *call, const char *method, struct error *err) {
+    static const struct column columns[] = {{"ID", "id"}, {"CURRENT", "current"}, {0}};
+    json_auto_t *keys = client_call(method, NULL, err, "/v1/signing-keys");
+    if (keys && !output_json(call, keys))
+        output_table(keys, columns, "No keys.");
+    return keys != NULL;
+}
+
+static bool list_keys(struct invocation *call, struct error *err) {
+    return print_keys(call, "GET", err);
+}
+
+static bool rotate(struct invocation *call, struct error *err) {
+    return print_keys(call, "POST", err);
+}
+
+static const struct flag reason_flags[] = {
+    {"reason", "TEXT", "why, for the audit log", .required = true}, FLAG_JSON, {0}};
+
+static const struct flag audit_flags[] = {
+    {"verify", .help = "check its chain and signatures, and every session on disk against it"},
+    {"head", "HASH",
+     .help = "with --verify: a head from an earlier check, which it must still hold"},
+    {"key", "FILE", "with --verify: a public key to trust, in place of this machine's",
+     .repeats = true},
+    FLAG_JSON,
+    {0},
+};
+
+const struct command custody_commands[] = {
+    {"hold", "ID", "Put a session under a legal hold, which stops any deletion", 1, 1, reason_flags,
+     .run = hold},
+    {"unhold", "ID", "Lift a legal hold", 1, 1, reason_flags, .run = unhold},
+    {"erase", "ID", "Delete a sealed session, leaving a signed record", 1, 1, reason_flags,
+     .run = erase},
+    {"audit", "", "Print or check the server's audit log", .flags = audit_flags, .run = audit},
+    {"signing list", "", "List the current and the retired signing keys", .flags = json_flags,
+     .run = list_keys},
+    {"signing rotate", "", "Sign with a new key from now on", .flags = json_flags, .run = rotate},
+    {0},
+};

@@ -1,0 +1,166 @@
+#include "orchestrator/server/audit.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/send_log.h"
+#include "recorder/action_log.h"
+#include "recorder/audit_check.h"
+
+#define VIEWING_MS 60000
+#define SYNC_DELAY_MS 50
+
+struct audit_log {
+    struct action_log log;
+    struct timer *sync, *forget;
+    json_t *viewings;
+};
+
+bool audit_sync(const struct server *server, struct error *err) {
+    return fdatasync(server->audit->log.fd) == 0 ||
+           error_set(err, ERR_SYSTEM, "cannot write the audit log: %m");
+}
+
+static bool sync_job(void *server, struct error *err) {
+    return audit_sync(server, err);
+}
+
+static void synced(void *user, const struct error *failure) {
+    (void)user;
+    if (failure)
+        log_error("%s", failure->message);
+}
+
+static void sync_soon(void *server) {
+    job_run(((struct server *)server)->loop, sync_job, synced, server);
+}
+
+static void forget_viewings(void *audit) {
+    json_object_clear(((struct audit_log *)audit)->viewings);
+}
+
+/* Only the last whole line is needed to go on. What follows it was torn by a crash. */
+static bool find_end(int fd, struct action_chain *chain, struct error *err) {
+    AUTO_BYTES struct bytes tail = {.limit = 2 * ACTION_LINE_LIMIT + 2};
+    off_t size = lseek(fd, 0, SEEK_END),
+          from = size > (off_t)tail.limit ? size - (off_t)tail.limit : 0;
+    if (lseek(fd, from, SEEK_SET) < 0 || !file_read_all(fd, &tail, err))
+        return false;
+    const char *end = memrchr(tail.data, '\n', tail.len);
+    const char *before = end ? memrchr(tail.data, '\n', (size_t)(end - tail.data)) : NULL;
+    const char *start = before ? before + 1 : tail.data;
+    if (end) {
+        json_auto_t *last = json_loadb(start, (size_t)(end - start), 0, NULL);
+        chain->seq = json_int_or(last, "seq", 0);
+        chain->size = from + (end + 1 - tail.data);
+        chain->head = crypto_digest((struct span){start, (size_t)(end - start)});
+    }
+    if ((end || from) && !chain->seq)
+        return error_set(err, ERR_CONFLICT, "its last entry is damaged; restore it from a backup");
+    return ftruncate(fd, chain->size) == 0 || error_set(err, ERR_SYSTEM, "cannot repair it: %m");
+}
+
+bool audit_open(struct server *server, struct error *err) {
+    AUTO_FD int fd = file_open(server->data.fd, AUDIT_LOG, O_RDWR | O_CREAT, err);
+    struct action_chain chain;
+    action_chain_init(&chain);
+    if (fd < 0 || !find_end(fd, &chain, err))
+        return error_prefix(err, AUDIT_LOG);
+    struct audit_log *audit = server->audit = memory_new(sizeof *audit);
+    action_log_init(&audit->log, take_fd(&fd), &chain);
+    audit->log.signer = &server->data.signing;
+    audit->sync = timer_new(server->loop, sync_soon, server);
+    audit->forget = timer_new(server->loop, forget_viewings, audit);
+    audit->viewings = json_object();
+    return chain.seq ||
+           audit_write(server, NULL, "audit.start", json_pack("{si}", "formatVersion", 1), err);
+}
+
+bool audit_write(struct server *server, const char *key, const char *type, json_t *fields,
+                 struct error *err) {
+    struct action action = {key ? "operator" : "system", key, "server", type};
+    timer_ensure(server->audit->sync, SYNC_DELAY_MS);
+    return action_log_append(&server->audit->log, &action, clock_wall_ms(), -1, fields, err) ||
+           error_prefix(err, "refused, as it cannot be written to the audit log");
+}
+
+bool audit_viewing(const struct request *request, const char *what, struct error *err) {
+    struct server *server = request->owner;
+    AUTO_FREE char *viewing =
+        memory_format("%s %s %s", key_name(request->key), request->params[0], what);
+    if (json_object_get(server->audit->viewings, viewing))
+        return true;
+    if (!audit_write(server, key_name(request->key), "view",
+                     json_pack("{ss ss}", "session", request->params[0], "what", what), err))
+        return false;
+    json_object_set_new(server->audit->viewings, viewing, json_true());
+    timer_ensure(server->audit->forget, VIEWING_MS);
+    return true;
+}
+
+static bool sees_all(const struct request *request, struct error *err) {
+    return !json_array_size(json_object_get(request->key, "identities")) ||
+           error_set(err, ERR_DENIED, "the audit log covers every identity, and this key does not");
+}
+
+bool api_audit_read(struct server *server, struct request *request, struct error *err) {
+    int64_t after = 0;
+    int fd = sees_all(request, err) && send_log_position(request, &after, err)
+                 ? file_open(server->data.fd, AUDIT_LOG, O_RDONLY, err)
+                 : -1;
+    if (fd >= 0)
+        send_log(request, fd, after, false);
+    return fd >= 0;
+}
+
+static void verified(void *user, int status, struct span output) {
+    json_t *report = status ? NULL : json_loadb(output.data, output.len, 0, NULL);
+    if (report)
+        http_reply_json(user, 200, report);
+    else
+        http_reply_error(
+            user, &(struct error){ERR_SYSTEM, "the check could not be run; see the server's log"});
+}
+
+bool api_audit_verify(struct server *server, struct request *request, struct error *err) {
+    struct path program;
+    const char *argv[] = {program.text, "audit", NULL};
+    json_auto_t *order = json_pack("{ss*}", "head", http_query(request, "head"));
+    AUTO_FREE char *text = json_compact(order);
+    return sees_all(request, err) && process_find_helper("vitrine-evidence", &program, err) &&
+           process_run(server->loop, argv, span_of(text), server->data.fd, verified, request, err);
+}
+
+bool api_signing_keys(struct server *server, struct request *request, struct error *err) {
+    AUTO_FREE char *folder = memory_format("/proc/self/fd/%d", server->data.fd);
+    struct trust trust = {0};
+    if (!trust_add_data_folder(&trust, folder, err))
+        return false;
+    json_t *keys = json_array();
+    for (size_t i = 0; i < trust.count; i++) {
+        AUTO_FREE char *file = minisign_public_write(&trust.keys[i]);
+        json_array_append_new(keys, json_pack("{ss sb ss}", "id", minisign_id(&trust.keys[i]).text,
+                                              "current", i == 0, "publicKey", file));
+    }
+    http_reply_json(request, 200, keys);
+    return true;
+}
+
+/* The old key signs the entry that names the new one. Rare enough to block the loop for its syncs.
+ */
+bool api_signing_rotate(struct server *server, struct request *request, struct error *err) {
+    unsigned char seed[crypto_sign_SEEDBYTES];
+    struct minisign_secret next;
+    randombytes_buf(seed, sizeof seed);
+    minisign_from_seed(seed, &next);
+    AUTO_FREE char *file = minisign_public_write(&next.public);
+    return audit_write(
+               server, key_name(request->key), "signing.rotate",
+               json_pack("{ss ss}", "to", minisign_id(&next.public).text, "publicKey", file),
+               err) &&
+           data_folder_rotate(&server->data, seed, err) && api_signing_keys(server, request, err);
+}

@@ -1,0 +1,20 @@
+/* The server-wide audit log: chained like an action log, with each entry signed. An act is written
+ * before it is done, and is refused if it cannot be. Entries are synced to disk just afterwards,
+ * off the loop. */
+#pragma once
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/server.h"
+
+bool audit_open(struct server *server, struct error *err);
+/* Takes `fields`. `key` is the name of the API key that acts; NULL for the server itself. */
+bool audit_write(struct server *server, const char *key, const char *type, json_t *fields,
+                 struct error *err);
+/* The same key looking at the same thing within a minute makes one entry: players ask in many
+ * ranges. */
+bool audit_viewing(const struct request *request, const char *what, struct error *err);
+bool audit_sync(const struct server *server, struct error *err); /* blocks; for any thread */
+
+bool api_audit_read(struct server *server, struct request *request, struct error *err);
+bool api_audit_verify(struct server *server, struct request *request, struct error *err);
+bool api_signing_keys(struct server *server, struct request *request, struct error *err);
+bool api_signing_rotate(struct server *server, struct request *request, struct error *err);

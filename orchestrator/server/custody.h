@@ -1,0 +1,12 @@
+/* Legal holds, erasure and retention. The catalog decides between a hold and an erasure in one
+ * statement, so neither can slip past the other. An erasure is first marked, then put on record,
+ * then carried out, and one that a crash interrupted is finished at the next start. */
+#pragma once
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/server.h"
+
+void custody_start(struct server *server); /* erases what has passed its time, now and each hour */
+
+bool api_hold(struct server *server, struct request *request, struct error *err);
+bool api_unhold(struct server *server, struct request *request, struct error *err);
+bool api_erase(struct server *server, struct request *request, struct error *err);

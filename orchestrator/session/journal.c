@@ -1,0 +1,47 @@
+/* How entries reach the action log, and what is kept out of them; see session.h. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/redact.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "orchestrator/session/capture.h"
+#include "orchestrator/session/observer.h"
+#include "orchestrator/session/session.h"
+
+#define URL_LIMIT (2 * KIB)
+
+/* Secrets go before the cut, which could otherwise leave the start of one. */
+json_t *session_text(const struct session *session, struct span text, size_t limit) {
+    json_auto_t *longer =
+        json_pack("[o]", json_clean_span(text, limit + 3 * (size_t)REDACT_MAX_SECRET));
+    secrets_conceal_in_log(&session->secrets, longer);
+    return json_clean_span(json_span(json_array_get(longer, 0)), limit);
+}
+
+json_t *session_url(const struct session *session, struct span url) {
+    json_auto_t *masked = url_for_log(url, session->masked_parameters);
+    return session_text(session, json_span(masked), URL_LIMIT);
+}
+
+bool session_log(struct session *session, const struct action *action, json_t *fields) {
+    static const char *const pictured[] = {"navigate", "click",   "input",    "select", "submit",
+                                           "download", "fulfill", "tab.show", "note",   NULL};
+    struct error err;
+    if (!session->start_steady_ms || session->state == SESSION_ENDED) {
+        json_decref(fields);
+        return false;
+    }
+    bool worth_a_still =
+        text_listed(action->type, pictured) && !text_equals(json_text_at(fields, "frame"), "child");
+    if (worth_a_still || text_equals(action->type, "secret")) /* so that typing keeps its place */
+        observer_flush(session->observer);
+    secrets_conceal_in_log(&session->secrets, fields);
+    if (!action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
+                           &err)) {
+        session_end(session, "logFailed", err.message, NULL);
+        return false;
+    }
+    if (worth_a_still)
+        capture_want_still(session->capture, session->log.seq);
+    return true;
+}

@@ -1,0 +1,20 @@
+/* What happens inside pages, in human terms, whichever client or script does it: clicks, typing,
+ * choices, submissions, dialogs and errors. observer.js reports the first three from an isolated
+ * world. Clients are not told of that world, and may not name it. */
+#pragma once
+#include "orchestrator/session/session.h"
+
+struct observer *observer_new(struct session *session);
+void observer_free(struct observer *observer);
+
+void observer_attach(struct observer *observer,
+                     const char *cdp_session); /* before its first script */
+void observer_detach(struct observer *observer, const char *target);
+/* For an event on the host's session with a target. */
+void observer_event(struct observer *observer, const char *target, int tab,
+                    const struct cdp_message *event);
+void observer_flush(struct observer *observer); /* logs typing that is still being gathered */
+
+bool observer_admit(const struct observer *observer, const struct cdp_command *command,
+                    struct error *err);
+bool observer_hides(const struct observer *observer, const struct cdp_message *event);

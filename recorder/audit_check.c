@@ -1,0 +1,113 @@
+#include "recorder/audit_check.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "recorder/action_log.h"
+#include "recorder/bag.h"
+#include "recorder/verify.h"
+
+struct audit {
+    const char *folder, *known_head;
+    const struct trust *trust;
+    struct action_chain chain;
+    json_t *sealed; /* by id: its tag manifest's hash, or null once it is erased */
+    json_t *found, *problems;
+    int64_t kept, erased;
+};
+
+static void complain(struct audit *audit, const char *file, const char *problem) {
+    if (json_array_size(audit->problems) < VERIFY_MAX_PROBLEMS)
+        json_array_append_new(audit->problems, json_pack("{so so}", "file", json_clean(file),
+                                                         "problem", json_clean(problem)));
+}
+
+static void check_line(void *user, struct span line) {
+    struct audit *audit = user;
+    json_auto_t *entry = json_loadb(line.data, line.len, 0, NULL);
+    const char *type = json_text_at(entry, "type"), *id = json_text_at(entry, "session");
+    if (text_equals(audit->known_head, audit->chain.head.hex))
+        audit->known_head = NULL;
+    if (!action_line_is_signed(line, audit->trust->keys, audit->trust->count)) {
+        AUTO_FREE char *problem =
+            memory_format("entry %lld is not signed by a trusted key", (long long)audit->chain.seq);
+        complain(audit, AUDIT_LOG, problem);
+    } else if (text_is_name(id) && (text_equals(type, "seal") || text_equals(type, "erase"))) {
+        json_object_set(audit->sealed, id,
+                        text_equals(type, "seal") ? json_at(entry, "sha256") : json_null());
+    }
+}
+
+static bool feed(void *chain, struct span piece, struct error *err) {
+    return action_chain_feed(chain, piece, err);
+}
+
+static bool note_folder(void *user, const struct file_entry *entry, struct error *err) {
+    (void)err;
+    return json_object_set_new_nocheck(((struct audit *)user)->found, entry->name, json_true()) ==
+           0;
+}
+
+static void check_session(struct audit *audit, int data_fd, const char *id,
+                          const char *sealed_hash) {
+    AUTO_FREE char *place = memory_format(AUDIT_SESSIONS "/%s", id),
+                   *live = memory_format("live/%s", id);
+    AUTO_FREE char *manifest = memory_format("%s/" BAG_TAG_MANIFEST, place),
+                   *path = memory_format("%s/%s", audit->folder, place);
+    AUTO_BYTES struct bytes text = {.limit = 4 * KIB};
+    struct error err;
+    if (faccessat(data_fd, live, F_OK, 0) == 0 && faccessat(data_fd, place, F_OK, 0) < 0)
+        return; /* the entry comes just before the move */
+    audit->kept++;
+    if (faccessat(data_fd, place, F_OK, 0) < 0) {
+        complain(audit, place, "is missing: it was sealed, and no erasure is on record");
+        return;
+    }
+    if (!file_read(data_fd, manifest, &text, &err) ||
+        !text_equals(crypto_digest(bytes_span(&text)).hex, sealed_hash))
+        complain(audit, place, "is not the session that was sealed");
+    json_auto_t *report = verify_bundle(path, audit->trust->keys, audit->trust->count, &err);
+    if (!report)
+        complain(audit, place, err.message);
+    const json_t *first = json_array_get(json_object_get(report, "problems"), 0);
+    if (first)
+        complain(audit, json_text_at(first, "file"), json_text_at(first, "problem"));
+}
+
+json_t *audit_check(const char *data_folder, const struct trust *trust, const char *known_head,
+                    struct error *err) {
+    json_auto_t *sealed = json_object(), *found = json_object(), *problems = json_array();
+    struct audit audit = {data_folder,      known_head,     trust,
+                          .sealed = sealed, .found = found, .problems = problems};
+    AUTO_FD int data = open(data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int sessions = file_open(data, AUDIT_SESSIONS, O_RDONLY | O_DIRECTORY, err);
+    /* The folders first: one that appears after this has its entry in the log already. */
+    if (sessions >= 0 && !file_walk(sessions, 1, note_folder, &audit, err))
+        return NULL;
+    AUTO_FD int log = file_open(data, AUDIT_LOG, O_RDONLY, err);
+    if (log < 0)
+        return NULL;
+    action_chain_init(&audit.chain);
+    audit.chain.on_line = check_line;
+    audit.chain.user = &audit;
+    if (!file_pour(log, feed, &audit.chain, err))
+        complain(&audit, AUDIT_LOG, err->message);
+    action_chain_clear(&audit.chain);
+    if (audit.known_head)
+        complain(&audit, AUDIT_LOG,
+                 "lacks the entry with the given head: it was cut short or replaced");
+    const char *id;
+    json_t *hash;
+    json_object_foreach (sealed, id, hash) {
+        audit.erased += json_is_null(hash);
+        if (json_is_string(hash))
+            check_session(&audit, data, id, json_string_value(hash));
+    }
+    json_object_foreach (found, id, hash)
+        if (!json_object_get(sealed, id))
+            complain(&audit, id, "is on disk, but the audit log has no seal for it");
+    return json_pack("{sb sI ss sI sI sO}", "ok", !json_array_size(problems), "entries",
+                     (json_int_t)audit.chain.seq, "head", audit.chain.head.hex, "sessions",
+                     (json_int_t)audit.kept, "erased", (json_int_t)audit.erased, "problems",
+                     problems);
+}

@@ -1,0 +1,77 @@
+#include "recorder/summary.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "recorder/action_log.h"
+#include "recorder/narrate.h"
+
+void summary_init(struct summary *summary) {
+    *summary =
+        (struct summary){NULL, json_object(), json_array(), json_array(), json_array(), 0, 0, 0, 0};
+}
+
+void summary_clear(struct summary *summary) {
+    json_decref(summary->start);
+    json_decref(summary->sites);
+    json_decref(summary->files);
+    json_decref(summary->rows);
+    json_decref(summary->interventions);
+}
+
+static void add_site(struct summary *summary, const json_t *entry) {
+    const char *host = json_text_or(entry, "host", "");
+    json_t *site = json_object_get(summary->sites, host);
+    if (!site && json_object_size(summary->sites) < SUMMARY_MAX_SITES)
+        json_object_set_new(
+            summary->sites, host,
+            site = json_pack("{ss si si}", "host", host, "connections", 0, "refusals", 0));
+    bool refused = narrate_is_refusal(entry);
+    const char *count = refused ? "refusals" : "connections";
+    json_object_set_new(site, count, json_integer(json_int_or(site, count, 0) + 1));
+    if (refused || !json_at(site, "rule"))
+        json_object_set(site, "rule", json_object_get(entry, "rule"));
+}
+
+static void add_file(struct summary *summary, const json_t *entry) {
+    static const char *const kept[] = {"id", "name", "size", "sha256", "verdict", "reason", "path"};
+    json_t *file = json_pack("{sO*}", "kind", json_object_get(entry, "type"));
+    for (size_t i = 0; i < COUNT(kept); i++)
+        json_object_set(file, kept[i], json_object_get(entry, kept[i]));
+    json_array_append_new(summary->files, file);
+}
+
+/* Typing with pauses gives an entry for each stretch, of which the last says it all. */
+static bool continues_typing(const json_t *before, const json_t *entry) {
+    return text_equals(json_text_at(before, "type"), "input") &&
+           text_equals(json_text_at(entry, "type"), "input") &&
+           json_equal(json_at(before, "name"), json_at(entry, "name")) &&
+           text_starts(json_text_or(entry, "text", ""), json_text_or(before, "text", ""));
+}
+
+void summary_add(struct summary *summary, struct span line) {
+    if (action_line_is(line, "command") && !span_contains(line, "\"refused\":"))
+        return; /* most lines, so they are not parsed */
+    json_auto_t *entry = json_loadb(line.data, line.len, JSON_ALLOW_NUL, NULL);
+    const char *type = json_text_or(entry, "type", "");
+    if (text_equals(type, "session.start") && !summary->start)
+        summary->start = json_incref(entry);
+    if (text_equals(type, "egress"))
+        add_site(summary, entry);
+    if (text_equals(type, "download") || text_equals(type, "upload"))
+        add_file(summary, entry);
+    summary->refusals += narrate_is_refusal(entry);
+    summary->supplied += text_equals(type, "fulfill");
+    summary->gaps += text_equals(type, "video.gap");
+    if (text_equals(json_text_at(entry, "actor"), "operator") &&
+        json_array_size(summary->interventions) < SUMMARY_MAX_ROWS)
+        json_array_append(summary->interventions, entry);
+    size_t count = json_array_size(summary->rows);
+    if (narrate_is_routine(entry))
+        return;
+    if (count && continues_typing(json_array_get(summary->rows, count - 1), entry))
+        json_array_set(summary->rows, count - 1, entry);
+    else if (count < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
+        json_array_append(summary->rows, entry);
+    else
+        summary->rows_left_out++;
+}

@@ -1,0 +1,16 @@
+/* The public keys whose signatures a check accepts. A bundle's own word is never among them. */
+#pragma once
+#include "recorder/minisign.h"
+
+#define TRUST_MAX_KEYS 256
+#define TRUST_CURRENT "signing.pub"
+#define TRUST_RETIRED "retired-keys"
+
+struct trust {
+    struct minisign_public keys[TRUST_MAX_KEYS];
+    size_t count;
+};
+
+bool trust_add_file(struct trust *trust, const char *path, struct error *err);
+bool trust_add_data_folder(struct trust *trust, const char *folder,
+                           struct error *err); /* current first */

@@ -1,0 +1,324 @@
+// The log in human terms, what is kept out of it, and the report.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { after, test } from 'node:test';
+import puppeteer from 'puppeteer-core';
+import { openBare, openPage } from '../support/clients.mjs';
+import { sessionProcesses } from '../support/processes.mjs';
+import { Server, mustRun, sleep, tempFolder, until } from '../support/server.mjs';
+import { colourPage, startSite } from '../support/site.mjs';
+import { colourChanges, coloursOf, probe } from '../support/video.mjs';
+
+const HOSTILE = '=cmd|"<img src=x onerror=alert(1)></script>\u001b[2J';
+const site = await startSite({
+  '/pay': `<form action="/paid"><label>Amount <input name="amount"></label>
+    <input id="secret" name="s3" type="password" aria-label="Enter it"><input id="card" name="n" autocomplete="cc-number">
+    <input id="once" name="otp"><input class="unknown"><input id="memo" name="memo"><input id="private" name="diagnosis">
+    <label>Currency <select name="c"><option>EUR<option>CHF</select></label><label><input type="checkbox" id="agree"> I agree</label>
+    <button><b>Pay</b> invoice</button></form><button id="later" onclick="">Remind me</button>`,
+  '/paid': (_, response) => void response.setHeader('set-cookie', 'receipt=MARKER').end('Paid'),
+  '/missing': (_, response) => void response.writeHead(404).end(),
+  '/worker.js': 'fetch("/from-worker")',
+  '/deaf':
+    '<script>addEventListener("click", (event) => event.stopImmediatePropagation(), true)</script><button>Quiet</button>',
+  '/hostile': `<button>${HOSTILE.replaceAll('<', '&lt;')}</button>`,
+  '/red': colourPage('red', '<button onclick="window.open(`/green`)">Open</button>'),
+  '/green': colourPage('lime'),
+});
+const server = await Server.start();
+after(() => server.stop());
+for (const engine of ['shell', 'full']) await server.identity(engine, { browser: { engine } });
+const open = (t, identity = 'shell', more) => openPage(t, server, { identity, ...more });
+const everything = async (id) => mustRun('unzip', ['-p', await server.bundle(id), '-x', '*.mp4']);
+
+async function assertStory(id, ...lines) {
+  await server.release(id);
+  const story = await server.mustCli(['session', 'log', id]);
+  let from = 0;
+  for (const line of lines) {
+    const at = story.slice(from).search(line);
+    assert.ok(at >= 0, `${line} should come next in:\n${story}`);
+    from += at;
+  }
+}
+
+for (const engine of ['shell', 'full']) {
+  test(`${engine}: the log tells what Playwright did, and no sensitive text is in the bundle`, async (t) => {
+    await server.identity('private', {
+      browser: { engine },
+      recording: { maskFields: ['Diagnosis'] },
+    });
+    const { id, page } = await open(t, 'private');
+    await page.goto(site.url('a.test', '/pay'));
+    await page.getByLabel('Amount').fill('120.50');
+    await page.$eval('#secret', (field) => (field.type = 'text'));
+    for (const selector of ['#secret', '#card', '#once', '.unknown', '#private'])
+      await page.fill(selector, 'MARKER');
+    await page.fill('#memo', '4111 1111 1111 1111');
+    await page.selectOption('select', 'CHF');
+    await page.check('#agree');
+    await page.getByRole('button', { name: 'Pay invoice' }).click();
+    await page.waitForURL('**/paid?*');
+    assert.match(site.seen('/paid').at(-1).url, /s3=MARKER/);
+    await assertStory(
+      id,
+      /agent +Navigated to .*\/pay/,
+      /Typed "120.50" in the field "Amount"/,
+      /Typed hidden text in the field "Enter it"/,
+      /Chose "CHF" in the list "Currency"/,
+      /Set the checkbox "I agree" to true/,
+      /agent +Clicked the button "Pay invoice"/,
+      /Submitted a form to .*amount=120.50&s3=\*\*\*/,
+      /GET .*\/paid.*: 200/,
+      /The cookie "receipt" of a.test was set/,
+    );
+    assert.deepEqual((await everything(id)).match(/.{0,80}(MARKER|4111.1111)/g), null);
+  });
+}
+
+test('the same for Puppeteer, which types key by key', async (t) => {
+  const { id, connectUrl } = await openBare(t, server, { identity: 'shell' });
+  const [page] = await (await puppeteer.connect({ browserWSEndpoint: connectUrl })).pages();
+  await page.goto(site.url('a.test', '/pay'));
+  await page.type('[name=amount]', '99');
+  await page.type('#secret', 'MARKER');
+  await Promise.all([page.waitForNavigation(), page.keyboard.press('Enter')]);
+  await assertStory(
+    id,
+    /Typed "99" in the field "Amount"/,
+    /Typed hidden text/,
+    /Submitted a form/,
+  );
+  assert.doesNotMatch(await everything(id), /MARK/);
+});
+
+test('scripts, cross-site frames, popups, workers, dialogs and errors are all in it', async (t) => {
+  const { id, page, context } = await open(t);
+  await page.goto(site.url('a.test'));
+  await page.setContent(
+    `<iframe src="${site.url('b.test', '/pay')}"></iframe><button>After open</button>`,
+  );
+  await page.click('button');
+  await page.frameLocator('iframe').locator('#later').click();
+  const [popup] = await Promise.all([
+    context.waitForEvent('page'),
+    page.evaluate('void window.open("/pay")'),
+  ]);
+  await popup.waitForSelector('#later');
+  await Promise.all([
+    popup.waitForNavigation(),
+    popup.evaluate('later.click(); document.forms[0].submit()'),
+  ]);
+  await popup.close();
+  page.on('dialog', (dialog) => dialog.accept('MARKER'));
+  await page.evaluate('prompt("Your code?")');
+  await page.evaluate('fetch("/missing", { method: "POST" })');
+  await Promise.all([
+    page.waitForEvent('pageerror'),
+    page.evaluate('void setTimeout(() => null.x)'),
+  ]);
+  await page.evaluate('void new Worker("/worker.js")');
+  await until(
+    async () => (await server.log(id, 'request')).some(({ url }) => url.endsWith('/from-worker')),
+    'the worker',
+  );
+  await assertStory(
+    id,
+    /Clicked the button "After open"/,
+    /Clicked the button "Remind me"/,
+    /Opened tab 2 from tab 1/,
+    /page +A script clicked the button "Remind me"/,
+    /Submitted a form/,
+    /Closed tab 2/,
+    /dialog \(prompt\): "Your code\?"/,
+    /accepted, with hidden text/,
+    /POST .*\/missing: 404/,
+    /error: TypeError/,
+  );
+  assert.doesNotMatch(await everything(id), /MARKER/);
+});
+
+test('neither page nor client can silence or forge what is observed', async (t) => {
+  const { id, client } = await openBare(t, server, { identity: 'shell' });
+  const send = (method, params) => client.ask(method, params, client.tab);
+  for (const domain of ['Runtime', 'Debugger']) await send(`${domain}.enable`);
+  await send('Page.navigate', { url: site.url('a.test', '/deaf') });
+  await until(() => client.evaluate('!!document.querySelector("button")'), 'the page');
+  const contexts = client.events.filter(
+    ({ method }) => method === 'Runtime.executionContextCreated',
+  );
+  assert.deepEqual(
+    contexts.filter(({ params }) => params.context.name),
+    [],
+  );
+  // A debugger can find the world's id and name. Neither is of use.
+  const script = client.events.findLast(
+    ({ params }) => params.executionContextAuxData?.type === 'isolated',
+  ).params;
+  const name = (
+    await send('Debugger.getScriptSource', { scriptId: script.scriptId })
+  ).result.scriptSource.match(/'(\w{32})'/)[1];
+  const refused = [
+    ['Runtime.evaluate', { expression: '1', contextId: script.executionContextId }],
+    [
+      'Runtime.callFunctionOn',
+      { functionDeclaration: '() => 1', executionContextId: script.executionContextId },
+    ],
+    ['Page.createIsolatedWorld', { frameId: client.targetId, worldName: name }],
+    ['Page.addScriptToEvaluateOnNewDocument', { source: '1', worldName: name }],
+    ['Runtime.addBinding', { name }],
+  ];
+  for (const attempt of refused) assert.ok((await send(...attempt)).error, attempt[0]);
+  assert.equal(await client.evaluate(`typeof window["${name}"]`), 'undefined');
+  for (const domain of ['Runtime', 'Page', 'Network']) await send(`${domain}.disable`);
+  for (const type of ['mousePressed', 'mouseReleased'])
+    await send('Input.dispatchMouseEvent', { type, x: 20, y: 18, button: 'left', clickCount: 1 });
+  await server.release(id);
+  assert.deepEqual(
+    (await server.log(id, 'click')).map(({ name, source }) => [name, source]),
+    [['Quiet', 'page']],
+  );
+  assert.equal((await server.log(id, 'command')).find(({ x }) => x).source, 'relay');
+});
+
+test('full recording has scripts and parameters, and still no registered secret', async (t) => {
+  await server.identity('verbose', {
+    recording: { commands: 'full', maskParameters: ['patient'] },
+    secrets: { token: { origins: ['https://a.test'] } },
+  });
+  await server.mustCli(['secret', 'set', 'verbose', 'token'], { input: 'MARKER "x"' });
+  const { id, page } = await open(t, 'verbose');
+  await page.goto(site.url('a.test', '/pay?patient=ann'));
+  await page.fill('#memo', 'MARKER "x"');
+  await page.evaluate(() => 'a script of the agent');
+  await server.release(id);
+  assert.match((await server.log(id, 'navigate'))[0].url, /patient=\*\*\*/);
+  const text = await everything(id);
+  assert.match(text, /a script of the agent/);
+  assert.doesNotMatch(text, /MARKER/);
+});
+
+for (const engine of ['shell', 'full']) {
+  test(`${engine}: the video follows a popup and comes back`, async (t) => {
+    const { id, page, context } = await open(t, engine);
+    await page.goto(site.url('a.test', '/red'));
+    await page.screenshot();
+    const [popup] = await Promise.all([context.waitForEvent('page'), page.click('button')]);
+    await popup.waitForLoadState();
+    await sleep(1000);
+    await popup.close();
+    await sleep(1000);
+    await server.release(id);
+    assert.deepEqual(
+      (await coloursOf(await server.video(id))).filter((colour) => colour !== 'other'),
+      ['red', 'lime', 'red'],
+    );
+  });
+}
+
+test('any viewport fits the canvas, and no picture is stamped before its entry', async (t) => {
+  const { id, browser } = await open(t);
+  for (const [colour, width, height] of [
+    ['blue', 390, 844],
+    ['yellow', 2560, 1440],
+  ]) {
+    const page = await browser.newPage({ viewport: { width, height } });
+    await page.setContent(
+      colourPage(
+        'white',
+        `<button onclick="document.body.style.background = '${colour}'">${colour}</button>`,
+      ),
+    );
+    await page.click('button');
+    await sleep(1000);
+  }
+  await server.release(id);
+  const file = await server.video(id);
+  assert.equal((await probe(file)).width, 1280);
+  const changes = await colourChanges(file);
+  for (const { name, ms } of await server.log(id, 'click'))
+    assert.ok(changes.find(({ colour }) => colour === name).ms > ms - 200);
+});
+
+test('frames that are dropped behind a stalled recorder are a gap in the log', async (t) => {
+  const { id, client } = await openBare(t, server);
+  const { recorder } = sessionProcesses(id);
+  process.kill(recorder.pid, 'SIGSTOP');
+  await client.evaluate(`new Promise((resolve) => {
+    const canvas = Object.assign(document.body.appendChild(document.createElement('canvas')), { width: 1280, height: 720 });
+    const image = new ImageData(1280, 720);
+    for (let i = 0; i < image.data.length; i++) image.data[i] = i % 4 === 3 ? 255 : Math.random() * 256;
+    let frames = 0;
+    const timer = setInterval(() => {
+      canvas.getContext('2d').putImageData(image, frames % 7, 0);
+      if (++frames === 25) resolve(clearInterval(timer));
+    }, 150);
+  })`);
+  process.kill(recorder.pid, 'SIGCONT');
+  await server.release(id);
+  assert.match((await server.log(id, 'video.gap'))[0].reason, /fell behind/);
+});
+
+test('the report flags a supplied response, keeps page text as text, and seeks the video', async (t) => {
+  const { id, page, context } = await open(t, 'shell', { userMetadata: { job: HOSTILE } });
+  await page.goto(site.url('a.test', '/hostile'));
+  await page.click('button');
+  await (await context.newCDPSession(page)).send('Vitrine.annotate', { text: HOSTILE });
+  await page.route('**/receipt', (route) => route.fulfill({ body: 'Paid' }));
+  await page.goto(site.url('a.test', '/receipt'));
+  await sleep(500);
+  await page.goto(site.url('refused.example')).catch(() => {});
+  const operator = (await server.mustCli(['key', 'create', 'olga', '--role', 'operator'])).trim();
+  await server.api('POST', `/v1/sessions/${id}`, { status: 'REQUEST_RELEASE' }, operator);
+  const [fulfill] = await server.log(id, 'fulfill');
+  assert.deepEqual([fulfill.url, fulfill.source], [site.url('a.test', '/receipt'), 'relay']);
+  assert.equal(
+    (await server.log(id, 'request')).find(({ url }) => url === fulfill.url).supplied,
+    true,
+  );
+
+  const folder = tempFolder();
+  await mustRun('unzip', ['-q', await server.bundle(id), '-d', folder]);
+  const reader = await open(t);
+  const fetched = [];
+  await reader.page.route('**', (route) => {
+    const name = route.request().url().split('/').pop();
+    fetched.push(name);
+    const body = fs.readFileSync(`${folder}/${id}/data/${name}`);
+    const range = {
+      'accept-ranges': 'bytes',
+      'content-range': `bytes 0-${body.length - 1}/${body.length}`,
+    };
+    return route.fulfill(
+      name === 'video.mp4'
+        ? { status: 206, headers: range, body }
+        : { contentType: 'text/html', body },
+    );
+  });
+  await reader.page.goto(site.url('a.test', '/report.html'));
+  const text = await reader.page.innerText('body');
+  for (const part of [
+    /key admin, acting as the identity shell/,
+    /Responses supplied by the agent's client: 1/,
+    /Sites refused[^]*refused\.example/,
+    /Human interventions[^]*by the key olga[^]*Timeline/,
+    /Clicked the button "=cmd\|"<img src=x onerror=alert\(1\)><\/script>/,
+  ])
+    assert.match(text, part);
+  assert.ok(
+    await reader.page.$$eval(
+      'img',
+      (images) => images.length > 0 && images.every((image) => image.naturalWidth === 1280),
+    ),
+  );
+  await reader.page.getByText('The client itself answered').click();
+  await reader.page.waitForFunction(
+    (ms) => Math.abs(document.querySelector('video').currentTime * 1000 - ms) < 1,
+    fulfill.ms,
+  );
+  assert.deepEqual([...new Set(fetched)], ['report.html', 'video.mp4']);
+
+  const csv = await server.mustCli(['session', 'log', id, '--csv']);
+  assert.match(csv, /^\ufeffseq,time,/);
+  assert.ok(csv.includes(`,"'=cmd|""<img`) && !/,"[=+@-]/.test(csv) && !csv.includes('\u001b'));
+});
