@@ -24,3 +24,5 @@
 #define BAG_INDEX_SIGNATURE BAG_INDEX ".minisig"
 
 #define BAG_TEXT_LIMIT ((size_t)16 << 20) /* of a manifest, an index or session.json */
+/* Refused files past this many are in the log alone, or a page could swell session.json at will. */
+#define BAG_MAX_FILES_NOT_KEPT 1000

@@ -3,11 +3,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/action_log.h"
+#include "recorder/bag.h"
 #include "recorder/narrate.h"
 
 void summary_init(struct summary *summary) {
-    *summary =
-        (struct summary){NULL, json_object(), json_array(), json_array(), json_array(), 0, 0, 0, 0};
+    *summary = (struct summary){.sites = json_object(),
+                                .files = json_array(),
+                                .rows = json_array(),
+                                .interventions = json_array()};
 }
 
 void summary_clear(struct summary *summary) {
@@ -34,6 +37,8 @@ static void add_site(struct summary *summary, const json_t *entry) {
 
 static void add_file(struct summary *summary, const json_t *entry) {
     static const char *const kept[] = {"id", "name", "size", "sha256", "verdict", "reason", "path"};
+    if (!json_at(entry, "path") && summary->files_not_kept++ >= BAG_MAX_FILES_NOT_KEPT)
+        return;
     json_t *file = json_pack("{sO*}", "kind", json_object_get(entry, "type"));
     for (size_t i = 0; i < COUNT(kept); i++)
         json_object_set(file, kept[i], json_object_get(entry, kept[i]));

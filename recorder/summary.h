@@ -12,7 +12,7 @@ struct summary {
     json_t *files;
     json_t *rows;          /* the entries that a person would want to read */
     json_t *interventions; /* those among them by people */
-    int64_t rows_left_out, refusals, supplied, gaps;
+    int64_t rows_left_out, files_not_kept, refusals, supplied, gaps;
 };
 
 void summary_init(struct summary *summary);

@@ -29,6 +29,7 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
 struct statement {
     struct catalog *catalog;
     char *sql;
+    bool synced;
     json_t *parameters, *rows;
     catalog_done_fn *on_done;
     void *user;
@@ -97,13 +98,9 @@ json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parame
 static bool work(void *user, struct error *err) {
     struct statement *statement = user;
     sqlite3 *db = statement->catalog->db;
-    /* A power cut may undo the last writes to the index of sessions, which their folders can bring
-     * back, and sparing the wait for the disk there keeps a start fast. It may undo nothing else.
-     */
-    bool is_index =
-        strstr(statement->sql, " sessions ") && !strstr(statement->sql, "SET hold_json");
-    sqlite3_exec(db, is_index ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", NULL,
-                 NULL, NULL);
+    sqlite3_exec(db,
+                 statement->synced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
+                 NULL, NULL, NULL);
     statement->rows = execute(db, statement->sql, statement->parameters, err);
     return statement->rows != NULL;
 }
@@ -120,16 +117,27 @@ static void done(void *user, const struct error *failure) {
     free(statement);
 }
 
-void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
-                 catalog_done_fn *on_done, void *user) {
+static void submit(struct catalog *catalog, bool synced, const char *sql, json_t *parameters,
+                   catalog_done_fn *on_done, void *user) {
     struct statement *statement = memory_new(sizeof *statement);
     *statement = (struct statement){.catalog = catalog,
                                     .sql = memory_text(sql),
+                                    .synced = synced,
                                     .parameters = json_deep_copy(parameters), /* for the thread */
                                     .on_done = on_done,
                                     .user = user};
     json_decref(parameters);
     serial_run(catalog->serial, work, done, statement);
+}
+
+void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
+                 catalog_done_fn *on_done, void *user) {
+    submit(catalog, true, sql, parameters, on_done, user);
+}
+
+void catalog_run_unsynced(struct catalog *catalog, const char *sql, json_t *parameters,
+                          catalog_done_fn *on_done, void *user) {
+    submit(catalog, false, sql, parameters, on_done, user);
 }
 
 static bool migrate(sqlite3 *db, struct error *err) {

@@ -21,6 +21,9 @@ void catalog_close(struct catalog *catalog); /* once the loop has run dry */
 /* Without `on_done`, a failure is logged. */
 void catalog_run(struct catalog *catalog, const char *sql, json_t *parameters,
                  catalog_done_fn *on_done, void *user);
+/* Does not wait for the disk, which keeps a session's start fast. A power cut may undo it. */
+void catalog_run_unsynced(struct catalog *catalog, const char *sql, json_t *parameters,
+                          catalog_done_fn *on_done, void *user);
 /* Blocks: for start-up, before anything else is queued. */
 json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parameters,
                         struct error *err);

@@ -83,10 +83,11 @@ void search_index(struct server *server, const json_t *record, const json_t *sea
     if (json_int_or(sealed, "usage.refusals", 0))
         json_array_append_new(facts, json_string("refused"));
     if (json_array_size(facts))
-        catalog_run(server->catalog,
-                    "INSERT OR IGNORE INTO facts SELECT value, number FROM sessions , json_each(?) "
-                    "WHERE sessions.id = ?",
-                    json_pack("[OO]", facts, json_object_get(record, "id")), NULL, NULL);
+        catalog_run_unsynced(
+            server->catalog,
+            "INSERT OR IGNORE INTO facts SELECT value, number FROM sessions, json_each(?) "
+            "WHERE sessions.id = ?",
+            json_pack("[OO]", facts, json_object_get(record, "id")), NULL, NULL);
     json_decref(facts);
 }
 

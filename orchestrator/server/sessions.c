@@ -79,12 +79,13 @@ void live_end(struct live *live, const char *reason, const char *message, const 
 
 static void save(struct live *live, catalog_done_fn *on_done) {
     bool sealed = json_bool_or(live->record, "sealed", false);
-    catalog_run(live->sessions->server->catalog,
-                "UPDATE sessions SET status = ?, sealed = ?, record_json = ?, policy_json = ? "
-                "WHERE id = ?",
-                json_pack("[ObOOs]", json_object_get(live->record, "status"), sealed, live->record,
-                          sealed ? json_null() : live->policy, live->host->id),
-                on_done, live);
+    catalog_run_unsynced(
+        live->sessions->server->catalog,
+        "UPDATE sessions SET status = ?, sealed = ?, record_json = ?, policy_json = ? "
+        "WHERE id = ?",
+        json_pack("[ObOOs]", json_object_get(live->record, "status"), sealed, live->record,
+                  sealed ? json_null() : live->policy, live->host->id),
+        on_done, live);
 }
 
 static void finished(void *user, json_t *rows, const struct error *failure) {
@@ -217,7 +218,7 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
     json_object_del(terms, "launch");
     struct live *live = live_new(sessions, host, record, json_incref(json_at(terms, "policy")));
     live->terms = json_incref(terms);
-    catalog_run(
+    catalog_run_unsynced(
         server->catalog,
         "INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, "
         "record_json, policy_json, retain_until) VALUES (?, ?, ?, 'PENDING', ?, 0, ?, ?, ?)",

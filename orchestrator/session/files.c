@@ -67,7 +67,9 @@ json_t *files_record(struct session *session, const struct kept_file *file,
         unlinkat(SESSION_FOLDER_FD, file->path, 0);
     json_object_update(fields, entry);
     json_object_del(fields, "kind");
-    return session_log(session, action, fields) && json_array_append(session->files, entry) == 0
-               ? entry
-               : NULL;
+    if (!session_log(session, action, fields))
+        return NULL;
+    if (failure && session->files_not_kept++ >= BAG_MAX_FILES_NOT_KEPT)
+        return NULL;
+    return json_array_append(session->files, entry) == 0 ? entry : NULL;
 }

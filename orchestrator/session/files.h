@@ -17,6 +17,6 @@ void files_name(struct kept_file *file, const char *kind, struct span name);
 bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,
                 struct error *err);
 /* Logs the file with `fields`, which it takes, and lists it. With a `failure` it is not available.
- * Returns its entry in the list, or NULL if it could not be logged. */
+ * Returns its entry in the list, or NULL if it could not be logged or listed. */
 json_t *files_record(struct session *session, const struct kept_file *file,
                      const struct action *action, json_t *fields, const struct error *failure);

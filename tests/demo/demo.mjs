@@ -38,7 +38,10 @@ try {
   const [{ id }] = await server.api('GET', '/v1/sessions');
   fs.copyFileSync(path.join(server.data, 'signing.pub'), key);
   fs.copyFileSync(await server.video(id), video);
-  fs.copyFileSync(path.join(server.data, 'sessions', id, 'data/report.html'), path.join(out, 'report.html'));
+  fs.copyFileSync(
+    path.join(server.data, 'sessions', id, 'data/report.html'),
+    path.join(out, 'report.html'),
+  );
   await vitrine('verify', bundle, '--key', key);
   console.log(`\nThe report is at   ${path.resolve(out, 'report.html')}`);
   console.log(

@@ -268,7 +268,9 @@ test('the report flags a supplied response, keeps page text as text, and seeks t
   await page.goto(site.url('a.test', '/receipt'));
   await sleep(500);
   await page.goto(site.url('refused.example')).catch(() => {});
-  const operator = (await server.mustCli(['key', 'create', 'olga', '--role', 'operator'])).trim();
+  const operator = (
+    await server.mustCli(['key', 'create', 'on-call', '--role', 'operator'])
+  ).trim();
   await server.api('POST', `/v1/sessions/${id}`, { status: 'REQUEST_RELEASE' }, operator);
   const [fulfill] = await server.log(id, 'fulfill');
   assert.deepEqual([fulfill.url, fulfill.source], [site.url('a.test', '/receipt'), 'relay']);
@@ -301,7 +303,7 @@ test('the report flags a supplied response, keeps page text as text, and seeks t
     /key admin, acting as the identity shell/,
     /Responses supplied by the agent's client: 1/,
     /Sites refused[^]*refused\.example/,
-    /Human interventions[^]*by the key olga[^]*Timeline/,
+    /Human interventions[^]*by the key on-call[^]*Timeline/,
     /Clicked the button "=cmd\|"<img src=x onerror=alert\(1\)><\/script>/,
   ])
     assert.match(text, part);

@@ -23,7 +23,7 @@ async function createKey(name, role, ...identities) {
 }
 const keys = {
   agent: await createKey('bot', 'agent', 'mine'),
-  operator: await createKey('olga', 'operator'),
+  operator: await createKey('on-call', 'operator'),
   auditor: await createKey('audit', 'auditor'),
   admin: await createKey('root', 'admin'),
 };
@@ -141,7 +141,7 @@ test('an agent opens only its identities, and sees only its own sessions', async
     (await server.request('GET', '/v1/identities/mine', { key: narrowAuditor })).status,
     403,
   );
-  assert.equal((await server.log(id, 'session.end'))[0].key, 'olga');
+  assert.equal((await server.log(id, 'session.end'))[0].key, 'on-call');
 });
 
 test('revoking a key ends its sessions, and its name is never used again', async () => {

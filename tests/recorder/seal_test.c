@@ -2,6 +2,7 @@
 #include "recorder/bag.h"
 #include "recorder/bundle.h"
 #include "recorder/seal.h"
+#include "recorder/summary.h"
 #include "recorder/verify.h"
 #include "tests/support/unit.h"
 
@@ -63,4 +64,15 @@ Test(seal, a_log_that_was_edited_is_not_sealed) {
     cr_assert_eq(pwrite(log, "2", 1, 17), 1);
     cr_assert_null(seal(folder, &err));
     assert_contains(err.message, "chain breaks at line 2");
+}
+
+Test(seal, a_flood_of_refused_files_does_not_swell_the_list) {
+    struct summary summary;
+    summary_init(&summary);
+    for (int i = 0; i < BAG_MAX_FILES_NOT_KEPT + 5; i++)
+        summary_add(&summary, SPAN("{\"seq\":1,\"type\":\"download\",\"verdict\":\"deny\"}"));
+    summary_add(&summary, SPAN("{\"seq\":1,\"type\":\"download\",\"path\":\"data/files/d.bin\"}"));
+    cr_assert_eq(json_array_size(summary.files), BAG_MAX_FILES_NOT_KEPT + 1);
+    cr_assert_eq(summary.refusals, BAG_MAX_FILES_NOT_KEPT + 5);
+    summary_clear(&summary);
 }
