@@ -62,9 +62,9 @@ static bool read_same_site(const json_t *given, json_t *cookie, struct error *er
     static const char *const spellings[][2] = {{"strict", "Strict"},  {"lax", "Lax"},
                                                {"none", "None"},      {"no_restriction", "None"},
                                                {"unspecified", NULL}, {"", NULL}};
-    const char *text = json_text_or(given, "sameSite", "");
+    struct span text = span_trim(span_of(json_text_or(given, "sameSite", "")));
     for (size_t i = 0; i < COUNT(spellings); i++) {
-        if (strcasecmp(text, spellings[i][0]) != 0)
+        if (!span_equals_nocase(text, spellings[i][0]))
             continue;
         /* Chromium would drop the whole cookie, without a word, for None without Secure. */
         if (spellings[i][1] &&
@@ -141,8 +141,9 @@ json_t *cookie_normalise(const json_t *given, struct error *err) {
         return NULL;
     }
     const char *path = json_text_or(given, "path", "");
-    json_auto_t *cookie =
-        json_pack("{so so}", "name", json_deep_copy(name), "value", json_deep_copy(value));
+    struct span trimmed = span_trim(json_span(name));
+    json_auto_t *cookie = json_pack("{so so}", "name", json_stringn(trimmed.data, trimmed.len),
+                                    "value", json_deep_copy(value));
     if (!read_domain(given, cookie, err))
         return NULL;
     json_put(cookie, "path", json_string(*path ? path : "/"));

@@ -22,6 +22,7 @@
 
 #define NICENESS 10
 #define LAST_PICTURE_MS 40
+#define LONG_PICTURE_MS 150
 
 struct recording {
     int fd, width, height;
@@ -80,6 +81,10 @@ static bool take_frame(struct recording *recording, struct error *err) {
     if (frame->len <= sizeof ms || !open_video(recording, err))
         return frame->len <= sizeof ms;
     memcpy(&ms, frame->data, sizeof ms);
+    /* Tools that seek give the first picture at or after the time asked for, not the one on show.
+     * So a picture that has stood for a while is repeated at its very end. */
+    if (ms - recording->last_ms > LONG_PICTURE_MS && !show(recording, ms - 2, false, err))
+        return false;
     AUTO_FREE char *jpeg = memory_new(frame->len);
     int len = av_base64_decode((uint8_t *)jpeg, frame->data + sizeof ms, (int)frame->len);
     if (len <= 0 || !canvas_draw_jpeg(recording->canvas, (struct span){jpeg, (size_t)len}, err)) {

@@ -39,7 +39,8 @@ await store(
   const opening = indexedDB.open('db');
   opening.onupgradeneeded = () => {
     const items = opening.result.createObjectStore('items');
-    for (let i = 0; i < 800; i++) items.put(crypto.getRandomValues(new Uint8Array(62500)), i);
+    const noise = () => crypto.getRandomValues(new Uint8Array(62500));
+    for (let i = 0; i < 200; i++) items.put(new Blob([noise(), noise(), noise(), noise()]), i);
   };
   opening.onsuccess = resolve;
 })`,

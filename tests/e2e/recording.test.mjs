@@ -7,7 +7,7 @@ import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { isAlive, sessionProcesses } from '../support/processes.mjs';
 import { Server, mustRun, sleep, tempFile, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
-import { colourChanges, coloursOf, probe } from '../support/video.mjs';
+import { colourAt, colourChanges, coloursOf, probe } from '../support/video.mjs';
 
 const site = await startSite({
   '/red': colourPage('red'),
@@ -125,6 +125,7 @@ for (const identity of ['shell', 'full']) {
       ['red', 'blue'],
     );
     assert.ok(changes[1].ms - changes[0].ms >= 5000);
+    assert.equal(await colourAt(file, changes[0].ms + 2500), 'red');
     const asked = (await server.log(id, 'command')).filter(
       ({ method }) => method === 'Page.navigate',
     );

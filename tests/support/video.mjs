@@ -1,6 +1,8 @@
 // Reads videos with FFmpeg's own tools.
 import { mustRun } from './server.mjs';
 
+const CENTRE = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
+
 export async function probe(file) {
   const args = ['-v', 'error', '-show_streams', '-show_format', '-of', 'json', file];
   const { streams, format } = JSON.parse(await mustRun('ffprobe', args));
@@ -14,10 +16,9 @@ function nameOf([red, green, blue]) {
 
 /** Decodes every frame, failing on any error. Returns each change of colour at the centre. */
 export async function colourChanges(file) {
-  const filter = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
   const pixels = await mustRun(
     'ffmpeg',
-    ['-v', 'error', '-xerror', '-i', file, '-vf', filter, '-fps_mode', 'passthrough'].concat([
+    ['-v', 'error', '-xerror', '-i', file, '-vf', CENTRE, '-fps_mode', 'passthrough'].concat([
       '-enc_time_base',
       '1:1000',
       '-f',
@@ -36,3 +37,20 @@ export async function colourChanges(file) {
 /** The colours in order, without a blank tab's white. */
 export const coloursOf = async (file) =>
   (await colourChanges(file)).map(({ colour }) => colour).filter((colour) => colour !== 'white');
+
+/** The colour that `ffmpeg -ss` finds at a moment. */
+export async function colourAt(file, ms) {
+  const args = [
+    '-v',
+    'error',
+    '-ss',
+    `${Math.round(ms)}ms`,
+    '-i',
+    file,
+    '-frames:v',
+    '1',
+    '-vf',
+    CENTRE,
+  ];
+  return nameOf(await mustRun('ffmpeg', [...args, '-f', 'rawvideo', '-'], { encoding: 'buffer' }));
+}
