@@ -99,7 +99,8 @@ demo: all $(NODE_READY)
 	@$(NODE) tests/demo/demo.mjs $(BUILD)/demo
 
 test: all $(BUILD)/unit-tests $(NODE_READY)
-	@$(MAKE) -j1 test-unit test-e2e 2>&1
+	@$(MAKE) test-unit
+	@$(MAKE) test-e2e
 
 test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests

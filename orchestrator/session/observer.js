@@ -15,14 +15,16 @@
   let lastNumber = 0;
 
   const tidy = (text) => (text ?? '').replace(/\s+/g, ' ').trim().slice(0, 4200);
+  // Through the prototypes, since a form's fields shadow its own properties by their names.
+  const matches = (element, selector) => Element.prototype.matches.call(element, selector);
   const attribute = (element, name) => Element.prototype.getAttribute.call(element, name) ?? '';
   const isField = (element) =>
-    element.matches('input,textarea,select') || element.isContentEditable;
+    matches(element, 'input,textarea,select') || element.isContentEditable === true;
 
   // Without the text of fields inside it, which is what was typed.
   function textOf(node) {
     const walker = document.createTreeWalker(node, NodeFilter.SHOW_ALL, (inner) =>
-      inner instanceof Element && (isField(inner) || inner.matches('script,style'))
+      inner instanceof Element && (isField(inner) || matches(inner, 'script,style'))
         ? NodeFilter.FILTER_REJECT
         : NodeFilter.FILTER_ACCEPT,
     );
@@ -36,16 +38,16 @@
   }
 
   function nameOf(element) {
-    const root = element.getRootNode();
+    const root = Node.prototype.getRootNode.call(element);
     const labelling = attribute(element, 'aria-labelledby')
       .split(' ')
       .map((id) => root.getElementById?.(id));
     const names = [
       () => labelling.filter(Boolean).map(textOf).join(' '),
       () => attribute(element, 'aria-label'),
-      () => [...(element.labels ?? [])].map(textOf).join(' '),
-      () => (BUTTONS.includes(element.type) && element.matches('input') ? element.value : ''),
-      () => (isField(element) || element.matches('html,body,form') ? '' : textOf(element)),
+      () => [...(element.labels instanceof NodeList ? element.labels : [])].map(textOf).join(' '),
+      () => (BUTTONS.includes(element.type) && matches(element, 'input') ? element.value : ''),
+      () => (isField(element) || matches(element, 'html,body,form') ? '' : textOf(element)),
       ...['placeholder', 'alt', 'title', 'name', 'id'].map(
         (name) => () => attribute(element, name),
       ),
@@ -56,10 +58,10 @@
 
   function roleOf(element) {
     if (attribute(element, 'role')) return tidy(attribute(element, 'role')).slice(0, 40);
-    if (element.matches('a')) return 'link';
-    if (element.matches('select')) return 'list';
-    if (element.matches('button,summary') || BUTTONS.includes(element.type)) return 'button';
-    if (element.matches('[type=checkbox],[type=radio]')) return element.type;
+    if (matches(element, 'a')) return 'link';
+    if (matches(element, 'select')) return 'list';
+    if (matches(element, 'button,summary') || BUTTONS.includes(element.type)) return 'button';
+    if (matches(element, '[type=checkbox],[type=radio]')) return element.type;
     return isField(element) ? 'field' : 'element';
   }
 
@@ -96,16 +98,16 @@
   const handlers = {
     click(event, target) {
       const path = event.composedPath().filter((node) => node instanceof Element);
-      report('click', event, path.find((node) => node.matches(CONTROLS)) ?? target);
+      report('click', event, path.find((node) => matches(node, CONTROLS)) ?? target);
     },
     input(event, field) {
-      if (field.matches('select'))
+      if (matches(field, 'select'))
         reportValue('select', event, field, () =>
           [...field.selectedOptions].map(({ label }) => label).join(', '),
         );
-      else if (field.matches('[type=checkbox],[type=radio]'))
+      else if (matches(field, '[type=checkbox],[type=radio]'))
         report('select', event, field, { checked: field.checked });
-      else if (field.matches('[type=file]'))
+      else if (matches(field, '[type=file]'))
         report('select', event, field, {
           text: [...field.files]
             .map(({ name }) => name)
@@ -121,7 +123,11 @@
 
   function handle(event) {
     const [target] = event.composedPath();
-    if (target instanceof Element) handlers[event.type](event, target);
+    try {
+      if (target instanceof Element) handlers[event.type](event, target);
+    } catch {
+      send(JSON.stringify({ type: event.type, byScript: !event.isTrusted, role: 'element' }));
+    }
   }
 
   // On the window, in the capture phase and before any script, so that no listener comes earlier.

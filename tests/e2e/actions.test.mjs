@@ -20,7 +20,7 @@ const site = await startSite({
   '/missing': (_, response) => void response.writeHead(404).end(),
   '/worker.js': 'fetch("/from-worker")',
   '/deaf':
-    '<script>addEventListener("click", (event) => event.stopImmediatePropagation(), true)</script><button>Quiet</button>',
+    '<script>addEventListener("click", (event) => event.stopImmediatePropagation(), true)</script><form role="button" title="Quiet"><p style="margin:0">Press</p><input name="matches"><input name="getRootNode"><input name="labels"></form><button>x</button>',
   '/hostile': `<button>${HOSTILE.replaceAll('<', '&lt;')}</button>`,
   '/red': colourPage('red', '<button onclick="window.open(`/green`)">Open</button>'),
   '/green': colourPage('lime'),

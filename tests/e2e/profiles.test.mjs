@@ -318,3 +318,12 @@ test('deleting an identity ends its sessions, and a new one of that name starts 
     [[], []],
   );
 });
+
+test('a tab that loops for ever does not keep a session from ending, or its login from being saved', async (t) => {
+  const name = await identity();
+  const { id, page } = await openPage(t, server, { identity: name });
+  await page.goto(site.url('a.test'));
+  await page.evaluate('document.cookie = "sid=1"; setTimeout(() => { for (;;); })');
+  assert.equal((await server.release(id)).context.savedVersion, 1);
+  assert.match(await server.mustCli(['cookies', 'list', name]), /sid/);
+});

@@ -1,11 +1,12 @@
 // The HTTP API, keys, limits and the life of a session.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import { after, test } from 'node:test';
 import { BareClient, bareTab, openBare, refusedUpgrade } from '../support/clients.mjs';
 import { allProcesses, descendants, isAlive } from '../support/processes.mjs';
-import { BIN, Server, run, tempFolder, until } from '../support/server.mjs';
+import { BIN, Server, run, sleep, tempFolder, until } from '../support/server.mjs';
 
 const server = await Server.start({ args: ['--pool', '1', '--max-sessions', '4', '--show-url'] });
 after(() => server.stop());
@@ -225,6 +226,29 @@ test('pipelined, chunked, oversized and broken HTTP is each answered', async () 
     /^HTTP\/1.1 413/,
   );
   assert.match(await exchange('\x16\x03\x01 not HTTP'), /^HTTP\/1.1 400/);
+});
+
+test('clients that vanish in the middle of a request leave nothing open', async () => {
+  const own = await Server.start({ args: ['--pool', '0'] });
+  const descriptors = () => fs.readdirSync(`/proc/${own.process.pid}/fd`).length;
+  const { id } = await own.create();
+  const before = descriptors();
+  async function vanish(line, rest, ms) {
+    const socket = net.connect(own.port, '127.0.0.1').on('error', () => {});
+    socket.write(`${line} HTTP/1.1\r\nAuthorization: Bearer ${own.key}\r\n${rest}\r\n`);
+    await once(socket, 'connect');
+    await sleep(ms);
+    socket.resetAndDestroy();
+  }
+  await vanish(`GET /v1/sessions/${id}/actions`, 'Accept: text/event-stream\r\n', 50);
+  await vanish(`POST /v1/sessions/${id}/uploads`, 'Content-Length: 9999\r\n', 50);
+  await own.release(id);
+  for (let ms = 0; ms < 10; ms++)
+    for (const part of ['evidence', 'video', 'actions'])
+      await vanish(`GET /v1/sessions/${id}/${part}`, '', ms);
+  await until(() => descriptors() <= before, 'the descriptors to close');
+  await own.assertVerifies(id);
+  await own.stop();
 });
 
 test('a second server is refused the data folder and the port', async () => {
