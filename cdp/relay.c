@@ -273,6 +273,13 @@ static bool adopt(struct cdp_client *client, const struct cdp_message *event) {
     return true;
 }
 
+void cdp_relay_evict(struct cdp_relay *relay, const char *target) {
+    struct attachment *attachment;
+    LIST_FOREACH (attachment, &relay->attachments, link)
+        if (text_equals(attachment->target, target))
+            detach(relay, attachment->parent, attachment->session);
+}
+
 bool cdp_relay_route(struct cdp_relay *relay, const struct cdp_message *event) {
     const struct attachment *attachment = attachment_find(relay, event->session);
     if (!attachment)

@@ -50,6 +50,9 @@ void cdp_relay_free(struct cdp_relay *relay); /* after its clients, once no comm
 /* Give it every event of the pipe. False if the event is not a client's. */
 bool cdp_relay_route(struct cdp_relay *relay, const struct cdp_message *event);
 
+/* Detaches every client from a target that has turned out to be one of the browser's own pages. */
+void cdp_relay_evict(struct cdp_relay *relay, const char *target);
+
 /* NULL if the browser has gone. Keeps `events` and `user`. */
 struct cdp_client *cdp_client_new(struct cdp_relay *relay, const struct cdp_client_events *events,
                                   void *user);

@@ -156,7 +156,7 @@ json_t *arguments_for(const json_t *plan) {
 }
 
 const char *arguments_browser_policies(void) {
-    return "{\"URLBlocklist\": [\"file://*\", \"view-source:*\"],"
+    return "{\"URLBlocklist\": [\"file://*\", \"view-source:*\", \"chrome://*\", \"devtools://*\"],"
            "\"BrowserSignin\": 0, \"SyncDisabled\": true, \"SafeBrowsingProtectionLevel\": 0,"
            "\"PasswordManagerEnabled\": false, \"AutofillAddressEnabled\": false,"
            "\"AutofillCreditCardEnabled\": false, \"TranslateEnabled\": false,"

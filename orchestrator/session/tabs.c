@@ -192,6 +192,9 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
                                top ? "top" : "child", "failed", failed ? json_true() : NULL);
     bool by_agent = own && target->agent_navigating;
     target->agent_navigating &= !own;
+    /* The PDF viewer is such a page, in a frame that had no URL when clients attached to it. */
+    if (own && !failed && cdp_url_is_internal(url))
+        cdp_relay_evict(tabs->session->relay, target->id);
     /* The rules stop every way to such a page that is known. This stops the others. */
     if (top && !failed && cdp_url_is_internal(url)) {
         json_put(fields, "refused", json_string("the browser's own pages are closed at once"));

@@ -5,7 +5,7 @@ import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
 import { openPage } from '../support/clients.mjs';
-import { Server, until } from '../support/server.mjs';
+import { Server, sleep, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
 
 const { ca, tls } = await makeCertificates(['a.test', 'b.test']);
@@ -32,9 +32,10 @@ const askWorker = () =>
     worker.postMessage(21);
   });
 
-for (const engine of ['shell', 'full']) {
+for (const engine of ['shell', 'full'])
   await server.identity(engine, { browser: { engine, caCertificates: [ca] } });
 
+for (const engine of ['shell', 'full']) {
   test(`${engine}: Playwright does its everyday work`, async (t) => {
     const { id, browser, context, page } = await openPage(t, server, { identity: engine });
     assert.deepEqual(
@@ -172,4 +173,30 @@ test('a 45 MB upload and a 30 MB result arrive intact', async (t) => {
   });
   assert.deepEqual(Buffer.from(digest), createHash('sha256').update(buffer).digest());
   assert.ok((await page.evaluate(() => '0123456789'.repeat(3e6))) === '0123456789'.repeat(3e6));
+});
+
+test("the full engine's PDF viewer gives a client no way to the browser's own pages", async (t) => {
+  const { id, context, page } = await openPage(t, server, { identity: 'full' });
+  routes['/a.pdf'] = (_, response) =>
+    void response.setHeader('content-type', 'application/pdf').end(pdf);
+  const pdf = await page.pdf();
+  await context.addInitScript('globalThis.chrome?.tabs?.create({ url: "chrome://version" })');
+  await page.goto(site.url('a.test', '/a.pdf'));
+  const navigations = () => server.log(id, 'navigate');
+  await until(
+    async () =>
+      (await navigations()).some(({ url, frame }) => frame === 'child' && url.endsWith('.pdf')),
+    'the viewer',
+  );
+  for (const frame of page.frames().filter((frame) => frame.url().startsWith('chrome-extension:')))
+    assert.notEqual(
+      await Promise.race([frame.evaluate('typeof chrome.tabs').catch(() => {}), sleep(1000)]),
+      'object',
+    );
+  // A script that was registered beforehand can run in the viewer once; its tab must stay empty.
+  const others = context.pages().filter((other) => other !== page);
+  for (const other of others) {
+    await other.waitForURL(/^chrome/);
+    assert.equal(await other.evaluate('location.protocol'), 'chrome-error:');
+  }
 });

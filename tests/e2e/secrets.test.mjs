@@ -39,6 +39,24 @@ const server = await Server.start();
 after(() => server.stop());
 const origins = [site.url('a.test', '')];
 
+await server.identity('login', {
+  secrets: {
+    password: { origins, fields: ['password'] },
+    token: { origins, headers: ['Authorization'] },
+    typed: { origins, fill: true },
+    code: { origins, fill: true, totp: true },
+    unset: { origins, fields: ['password'] },
+  },
+});
+const values = {
+  password: PASSWORD,
+  token: 'MARKER-token',
+  typed: 'MARKER typed!',
+  code: 'gezd gnbv gy3t qojq gezd gnbv gy3t qojq',
+};
+for (const [name, value] of Object.entries(values))
+  await server.mustCli(['secret', 'set', 'login', name], { input: `${value}\r\n` });
+
 async function tapped(t, identity) {
   const session = await server.create({ identity });
   t.after(() => server.release(session.id));
@@ -111,24 +129,6 @@ test('with reveal, the same steps do show them', async (t) => {
   await server.identity('shown', { cookies: { reveal: true } });
   assert.match((await exerciseCookies(t, 'shown')).received, /MARKER/);
 });
-
-await server.identity('login', {
-  secrets: {
-    password: { origins, fields: ['password'] },
-    token: { origins, headers: ['Authorization'] },
-    typed: { origins, fill: true },
-    code: { origins, fill: true, totp: true },
-    unset: { origins, fields: ['password'] },
-  },
-});
-const values = {
-  password: PASSWORD,
-  token: 'MARKER-token',
-  typed: 'MARKER typed!',
-  code: 'gezd gnbv gy3t qojq gezd gnbv gy3t qojq',
-};
-for (const [name, value] of Object.entries(values))
-  await server.mustCli(['secret', 'set', 'login', name], { input: `${value}\r\n` });
 
 async function submit(page, query, fields, host = 'a.test') {
   await page.goto(site.url(host, `/form?${new URLSearchParams(query)}`));
