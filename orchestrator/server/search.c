@@ -55,15 +55,12 @@ static const struct shape filter_fields[] = {
 
 /* Values are always bound, never written into the statement. */
 static const char *const conditions[][2] = {
-    {"identity", "identity = ?"},
-    {"key", "key_name = ?"},
-    {"status", "status = ?"},
-    {"since", "created_at >= ?"},
-    {"until", "created_at <= ?"},
-    {"before", "s.number < (SELECT number FROM sessions WHERE id = ?)"},
+    {"identity", "identity = ?"}, {"key", "key_name = ?"},
+    {"status", "status = ?"},     {"since", "created_at >= ?"},
+    {"until", "created_at <= ?"}, {"before", "number < (SELECT number FROM sessions WHERE id = ?)"},
 };
 
-#define HAS_FACT "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = s.number)"
+#define HAS_FACT "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = found.number)"
 
 static json_t *metadata_fact(const char *name, const json_t *value) {
     AUTO_FREE char *written = json_compact(value);
@@ -96,13 +93,14 @@ struct query {
     json_t *parameters;
 };
 
-static void require(struct query *query, const char *condition, json_t *value) {
+static void add_clause(struct query *query, const char *joiner, const char *clause, json_t *value) {
     struct error err; /* the limit has room for every condition at once */
-    bytes_format(&query->sql, &err, " AND %s", condition);
+    bytes_format(&query->sql, &err, " %s %s", joiner, clause);
     json_array_append(query->parameters, value);
 }
 
-/* Checks the filter, and moves what is asked of the table of facts to `facts`. */
+/* Checks the filter, and moves what is asked of the table of facts to `facts`, the likely rarest
+ * first. */
 static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct error *err) {
     static const struct shape shape = {.type = SHAPE_OBJECT, .fields = filter_fields};
     const char *name;
@@ -116,10 +114,10 @@ static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct er
     }
     if (!shape_check(&shape, filter, err))
         return false;
-    if (json_text_at(filter, "host"))
-        json_array_append_new(facts, json_sprintf("host %s", json_text_at(filter, "host")));
     if (text_equals(json_text_at(filter, "refused"), "true"))
         json_array_append_new(facts, json_string("refused"));
+    if (json_text_at(filter, "host"))
+        json_array_append_new(facts, json_sprintf("host %s", json_text_at(filter, "host")));
     if (json_array_size(facts) > MAX_FACTS)
         return error_set(err, ERR_INVALID, "at most %d filters can be combined", MAX_FACTS);
     return !json_text_at(filter, "limit") ||
@@ -127,8 +125,8 @@ static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct er
            error_set(err, ERR_INVALID, "limit: must be a number from 1 to %d", SEARCH_MAX_LIMIT);
 }
 
-/* The walk goes over a narrow index, or over the first fact's sessions, and only the page's rows
- * are read. */
+/* SQLite merges a narrow index with the first fact's sessions, both in order, and only the page's
+ * records are read. */
 bool search_sessions(struct server *server, const json_t *key, const json_t *given,
                      catalog_done_fn *on_done, void *user, struct error *err) {
     json_auto_t *filter = json_deep_copy(given), *facts = json_array(),
@@ -137,26 +135,24 @@ bool search_sessions(struct server *server, const json_t *key, const json_t *giv
     if (!read_filter(filter, facts, &limit, err))
         return false;
     struct query query = {.sql.limit = 16 * KIB, .parameters = json_array()};
-    bool by_fact = json_array_size(facts) > 0;
     bytes_format(&query.sql, err,
-                 "SELECT " SEARCH_RECORD
-                 " FROM sessions WHERE number IN (SELECT s.number FROM %s sessions AS s "
-                 "INDEXED BY sessions_brief WHERE %s",
-                 by_fact ? "facts AS f CROSS JOIN" : "", by_fact ? "s.number = f.number" : "1");
-    for (size_t i = 0; i < json_array_size(facts); i++)
-        require(&query, i ? HAS_FACT : "f.fact = ?", json_array_get(facts, i));
+                 "SELECT " SEARCH_RECORD " FROM sessions WHERE number IN (SELECT number FROM "
+                 "sessions AS found INDEXED BY sessions_brief WHERE 1");
     for (size_t i = 0; i < COUNT(conditions); i++)
         if (json_object_get(filter, conditions[i][0]))
-            require(&query, conditions[i][1], json_object_get(filter, conditions[i][0]));
-    if (text_equals(json_text_at(filter, "refused"), "false"))
-        require(&query, "NOT " HAS_FACT, refused);
+            add_clause(&query, "AND", conditions[i][1], json_object_get(filter, conditions[i][0]));
     if (key_role(key) == ROLE_AGENT)
-        require(&query, "key_name = ?", json_object_get(key, "name"));
+        add_clause(&query, "AND", "key_name = ?", json_object_get(key, "name"));
     else if (json_array_size(json_object_get(key, "identities")))
-        require(&query, "identity IN (SELECT value FROM json_each(?))",
-                json_object_get(key, "identities"));
-    bytes_format(&query.sql, err, " ORDER BY %s.number DESC LIMIT %d) ORDER BY number DESC",
-                 by_fact ? "f" : "s", (int)limit);
+        add_clause(&query, "AND", "identity IN (SELECT value FROM json_each(?))",
+                   json_object_get(key, "identities"));
+    if (text_equals(json_text_at(filter, "refused"), "false"))
+        add_clause(&query, "AND NOT", HAS_FACT, refused);
+    for (size_t i = 0; i < json_array_size(facts); i++)
+        add_clause(&query, i ? "AND" : "INTERSECT",
+                   i ? HAS_FACT : "SELECT number FROM facts AS found WHERE fact = ?",
+                   json_array_get(facts, i));
+    bytes_format(&query.sql, err, " ORDER BY 1 DESC LIMIT %d) ORDER BY number DESC", (int)limit);
     catalog_run(server->catalog, query.sql.data, query.parameters, on_done, user);
     bytes_clear(&query.sql);
     return true;

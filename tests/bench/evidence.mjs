@@ -96,6 +96,7 @@ for (const query of [
   'userMetadata.job=7&host=a.test',
   'status=ERROR',
   'host=a.test&status=ERROR',
+  'host=a.test&userMetadata.job=7&refused=true',
 ])
   await report(`list: ${query}`, 21, () => time(() => server.api('GET', `/v1/sessions?${query}`)));
 await server.stop();
