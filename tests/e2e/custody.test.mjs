@@ -54,6 +54,11 @@ test('sessions are found by each filter, and by pages', async () => {
     [['--host', 'A.test.'], [first]],
     [['--host', 'c.test'], []],
     [['--refused'], [second]],
+    [['--refused', '--identity', 'south'], []],
+    [['--metadata', 'job=a b', '--host', 'b.test'], [third]],
+    [['--metadata', 'job=a b', '--identity', 'north'], [first]],
+    [['--metadata', 'job=a b', '--limit', '1'], [third]],
+    [['--metadata', 'job=a b', '--before', third], [first]],
     [
       ['--metadata', 'job=a b'],
       [third, first],
@@ -67,6 +72,11 @@ test('sessions are found by each filter, and by pages', async () => {
     [['--identity', "' OR 1 --"], []],
   ];
   for (const [args, ids] of cases) assert.deepEqual(await find(...args), ids, args.join(' '));
+  const unrefused = await server.api('GET', '/v1/sessions?refused=false&identity=north');
+  assert.deepEqual(
+    unrefused.map(({ id }) => id),
+    [first],
+  );
   assert.match(
     (await server.cli(['session', 'list', '--since', '03/04/2026'])).stderr,
     /since: write a date/,
