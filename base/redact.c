@@ -85,20 +85,25 @@ bool redact_may_hold(struct span text, const char *secret) {
     return text.data && memmem(text.data, text.len, longest.data, longest.len);
 }
 
+bool redact_copy(struct span text, const char *secret, const char *replacement, struct bytes *out,
+                 struct error *err) {
+    for (struct span found; (found = redact_find(text, secret)).data;) {
+        size_t before = (size_t)(found.data - text.data);
+        if (!bytes_append(out, text.data, before, err) ||
+            !bytes_add(out, span_of(replacement), err))
+            return false;
+        text = span_from(text, before + found.len);
+    }
+    return bytes_add(out, text, err);
+}
+
 static bool redact_string(json_t *value, const char *secret, const char *replacement) {
-    struct span rest = json_span(value), found = redact_find(rest, secret);
-    if (!found.data)
+    if (!redact_find(json_span(value), secret).data)
         return false;
     AUTO_BYTES struct bytes out = {.limit = SIZE_MAX / 4};
     struct error err;
-    bool ok = true;
-    for (; found.data && ok; found = redact_find(rest, secret)) {
-        size_t before = (size_t)(found.data - rest.data);
-        ok = bytes_append(&out, rest.data, before, &err) &&
-             bytes_add(&out, span_of(replacement), &err);
-        rest = span_from(rest, before + found.len);
-    }
-    if (!ok || !bytes_add(&out, rest, &err) || json_string_setn(value, out.data, out.len) < 0)
+    if (!redact_copy(json_span(value), secret, replacement, &out, &err) ||
+        json_string_setn(value, out.data, out.len) < 0)
         json_string_set(value, replacement);
     return true;
 }

@@ -101,16 +101,10 @@ static bool conceal_in_base64(json_t *text, const char *secret, const char *plac
     AUTO_BYTES struct bytes raw = {.limit = json_string_length(text)};
     AUTO_BYTES struct bytes out = {.limit = SIZE_MAX / 4};
     struct error err;
-    if (!crypto_unbase64(json_span(text), &raw, &err))
+    if (!crypto_unbase64(json_span(text), &raw, &err) ||
+        !redact_find(bytes_span(&raw), secret).data)
         return false;
-    struct span rest = bytes_span(&raw), found;
-    for (; (found = redact_find(rest, secret)).data;
-         rest = span_from(rest, (size_t)(found.data - rest.data) + found.len))
-        if (bytes_append(&out, rest.data, (size_t)(found.data - rest.data), &err))
-            bytes_add(&out, span_of(placeholder), &err);
-    if (!out.data)
-        return false;
-    bytes_add(&out, rest, &err);
+    redact_copy(bytes_span(&raw), secret, placeholder, &out, &err);
     AUTO_FREE char *encoded = crypto_base64(out.data, out.len);
     return json_string_set(text, encoded) == 0;
 }
