@@ -1,0 +1,1 @@
+export const Identities = ({ name }: { name?: string }) => <h1>{name ?? 'Identities'}</h1>;

@@ -1,0 +1,91 @@
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { get } from '../api';
+
+export interface Loaded<T> {
+  /** The last good answer; it stays when a later attempt fails. */
+  data?: T;
+  error?: Error;
+  reload: () => void;
+  /** Shows a newer answer that came another way. A load that is under way is dropped. */
+  set: (data: T) => void;
+}
+
+/**
+ * Runs `load`, and again whenever `inputs` change. With `everyMs` it repeats that long after each
+ * answer, except while the tab is hidden.
+ */
+export function useLoad<T>(
+  load: (signal: AbortSignal) => Promise<T>,
+  inputs: unknown[],
+  everyMs?: number,
+): Loaded<T> {
+  const subject = useMemo(() => ({}), inputs);
+  const [state, setState] = useState<{ subject?: object; data?: T; error?: Error }>({});
+  const [round, setRound] = useState(0);
+  const running = useRef<AbortController>();
+
+  useEffect(() => {
+    const controller = (running.current = new AbortController());
+    const { signal } = controller;
+    let timer: number | undefined;
+    const repeat = () => {
+      if (!document.hidden) void run();
+      else document.addEventListener('visibilitychange', repeat, { once: true, signal });
+    };
+    const run = async () => {
+      const result = await load(signal).then(
+        (data) => ({ data, error: undefined }),
+        (error: Error) => ({ error }),
+      );
+      if (signal.aborted) return;
+      setState((old) => ({ ...(old.subject === subject && old), subject, ...result }));
+      if (everyMs) timer = setTimeout(repeat, everyMs);
+    };
+    void run();
+    return () => {
+      controller.abort();
+      clearTimeout(timer);
+    };
+  }, [subject, round, everyMs]);
+
+  const reload = () => {
+    running.current?.abort();
+    setRound((count) => count + 1);
+  };
+  const set = (data: T) => {
+    setState({ subject, data });
+    reload();
+  };
+  const { data, error } = state.subject === subject ? state : ({} as typeof state);
+  return { data, error, reload, set };
+}
+
+/** `useLoad` for the JSON at `path`. With null, nothing is fetched. */
+export function useGet<T>(path: string | null, everyMs?: number): Loaded<T> {
+  const load = (signal: AbortSignal) =>
+    path === null ? new Promise<T>(() => {}) : get<T>(path, signal);
+  return useLoad(load, [path], everyMs);
+}
+
+/** For a button's work: `run(work)` keeps `busy` true meanwhile, and holds a failure in `error`. */
+export function useAction() {
+  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  const run = (work: () => Promise<unknown>) => {
+    setState({ busy: true });
+    work().then(
+      () => setState({ busy: false }),
+      (error: Error) => setState({ busy: false, error }),
+    );
+  };
+  return { ...state, run };
+}
+
+/** The time in milliseconds, renewed each second. */
+export function useNow() {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return now;
+}
