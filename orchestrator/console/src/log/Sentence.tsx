@@ -1,0 +1,25 @@
+import './log.css';
+import { Untrusted } from '../ui/parts';
+import { narrate } from './sentences';
+import type { Row } from './useLog';
+
+/** In a line, a long value is cut so that it cannot push the rest of the sentence far away. */
+const BRIEF_VALUE = 120;
+
+export function Sentence({ row, whole }: { row: Row; whole?: boolean }) {
+  return (
+    <span class={whole ? 'sentence' : 'sentence line'}>
+      {narrate(row.entry, row.wording).map(({ text, isValue }) =>
+        isValue ? <Untrusted text={text} limit={whole ? undefined : BRIEF_VALUE} /> : text,
+      )}
+    </span>
+  );
+}
+
+/** Who acted: a person by their key, and otherwise the agent, the page or the system. */
+export const Actor = ({ row: { entry, human } }: { row: Row }) => (
+  <span class="actor line">{String((human && entry.key) || entry.actor)}</span>
+);
+
+export const rowClass = ({ refusal, human, routine }: Row) =>
+  ['entry', refusal && 'refusal', human && 'human', routine && 'routine'].filter(Boolean).join(' ');

@@ -1,0 +1,48 @@
+// Words an entry with the server's table, by the rules of recorder/narrate.c.
+import type { Entry } from './entry';
+
+export interface Wording {
+  sentences: { type?: string; field?: string; value?: string; template: string }[];
+  endings: Record<string, string>;
+}
+
+/** A value may come from a page, so it is kept apart from the template's own words. */
+export interface Part {
+  text: string;
+  isValue: boolean;
+}
+
+const valueAt = (values: unknown, path: string) =>
+  path.split('.').reduce((at, key) => (at as Record<string, unknown> | null)?.[key], values);
+
+export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
+  const sentence = sentences.find(({ type, field, value }) => {
+    if (!type || type !== entry.type || !field) return !type || type === entry.type;
+    return value ? valueAt(entry, field) === value : valueAt(entry, field) !== undefined;
+  });
+  const parts: Part[] = [];
+  let optionStart = 0;
+  let optionIsWhole = true;
+  for (const token of sentence?.template.match(/\{.*?\}|[[\]]|[^[\]{]+/g) ?? []) {
+    if (token === '[') {
+      optionStart = parts.length;
+      optionIsWhole = true;
+    } else if (token === ']') {
+      if (!optionIsWhole) parts.length = optionStart;
+    } else if (token.startsWith('{')) {
+      const value =
+        token === '{ending}'
+          ? (endings[entry.reason as string] ?? entry.reason)
+          : valueAt(entry, token.slice(1, -1));
+      if (value === undefined || value === null) optionIsWhole = false;
+      else
+        parts.push({
+          text: typeof value === 'string' ? value : JSON.stringify(value),
+          isValue: true,
+        });
+    } else {
+      parts.push({ text: token, isValue: false });
+    }
+  }
+  return parts;
+}
