@@ -1,8 +1,12 @@
 // An operator's browser on a server's console.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import fs from 'node:fs';
+import http from 'node:http';
+import net from 'node:net';
 import path from 'node:path';
 import { chromium } from 'playwright-core';
+import { until } from './server.mjs';
 
 /** One browser serves a whole file of tests; close it afterwards. */
 export function launchOperator() {
@@ -70,4 +74,40 @@ export async function screenshots(page, name) {
     await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
     await page.screenshot({ path: path.join(folder, `${name}-${kind}.png`) });
   }
+}
+
+/** Waits until the middle of a canvas or an image is near `colour`. */
+export function shows(picture, colour) {
+  const isNear = (source, wanted) => {
+    const pen = new OffscreenCanvas(9, 9).getContext('2d');
+    if (source.width) pen.drawImage(source, 0, 0, 9, 9);
+    const { data } = pen.getImageData(4, 4, 1, 1);
+    return wanted.every((value, i) => Math.abs(value - data[i]) < 40);
+  };
+  return until(() => picture.evaluate(isNear, colour), `a picture in ${colour}`);
+}
+
+/** A reverse proxy that serves the console below /prefix/, and can cut its WebSockets. */
+export async function startProxy(t, server) {
+  const sockets = new Set();
+  const inner = (request) => request.url.match(/^\/prefix(\/.*)/)?.[1] ?? '/outside-the-prefix';
+  const proxy = http.createServer((request, response) => {
+    const { method, headers } = request;
+    const onward = http.request(server.url + inner(request), { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+    );
+    request.pipe(onward.on('error', () => response.destroy()));
+    response.on('close', () => onward.destroy());
+  });
+  proxy.on('upgrade', (request, near) => {
+    const far = net.connect(server.port, '127.0.0.1');
+    const headers = Object.entries(request.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    far.write(`GET ${inner(request)} HTTP/1.1\r\n${headers.join('')}\r\n`);
+    for (const end of [near, far]) sockets.add(end.on('error', () => {}));
+    near.pipe(far).pipe(near);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => proxy.close().closeAllConnections());
+  const cut = () => sockets.forEach((socket) => socket.destroy());
+  return { url: `http://127.0.0.1:${proxy.address().port}/prefix`, cut };
 }

@@ -51,6 +51,7 @@ const ROLES = {
   endSessions: ['agent', 'operator', 'admin'],
   control: ['operator', 'admin'],
   approve: ['operator', 'admin'],
+  approveOwn: ['admin'],
   readPolicies: ['operator', 'auditor', 'admin'],
   verify: ['operator', 'auditor', 'admin'],
   export: ['auditor', 'admin'],

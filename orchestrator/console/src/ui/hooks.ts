@@ -12,12 +12,13 @@ export interface Loaded<T> {
 
 /**
  * Runs `load`, and again whenever `inputs` change. With `everyMs` it repeats that long after each
- * answer, except while the tab is hidden.
+ * answer, except while the tab is hidden; with `whileHidden`, then too.
  */
 export function useLoad<T>(
   load: (signal: AbortSignal) => Promise<T>,
   inputs: unknown[],
   everyMs?: number,
+  whileHidden = false,
 ): Loaded<T> {
   const subject = useMemo(() => ({}), inputs);
   const [state, setState] = useState<{ subject?: object; data?: T; error?: Error }>({});
@@ -29,7 +30,7 @@ export function useLoad<T>(
     const { signal } = controller;
     let timer: number | undefined;
     const repeat = () => {
-      if (!document.hidden) void run();
+      if (whileHidden || !document.hidden) void run();
       else document.addEventListener('visibilitychange', repeat, { once: true, signal });
     };
     const run = async () => {
@@ -61,10 +62,10 @@ export function useLoad<T>(
 }
 
 /** `useLoad` for the JSON at `path`. With null, nothing is fetched. */
-export function useGet<T>(path: string | null, everyMs?: number): Loaded<T> {
+export function useGet<T>(path: string | null, everyMs?: number, whileHidden?: boolean): Loaded<T> {
   const load = (signal: AbortSignal) =>
     path === null ? new Promise<T>(() => {}) : get<T>(path, signal);
-  return useLoad(load, [path], everyMs);
+  return useLoad(load, [path], everyMs, whileHidden);
 }
 
 /** For a button's work: `run(work)` keeps `busy` true meanwhile, and holds a failure in `error`. */

@@ -1,0 +1,113 @@
+import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import { Keyboard } from './keyboard';
+import { useViewer } from './viewer';
+
+interface Props {
+  sessionId: string;
+  /** Whether mouse and keyboard go to the page. */
+  driving: boolean;
+  onType: (text: string) => Promise<void>;
+  onClose: (reason: string) => void;
+  /** Drawn over the picture. */
+  children?: ComponentChildren;
+}
+
+/**
+ * The live picture. Keys go to an unseen text field, which Tab passes by: Enter on the picture or a
+ * click leads into it, and Shift+Esc out of it.
+ */
+export function Screen({ sessionId, driving, onType, onClose, children }: Props) {
+  const picture = useRef<HTMLDivElement>(null);
+  const field = useRef<HTMLTextAreaElement>(null);
+  const { viewer, lost } = useViewer(sessionId, picture, onClose);
+  const active = driving && !!viewer;
+  const keyboard = useMemo(
+    () =>
+      new Keyboard({ key: (keysym, down) => viewer?.sendKey(keysym, null, down), type: onType }),
+    [viewer],
+  );
+  const enter = () => field.current?.focus({ preventScroll: true });
+
+  useLayoutEffect(() => {
+    if (!viewer) return;
+    const canvas = picture.current?.querySelector('canvas');
+    if (canvas) picture.current?.style.setProperty('--shape', `${canvas.width / canvas.height}`);
+    viewer.viewOnly = !driving;
+    if (driving && !(document.activeElement instanceof HTMLInputElement)) enter();
+  }, [viewer, driving]);
+
+  const onPress = (event: MouseEvent) => {
+    if (!active) return;
+    enter();
+    keyboard.follow(event);
+  };
+  const typeField = (from: HTMLTextAreaElement) => {
+    keyboard.type(from.value);
+    from.value = '';
+  };
+
+  return (
+    <>
+      <div class={active ? 'screen driving' : 'screen'}>
+        <div
+          ref={picture}
+          class="picture"
+          role={active ? 'button' : 'img'}
+          aria-label={active ? 'Live picture: press Enter to type in the page' : 'Live picture'}
+          tabIndex={active ? 0 : undefined}
+          onMouseDownCapture={onPress}
+          onTouchEndCapture={enter}
+          onKeyDown={(event) => {
+            if (event.key !== 'Enter' && event.key !== ' ') return;
+            event.preventDefault();
+            enter();
+          }}
+        />
+        {active && (
+          <textarea
+            placeholder=" "
+            ref={field}
+            aria-label="Keyboard of the page"
+            aria-describedby="screen-hint"
+            tabIndex={-1}
+            autocomplete="off"
+            autocapitalize="off"
+            autocorrect="off"
+            spellcheck={false}
+            onKeyDown={(event) => {
+              if (event.key !== 'Escape' || !event.shiftKey) return keyboard.press(event);
+              event.preventDefault();
+              picture.current?.focus();
+            }}
+            onKeyUp={keyboard.follow}
+            onBlur={keyboard.leave}
+            onPaste={(event) => {
+              event.preventDefault();
+              keyboard.type(event.clipboardData?.getData('text/plain') ?? '');
+            }}
+            onInput={(event) => event.isComposing || typeField(event.currentTarget)}
+            // Preact finds no `oncompositionend` on elements, and keeps the name's case for the event.
+            {...{ oncompositionend: () => field.current && typeField(field.current) }}
+          />
+        )}
+        {!viewer && (
+          <p class="screen-cover soft" role="status">
+            {lost ? 'The picture was cut off. Connecting again…' : 'Connecting…'}
+          </p>
+        )}
+        {children}
+      </div>
+      <p id="screen-hint" class="screen-hint soft">
+        {driving ? (
+          <>
+            Mouse and keyboard go to the page. <kbd>Shift</kbd> + <kbd>Esc</kbd> moves the focus out
+            of the picture.
+          </>
+        ) : (
+          'View only'
+        )}
+      </p>
+    </>
+  );
+}
