@@ -94,9 +94,3 @@ export function useLog(path: string, { follow = false, latest, revision }: Optio
 
   return log;
 }
-
-/** A test for the rows that hold every word of `text`. */
-export function matcher(text: string) {
-  const wanted = text.toLowerCase().split(/\s+/).filter(Boolean);
-  return (row: Row) => wanted.every((word) => row.words.includes(word));
-}

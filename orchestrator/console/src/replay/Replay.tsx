@@ -1,3 +1,65 @@
-import type { Session } from '../api';
+import './replay.css';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { isLive, type Session, sessionPath } from '../api';
+import { custodyOf, Signed } from '../evidence/Custody';
+import { Evidence } from '../evidence/Evidence';
+import { useLog } from '../log/useLog';
+import { href, useRoute } from '../router';
+import { useGet } from '../ui/hooks';
+import { Empty, PageHead, StatusBadge, Time } from '../ui/parts';
+import { Player } from './Player';
+import { Playhead } from './playhead';
+import { Timeline } from './Timeline';
 
-export const Replay = ({ session }: { session: Session }) => <h1>{session.id}</h1>;
+function Recording({ session, onChange }: { session: Session; onChange: () => void }) {
+  const [playhead] = useState(() => new Playhead());
+  const log = useLog(sessionPath(session.id, '/actions'), { follow: !session.sealed });
+  const at = Number(useRoute().query.get('at') ?? NaN);
+  useLayoutEffect(() => {
+    if (Number.isFinite(at) && at !== playhead.ms) playhead.jump(at);
+  }, [at]);
+  useLayoutEffect(() => () => playhead.pause(), []);
+  return (
+    <div class="replay">
+      <Player session={session} playhead={playhead} rows={log.rows} />
+      <Timeline log={log} playhead={playhead} />
+      <Evidence session={session} onChange={onChange} />
+    </div>
+  );
+}
+
+export function Replay({ session: given }: { session: Session }) {
+  // The page stops asking about a session once it is sealed, but holds and erasures come later.
+  const fresh = useGet<Session>(given.sealed ? sessionPath(given.id) : null);
+  const session = fresh.data ?? given;
+  const { erased } = custodyOf(session);
+  return (
+    <>
+      <PageHead
+        title={
+          <span class="row">
+            {session.identity} <StatusBadge session={session} />
+          </span>
+        }
+        note={
+          <>
+            <Time time={session.createdAt} /> · key {session.key} · <span class="mono">{session.id}</span>
+          </>
+        }
+      >
+        {isLive(session) && (
+          <a class="button primary" href={href(['sessions', session.id])}>
+            Watch live
+          </a>
+        )}
+      </PageHead>
+      {erased ? (
+        <Empty title="This session was erased">
+          Its video, log and files are gone. <Signed verb="Erased" act={erased} />
+        </Empty>
+      ) : (
+        <Recording session={session} onChange={fresh.reload} />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,92 @@
+import { useState } from 'preact/hooks';
+import { get, may, type Session, sessionPath } from '../api';
+import { countEntries } from '../log/entry';
+import { useLoad } from '../ui/hooks';
+import { ErrorNotice, Time, Untrusted } from '../ui/parts';
+import { CustodyButtons, custodyOf, Signed } from './Custody';
+import { Files } from './Files';
+import { type Check, Problems } from './Problems';
+
+interface SealCheck extends Check {
+  checkedAt: string;
+  sessions: { entries: number; signer: string; timestamped: boolean }[];
+}
+
+function Seal({ id }: { id: string }) {
+  // Each round is a new subject, so that an earlier verdict is never shown for a later check.
+  const [round, setRound] = useState(0);
+  const load = (signal: AbortSignal) => get<SealCheck>(sessionPath(id, '/verify'), signal);
+  const { data, error } = useLoad(load, [round]);
+  const seal = data?.sessions[0];
+  return (
+    <div class="seal">
+      <ErrorNotice error={error} />
+      {!data && !error && <div class="notice soft">Checking the files against their seal…</div>}
+      {data?.ok === false && <Problems title="The seal is broken." check={data} />}
+      {data?.ok && seal && (
+        <div class="notice good" role="status">
+          <strong>The seal is intact.</strong> {countEntries(seal.entries)}, signed with{' '}
+          <code>{seal.signer}</code>
+          {seal.timestamped && ' and timestamped'}. Checked <Time time={data.checkedAt} />.
+        </div>
+      )}
+      <button onClick={() => setRound(round + 1)}>Check again</button>
+    </div>
+  );
+}
+
+export function Evidence({ session, onChange }: { session: Session; onChange: () => void }) {
+  const { hold } = custodyOf(session);
+  const { id, sealed, retainUntil, endMessage, userMetadata } = session;
+  return (
+    <section class="card stack evidence" aria-label="Evidence">
+      <header class="row">
+        <h2>Evidence</h2>
+        {sealed && may('export') && (
+          <a class="button" href={sessionPath(id, '/evidence')} download>
+            Export
+          </a>
+        )}
+        <CustodyButtons session={session} onChange={onChange} />
+      </header>
+      {sealed && may('verify') ? (
+        <Seal id={id} />
+      ) : (
+        <div class="notice soft">
+          {sealed
+            ? 'Sealed. An operator, auditor or admin key can check the seal.'
+            : 'Not sealed yet: a session is sealed once it has ended.'}
+        </div>
+      )}
+      {hold && (
+        <div class="notice warn">
+          <Signed verb="Put under a legal hold" act={hold} />
+        </div>
+      )}
+      <dl class="facts">
+        <dt>Files</dt>
+        <dd>
+          <Files session={session} />
+        </dd>
+        <dt>Kept until</dt>
+        <dd>{retainUntil && !hold ? <Time time={retainUntil} /> : hold ? 'The hold is lifted, at least' : 'An admin erases it'}</dd>
+        {endMessage && (
+          <>
+            <dt>Ending</dt>
+            <dd>
+              <Untrusted text={endMessage} />
+            </dd>
+          </>
+        )}
+        {Object.keys(userMetadata ?? {}).length > 0 && (
+          <>
+            <dt>Metadata</dt>
+            <dd class="mono">
+              <Untrusted text={JSON.stringify(userMetadata)} limit={8192} />
+            </dd>
+          </>
+        )}
+      </dl>
+    </section>
+  );
+}

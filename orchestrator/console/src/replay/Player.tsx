@@ -1,0 +1,145 @@
+import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
+import { hasStatus, send, type Session, sessionPath } from '../api';
+import { position } from '../log/entry';
+import { idleSpans } from '../log/moments';
+import type { Row } from '../log/useLog';
+import { setQuery } from '../router';
+import { plural } from '../ui/format';
+import { useLoad } from '../ui/hooks';
+import type { Playhead } from './playhead';
+import { Scrubber } from './Scrubber';
+import { step, useShortcuts } from './shortcuts';
+import { usePlayhead } from './usePlayhead';
+
+const SPEEDS = [0.5, 1, 2, 4, 8, 16];
+const NUDGE_MS = 5000;
+
+/** A video element does not say why it failed, so the server is asked. */
+function NoVideo({ path }: { path: string }) {
+  const headers = { range: 'bytes=0-0' };
+  const { data, error } = useLoad((signal) => send('GET', path, { headers, signal }), [path]);
+  return (
+    <div class="screen missing" role="status">
+      <h2>No video</h2>
+      <p>
+        {data && 'This browser cannot play the recording, which is H.264 in MP4.'}
+        {hasStatus(error, 404)
+          ? 'The policy turns recording.video off, or no picture has been recorded yet.'
+          : error?.message}
+      </p>
+      <p>The timeline plays without it.</p>
+    </div>
+  );
+}
+
+function Screen({ session, playhead }: { session: Session; playhead: Playhead }) {
+  const path = sessionPath(session.id, '/video');
+  const [failed, setFailed] = useState(false);
+  if (failed) return <NoVideo path={path} />;
+  return (
+    <video
+      ref={playhead.attach}
+      class="screen"
+      aria-label="Recording of the session"
+      src={path}
+      preload="auto"
+      muted
+      playsInline
+      onClick={() => playhead.toggle()}
+      onError={() => setFailed(true)}
+    />
+  );
+}
+
+function Clock({ playhead }: { playhead: Playhead }) {
+  return <>{usePlayhead(playhead, () => position(playhead.ms, true))}</>;
+}
+
+function CopyLink({ playhead }: { playhead: Playhead }) {
+  const [done, setDone] = useState<{ ms: number; text: string }>();
+  const isStale = usePlayhead(playhead, () => playhead.ms !== done?.ms);
+  const copy = async () => {
+    playhead.pause();
+    const { ms } = playhead;
+    setQuery({ at: ms });
+    try {
+      await navigator.clipboard.writeText(location.href);
+      setDone({ ms, text: 'Link copied' });
+    } catch {
+      setDone({ ms, text: 'The link is in the address bar' }); // Plain HTTP has no clipboard.
+    }
+  };
+  return (
+    <button aria-live="polite" onClick={() => void copy()}>
+      {isStale ? 'Link to this moment' : done?.text}
+    </button>
+  );
+}
+
+interface Props {
+  session: Session;
+  playhead: Playhead;
+  rows: Row[];
+}
+
+export function Player({ session, playhead, rows }: Props) {
+  const [skipsIdle, setSkipsIdle] = useState(false);
+  const playing = usePlayhead(playhead, () => playhead.playing);
+  const speed = usePlayhead(playhead, () => playhead.speed);
+  const { marked, idle, refusals, humanActs } = useMemo(() => {
+    const marked = rows.filter((row) => row.refusal || row.human);
+    return {
+      marked,
+      idle: idleSpans(rows.filter((row) => row.human || !row.routine)),
+      refusals: marked.filter((row) => row.refusal).length,
+      humanActs: marked.filter((row) => row.human).length,
+    };
+  }, [rows]);
+  const elapsedMs = session.endedAt ? 0 : Date.now() - Date.parse(session.startedAt ?? '') || 0;
+  const durationMs = Math.max(1, rows.at(-1)?.ms ?? 0, session.usage?.durationMs ?? elapsedMs);
+  useLayoutEffect(() => {
+    Object.assign(playhead, { durationMs, skipped: skipsIdle ? idle : [], growing: !session.sealed });
+  });
+
+  const nudge = (byMs: number) => playhead.jump(Math.min(playhead.ms + byMs, durationMs));
+  useShortcuts({
+    ' ': () => playhead.toggle(),
+    ArrowLeft: () => nudge(-NUDGE_MS),
+    ArrowRight: () => nudge(NUDGE_MS),
+    n: () => step(playhead, marked, 1),
+    p: () => step(playhead, marked, -1),
+  });
+
+  return (
+    <section class="card player" aria-label="Player">
+      <Screen key={`${session.status} ${session.sealed}`} session={session} playhead={playhead} />
+      <Scrubber {...{ playhead, durationMs, marked, idle }} />
+      <div class="row">
+        <button class="primary icon" aria-label={playing ? 'Pause' : 'Play'} onClick={() => playhead.toggle()}>
+          <svg viewBox="0 0 16 16" aria-hidden="true">
+            <path d={playing ? 'M4.5 3.5h2v9h-2zM9.5 3.5h2v9h-2z' : 'M5 3.5v9L12.5 8z'} />
+          </svg>
+        </button>
+        <span class="clock" role="timer">
+          <Clock playhead={playhead} /> <span class="soft">/ {position(durationMs, true)}</span>
+        </span>
+        <select aria-label="Speed" value={speed} onChange={(event) => playhead.setSpeed(Number(event.currentTarget.value))}>
+          {SPEEDS.map((choice) => (
+            <option value={choice}>{choice}×</option>
+          ))}
+        </select>
+        <button aria-pressed={skipsIdle} onClick={() => setSkipsIdle(!skipsIdle)}>
+          Skip idle time
+        </button>
+        <CopyLink playhead={playhead} />
+      </div>
+      <div class="row legend soft">
+        <span class="refusal">{plural(refusals, 'refusal')}</span>
+        <span class="human">{plural(humanActs, 'human act')}</span>
+        <span class="keys">
+          <kbd>Space</kbd> play <kbd>←</kbd><kbd>→</kbd> 5 s <kbd>J</kbd><kbd>K</kbd> entry <kbd>N</kbd><kbd>P</kbd> mark
+        </span>
+      </div>
+    </section>
+  );
+}

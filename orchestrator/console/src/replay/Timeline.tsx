@@ -1,0 +1,45 @@
+import { position } from '../log/entry';
+import { EntryDetail } from '../log/EntryDetail';
+import { EntryList } from '../log/EntryList';
+import { lastReached } from '../log/moments';
+import { type Kinds, ofTypes, useFilter } from '../log/useFilter';
+import type { Log } from '../log/useLog';
+import { ErrorNotice } from '../ui/parts';
+import type { Playhead } from './playhead';
+import { step, useShortcuts } from './shortcuts';
+import { usePlayhead } from './usePlayhead';
+
+const KINDS: Kinds = {
+  refusals: { label: 'Refusals', test: (row) => row.refusal },
+  human: { label: 'Human acts', test: (row) => row.human },
+  pages: ofTypes('Pages and tabs', 'navigate', 'tab', 'dialog', 'error'),
+  input: ofTypes('Clicks and typing', 'click', 'input', 'select', 'submit', 'paste'),
+  network: ofTypes('Network', 'request', 'egress', 'fulfill', 'approval'),
+  files: ofTypes('Files', 'download', 'upload', 'attach'),
+  logins: ofTypes('Secrets and cookies', 'secret', 'cookie', 'profile'),
+  agent: ofTypes('Notes and handoffs', 'note', 'handoff'),
+};
+
+export function Timeline({ log, playhead }: { log: Log; playhead: Playhead }) {
+  const { shown, fields } = useFilter(log.rows, KINDS, 'Routine', (row) => row.routine);
+  const current = usePlayhead(playhead, () => lastReached(shown, playhead.hasReached));
+  const jumped = usePlayhead(playhead, () => playhead.jumped);
+  useShortcuts({ j: () => step(playhead, shown, 1), k: () => step(playhead, shown, -1) });
+  return (
+    <section class="card log timeline">
+      {fields}
+      <ErrorNotice error={log.error} />
+      <EntryList
+        label="Timeline"
+        rows={shown}
+        current={current}
+        recall={jumped}
+        when={(row) => position(row.ms, true)}
+        onPick={(row) => playhead.jump(row.ms, row.entry.seq)}
+      >
+        {log.rows.length > 0 && 'No entry fits. Tick “Routine” to search protocol entries too.'}
+      </EntryList>
+      <EntryDetail log={log} shown={shown.length} row={shown[current]} />
+    </section>
+  );
+}
