@@ -43,7 +43,12 @@ export function Audit() {
   const [revision, setRevision] = useState(0);
   const log = useLog('v1/audit', { revision });
   const newestFirst = useMemo(() => [...log.rows].reverse(), [log.rows]);
-  const { shown, fields } = useFilter(newestFirst, KINDS, 'Viewings', (row) => row.entry.type === 'view');
+  const { shown, fields } = useFilter(
+    newestFirst,
+    KINDS,
+    'Viewings',
+    (row) => row.entry.type === 'view',
+  );
   const [picked, setPicked] = useState<Row>();
   const current = picked ? shown.indexOf(picked) : -1;
   const session = shown[current]?.entry.session;
@@ -60,7 +65,10 @@ export function Audit() {
 
   return (
     <div class="audit">
-      <PageHead title="Audit log" note="Who changed, sealed, viewed, exported or erased what. Newest first.">
+      <PageHead
+        title="Audit log"
+        note="Who changed, sealed, viewed, exported or erased what. Newest first."
+      >
         <form class="row" onSubmit={verify}>
           <input
             aria-label="Head of an earlier check"
@@ -78,7 +86,14 @@ export function Audit() {
       <section class="card log">
         {fields}
         <ErrorNotice error={log.error} />
-        <EntryList label="Audit log" rows={shown} current={current} recall={picked} when={(row) => formatTime(row.entry.time)} onPick={setPicked}>
+        <EntryList
+          label="Audit log"
+          rows={shown}
+          current={current}
+          recall={picked}
+          when={(row) => formatTime(row.entry.time)}
+          onPick={setPicked}
+        >
           {log.rows.length > 0 && 'No entry fits.'}
         </EntryList>
         <EntryDetail log={log} shown={shown.length} row={shown[current]}>

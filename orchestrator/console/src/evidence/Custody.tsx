@@ -11,7 +11,8 @@ interface Act {
   time: string;
 }
 
-export const custodyOf = (session: Session) => session as { hold?: Act | null; erased?: Act | null };
+export const custodyOf = (session: Session) =>
+  session as { hold?: Act | null; erased?: Act | null };
 
 export const Signed = ({ verb, act }: { verb: string; act: Act }) => (
   <>

@@ -69,7 +69,15 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
           <Files session={session} />
         </dd>
         <dt>Kept until</dt>
-        <dd>{retainUntil && !hold ? <Time time={retainUntil} /> : hold ? 'The hold is lifted, at least' : 'An admin erases it'}</dd>
+        <dd>
+          {retainUntil && !hold ? (
+            <Time time={retainUntil} />
+          ) : hold ? (
+            'The hold is lifted, at least'
+          ) : (
+            'An admin erases it'
+          )}
+        </dd>
         {endMessage && (
           <>
             <dt>Ending</dt>

@@ -16,7 +16,8 @@ interface SessionFile {
 export function Files({ session }: { session: Session }) {
   const path = sessionPath(session.id, '/files');
   const { data, error } = useGet<SessionFile[]>(path, isLive(session) ? 3000 : undefined);
-  if (!data?.length) return error ? <ErrorNotice error={error} /> : <span class="soft">{data && 'None'}</span>;
+  if (!data?.length)
+    return error ? <ErrorNotice error={error} /> : <span class="soft">{data && 'None'}</span>;
   return (
     <ul class="files" aria-label="Files">
       {data.map(({ id, kind, name = '', size = 0, sha256, verdict, reason = '' }) => (

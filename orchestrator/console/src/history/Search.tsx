@@ -5,7 +5,14 @@ import { go } from '../router';
 const METADATA = 'userMetadata.';
 
 const CHOICES = {
-  status: { '': 'Any', RUNNING: 'Running', PENDING: 'Starting', COMPLETED: 'Completed', TIMED_OUT: 'Timed out', ERROR: 'Failed' },
+  status: {
+    '': 'Any',
+    RUNNING: 'Running',
+    PENDING: 'Starting',
+    COMPLETED: 'Completed',
+    TIMED_OUT: 'Timed out',
+    ERROR: 'Failed',
+  },
   refused: { '': 'Any', true: 'Some', false: 'None' },
 };
 
@@ -53,9 +60,7 @@ export function Search({ query, onRepeat }: { query: URLSearchParams; onRepeat: 
       {label}
       <select name={name}>
         {Object.entries(CHOICES[name]).map(([value, words]) => (
-          <option value={value}>
-            {words}
-          </option>
+          <option value={value}>{words}</option>
         ))}
       </select>
     </label>
@@ -78,7 +83,13 @@ export function Search({ query, onRepeat }: { query: URLSearchParams; onRepeat: 
       {(pairs.length ? pairs : ['']).map((pair) => (
         <label class="field">
           Metadata
-          <input name="metadata" defaultValue={pair} placeholder="name=value" pattern=".+=.+" title="name=value" />
+          <input
+            name="metadata"
+            defaultValue={pair}
+            placeholder="name=value"
+            pattern=".+=.+"
+            title="name=value"
+          />
         </label>
       ))}
       {date('From (UTC)', 'since')}

@@ -61,11 +61,18 @@ export function SessionTable({ sessions, selected, onSelect }: Props) {
                 <td>{session.identity}</td>
                 <td>{session.key}</td>
                 <td>
-                  <StatusBadge session={session} /> {!!session.hold && <Badge tone="warn">Held</Badge>}
+                  <StatusBadge session={session} />{' '}
+                  {!!session.hold && <Badge tone="warn">Held</Badge>}
                   {!!session.erased && <Badge>Erased</Badge>}
                 </td>
                 <td class="number">{durationMs !== undefined && formatDuration(durationMs)}</td>
-                <td class="number">{refusals ? <Badge tone="bad">{refusals}</Badge> : <span class="soft">{refusals}</span>}</td>
+                <td class="number">
+                  {refusals ? (
+                    <Badge tone="bad">{refusals}</Badge>
+                  ) : (
+                    <span class="soft">{refusals}</span>
+                  )}
+                </td>
                 <td class="metadata soft">
                   <Untrusted text={metadataOf(session)} line limit={300} />
                 </td>

@@ -44,7 +44,8 @@ const NewIdentity = ({ onClose }: { onClose: () => void }) => (
 );
 
 const reach = ({ egress }: Policy) =>
-  egress?.allow?.map((host) => (host === '*' ? 'the public internet' : host)).join(', ') || 'nothing';
+  egress?.allow?.map((host) => (host === '*' ? 'the public internet' : host)).join(', ') ||
+  'nothing';
 
 const Table = ({ policies }: { policies: Policy[] }) => (
   <div class="card flush">
@@ -94,11 +95,15 @@ function List() {
       <div class="stack">
         <ErrorNotice error={error} />
         {!data && !error && <Loading />}
-        {!!data?.length && <Table policies={[...data].sort((a, b) => a.name.localeCompare(b.name))} />}
+        {!!data?.length && (
+          <Table policies={[...data].sort((a, b) => a.name.localeCompare(b.name))} />
+        )}
         {data?.every(({ name }) => name === 'default') && (
           <Empty title="No identity of your own yet" command={mayChange ? FIRST_STEP : undefined}>
             An identity limits where an agent may go, and lets it start logged in.{' '}
-            {mayChange ? 'Make one with the button above, or in a terminal:' : 'An admin can make one.'}
+            {mayChange
+              ? 'Make one with the button above, or in a terminal:'
+              : 'An admin can make one.'}
           </Empty>
         )}
       </div>

@@ -33,7 +33,11 @@ export function Identity({ name }: { name: string }) {
     return (
       <>
         <ErrorNotice error={error} />
-        {unsaved && <pre class="command" aria-label="Your unsaved policy">{unsaved}</pre>}
+        {unsaved && (
+          <pre class="command" aria-label="Your unsaved policy">
+            {unsaved}
+          </pre>
+        )}
       </>
     );
   }
@@ -70,7 +74,13 @@ export function Identity({ name }: { name: string }) {
         </Confirm>
       )}
       {asked === 'delete' && (
-        <Confirm title={`Delete ${name}?`} action="Delete" danger onConfirm={remove} onClose={close}>
+        <Confirm
+          title={`Delete ${name}?`}
+          action="Delete"
+          danger
+          onConfirm={remove}
+          onClose={close}
+        >
           <p class="soft">
             Its running sessions end, and its saved logins and secrets are deleted for good. The
             records of its sessions stay.

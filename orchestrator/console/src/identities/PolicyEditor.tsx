@@ -24,7 +24,9 @@ function useObjection(name: string, text: string | undefined) {
         (error: Error) => {
           if (signal.aborted) return;
           const message = error.message.replace(/^the policy was refused: /, '');
-          setObjection(hasStatus(error, 400) ? { line: lineOf(message, text), message } : undefined);
+          setObjection(
+            hasStatus(error, 400) ? { line: lineOf(message, text), message } : undefined,
+          );
         },
       );
     const timer = setTimeout(check, CHECK_AFTER_MS);
@@ -36,7 +38,13 @@ function useObjection(name: string, text: string | undefined) {
   return objection;
 }
 
-export function PolicyEditor({ policy, onStored }: { policy: Policy; onStored: (policy: Policy) => void }) {
+export function PolicyEditor({
+  policy,
+  onStored,
+}: {
+  policy: Policy;
+  onStored: (policy: Policy) => void;
+}) {
   const { name } = policy;
   const stored = write(policy);
   const [draft, setDraft] = useState(draftOf(name));
@@ -112,15 +120,30 @@ export function PolicyEditor({ policy, onStored }: { policy: Policy; onStored: (
         />
       </div>
       <p class="soft">
-        A running session keeps the policy that it started with. <code>vitrine identity schema</code> prints every key.
+        A running session keeps the policy that it started with.{' '}
+        <code>vitrine identity schema</code> prints every key.
       </p>
       {asked === 'discard' && (
-        <Confirm title="Discard your changes?" action="Discard" danger onConfirm={() => Promise.resolve(edit())} onClose={() => setAsked(undefined)} />
+        <Confirm
+          title="Discard your changes?"
+          action="Discard"
+          danger
+          onConfirm={() => Promise.resolve(edit())}
+          onClose={() => setAsked(undefined)}
+        />
       )}
       {asked === 'overwrite' && (
-        <Confirm title="Replace a newer policy?" action="Replace" danger onConfirm={store} onClose={() => setAsked(undefined)}>
+        <Confirm
+          title="Replace a newer policy?"
+          action="Replace"
+          danger
+          onConfirm={store}
+          onClose={() => setAsked(undefined)}
+        >
           <p class="soft">It was changed elsewhere while you were editing, to this:</p>
-          <pre class="command newer" tabIndex={0}>{stored}</pre>
+          <pre class="command newer" tabIndex={0}>
+            {stored}
+          </pre>
         </Confirm>
       )}
     </section>

@@ -50,7 +50,8 @@ const Imported = ({ result: { imported, version, skipped } }: { result: Import }
 );
 
 export function Profile({ name, context }: { name: string; context: string }) {
-  const path = (rest: string) => identityPath(name, `${rest}?context=${encodeURIComponent(context)}`);
+  const path = (rest: string) =>
+    identityPath(name, `${rest}?context=${encodeURIComponent(context)}`);
   const versions = useGet<Version[]>(path('/profile'));
   const importing = useAction();
   const [result, setResult] = useState<Import>();
@@ -72,43 +73,57 @@ export function Profile({ name, context }: { name: string; context: string }) {
         {mayChange && (
           <label class="button file">
             Import cookies…
-            <input class="unseen" type="file" onChange={(event) => importFrom(event.currentTarget)} />
+            <input
+              class="unseen"
+              type="file"
+              onChange={(event) => importFrom(event.currentTarget)}
+            />
           </label>
         )}
       </header>
       <ErrorNotice error={importing.error ?? versions.error} />
       {result && <Imported result={result} />}
       {versions.data?.length === 0 && (
-        <Empty title="Nothing saved yet" command={mayChange ? `vitrine cookies import ${name} cookies.txt` : undefined}>
+        <Empty
+          title="Nothing saved yet"
+          command={mayChange ? `vitrine cookies import ${name} cookies.txt` : undefined}
+        >
           A version is made when someone logs in as this identity, or imports a file of cookies.
         </Empty>
       )}
       <ul class="items" aria-label="Versions">
-        {versions.data?.map(({ version, reason, from, key, createdAt, cookies = 0, siteData }, index) => (
-          <li key={version}>
-            <div>
-              <strong>Version {version}</strong> · {plural(cookies, 'cookie')}
-              {siteData && ' and site data'}
-              <div class="soft">
-                {REASONS[reason] ?? reason}
-                {from && ` to ${from}`}
-                {key && ` by ${key}`} · {createdAt && <Time time={createdAt} />}
+        {versions.data?.map(
+          ({ version, reason, from, key, createdAt, cookies = 0, siteData }, index) => (
+            <li key={version}>
+              <div>
+                <strong>Version {version}</strong> · {plural(cookies, 'cookie')}
+                {siteData && ' and site data'}
+                <div class="soft">
+                  {REASONS[reason] ?? reason}
+                  {from && ` to ${from}`}
+                  {key && ` by ${key}`} · {createdAt && <Time time={createdAt} />}
+                </div>
               </div>
-            </div>
-            {index === 0 && <Badge tone="accent">Current</Badge>}
-            {index > 0 && mayChange && (
-              <button aria-label={`Roll back to version ${version}`} onClick={() => setTarget(version)}>
-                Roll back…
-              </button>
-            )}
-          </li>
-        ))}
+              {index === 0 && <Badge tone="accent">Current</Badge>}
+              {index > 0 && mayChange && (
+                <button
+                  aria-label={`Roll back to version ${version}`}
+                  onClick={() => setTarget(version)}
+                >
+                  Roll back…
+                </button>
+              )}
+            </li>
+          ),
+        )}
       </ul>
       {target && (
         <Confirm
           title={`Roll back to version ${target}?`}
           action="Roll back"
-          onConfirm={() => post(path('/profile/rollback'), { version: target }).then(versions.reload)}
+          onConfirm={() =>
+            post(path('/profile/rollback'), { version: target }).then(versions.reload)
+          }
           onClose={() => setTarget(undefined)}
         >
           <p class="soft">A copy of it becomes the newest version. The last 10 are kept.</p>

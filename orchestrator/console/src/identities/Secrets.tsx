@@ -12,12 +12,19 @@ interface Secret {
 
 export function Secrets({ policy }: { policy: Policy }) {
   const path = (name = '') => identityPath(policy.name, `/secrets/${encodeURIComponent(name)}`);
-  const { data, error, reload } = useLoad((signal) => get<Secret[]>(path(), signal), [JSON.stringify(policy)]);
+  const { data, error, reload } = useLoad(
+    (signal) => get<Secret[]>(path(), signal),
+    [JSON.stringify(policy)],
+  );
   const [setting, setSetting] = useState<string>();
   const [deleting, setDeleting] = useState<string>();
   const set = (fields: FormData) =>
-    send('PUT', path(fields.get('name') as string), { body: { value: fields.get('value') } }).then(reload);
-  const names = new Set(data && [...data.map(({ name }) => name), ...Object.keys(policy.secrets ?? {})]);
+    send('PUT', path(fields.get('name') as string), { body: { value: fields.get('value') } }).then(
+      reload,
+    );
+  const names = new Set(
+    data && [...data.map(({ name }) => name), ...Object.keys(policy.secrets ?? {})],
+  );
 
   return (
     <section class="card stack" aria-label="Secrets">
@@ -54,14 +61,25 @@ export function Secrets({ policy }: { policy: Policy }) {
         })}
       </ul>
       {setting !== undefined && (
-        <Confirm title="Set a secret" action="Set" onConfirm={set} onClose={() => setSetting(undefined)}>
+        <Confirm
+          title="Set a secret"
+          action="Set"
+          onConfirm={set}
+          onClose={() => setSetting(undefined)}
+        >
           <label class="field">
             Name
             <input name="name" required defaultValue={setting} autocomplete="off" {...NAME_RULE} />
           </label>
           <label class="field">
             Value
-            <input name="value" type="password" required autofocus={!!setting} autocomplete="new-password" />
+            <input
+              name="value"
+              type="password"
+              required
+              autofocus={!!setting}
+              autocomplete="new-password"
+            />
           </label>
           <p class="soft">It replaces any earlier value, and is never shown again.</p>
         </Confirm>

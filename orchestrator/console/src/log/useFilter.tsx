@@ -11,7 +11,12 @@ export function ofTypes(label: string, ...types: string[]) {
 }
 
 /** The rows that pass a filter which is kept in the address, and the fields that set it. */
-export function useFilter(rows: Row[], kinds: Kinds, routineLabel: string, isRoutine: (row: Row) => boolean) {
+export function useFilter(
+  rows: Row[],
+  kinds: Kinds,
+  routineLabel: string,
+  isRoutine: (row: Row) => boolean,
+) {
   const { query } = useRoute();
   const [kind, text, all] = [query.get('kind') ?? '', query.get('text') ?? '', query.has('all')];
   const shown = useMemo(() => {
@@ -19,7 +24,9 @@ export function useFilter(rows: Row[], kinds: Kinds, routineLabel: string, isRou
     const isOfKind = kinds[kind]?.test ?? (() => true);
     return rows.filter(
       (row) =>
-        (all || !isRoutine(row)) && isOfKind(row) && words.every((word) => row.words.includes(word)),
+        (all || !isRoutine(row)) &&
+        isOfKind(row) &&
+        words.every((word) => row.words.includes(word)),
     );
   }, [rows, kind, text, all]);
 
@@ -32,7 +39,11 @@ export function useFilter(rows: Row[], kinds: Kinds, routineLabel: string, isRou
         value={text}
         onInput={(event) => setQuery({ text: event.currentTarget.value })}
       />
-      <select aria-label="Kind" value={kind} onChange={(event) => setQuery({ kind: event.currentTarget.value })}>
+      <select
+        aria-label="Kind"
+        value={kind}
+        onChange={(event) => setQuery({ kind: event.currentTarget.value })}
+      >
         <option value="">All kinds</option>
         {Object.entries(kinds).map(([value, { label }]) => (
           <option value={value}>{label}</option>

@@ -98,7 +98,11 @@ export function Player({ session, playhead, rows }: Props) {
   const elapsedMs = session.endedAt ? 0 : Date.now() - Date.parse(session.startedAt ?? '') || 0;
   const durationMs = Math.max(1, rows.at(-1)?.ms ?? 0, session.usage?.durationMs ?? elapsedMs);
   useLayoutEffect(() => {
-    Object.assign(playhead, { durationMs, skipped: skipsIdle ? idle : [], growing: !session.sealed });
+    Object.assign(playhead, {
+      durationMs,
+      skipped: skipsIdle ? idle : [],
+      growing: !session.sealed,
+    });
   });
 
   const nudge = (byMs: number) => playhead.jump(Math.min(playhead.ms + byMs, durationMs));
@@ -115,7 +119,11 @@ export function Player({ session, playhead, rows }: Props) {
       <Screen key={`${session.status} ${session.sealed}`} session={session} playhead={playhead} />
       <Scrubber {...{ playhead, durationMs, marked, idle }} />
       <div class="row">
-        <button class="primary icon" aria-label={playing ? 'Pause' : 'Play'} onClick={() => playhead.toggle()}>
+        <button
+          class="primary icon"
+          aria-label={playing ? 'Pause' : 'Play'}
+          onClick={() => playhead.toggle()}
+        >
           <svg viewBox="0 0 16 16" aria-hidden="true">
             <path d={playing ? 'M4.5 3.5h2v9h-2zM9.5 3.5h2v9h-2z' : 'M5 3.5v9L12.5 8z'} />
           </svg>
@@ -123,7 +131,11 @@ export function Player({ session, playhead, rows }: Props) {
         <span class="clock" role="timer">
           <Clock playhead={playhead} /> <span class="soft">/ {position(durationMs, true)}</span>
         </span>
-        <select aria-label="Speed" value={speed} onChange={(event) => playhead.setSpeed(Number(event.currentTarget.value))}>
+        <select
+          aria-label="Speed"
+          value={speed}
+          onChange={(event) => playhead.setSpeed(Number(event.currentTarget.value))}
+        >
           {SPEEDS.map((choice) => (
             <option value={choice}>{choice}×</option>
           ))}
@@ -137,7 +149,10 @@ export function Player({ session, playhead, rows }: Props) {
         <span class="refusal">{plural(refusals, 'refusal')}</span>
         <span class="human">{plural(humanActs, 'human act')}</span>
         <span class="keys">
-          <kbd>Space</kbd> play <kbd>←</kbd><kbd>→</kbd> 5 s <kbd>J</kbd><kbd>K</kbd> entry <kbd>N</kbd><kbd>P</kbd> mark
+          <kbd>Space</kbd> play <kbd>←</kbd>
+          <kbd>→</kbd> 5 s <kbd>J</kbd>
+          <kbd>K</kbd> entry <kbd>N</kbd>
+          <kbd>P</kbd> mark
         </span>
       </div>
     </section>

@@ -43,7 +43,8 @@ export function Replay({ session: given }: { session: Session }) {
         }
         note={
           <>
-            <Time time={session.createdAt} /> · key {session.key} · <span class="mono">{session.id}</span>
+            <Time time={session.createdAt} /> · key {session.key} ·{' '}
+            <span class="mono">{session.id}</span>
           </>
         }
       >

@@ -34,7 +34,10 @@ function Marks({ durationMs, marked, idle }: Omit<Props, 'playhead'>) {
 
 export function Scrubber({ playhead, durationMs, marked, idle }: Props) {
   const ms = usePlayhead(playhead, () => playhead.ms);
-  const marks = useMemo(() => <Marks {...{ durationMs, marked, idle }} />, [durationMs, marked, idle]);
+  const marks = useMemo(
+    () => <Marks {...{ durationMs, marked, idle }} />,
+    [durationMs, marked, idle],
+  );
   return (
     <div class="scrubber">
       {marks}

@@ -76,7 +76,9 @@ export class Playhead {
     this.#frame = requestAnimationFrame(() => {
       const now = performance.now();
       const video = this.#videoInCharge;
-      this.ms = Math.round(video ? video.currentTime * 1000 : this.ms + (now - before) * this.speed);
+      this.ms = Math.round(
+        video ? video.currentTime * 1000 : this.ms + (now - before) * this.speed,
+      );
       if (this.ms >= this.durationMs) {
         this.ms = this.durationMs;
         return this.pause();
