@@ -2,7 +2,7 @@
 # make run      start the server; pass flags as ARGS="--allow localhost"
 # make demo     a sample agent on a local site, ending in a verified bundle
 # make test     unit tests (test-unit) and end-to-end tests (test-e2e)
-# make lint     clang-format, clang-tidy and ESLint; `make format` mends the layout
+# make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
 
@@ -22,11 +22,12 @@ LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -lar
 	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
-SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
 MODULES = $(filter-out %_main.c,$(SOURCES))
 UNIT_TESTS := $(sort $(shell find tests -name node_modules -prune -o -name '*.c' -print))
 C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[ch]' -print)
-SCRIPTS := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.js' -print -o -name '*.mjs' -print)
+SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestrator/console \) -prune \
+	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
 PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -evidence -timestamp) $(BUILD)/vitrine
 
@@ -60,6 +61,11 @@ $(BUILD)/sanitized/%.o: %.c | packages
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/report.css recorder/report.js
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
 	orchestrator/session/observer.js
+
+include orchestrator/console/console.mk
+CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/console.o)
+$(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg)
+$(CONSOLE_OBJECTS): private LANGUAGE += -Wa,-I$(BUILD)
 
 $(BUILD)/llhttp/%.o: | packages
 	@mkdir -p $(@D)
@@ -116,12 +122,12 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@clang-tidy --quiet $< -- $(LANGUAGE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY)
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY) console-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
 	@$(PRETTIER) --check $(SCRIPTS) recorder/report.css
 
-format: $(NODE_READY)
+format: $(NODE_READY) console-format
 	@clang-format -i $(C_FILES)
 	@$(PRETTIER) --write $(SCRIPTS) recorder/report.css
 

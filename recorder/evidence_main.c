@@ -1,7 +1,7 @@
-/* vitrine-evidence seal UID | pack | audit: the server's slow work on evidence, in a confined
- * process that holds no key. Standard input is the request as JSON, and descriptor 3 the folder to
- * work in. `seal` prints {"session"} or {"error"}; `pack` prints the ZIP; `audit` prints
- * audit_check's report. */
+/* vitrine-evidence seal UID | pack | audit | verify: the server's slow work on evidence, in a
+ * confined process that holds no key. Standard input is the request as JSON, and descriptor 3 the
+ * folder to work in. `seal` prints {"session"} or {"error"}; `pack` prints the ZIP; `audit` prints
+ * audit_check's report, and `verify` that of verify_bundle for the session {"id"}. */
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/logging.h"
@@ -12,6 +12,8 @@
 #include "recorder/bundle.h"
 #include "recorder/seal.h"
 
+#include "base/clock.h"
+#include "recorder/verify.h"
 #include <time.h>
 
 #define FOLDER_FD 3
@@ -41,18 +43,36 @@ static bool pack(void) {
     return false;
 }
 
-/* As `vitrine audit --verify` does on the server's machine. */
-static bool audit(void) {
-    static const char folder[] = "/proc/self/fd/3";
+#define FOLDER_PATH "/proc/self/fd/3"
+
+static json_t *check_audit(const json_t *request, const struct trust *trust, struct error *err) {
+    return audit_check(FOLDER_PATH, trust, json_text_at(request, "head"), err);
+}
+
+/* A folder that cannot be read is a finding too. */
+static json_t *check_session(const json_t *request, const struct trust *trust, struct error *err) {
+    const char *id = json_text_or(request, "id", "");
+    AUTO_FREE char *path = memory_format(FOLDER_PATH "/" AUDIT_SESSIONS "/%s", id);
+    json_t *report = verify_bundle(path, trust->keys, trust->count, err);
+    return report ? report
+                  : json_pack("{sb s[] s[{ss so}]}", "ok", false, "sessions", "problems", "file",
+                              id, "problem", json_clean(err->message));
+}
+
+/* As the command line does on the server's machine. */
+static bool check(json_t *(*run)(const json_t *, const struct trust *, struct error *)) {
     struct error err;
     struct trust trust = {0};
     json_auto_t *request = read_request(&err);
-    json_auto_t *report = request && trust_add_data_folder(&trust, folder, &err)
-                              ? audit_check(folder, &trust, json_text_at(request, "head"), &err)
+    json_auto_t *report = request && trust_add_data_folder(&trust, FOLDER_PATH, &err)
+                              ? run(request, &trust, &err)
                               : NULL;
-    if (!report)
-        log_error("audit: %s", err.message);
-    return report && json_dumpfd(report, STDOUT_FILENO, JSON_COMPACT) == 0;
+    if (!report) {
+        log_error("check: %s", err.message);
+        return false;
+    }
+    json_put(report, "checkedAt", json_string(clock_format(clock_wall_ms()).text));
+    return json_dumpfd(report, STDOUT_FILENO, JSON_COMPACT) == 0;
 }
 
 int main(int argc, char **argv) {
@@ -66,7 +86,9 @@ int main(int argc, char **argv) {
     if (argc == 2 && text_equals(argv[1], "pack"))
         return !pack();
     if (argc == 2 && text_equals(argv[1], "audit"))
-        return !audit();
+        return !check(check_audit);
+    if (argc == 2 && text_equals(argv[1], "verify"))
+        return !check(check_session);
     fputs("vitrine-evidence is started by `vitrine serve`.\n", stderr);
     return 2;
 }

@@ -15,6 +15,8 @@ static const struct sentence {
     {"client.disconnect", NULL, NULL, "Client {client} left: {how}"},
     {"command", "refused", NULL, "Refused the command {method}[ for {url}]: {refused}"},
     {"command", "x", NULL, "Pressed the mouse at {x}, {y}[ in tab {tab}]"},
+    {"command", "keys", NULL, "Pressed {keys}[ in tab {tab}]"},
+    {"command", "scroll", NULL, "Scrolled[ in tab {tab}]"},
     {"command", "override", NULL, "Overrode browser settings[ in tab {tab}]: {override}"},
     {"command", NULL, NULL, "Command {method}[ {url}][ in tab {tab}]"},
     {"navigate", "refused", NULL, "Closed tab {tab} at {url}: {refused}"},
@@ -25,7 +27,8 @@ static const struct sentence {
     {"tab.show", NULL, NULL, "The video shows tab {tab}"},
     {"tab.close", NULL, NULL, "Closed tab {tab}"},
     {"tab.crash", NULL, NULL, "A page crashed in tab {tab}"},
-    {"dialog.dismiss", NULL, NULL, "Dismissed a dialog in tab {tab}, as no client was connected"},
+    {"dialog.dismiss", NULL, NULL,
+     "Dismissed a dialog in tab {tab}, as nobody was there to answer it"},
     {"egress", "verdict", "deny", "Refused a connection to {host}:{port}: {remedy}"},
     {"egress", NULL, NULL, "Allowed a connection to {host}:{port}[ through {proxy}] ({rule})"},
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
@@ -62,10 +65,31 @@ static const struct sentence {
      "{skipped}]"},
     {"profile.save", NULL, NULL, "Saved the profile as version {version}"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
+    {"handoff", "change", "withdraw", "The agent left, and no longer waits for a person"},
+    {"handoff", NULL, NULL, "The agent asks for a person: \"{reason}\""},
+    {"takeover", "change", "take", "{key} took control[ from {from}]"},
+    {"takeover", "change", "release", "{key} handed control back"},
+    {"takeover", NULL, NULL, "{key} lost control: {reason}"},
+    {"control", "action", "navigate", "Entered the address {url}"},
+    {"control", "action", "back", "Went back in tab {tab}"},
+    {"control", "action", "forward", "Went forward in tab {tab}"},
+    {"control", "action", "reload", "Reloaded tab {tab}"},
+    {"control", "action", "newTab", "Asked for a new tab"},
+    {"control", "action", "showTab", "Switched to tab {tab}"},
+    {"control", "action", "closeTab", "Asked to close tab {tab}"},
+    {"control", NULL, NULL, "Answered the dialog in tab {tab}"},
+    {"paste", NULL, NULL, "Inserted text in tab {tab} (characters: {characters})"},
+    {"approval", "verdict", "wait", "{method} {url} waits for approval ({rule})"},
+    {"approval", "verdict", "approve", "{key} approved {method} {url}[: {reason}]"},
+    {"approval", "verdict", "withdraw", "{method} {url} was not sent: {reason}"},
+    {"approval", "key", NULL, "{key} denied {method} {url}[: {reason}]"},
+    {"approval", NULL, NULL, "Denied {method} {url}: {reason}"},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
     {"audit.start", NULL, NULL, "Began the audit log"},
     {"seal", NULL, NULL,
      "Sealed {session} of {identity}[, without a timestamp: {timestampFailure}]"},
+    {"signIn", NULL, NULL, "Signed in to the console"},
+    {"login", NULL, NULL, "Asked to log in as {identity}/{context}"},
     {"view", NULL, NULL, "Viewed the {what} of {session}"},
     {"export", NULL, NULL, "Exported {sessions}"},
     {"hold", NULL, NULL, "Put {session} under a legal hold: {reason}"},
@@ -121,24 +145,37 @@ void narrate_fill(struct bytes *out, const char *template, const json_t *values,
     bytes_add(out, SPAN(""), err);
 }
 
+static const char *const endings[][2] = {
+    {"released", "released"},
+    {"clientClosed", "the agent disconnected"},
+    {"clientDropped", "the agent's connection was lost"},
+    {"browserClosed", "the agent closed the browser"},
+    {"serverStopped", "the server was stopped"},
+    {"timeout", "it reached its time limit"},
+    {"idle", "it was idle for too long"},
+    {"requestRule", "a request broke a rule of the policy"},
+    {"keyRevoked", "its key was revoked"},
+    {"identityDeleted", "its identity was deleted"},
+    {"browserCrashed", "the browser crashed"},
+    {"recorderCrashed", "the recorder crashed"},
+    {"hostCrashed", "its host process crashed"},
+    {"launchFailed", "the browser did not start"},
+    {"logFailed", "the log could not be written"},
+};
+
+json_t *narrate_table(void) {
+    json_t *rows = json_array(), *words = json_object();
+    for (size_t i = 0; i < COUNT(sentences); i++)
+        json_array_append_new(rows,
+                              json_pack("{ss* ss* ss* ss}", "type", sentences[i].type, "field",
+                                        sentences[i].field, "value", sentences[i].value, "template",
+                                        sentences[i].template));
+    for (size_t i = 0; i < COUNT(endings); i++)
+        json_object_set_new(words, endings[i][0], json_string(endings[i][1]));
+    return json_pack("{so so}", "sentences", rows, "endings", words);
+}
+
 const char *narrate_ending(const char *reason) {
-    static const char *const endings[][2] = {
-        {"released", "released"},
-        {"clientClosed", "the agent disconnected"},
-        {"clientDropped", "the agent's connection was lost"},
-        {"browserClosed", "the agent closed the browser"},
-        {"serverStopped", "the server was stopped"},
-        {"timeout", "it reached its time limit"},
-        {"idle", "it was idle for too long"},
-        {"requestRule", "a request broke a rule of the policy"},
-        {"keyRevoked", "its key was revoked"},
-        {"identityDeleted", "its identity was deleted"},
-        {"browserCrashed", "the browser crashed"},
-        {"recorderCrashed", "the recorder crashed"},
-        {"hostCrashed", "its host process crashed"},
-        {"launchFailed", "the browser did not start"},
-        {"logFailed", "the log could not be written"},
-    };
     for (size_t i = 0; i < COUNT(endings); i++)
         if (text_equals(reason, endings[i][0]))
             return endings[i][1];

@@ -7,6 +7,7 @@ char *narrate_entry(const json_t *entry); /* the caller frees it */
 bool narrate_is_refusal(const json_t *entry);
 bool narrate_is_routine(const json_t *entry); /* protocol traffic and the loading of pages */
 const char *narrate_ending(const char *reason);
+json_t *narrate_table(void); /* {"sentences", "endings"}, for the console */
 
 /* Appends `template`, in which {a.b} is a field of `values`, written through `add`, and a part in [
  * ] is left out if a field in it is missing. */

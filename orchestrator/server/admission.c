@@ -144,7 +144,7 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         json_put(session, "retainUntil",
                  json_string(clock_format(now + (seconds + days * 86400) * 1000).text));
     json_object_set(session, "policyApplied",
-                    json_object_get(server->approvals, json_text_at(policy, "name")));
+                    json_object_get(server->applied, json_text_at(policy, "name")));
     json_object_set(session, "keyIssuer", json_object_get(key, "issuer"));
     json_put(
         session, "context",

@@ -32,10 +32,8 @@ static void done(void *user, const struct error *failure) {
     if (failure) {
         http_reply_error(request, failure);
     } else if (json_is_string(task->result)) {
-        http_begin(request, 200, "Content-Type: text/plain; charset=utf-8\r\n",
-                   (int64_t)json_string_length(task->result), NULL);
-        http_write(request, json_span(task->result));
-        http_end(request, true);
+        http_reply(request, 200, "Content-Type: text/plain; charset=utf-8\r\n",
+                   json_span(task->result));
     } else {
         http_reply_json(request, 200, json_incref(task->result));
     }
@@ -111,6 +109,13 @@ static json_t *import(struct task *task, struct error *err) {
                             (json_int_t)json_array_size(json_at(file, "origins")), "skipped",
                             json_at(file, "skipped"), "version", json_at(made, "version"))
                 : NULL;
+}
+
+bool api_cookies_prepare(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    request->body.limit = COOKIE_FILE_LIMIT;
+    return true;
 }
 
 bool api_cookies_import(struct server *server, struct request *request, struct error *err) {

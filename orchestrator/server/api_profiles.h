@@ -3,6 +3,7 @@
 #include "orchestrator/server/http.h"
 #include "orchestrator/server/server.h"
 
+bool api_cookies_prepare(struct server *server, struct request *request, struct error *err);
 bool api_cookies_import(struct server *server, struct request *request, struct error *err);
 bool api_cookies_get(struct server *server, struct request *request, struct error *err);
 bool api_profile_list(struct server *server, struct request *request, struct error *err);

@@ -110,6 +110,17 @@ bool api_evidence(struct server *server, struct request *request, struct error *
     return api_with_session(request, false, send_evidence, err);
 }
 
+static bool verify(struct request *request, const json_t *record, struct error *err) {
+    return api_check_sealed(record, err) &&
+           audit_run_check(request, "verify",
+                           json_pack("{sO}", "id", json_object_get(record, "id")), err);
+}
+
+bool api_verify(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, false, verify, err);
+}
+
 static bool export_rows(struct request *request, const json_t *rows, struct error *err) {
     json_auto_t *ids = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++) {

@@ -8,4 +8,5 @@ bool api_video(struct server *server, struct request *request, struct error *err
 bool api_files_list(struct server *server, struct request *request, struct error *err);
 bool api_file_get(struct server *server, struct request *request, struct error *err);
 bool api_evidence(struct server *server, struct request *request, struct error *err);
+bool api_verify(struct server *server, struct request *request, struct error *err);
 bool api_export(struct server *server, struct request *request, struct error *err);

@@ -126,13 +126,21 @@ static void verified(void *user, int status, struct span output) {
             user, &(struct error){ERR_SYSTEM, "the check could not be run; see the server's log"});
 }
 
-bool api_audit_verify(struct server *server, struct request *request, struct error *err) {
+bool audit_run_check(struct request *request, const char *kind, json_t *order, struct error *err) {
+    struct server *server = request->owner;
     struct path program;
-    const char *argv[] = {program.text, "audit", NULL};
-    json_auto_t *order = json_pack("{ss*}", "head", http_query(request, "head"));
+    const char *argv[] = {program.text, kind, NULL};
     AUTO_FREE char *text = json_compact(order);
-    return sees_all(request, err) && process_find_helper("vitrine-evidence", &program, err) &&
+    json_decref(order);
+    return process_find_helper("vitrine-evidence", &program, err) &&
            process_run(server->loop, argv, span_of(text), server->data.fd, verified, request, err);
+}
+
+bool api_audit_verify(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return sees_all(request, err) &&
+           audit_run_check(request, "audit",
+                           json_pack("{ss*}", "head", http_query(request, "head")), err);
 }
 
 bool api_signing_keys(struct server *server, struct request *request, struct error *err) {

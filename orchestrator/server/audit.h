@@ -14,6 +14,9 @@ bool audit_write(struct server *server, const char *key, const char *type, json_
 bool audit_viewing(const struct request *request, const char *what, struct error *err);
 bool audit_sync(const struct server *server, struct error *err); /* blocks; for any thread */
 
+/* Answers with the report of `vitrine-evidence KIND`. Takes `order`. */
+bool audit_run_check(struct request *request, const char *kind, json_t *order, struct error *err);
+
 bool api_audit_read(struct server *server, struct request *request, struct error *err);
 bool api_audit_verify(struct server *server, struct request *request, struct error *err);
 bool api_signing_keys(struct server *server, struct request *request, struct error *err);

@@ -324,7 +324,8 @@ void http_begin(struct request *request, int status, const char *headers, int64_
         snprintf(framing, sizeof framing, "Content-Length: %lld\r\n", (long long)length);
     AUTO_FREE char *head =
         memory_format("HTTP/1.1 %d %s\r\n%s%s%s%sCache-Control: "
-                      "no-store\r\nX-Content-Type-Options: nosniff\r\n\r\n",
+                      "no-store\r\nX-Content-Type-Options: nosniff\r\n"
+                      "Cross-Origin-Resource-Policy: same-origin\r\n\r\n",
                       status, http_status_text(status), headers, framing,
                       connection->chunked ? "Transfer-Encoding: chunked\r\n" : "",
                       connection->keep_alive ? "" : "Connection: close\r\n");

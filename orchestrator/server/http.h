@@ -48,7 +48,11 @@ json_t *http_read_json(const struct request *request, const struct shape *fields
 bool http_is_gone(const struct request *request);
 
 const char *http_status_text(int status);
-void http_reply_json(struct request *request, int status, json_t *body); /* takes `body` */
+/* `headers` are whole lines, each ended by CRLF. */
+void http_reply(struct request *request, int status, const char *headers, struct span body);
+/* Both take `body`. */
+void http_reply_json(struct request *request, int status, json_t *body);
+void http_reply_json_with(struct request *request, int status, const char *headers, json_t *body);
 void http_reply_error(struct request *request, const struct error *err);
 
 struct http_flow {
@@ -57,7 +61,7 @@ struct http_flow {
     void *user;
 };
 
-/* `headers` are whole lines, each ended by CRLF. With a `length` of -1 the body is chunked. */
+/* With a `length` of -1 the body is chunked. */
 void http_begin(struct request *request, int status, const char *headers, int64_t length,
                 const struct http_flow *flow);
 bool http_write(struct request *request, struct span data); /* false: wait for on_drain */

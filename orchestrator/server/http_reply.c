@@ -11,6 +11,7 @@ const char *http_status_text(int status) {
         {200, "OK"},
         {201, "Created"},
         {206, "Partial Content"},
+        {304, "Not Modified"},
         {400, "Bad Request"},
         {401, "Unauthorized"},
         {403, "Forbidden"},
@@ -40,17 +41,21 @@ json_t *http_read_json(const struct request *request, const struct shape *fields
     return ok ? json_incref(body) : NULL;
 }
 
-static void reply(struct request *request, int status, const char *headers, json_t *body) {
-    AUTO_FREE char *text = json_compact(body);
-    AUTO_FREE char *all = memory_format("Content-Type: application/json\r\n%s", headers);
-    json_decref(body);
-    http_begin(request, status, all, (int64_t)strlen(text), NULL);
-    http_write(request, span_of(text));
+void http_reply(struct request *request, int status, const char *headers, struct span body) {
+    http_begin(request, status, headers, (int64_t)body.len, NULL);
+    http_write(request, body);
     http_end(request, true);
 }
 
+void http_reply_json_with(struct request *request, int status, const char *headers, json_t *body) {
+    AUTO_FREE char *text = json_compact(body);
+    AUTO_FREE char *all = memory_format("Content-Type: application/json\r\n%s", headers);
+    json_decref(body);
+    http_reply(request, status, all, span_of(text));
+}
+
 void http_reply_json(struct request *request, int status, json_t *body) {
-    reply(request, status, "", body);
+    http_reply_json_with(request, status, "", body);
 }
 
 void http_reply_error(struct request *request, const struct error *err) {
@@ -72,6 +77,7 @@ void http_reply_error(struct request *request, const struct error *err) {
     enum error_kind kind = err->kind ? err->kind : ERR_SYSTEM;
     if (kind == ERR_SYSTEM)
         log_error("%s", err->message);
-    reply(request, answers[kind].status, answers[kind].headers,
-          json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
+    http_reply_json_with(
+        request, answers[kind].status, answers[kind].headers,
+        json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
 }

@@ -16,7 +16,7 @@
 /* The row of the built-in default has no policy, and may have secrets. */
 static void take_row(struct server *server, const json_t *row) {
     json_object_set(server->secrets, json_text_at(row, "name"), json_object_get(row, "secrets"));
-    json_object_set(server->approvals, json_text_at(row, "name"), json_object_get(row, "applied"));
+    json_object_set(server->applied, json_text_at(row, "name"), json_object_get(row, "applied"));
     if (json_is_object(json_object_get(row, "policy")))
         json_object_set(server->identities, json_text_at(row, "name"),
                         json_object_get(row, "policy"));
@@ -26,7 +26,7 @@ bool identities_load(struct server *server, struct error *err) {
     json_auto_t *rows = catalog_run_now(server->catalog, "SELECT * FROM identities", NULL, err);
     server->identities = json_object();
     server->secrets = json_object();
-    server->approvals = json_object();
+    server->applied = json_object();
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
@@ -144,6 +144,13 @@ bool api_identity_put(struct server *server, struct request *request, struct err
         return error_set(err, ERR_INVALID,
                          "the policy is named \"%s\", but the route names \"%s\"; make them agree",
                          json_text_at(policy, "name"), name);
+    const char *check = http_query(request, "check");
+    if (check && !text_equals(check, "true"))
+        return error_set(err, ERR_INVALID, "check: must be true, or left out");
+    if (check) {
+        http_reply_json(request, 200, json_incref(policy));
+        return true;
+    }
     AUTO_FREE char *text = json_pretty(policy); /* as in a bundle's policy.json */
     if (!put_on_record(request, "policy.apply",
                        json_pack("{ss sO*}", "sha256", crypto_digest(span_of(text)).hex, "policy",
@@ -165,7 +172,7 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     }
     json_object_del(server->identities, name);
     json_object_del(server->secrets, name);
-    json_object_del(server->approvals, name);
+    json_object_del(server->applied, name);
     sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
                           key_name(request->key));
     profiles_remove(server, name);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/cookie_file.h"
 #include "identity/host.h"
 #include "orchestrator/server/api_keys.h"
 #include "orchestrator/server/api_profiles.h"
@@ -12,21 +11,28 @@
 #include "orchestrator/server/api_uploads.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/connect.h"
+#include "orchestrator/server/console.h"
 #include "orchestrator/server/custody.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
+#include "orchestrator/server/sign_in.h"
 
 #define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
+/* For what holds nothing, or needs a header that no page may send to another origin. */
+#define ANY_ORIGIN 0x200
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
 #define RECORD_KEEPERS (ROLE_AUDITOR | ROLE_ADMIN) /* a bundle holds the policy, so not agents */
 #define EVERYONE (ROLE_AGENT | STAFF)
 
+typedef bool route_fn(struct server *server, struct request *request, struct error *err);
+
 struct route {
     const char *method; /* "WS" is a GET that asks for a WebSocket */
     const char *path;   /* a * takes one segment */
     unsigned roles;     /* none: nobody */
-    bool (*handle)(struct server *server, struct request *request, struct error *err);
+    route_fn *handle;
+    route_fn *prepare; /* optional: runs before the body is read, and may change its limit */
 };
 
 static bool api_health(struct server *server, struct request *request, struct error *err) {
@@ -36,7 +42,16 @@ static bool api_health(struct server *server, struct request *request, struct er
     return true;
 }
 
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 static const struct route routes[] = {
+    {"GET", "", NO_KEY | ANY_ORIGIN, api_console_file},
+    {"GET", "/console.js", NO_KEY | ANY_ORIGIN, api_console_file},
+    {"GET", "/console.css", NO_KEY | ANY_ORIGIN, api_console_file},
+    {"GET", "/icon.svg", NO_KEY | ANY_ORIGIN, api_console_file},
+    {"POST", "/v1/sign-in", EVERYONE | ANY_ORIGIN, api_sign_in},
+    {"GET", "/v1/sign-in", EVERYONE, api_signed_in},
+    {"DELETE", "/v1/sign-in", EVERYONE, api_sign_out},
+    {"GET", "/v1/sentences", EVERYONE, api_sentences},
     {"GET", "/healthz", NO_KEY, api_health},
     {"GET", "/readyz", NO_KEY, api_ready},
     {"WS", "/devtools/browser/*", NO_KEY, connect_to_session},
@@ -50,9 +65,10 @@ static const struct route routes[] = {
     {"GET", "/v1/sessions/*/actions", EVERYONE, api_actions},
     {"GET", "/v1/sessions/*/video", EVERYONE, api_video},
     {"GET", "/v1/sessions/*/evidence", RECORD_KEEPERS, api_evidence},
+    {"GET", "/v1/sessions/*/verify", STAFF, api_verify},
     {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
     {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
-    {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload},
+    {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload, api_upload_prepare},
     {"POST", "/v1/sessions/*/hold", RECORD_KEEPERS, api_hold},
     {"POST", "/v1/sessions/*/unhold", RECORD_KEEPERS, api_unhold},
     {"POST", "/v1/sessions/*/erase", ROLE_ADMIN, api_erase},
@@ -66,7 +82,7 @@ static const struct route routes[] = {
     {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put},
     {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete},
     {"GET", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_get},
-    {"POST", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_import},
+    {"POST", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_import, api_cookies_prepare},
     {"GET", "/v1/identities/*/profile", STAFF, api_profile_list},
     {"POST", "/v1/identities/*/profile/rollback", ROLE_ADMIN, api_profile_roll_back},
     {"GET", "/v1/identities/*/secrets", ROLE_ADMIN, api_secrets_list},
@@ -114,24 +130,6 @@ static bool find_route(struct request *request, struct error *err) {
     return false;
 }
 
-/* Browsers say which page sends a request, and a page cannot change that. The server's own address
- * passes, because some WebSocket libraries send it; its name does not, because a page can point a
- * name of its own at this machine. */
-static bool check_origin(const struct request *request, struct error *err) {
-    const char *origin = http_header(request, "origin");
-    const char *site = http_header(request, "sec-fetch-site");
-    struct url url = url_split(span_of(origin));
-    struct host host;
-    bool own = url.scheme.data && host_parse(url.host, &host, err) &&
-               (host.is_address || text_equals(host.name, "localhost")) &&
-               text_equals(url.host.data, http_header(request, "host"));
-    if ((!origin || own) && !text_equals(site, "cross-site") && !text_equals(site, "same-site"))
-        return true;
-    return error_set(err, ERR_DENIED,
-                     "web pages may not use this server; connect from a program, without an Origin "
-                     "header");
-}
-
 static const char *presented_key(const struct request *request) {
     const char *authorization = http_header(request, "authorization");
     if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
@@ -142,6 +140,29 @@ static const char *presented_key(const struct request *request) {
         return NULL;
     return http_query(request, "apiKey") ? http_query(request, "apiKey")
                                          : http_query(request, "token");
+}
+
+/* Browsers say which page sends a request, and a page cannot change that. The server's own address
+ * passes, because some WebSocket libraries send it; its name does not, because a page can point a
+ * name of its own at this machine. */
+static bool check_origin(const struct request *request, struct error *err) {
+    const char *origin = http_header(request, "origin");
+    const char *site = http_header(request, "sec-fetch-site");
+    struct url url = url_split(span_of(origin));
+    struct host host;
+    struct error no_host;
+    bool own = url.scheme.data && host_parse(url.host, &host, &no_host) &&
+               (host.is_address || text_equals(host.name, "localhost")) &&
+               text_equals(url.host.data, http_header(request, "host"));
+    if ((!origin || own) && !text_equals(site, "cross-site") && !text_equals(site, "same-site"))
+        return true;
+    bool like_console = text_equals(site, "same-origin") ||
+                        text_equals(url.host.data, http_header(request, "host"));
+    if (like_console && !request->is_websocket && !presented_key(request))
+        return error_set(err, ERR_UNAUTHORIZED, "the sign-in has ended; sign in again");
+    return error_set(err, ERR_DENIED,
+                     "web pages may not use this server; connect from a program, without an Origin "
+                     "header");
 }
 
 static bool check_access(const struct request *request, struct error *err) {
@@ -155,28 +176,27 @@ static bool check_access(const struct request *request, struct error *err) {
 }
 
 static bool on_head(struct request *request, struct error *err) {
-    if (!check_origin(request, err))
-        return false;
     bool found = find_route(request, err);
-    if (found && request->route->roles == NO_KEY)
-        return true;
+    unsigned roles = found ? request->route->roles : 0;
     const char *text = presented_key(request);
-    request->key = text ? json_incref(keys_find(request->owner, text)) : NULL;
+    json_t *signed_in = text || roles & NO_KEY ? NULL : sign_in_key(request);
+    if (!signed_in && !(roles & ANY_ORIGIN) && !check_origin(request, err))
+        return false;
+    if (roles & NO_KEY)
+        return true;
+    request->key = json_incref(text ? keys_find(request->owner, text) : signed_in);
     if (!request->key)
         return error_set(err, ERR_UNAUTHORIZED,
                          "%s; send one as %s. The first is admin.key in the server's data folder",
                          text ? "the API key is not valid" : "an API key is needed",
                          request->is_websocket ? "?apiKey=KEY" : "\"Authorization: Bearer KEY\"");
-    if (!found || !check_access(request, err))
-        return false;
-    if (request->route->handle == api_cookies_import)
-        request->body.limit = COOKIE_FILE_LIMIT;
-    return request->route->handle != api_upload || api_upload_prepare(request->owner, request, err);
+    return found && check_access(request, err) &&
+           (!request->route->prepare || request->route->prepare(request->owner, request, err));
 }
 
 static bool on_request(struct request *request, struct error *err) {
     /* Again, since the key may have been revoked while the body came. */
-    return (request->route->roles == NO_KEY || check_access(request, err)) &&
+    return (request->route->roles & NO_KEY || check_access(request, err)) &&
            request->route->handle(request->owner, request, err);
 }
 

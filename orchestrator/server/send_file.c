@@ -82,8 +82,7 @@ bool send_file(struct request *request, int fd, const char *headers, struct erro
     char range[96] = "";
     if (partial && from >= to) {
         snprintf(range, sizeof range, "Content-Range: bytes */%lld\r\n", (long long)size);
-        http_begin(request, 416, range, 0, NULL);
-        http_end(request, true);
+        http_reply(request, 416, range, SPAN(""));
         return true;
     }
     if (partial)

@@ -50,8 +50,9 @@ static int listen_on(struct server *server, struct error *err) {
 static void greet(struct server *server, const char *browser, bool show_url) {
     const char *data = json_text_at(server->settings, "data");
     printf("Vitrine " VITRINE_VERSION " is listening on http://%s\n"
+           "  console    http://%s/ (sign in with a key)\n"
            "  browser    %s, sandboxed\n  data       %s\n  admin key  %s/" DATA_ADMIN_KEY "\n\n",
-           server->authority, browser, data, data);
+           server->authority, server->authority, browser, data, data);
     struct key_text key = show_url ? keys_make_temporary(server) : (struct key_text){"KEY"};
     printf(show_url ? "Connect URL (its key opens the default identity, until the server stops):\n"
                     : "Connect URL (for KEY, put an API key such as the admin key):\n");
@@ -130,7 +131,8 @@ bool server_run(json_t *settings, bool show_url, struct error *err) {
         limit.rlim_cur = limit.rlim_max < MAX_DESCRIPTORS ? limit.rlim_max : MAX_DESCRIPTORS;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
-    server = (struct server){.loop = uv_default_loop(), .settings = settings};
+    server =
+        (struct server){.loop = uv_default_loop(), .settings = settings, .sign_ins = json_object()};
     for (size_t i = 0; i < COUNT(signals); i++) {
         struct sigaction inherited;
         uv_signal_init(server.loop, &signals[i]);

@@ -14,7 +14,8 @@ struct server {
     json_t *secrets;    /* secret_store.h */
     struct serial *profile_work;
     size_t profile_edits; /* imports and rollbacks under way, which new sessions wait for */
-    json_t *approvals;    /* for each identity: {key, time} of who applied its policy */
+    json_t *applied;      /* for each identity: {key, time} of who applied its policy */
+    json_t *sign_ins;     /* by the hash of a cookie's token: {key, origin, untilMs} */
     struct audit_log *audit;
     struct timer *retention;
     struct pool *pool;

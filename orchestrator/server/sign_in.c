@@ -1,0 +1,109 @@
+#include "orchestrator/server/sign_in.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/server/audit.h"
+#include "orchestrator/server/keys.h"
+
+#define TOKEN_DIGITS 48
+
+/* With the port in its name, two servers on one host do not sign each other's users out. */
+static char *cookie_name(const struct server *server) {
+    return memory_format("vitrine_%d", server->port);
+}
+
+static struct digest token_hash(const struct request *request) {
+    AUTO_FREE char *name = cookie_name(request->owner);
+    for (struct span rest = span_of(http_header(request, "cookie")); rest.data;) {
+        struct span value = span_trim(span_cut(&rest, ';'));
+        if (span_equals(span_cut(&value, '='), name) && value.len)
+            return crypto_digest(value);
+    }
+    return (struct digest){""};
+}
+
+/* SameSite does not tell one port of a host from another. Browsers leave Origin out only of a GET
+ * whose answer the page cannot read unless it is our own. */
+static bool from_console(const struct request *request, const json_t *sign_in) {
+    static const char *const own[] = {"same-origin", "none", NULL}, *const reading[] = {
+                                                                        "GET", "HEAD", NULL};
+    const char *origin = http_header(request, "origin");
+    if (origin)
+        return text_equals(origin, json_text_at(sign_in, "origin"));
+    return text_listed(request->method, reading) && !request->is_websocket &&
+           text_listed(json_text_or(request->headers, "sec-fetch-site", "none"), own);
+}
+
+static bool has_lapsed(const json_t *sign_in) {
+    return json_int_or(sign_in, "untilMs", 0) <= clock_wall_ms() ||
+           !key_role(json_at(sign_in, "key"));
+}
+
+json_t *sign_in_key(const struct request *request) {
+    const struct server *server = request->owner;
+    const json_t *sign_in = json_object_get(server->sign_ins, token_hash(request).hex);
+    return !has_lapsed(sign_in) && from_console(request, sign_in) ? json_at(sign_in, "key") : NULL;
+}
+
+/* Past the limit, the key's oldest sign-in ends. */
+static void make_room(json_t *sign_ins, const json_t *key) {
+    const char *hash, *oldest = NULL;
+    json_t *sign_in;
+    void *next;
+    size_t count = 0;
+    json_object_foreach_safe (sign_ins, next, hash, sign_in) {
+        if (has_lapsed(sign_in))
+            json_object_del(sign_ins, hash);
+        else if (json_at(sign_in, "key") == key && !count++)
+            oldest = hash;
+    }
+    if (count >= SIGN_INS_PER_KEY)
+        json_object_del(sign_ins, oldest);
+}
+
+static json_t *describe(const json_t *key) {
+    return json_pack("{sO sO sO}", "name", json_at(key, "name"), "role", json_at(key, "role"),
+                     "identities", json_at(key, "identities"));
+}
+
+/* Without a Path, the cookie covers the folder of this route, also below a proxy's prefix. */
+static void reply_with_cookie(struct request *request, const char *token, int seconds) {
+    AUTO_FREE char *name = cookie_name(request->owner);
+    AUTO_FREE char *header = memory_format(
+        "Set-Cookie: %s=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s\r\n", name, token, seconds,
+        text_starts(http_header(request, "origin"), "https:") ? "; Secure" : "");
+    http_reply_json_with(request, 200, header, describe(request->key));
+}
+
+bool api_sign_in(struct server *server, struct request *request, struct error *err) {
+    if (!http_header(request, "authorization")) /* or a cookie could renew itself for ever */
+        return error_set(err, ERR_UNAUTHORIZED, "to sign in, send \"Authorization: Bearer KEY\"");
+    if (!audit_write(server, key_name(request->key), "signIn", NULL, err))
+        return false;
+    char token[TOKEN_DIGITS + 1];
+    crypto_random_hex(token, TOKEN_DIGITS);
+    json_object_del(server->sign_ins, token_hash(request).hex);
+    make_room(server->sign_ins, request->key);
+    json_object_set_new(
+        server->sign_ins, crypto_digest(span_of(token)).hex,
+        json_pack("{sO ss* sI}", "key", request->key, "origin", http_header(request, "origin"),
+                  "untilMs", (json_int_t)clock_wall_ms() + (json_int_t)SIGN_IN_SECONDS * 1000));
+    reply_with_cookie(request, token, SIGN_IN_SECONDS);
+    return true;
+}
+
+bool api_signed_in(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    http_reply_json(request, 200, describe(request->key));
+    return true;
+}
+
+bool api_sign_out(struct server *server, struct request *request, struct error *err) {
+    (void)err;
+    json_object_del(server->sign_ins, token_hash(request).hex);
+    reply_with_cookie(request, "", 0);
+    return true;
+}

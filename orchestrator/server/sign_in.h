@@ -1,0 +1,17 @@
+/* Signing in to the console. The cookie holds a random token that stands for the key, not the key:
+ * a browser sends a host's cookies to every port of it. Tokens live in memory alone. */
+#pragma once
+
+#include "orchestrator/server/http.h"
+#include "orchestrator/server/server.h"
+
+#define SIGN_IN_SECONDS (12 * 3600)
+#define SIGN_INS_PER_KEY 100
+
+/* The key that the request's cookie stands for, borrowed. NULL unless the request comes from the
+ * origin that signed in. */
+json_t *sign_in_key(const struct request *request);
+
+bool api_sign_in(struct server *server, struct request *request, struct error *err);
+bool api_signed_in(struct server *server, struct request *request, struct error *err);
+bool api_sign_out(struct server *server, struct request *request, struct error *err);
