@@ -19,7 +19,8 @@ WARNINGS = -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototyp
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
 LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
-	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lm
+	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
+	-lxkbcommon -lunistring -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
@@ -29,7 +30,8 @@ C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[
 SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestrator/console \) -prune \
 	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
-PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -evidence -timestamp) $(BUILD)/vitrine
+PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -live -evidence -timestamp \
+	-webhook) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -82,6 +84,8 @@ $(BUILD)/vitrine-server: $(BUILD)/objects/orchestrator/server/server_main.o
 $(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
 $(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
 $(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/recorder_main.o
+$(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live_main.o
+$(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/webhook_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/timestamp_main.o
 $(PROGRAMS): $(BUILD)/objects/modules.a

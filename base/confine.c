@@ -19,6 +19,7 @@ static const char *const descriptor_calls[] = {
     "fdatasync",
     "poll",
     "ppoll",
+    "pselect6",
     "epoll_wait",
     "epoll_pwait",
     "epoll_ctl",

@@ -82,7 +82,7 @@ bool url_encode(struct span text, struct bytes *out, struct error *err) {
     return bytes_add(out, SPAN(""), err);
 }
 
-static bool names_a_token(struct span written, const json_t *masked) {
+bool url_names_a_token(struct span written, const json_t *masked) {
     static const char *const whole[] = {"code", "key", "sig",  "auth", "otp", "pin", "pw",
                                         "pwd",  "sid", "pass", "jwt",  "cvv", "cvc", NULL};
     static const char *const endings[] = {
@@ -115,7 +115,8 @@ static void add_parameters(struct bytes *out, char lead, struct span rest, const
         if (!value.data)
             continue;
         bytes_add(out, SPAN("="), &ignored);
-        bytes_add(out, value.len && names_a_token(name, masked) ? SPAN("***") : value, &ignored);
+        bytes_add(out, value.len && url_names_a_token(name, masked) ? SPAN("***") : value,
+                  &ignored);
     }
 }
 

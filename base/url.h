@@ -17,6 +17,8 @@ bool url_decode(struct span text, bool plus_is_space, struct bytes *out, struct 
 /* Appends `text` with everything escaped but letters, digits and - . _ ~ */
 bool url_encode(struct span text, struct bytes *out, struct error *err);
 
+/* Whether a parameter, as written, is well known to hold a secret, or is listed in `masked`. */
+bool url_names_a_token(struct span written, const json_t *masked);
 /* The URL as a log may hold it: without credentials, the values of well-known token parameters or
  * the content of a data: or javascript: URL. `masked` may list further parameters. At most 16 KiB.
  */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cdp/gather.h"
 
+#include "cdp/backlog.h"
 #include <sys/queue.h>
 
 struct cdp_ticket {
@@ -31,6 +32,8 @@ struct cdp_relay {
     const struct cdp_relay_hooks *hooks;
     void *user;
     LIST_HEAD(, attachment) attachments;
+    bool held;
+    struct cdp_backlog backlog;
 };
 
 /* A session that a client owns. */
@@ -44,6 +47,7 @@ struct cdp_relay *cdp_relay_new(struct cdp_pipe *pipe, const struct cdp_relay_ho
                                 void *user) {
     struct cdp_relay *relay = memory_new(sizeof *relay);
     *relay = (struct cdp_relay){.pipe = pipe, .hooks = hooks, .user = user};
+    cdp_backlog_init(&relay->backlog);
     return relay;
 }
 
@@ -205,15 +209,20 @@ static void forward(const struct cdp_command *command) {
         cdp_ticket_reply(ticket, NULL, &err);
 }
 
-static void handle(struct cdp_client *client, struct span text) {
+static void handle(struct cdp_client *client, struct span text, bool oversized) {
     struct cdp_relay *relay = client->relay;
     struct cdp_message message;
     struct error err;
     bool ok = cdp_message_read_command(text, &message, &err);
     int code = ok ? CDP_ERROR_SERVER : CDP_ERROR_REQUEST;
-    if (client->incoming.oversized)
+    if (oversized)
         ok = error_set(&err, ERR_TOO_LARGE,
                        "it is larger than the limit of 100 MiB; send the data in parts");
+    if (ok && relay->held && !cdp_backlog_lets_pass(message.method)) {
+        if (cdp_backlog_add(&relay->backlog, client, text, &err))
+            return;
+        ok = false;
+    }
     const char *session = message.session[0] ? message.session : client->root;
     const struct attachment *attachment = attachment_find(relay, session);
     bool owned = attachment && attachment->client == client;
@@ -245,8 +254,24 @@ void cdp_client_feed(struct cdp_client *client, struct span piece, bool last) {
         cdp_gather_add(&client->incoming, piece);
         return;
     }
-    handle(client, cdp_gather_finish(&client->incoming, piece));
+    struct span text = cdp_gather_finish(&client->incoming, piece);
+    handle(client, text, client->incoming.oversized);
     cdp_gather_reset(&client->incoming);
+}
+
+static void let_run(struct cdp_relay *relay, const char *session) {
+    cdp_call(relay->pipe, session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
+}
+
+void cdp_relay_hold(struct cdp_relay *relay, bool held) {
+    struct attachment *attachment;
+    LIST_FOREACH (attachment, &relay->attachments, link)
+        if (held && !relay->held && attachment->target[0])
+            let_run(relay, attachment->session);
+    relay->held = held;
+    for (struct cdp_waiting_command *command;
+         !relay->held && (command = cdp_backlog_take(&relay->backlog)); free(command))
+        handle(command->owner, command->text, false);
 }
 
 static void detach(struct cdp_relay *relay, const char *parent, const char *session) {
@@ -262,8 +287,9 @@ static bool adopt(struct cdp_client *client, const struct cdp_message *event) {
         return false;
     if (written.len > 2)
         snprintf(url, sizeof url, "%.*s", (int)written.len - 2, written.data + 1);
+    if (client->relay->held || cdp_url_is_internal(url))
+        let_run(client->relay, session);
     if (cdp_url_is_internal(url)) {
-        cdp_call(client->relay->pipe, session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
         detach(client->relay, event->session, session);
         return false;
     }
@@ -348,6 +374,7 @@ void *cdp_client_user(const struct cdp_client *client) {
 void cdp_client_free(struct cdp_client *client, bool clean) {
     if (!client)
         return;
+    cdp_backlog_drop(&client->relay->backlog, client);
     struct cdp_ticket *ticket;
     LIST_FOREACH (ticket, &client->tickets, link)
         ticket->client = NULL;

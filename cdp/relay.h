@@ -50,6 +50,9 @@ void cdp_relay_free(struct cdp_relay *relay); /* after its clients, once no comm
 /* Give it every event of the pipe. False if the event is not a client's. */
 bool cdp_relay_route(struct cdp_relay *relay, const struct cdp_message *event);
 
+/* While it is held, commands wait unread by the hooks (backlog.h), and no new target waits for a
+ * client. Letting go runs them before it returns. */
+void cdp_relay_hold(struct cdp_relay *relay, bool held);
 /* Detaches every client from a target that has turned out to be one of the browser's own pages. */
 void cdp_relay_evict(struct cdp_relay *relay, const char *target);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include "base/url.h"
 #include <ctype.h>
 
 /* The start of `url` as Chromium's parser sees it, in lower case. */
@@ -29,6 +30,22 @@ bool cdp_url_may_open(struct span url) {
     char start[16];
     cleaned_start(url, start, sizeof start);
     return text_equals(start, "about:blank") || starts_with_any(start, open);
+}
+
+bool cdp_url_check_typed(json_t *address, struct error *err) {
+    struct span text = span_trim(json_span(address));
+    struct url url = url_split(text);
+    bool bare = !cdp_url_may_open(text);
+    if (bare && (url.scheme.data || !url.host.len || (url.port.data && !url_port(&url)) ||
+                 span_contains(url.host, " ")))
+        return error_set(err, ERR_INVALID,
+                         "must be a web address, such as example.com or http://localhost:3000/");
+    AUTO_FREE char *whole = memory_format("%s%.*s",
+                                          !bare                                       ? ""
+                                          : span_equals_nocase(url.host, "localhost") ? "http://"
+                                                                                      : "https://",
+                                          (int)text.len, text.data);
+    return json_string_set(address, whole) == 0;
 }
 
 bool cdp_url_is_internal(const char *url) {
@@ -153,6 +170,7 @@ static const struct cdp_rule rules[] = {
 
     LOCAL("Vitrine.getSession"), LOCAL("Vitrine.annotate"),
     LOCAL("Vitrine.checkpoint"), LOCAL("Vitrine.fillSecret"),
+    LOCAL("Vitrine.requestHandoff"),
 
     REFUSE("Cast", NETWORK), REFUSE("Tethering", NETWORK),
     REFUSE("Extensions", FILES), REFUSE("PWA", FILES),

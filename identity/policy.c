@@ -87,6 +87,7 @@ static const struct shape recording_fields[] = {
 static const struct shape limits_fields[] = {
     NUMBER("timeoutSeconds", 1, POLICY_MAX_SECONDS),
     NUMBER("idleSeconds", 1, POLICY_MAX_SECONDS),
+    NUMBER("approvalSeconds", 1, POLICY_MAX_SECONDS),
     NUMBER("sessions", 1, 10000),
     UNBUILT("memoryMb"),
     {0},
@@ -132,7 +133,7 @@ static const struct shape request_fields[] = {
      .required = true,
      .max = 2048,
      .check = request_rules_check_url},
-    {.key = "action", .type = SHAPE_TEXT, .required = true, .check = policy_check_action},
+    {.key = "action", .type = SHAPE_TEXT, .required = true, .choices = request_action_names},
     {0},
 };
 

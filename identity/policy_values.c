@@ -155,12 +155,3 @@ bool policy_check_secret_names(json_t *secrets, struct error *err) {
                              name);
     return true;
 }
-
-bool policy_check_action(json_t *value, struct error *err) {
-    static const char *const actions[] = {"allow", "block", "end", NULL};
-    bool approve = span_equals_nocase(json_span(value), "approve");
-    return approve
-               ? error_set(err, ERR_INVALID,
-                           "\"approve\" is not supported by this version of Vitrine; use \"block\"")
-               : shape_check(&(struct shape){.type = SHAPE_TEXT, .choices = actions}, value, err);
-}

@@ -12,4 +12,3 @@ bool policy_check_header_text(json_t *value, struct error *err);
 bool policy_check_proxy_server(json_t *value, struct error *err);
 bool policy_check_proxy(json_t *entry, struct error *err);
 bool policy_check_secret_names(json_t *secrets, struct error *err);
-bool policy_check_action(json_t *value, struct error *err);

@@ -4,12 +4,15 @@
 #include "base/text.h"
 #include "base/url.h"
 
+#include "base/crypto.h"
 #include <ctype.h>
 #include <strings.h>
 
 /* As the URL standard has it, and as the most forgiving servers do: with every escape decoded, in
  * any case, with \ for /, and without ;parameters, doubled slashes or a final one. */
 enum reading { EXACT, LOOSE, READINGS };
+
+const char *const request_action_names[] = {"allow", "approve", "block", "end", NULL};
 
 struct rule {
     char scheme[8]; /* "": any */
@@ -144,9 +147,10 @@ struct request_rules *request_rules_new(const json_t *policy, struct error *err)
             rule->path[reading] = normalise(path, reading);
         rule->methods = json_object_get(entry, "methods");
         const char *action = json_text_at(entry, "action");
-        rule->action = text_equals(action, "allow") ? REQUEST_ALLOW
-                       : text_equals(action, "end") ? REQUEST_END
-                                                    : REQUEST_BLOCK;
+        rule->action = REQUEST_BLOCK;
+        for (enum request_action each = REQUEST_ALLOW; each <= REQUEST_END; each++)
+            if (text_equals(action, request_action_names[each]))
+                rule->action = each;
     }
     return rules;
 }
@@ -244,4 +248,26 @@ struct request_verdict request_rules_judge_websocket(const struct request_rules 
             return (struct request_verdict){REQUEST_ALLOW, (int)i};
     }
     return (struct request_verdict){REQUEST_ALLOW, -1};
+}
+
+bool request_read_body(const json_t *request, struct bytes *body, bool *whole, struct error *err) {
+    size_t index;
+    json_t *entry, *entries = json_object_get(request, "postDataEntries");
+    *whole = json_array_size(entries) || !json_bool_or(request, "hasPostData", false);
+    json_array_foreach (entries, index, entry) {
+        *whole &= json_text_at(entry, "bytes") != NULL;
+        if (json_text_at(entry, "bytes") &&
+            !crypto_unbase64(json_span(json_at(entry, "bytes")), body, err))
+            return false;
+    }
+    return true;
+}
+
+const char *request_content_type(const json_t *request) {
+    const char *name, *type = "";
+    json_t *value;
+    json_object_foreach (json_object_get(request, "headers"), name, value)
+        if (strcasecmp(name, "content-type") == 0 && json_is_string(value))
+            type = json_string_value(value);
+    return type;
 }

@@ -4,7 +4,13 @@
 #pragma once
 #include "identity/host.h"
 
-enum request_action { REQUEST_ALLOW, REQUEST_BLOCK, REQUEST_END };
+enum request_action {
+    REQUEST_ALLOW,
+    REQUEST_APPROVE,
+    REQUEST_BLOCK,
+    REQUEST_END
+}; /* ever stricter */
+extern const char *const request_action_names[];
 
 struct request_verdict {
     enum request_action action;
@@ -22,6 +28,10 @@ void request_rules_free(struct request_rules *rules);
 /* `request` is CDP's: {url, method, headers}. */
 struct request_verdict request_rules_judge(const struct request_rules *rules,
                                            const json_t *request);
+
+/* Clears *whole if part of the body is a file or a stream, which the browser does not show. */
+bool request_read_body(const json_t *request, struct bytes *body, bool *whole, struct error *err);
+const char *request_content_type(const json_t *request); /* "" if it has none */
 
 /* A WebSocket's path and messages cannot be seen, so any rule that refuses something on its host
  * refuses it, unless an earlier one allows all of that host for the scheme ws or wss. */

@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "identity/secrets.h"
 
+#include "identity/request_rules.h"
 #include <strings.h>
 
 #define BODY_LIMIT (24 * MIB)
@@ -193,20 +194,6 @@ static bool swap_headers(struct swapping *swapping, json_t *headers, struct erro
     return true;
 }
 
-/* Sets *whole unless part of the body is a file or a stream, which the browser does not show. */
-static bool read_body(const json_t *request, struct bytes *body, bool *whole, struct error *err) {
-    size_t index;
-    json_t *entry;
-    *whole = true;
-    json_array_foreach (json_object_get(request, "postDataEntries"), index, entry) {
-        *whole &= json_text_at(entry, "bytes") != NULL;
-        if (json_text_at(entry, "bytes") &&
-            !crypto_unbase64(json_span(json_at(entry, "bytes")), body, err))
-            return false;
-    }
-    return true;
-}
-
 /* A redirect repeats a swapped body. A page into which a secret was typed can send it anywhere. */
 static bool check_used(const struct swapping *swapping, const json_t *request, struct span body,
                        bool is_redirect, struct error *err) {
@@ -234,13 +221,12 @@ bool secrets_swap(struct secrets *secrets, const json_t *request, bool is_redire
     struct swapping swapping = {secrets, json_span(json_object_get(request, "url")), now_seconds,
                                 out};
     AUTO_BYTES struct bytes body = {.limit = 256 * MIB};
-    json_t *headers = json_object_get(request, "headers"), *value;
-    const char *name, *type = "";
+    json_t *headers = json_object_get(request, "headers");
     bool whole = true;
     *out = (struct secrets_swap){.body.limit = BODY_LIMIT};
     if (has_placeholder(swapping.url))
         return misplaced(err);
-    if (!read_body(request, &body, &whole, err) ||
+    if (!request_read_body(request, &body, &whole, err) ||
         !check_used(&swapping, request, bytes_span(&body), is_redirect, err) ||
         !swap_headers(&swapping, headers, err))
         return false;
@@ -249,9 +235,7 @@ bool secrets_swap(struct secrets *secrets, const json_t *request, bool is_redire
     if (!whole)
         return error_set(err, ERR_DENIED,
                          "a placeholder cannot be swapped in a body that also holds a file");
-    json_object_foreach (headers, name, value)
-        type = strcasecmp(name, "content-type") == 0 ? json_string_value(value) : type;
-    return swap_body(&swapping, type, bytes_span(&body), err);
+    return swap_body(&swapping, request_content_type(request), bytes_span(&body), err);
 }
 
 void secrets_swap_clear(struct secrets_swap *swap) {

@@ -65,7 +65,7 @@ static const struct sentence {
      "{skipped}]"},
     {"profile.save", NULL, NULL, "Saved the profile as version {version}"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
-    {"handoff", "change", "withdraw", "The agent left, and no longer waits for a person"},
+    {"handoff", "change", "withdraw", "The agent no longer waits for a person: {reason}"},
     {"handoff", NULL, NULL, "The agent asks for a person: \"{reason}\""},
     {"takeover", "change", "take", "{key} took control[ from {from}]"},
     {"takeover", "change", "release", "{key} handed control back"},

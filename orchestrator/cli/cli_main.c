@@ -6,8 +6,17 @@
 
 int main(int argc, char **argv) {
     static const struct command *const tables[] = {
-        serve_commands,   doctor_commands, run_commands,      session_commands, identity_commands,
-        profile_commands, key_commands,    evidence_commands, custody_commands, NULL,
+        serve_commands,
+        doctor_commands,
+        run_commands,
+        session_commands,
+        operator_commands,
+        identity_commands,
+        profile_commands,
+        key_commands,
+        evidence_commands,
+        custody_commands,
+        NULL,
     };
     /* Not process_prepare: `vitrine run` passes its signals, mask and descriptors on as they are.
      */

@@ -50,7 +50,7 @@ static char *authorization(bool is_local, struct error *err) {
     AUTO_FREE char *stored = !given.len && is_local ? read_data_file(DATA_ADMIN_KEY) : NULL;
     struct span key = given.len ? given : span_of(stored);
     if (key.len && !span_contains(key, "\n") && !span_contains(key, "\r"))
-        return memory_format("Authorization: Bearer %.*s", (int)key.len, key.data);
+        return memory_format("Bearer %.*s", (int)key.len, key.data);
     AUTO_FREE char *folder = settings_data_folder();
     if (is_local && !given.len)
         error_set(err, ERR_UNAUTHORIZED,
@@ -113,15 +113,28 @@ static bool judge_answer(struct exchange *exchange, CURLcode code, const char *b
                      "the answer was cut off (%s); see the server's log", curl_easy_strerror(code));
 }
 
-bool client_stream(const struct client_request *request, struct error *err) {
+bool client_find_server(struct client_server *server, struct error *err) {
     AUTO_FREE char *local = read_data_file(DATA_SERVER_URL);
-    AUTO_FREE char *base = server_url(local);
-    bool is_local = is_loopback(base) || text_equals(base, local);
-    AUTO_FREE char *key_header = authorization(is_local, err);
-    CURL *curl = key_header ? curl_easy_init() : NULL;
+    server->url = server_url(local);
+    server->is_local = is_loopback(server->url) || text_equals(server->url, local);
+    server->authorization = authorization(server->is_local, err);
+    return server->authorization != NULL;
+}
+
+void client_server_clear(struct client_server *server) {
+    free(server->url);
+    free(server->authorization);
+}
+
+bool client_stream(const struct client_request *request, struct error *err) {
+    AUTO_SERVER struct client_server server = {0};
+    if (!client_find_server(&server, err))
+        return false;
+    CURL *curl = curl_easy_init();
     if (!curl)
-        return key_header && error_set(err, ERR_SYSTEM, "libcurl cannot start");
-    AUTO_FREE char *url = memory_format("%s%s", base, request->path);
+        return error_set(err, ERR_SYSTEM, "libcurl cannot start");
+    AUTO_FREE char *key_header = memory_format("Authorization: %s", server.authorization);
+    AUTO_FREE char *url = memory_format("%s%s", server.url, request->path);
     AUTO_FREE char *accept = memory_format("Accept: %s", request->accept ? request->accept : "*/*");
     struct curl_slist *headers = curl_slist_append(NULL, key_header);
     headers =
@@ -135,13 +148,13 @@ bool client_stream(const struct client_request *request, struct error *err) {
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
-    if (is_local)
+    if (server.is_local)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     if (request->body.data) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data);
     }
-    bool ok = judge_answer(&exchange, curl_easy_perform(curl), base);
+    bool ok = judge_answer(&exchange, curl_easy_perform(curl), server.url);
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
     bytes_clear(&exchange.refusal);

@@ -13,6 +13,14 @@ struct client_request {
     void *user;
 };
 
+struct client_server {
+    char *url, *authorization; /* without a final slash; that header's value */
+    bool is_local;
+};
+bool client_find_server(struct client_server *server, struct error *err);
+void client_server_clear(struct client_server *server); /* also after a failure */
+#define AUTO_SERVER __attribute__((cleanup(client_server_clear)))
+
 /* An error answer becomes `err`, with the server's message. */
 bool client_stream(const struct client_request *request, struct error *err);
 

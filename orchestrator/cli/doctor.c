@@ -27,9 +27,9 @@ static char *check_kernel(const json_t *settings, struct error *err) {
 }
 
 static char *check_programs(const json_t *settings, struct error *err) {
-    static const char *const names[] = {"vitrine-server",   "vitrine-host",
-                                        "vitrine-init",     "vitrine-recorder",
-                                        "vitrine-evidence", "vitrine-timestamp"};
+    static const char *const names[] = {"vitrine-server",   "vitrine-host",     "vitrine-init",
+                                        "vitrine-recorder", "vitrine-evidence", "vitrine-timestamp",
+                                        "vitrine-live",     "vitrine-webhook"};
     (void)settings;
     struct path path;
     for (size_t i = 0; i < COUNT(names); i++)

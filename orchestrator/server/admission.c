@@ -118,7 +118,7 @@ static json_t *find_policy(const struct server *server, const json_t *key, const
 }
 
 json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
-                         struct error *err) {
+                         enum admit_as as, struct error *err) {
     static const struct shape shape = {.type = SHAPE_OBJECT, .fields = option_fields};
     if (!shape_check(&shape, options, err))
         return NULL;
@@ -128,6 +128,7 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         return NULL;
     const json_t *context = json_at(options, "browserSettings.context");
     bool persist =
+        as == ADMIT_LOGIN ||
         json_bool_or(context ? context : json_object_get(policy, "profile"), "persist", false);
     int64_t now = clock_wall_ms();
     int64_t seconds = json_int_or(
@@ -139,6 +140,8 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         clock_format(now + seconds * 1000).text, "keepAlive",
         json_bool_or(options, "keepAlive", false), "userMetadata", json_at(options, "userMetadata"),
         "browserSettings", json_at(options, "browserSettings"), "usage");
+    if (as == ADMIT_LOGIN)
+        json_put(session, "login", json_true());
     int64_t days = json_int_or(policy, "recording.retentionDays", 0);
     if (days)
         json_put(session, "retainUntil",

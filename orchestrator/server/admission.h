@@ -3,8 +3,11 @@
 #pragma once
 #include "orchestrator/server/server.h"
 
+/* A login is a person's, and saves its profile even where the identity's agents only read it. */
+enum admit_as { ADMIT_AGENT, ADMIT_LOGIN };
+
 /* Returns the host's "begin" note, still without the session's id, and with "launch" settings. */
 json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
-                         struct error *err);
+                         enum admit_as as, struct error *err);
 bool admission_check_room(const struct server *server, const json_t *terms, struct error *err);
 bool admission_has_room(const struct server *server, struct error *err);

@@ -101,6 +101,7 @@ static void revoked(void *user, json_t *rows, const struct error *failure) {
                         json_true()); /* for its open requests */
     json_object_del(server->keys, hash);
     sessions_end_matching(server->sessions, "key", name, "keyRevoked", key_name(request->key));
+    sessions_tell_all(server->sessions, json_pack("{ss ss}", "type", "keyRevoked", "key", name));
     struct error err; /* the one act that stands even if it cannot be logged */
     if (audit_write(server, key_name(request->key), "key.revoke", json_pack("{ss}", "name", name),
                     &err))

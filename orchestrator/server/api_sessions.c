@@ -53,9 +53,18 @@ bool api_check_sealed(const json_t *record, struct error *err) {
                      id);
 }
 
-static json_t *present(const struct request *request, const json_t *record) {
+json_t *api_present_session(const struct request *request, const json_t *record) {
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
+    const struct live *live =
+        text_equals(json_text_at(record, "status"), "RUNNING")
+            ? sessions_find(((struct server *)request->owner)->sessions, json_text_at(record, "id"))
+            : NULL;
+    if (live)
+        json_put(shown, "attention",
+                 json_pack("{sO? sO? sI}", "holder", json_at(live->attention, "holder"), "handoff",
+                           json_at(live->attention, "handoff"), "approvals",
+                           (json_int_t)json_array_size(json_at(live->attention, "approvals"))));
     if (text_equals(json_text_at(record, "status"), "RUNNING") &&
         (key_role(request->key) == ROLE_ADMIN ||
          text_equals(json_text_at(record, "key"), key_name(request->key))))
@@ -65,7 +74,7 @@ static json_t *present(const struct request *request, const json_t *record) {
 
 static bool created(struct live *live, struct request *request, struct error *err) {
     (void)err;
-    http_reply_json(request, 201, present(request, live->record));
+    http_reply_json(request, 201, api_present_session(request, live->record));
     return true;
 }
 
@@ -73,7 +82,7 @@ bool api_session_create(struct server *server, struct request *request, struct e
     (void)server;
     json_auto_t *options = http_read_json(request, NULL, err);
     if (options)
-        starting_begin(request, options, created);
+        starting_begin(request, options, ADMIT_AGENT, created);
     return options != NULL;
 }
 
@@ -86,7 +95,7 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
     json_t *list = json_array(), *row;
     size_t index;
     json_array_foreach (rows, index, row)
-        json_array_append_new(list, present(request, json_object_get(row, "record")));
+        json_array_append_new(list, api_present_session(request, json_object_get(row, "record")));
     http_reply_json(request, 200, list);
 }
 
@@ -146,9 +155,26 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
     return true;
 }
 
+static bool refuse_ended(struct request *request, const json_t *record, struct error *err) {
+    return error_set(
+        err, ERR_CONFLICT, "the session %s is not running (%s); its log and video show what it did",
+        request->params[0], json_text_or(record, "endReason", "it has not started yet"));
+}
+
+struct live *api_running_session(struct request *request) {
+    struct live *live =
+        sessions_find(((struct server *)request->owner)->sessions, request->params[0]);
+    struct error err;
+    if (live && live_is_running(live) && api_may_see(request->key, live->record))
+        return live;
+    if (!api_with_session(request, false, refuse_ended, &err))
+        http_reply_error(request, &err);
+    return NULL;
+}
+
 static bool show(struct request *request, const json_t *record, struct error *err) {
     (void)err;
-    http_reply_json(request, 200, present(request, record));
+    http_reply_json(request, 200, api_present_session(request, record));
     return true;
 }
 

@@ -16,6 +16,11 @@ typedef bool session_handler(struct request *request, const json_t *record, stru
  * ending, it waits for the seal. With `fresh`, a running one first reports its usage and files. */
 bool api_with_session(struct request *request, bool fresh, session_handler *handler,
                       struct error *err);
+/* The session that the route names, if the key may see it and it runs. Else NULL, and the request
+ * has been answered, or will be. */
+struct live *api_running_session(struct request *request);
+json_t *api_present_session(const struct request *request, const json_t *record);
+
 bool api_may_see(const json_t *key, const json_t *record);
 bool api_session_not_found(const char *id, struct error *err); /* returns false */
 bool api_check_not_erased(const json_t *record, struct error *err);

@@ -32,18 +32,15 @@ bool api_upload_prepare(struct server *server, struct request *request, struct e
 }
 
 static void answered(void *user, struct live *live) {
-    json_t *file = json_deep_copy(json_object_get(live->answer, "file"));
-    int64_t kind = json_int_or(live->answer, "kind", ERR_CONFLICT);
     struct error err;
-    if (file) {
-        json_object_set(file, "browserPath", json_object_get(live->answer, "browserPath"));
-        http_reply_json(user, 200, file);
+    if (!live_check_answer(live, &err)) {
+        error_prefix(&err, "the upload was refused");
+        http_reply_error(user, &err);
         return;
     }
-    error_set(&err, kind > 0 && kind <= ERR_SYSTEM ? (enum error_kind)kind : ERR_SYSTEM,
-              "the upload was refused: %s",
-              json_text_or(live->answer, "message", "the session has ended"));
-    http_reply_error(user, &err);
+    json_t *file = json_deep_copy(json_object_get(live->answer, "file"));
+    json_object_set(file, "browserPath", json_object_get(live->answer, "browserPath"));
+    http_reply_json(user, 200, file);
 }
 
 bool api_upload(struct server *server, struct request *request, struct error *err) {

@@ -24,6 +24,9 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "erased;"
     "CREATE TABLE facts (fact TEXT, number INTEGER, PRIMARY KEY (fact, number)) WITHOUT ROWID;"
     "CREATE INDEX facts_of_session ON facts (number);",
+    "CREATE TABLE deliveries (number INTEGER PRIMARY KEY, endpoint TEXT NOT NULL, id TEXT NOT NULL,"
+    "  body TEXT NOT NULL, attempts INTEGER NOT NULL, due_ms INTEGER NOT NULL);"
+    "CREATE INDEX deliveries_due ON deliveries (endpoint, due_ms, number);",
 };
 
 struct statement {

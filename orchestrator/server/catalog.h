@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/loop.h"
 
-#define CATALOG_SCHEMA_VERSION 1
+#define CATALOG_SCHEMA_VERSION 2
 
 struct catalog;
 

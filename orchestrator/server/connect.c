@@ -11,8 +11,6 @@
 
 #define QUEUE_LIMIT MIB /* in each direction; past it the sender is not read */
 #define MAC_BYTES 20
-#define CLOSE_ERROR 1011
-#define CLOSE_BUSY 1013
 
 struct link {
     struct server *server;
@@ -57,7 +55,7 @@ static void close_client(struct link *link) {
         websocket_close(link->socket, link->close_code, link->close_reason);
     } else {
         struct error err;
-        error_set(&err, link->close_code == CLOSE_BUSY ? ERR_LIMIT : ERR_CONFLICT,
+        error_set(&err, link->close_code == WEBSOCKET_BUSY ? ERR_LIMIT : ERR_CONFLICT,
                   "cannot join the session: %s", link->close_reason);
         http_reply_error(link->request, &err);
     }
@@ -89,13 +87,9 @@ static void on_client_closed(void *user, bool clean) {
 
 static void upgrade(struct link *link) {
     static const struct websocket_events events = {on_client_data, on_client_drain,
-                                                   on_client_closed};
-    char key[32];
-    TEXT_SET(key, http_header(link->request, "sec-websocket-key"));
-    int fd = http_take_socket(link->request);
+                                                   on_client_closed, false};
+    link->socket = websocket_accept(link->server->websockets, link->request, &events, link);
     link->request = NULL;
-    link->socket =
-        fd < 0 ? NULL : websocket_adopt(link->server->websockets, fd, key, &events, link);
     if (!link->socket)
         on_client_closed(link, false);
 }
@@ -108,7 +102,7 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         link->held = true;
         websocket_hold(link->socket, true);
     } else if (text_equals(type, "close")) {
-        link->close_code = (int)json_int_or(note, "code", CLOSE_ERROR);
+        link->close_code = (int)json_int_or(note, "code", WEBSOCKET_ERROR);
         TEXT_SET(link->close_reason, json_text_at(note, "reason"));
     }
 }
@@ -154,19 +148,13 @@ static bool join(struct live *live, struct request *request, struct error *err) 
     struct link *link = memory_new(sizeof *link);
     *link = (struct link){.server = server,
                           .request = request,
-                          .close_code = CLOSE_ERROR,
+                          .close_code = WEBSOCKET_ERROR,
                           .close_reason = "the session's host stopped, or this client fell behind"};
     link->channel = channel_new(server->loop, fd, &events, link);
     link->waiter = live_wait(live, LIVE_FINISHED, on_session_finished, link);
     channel_send_note(link->channel,
                       json_pack("{ss sO}", "type", "client", "key", json_at(live->record, "key")));
     return true;
-}
-
-static bool check_upgrade(const struct request *request, struct error *err) {
-    return (websocket_key_is_valid(http_header(request, "sec-websocket-key")) &&
-            text_equals(http_header(request, "sec-websocket-version"), "13")) ||
-           error_set(err, ERR_INVALID, "not a valid WebSocket handshake of version 13");
 }
 
 bool connect_to_session(struct server *server, struct request *request, struct error *err) {
@@ -180,7 +168,7 @@ bool connect_to_session(struct server *server, struct request *request, struct e
     struct live *live = sessions_find(server->sessions, id);
     if (!live || !live_is_running(live))
         return error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
-    return check_upgrade(request, err) && join(live, request, err);
+    return websocket_check_request(request, err) && join(live, request, err);
 }
 
 bool connect_to_new_session(struct server *server, struct request *request, struct error *err) {
@@ -192,7 +180,7 @@ bool connect_to_new_session(struct server *server, struct request *request, stru
         {.key = "persist", .type = SHAPE_TEXT, .choices = flags},
         {0},
     };
-    if (!check_upgrade(request, err) ||
+    if (!websocket_check_request(request, err) ||
         !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, request->query, err))
         return false;
     json_auto_t *options = json_pack("{ss*}", "identity", http_query(request, "identity"));
@@ -200,6 +188,6 @@ bool connect_to_new_session(struct server *server, struct request *request, stru
         json_put(options, "browserSettings.context.persist",
                  json_boolean(text_equals(http_query(request, "persist"), "true")));
     (void)server;
-    starting_begin(request, options, join);
+    starting_begin(request, options, ADMIT_AGENT, join);
     return true;
 }

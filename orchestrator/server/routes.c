@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "identity/host.h"
 #include "orchestrator/server/api_keys.h"
+#include "orchestrator/server/api_operators.h"
 #include "orchestrator/server/api_profiles.h"
 #include "orchestrator/server/api_records.h"
 #include "orchestrator/server/api_sessions.h"
@@ -16,11 +17,13 @@
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/sign_in.h"
+#include "orchestrator/server/viewing.h"
 
 #define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
 /* For what holds nothing, or needs a header that no page may send to another origin. */
 #define ANY_ORIGIN 0x200
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
+#define OPERATORS (ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
 #define RECORD_KEEPERS (ROLE_AUDITOR | ROLE_ADMIN) /* a bundle holds the policy, so not agents */
 #define EVERYONE (ROLE_AGENT | STAFF)
@@ -69,6 +72,12 @@ static const struct route routes[] = {
     {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
     {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
     {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload, api_upload_prepare},
+    {"GET", "/v1/sessions/*/screen", EVERYONE, api_screen},
+    {"WS", "/v1/sessions/*/vnc", EVERYONE, api_vnc},
+    {"GET", "/v1/sessions/*/control", EVERYONE, api_control_get},
+    {"POST", "/v1/sessions/*/control", OPERATORS, api_control},
+    {"GET", "/v1/approvals", OPERATORS, api_approvals_list},
+    {"POST", "/v1/approvals/*", OPERATORS, api_approval_decide},
     {"POST", "/v1/sessions/*/hold", RECORD_KEEPERS, api_hold},
     {"POST", "/v1/sessions/*/unhold", RECORD_KEEPERS, api_unhold},
     {"POST", "/v1/sessions/*/erase", ROLE_ADMIN, api_erase},
@@ -81,6 +90,7 @@ static const struct route routes[] = {
     {"GET", "/v1/identities/*", STAFF, api_identity_get},
     {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put},
     {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete},
+    {"POST", "/v1/identities/*/login", OPERATORS, api_login},
     {"GET", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_get},
     {"POST", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_import, api_cookies_prepare},
     {"GET", "/v1/identities/*/profile", STAFF, api_profile_list},

@@ -18,6 +18,7 @@
 #include "orchestrator/server/sessions.h"
 #include "orchestrator/server/websocket.h"
 
+#include "orchestrator/server/webhooks.h"
 #include <sys/resource.h>
 
 #define MAX_DESCRIPTORS 65536
@@ -107,8 +108,9 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     if (fd < 0)
         return false;
     AUTO_FREE char *url = memory_format("http://%s\n", server->authority);
-    server->websockets = websockets_new(server->loop, err);
+    server->websockets = websockets_new(server->loop, false, err);
     server->profile_work = serial_new(server->loop);
+    webhooks_start(server);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);
     if (!server->websockets || !sessions_recover(server->sessions, err) ||

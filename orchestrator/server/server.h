@@ -18,6 +18,7 @@ struct server {
     json_t *sign_ins;     /* by the hash of a cookie's token: {key, origin, untilMs} */
     struct audit_log *audit;
     struct timer *retention;
+    struct webhooks *webhooks;
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;

@@ -9,6 +9,7 @@
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/sealing.h"
 #include "orchestrator/server/search.h"
+#include "orchestrator/server/webhooks.h"
 
 #define DRAIN_POLL_MS 20
 
@@ -41,6 +42,13 @@ void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, stru
     live_wait(live, LIVE_ANSWERED, on_event, user)->ask = ++live->last_ask;
     json_put(note, "ask", json_integer(live->last_ask));
     channel_send_note(live->host->channel, note);
+}
+
+bool live_check_answer(const struct live *live, struct error *err) {
+    int64_t kind = json_int_or(live->answer, "kind", live->answer ? 0 : ERR_CONFLICT);
+    return !kind ||
+           error_set(err, kind > 0 && kind < ERR_SYSTEM ? (enum error_kind)kind : ERR_SYSTEM, "%s",
+                     json_text_or(live->answer, "message", "the session has ended"));
 }
 
 void live_cancel_wait(struct waiter *waiter) {
@@ -101,6 +109,7 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     json_decref(live->terms);
     json_decref(live->ending);
     json_decref(live->custody);
+    json_decref(live->attention);
     free(live);
 }
 
@@ -122,6 +131,7 @@ static void sealed(void *user, const json_t *session, const struct error *failur
                  json_text_or(live->record, "endReason", ""));
     }
     search_index(live->sessions->server, live->record, session);
+    webhooks_session_ended(live->sessions->server, live->record);
     save(live, finished);
 }
 
@@ -170,6 +180,11 @@ static void on_host_note(void *user, const char *type, json_t *note) {
     } else if (text_equals(type, "checkpoint") &&
                json_bool_or(live->record, "context.persist", false)) {
         profiles_commit(live->sessions->server, live, false, checkpointed);
+    } else if (text_equals(type, "attention")) {
+        json_decref(live->attention);
+        live->attention = json_incref(note);
+    } else if (text_equals(type, "event")) {
+        webhooks_session_event(live->sessions->server, live->record, note);
     } else if (text_equals(type, "ending") && !live->ending) {
         live->closing = true;
         live->ending = json_incref(json_object_get(note, "ending"));
@@ -262,6 +277,13 @@ void sessions_end_matching(struct sessions *sessions, const char *field, const c
     LIST_FOREACH (live, &sessions->live, link)
         if (matches(live, field, value))
             live_end(live, reason, NULL, key);
+}
+
+void sessions_tell_all(struct sessions *sessions, json_t *note) {
+    struct live *live;
+    LIST_FOREACH (live, &sessions->live, link)
+        channel_send_note(live->host->channel, json_incref(note));
+    json_decref(note);
 }
 
 static void check_drained(void *user) {

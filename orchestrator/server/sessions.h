@@ -15,11 +15,13 @@ struct live {
     LIST_ENTRY(live) link;
     struct sessions *sessions;
     struct host_link *host;
-    json_t *record;  /* as the API shows it, but for connectUrl */
-    json_t *policy;  /* as it was at the start */
-    json_t *custody; /* {hold}, which is shown with the record and is no part of the evidence */
-    json_t *terms;   /* the "begin" note, until it is sent */
-    json_t *ending;  /* for the log, if the host writes no end of its own */
+    json_t *record;    /* as the API shows it, but for connectUrl */
+    json_t *policy;    /* as it was at the start */
+    json_t *custody;   /* {hold}, which is shown with the record and is no part of the evidence */
+    json_t *terms;     /* the "begin" note, until it is sent */
+    json_t *ending;    /* for the log, if the host writes no end of its own */
+    json_t *attention; /* the host's latest {holder, handoff, approvals} */
+    int viewers;
     const json_t *answer;   /* during a LIVE_ANSWERED callback; NULL at any other */
     const char *end_reason; /* if the server asked for the end */
     int64_t last_ask;
@@ -34,6 +36,8 @@ struct waiter *live_wait(struct live *live, enum live_event event,
 /* Sends the host `note`, which it takes, and waits for its answer in the same way. */
 void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, struct live *live),
               void *user);
+/* In that callback: fails if the host refused, or ended without an answer. */
+bool live_check_answer(const struct live *live, struct error *err);
 void live_cancel_wait(struct waiter *waiter); /* accepts NULL */
 
 bool live_is_running(const struct live *live);
@@ -52,5 +56,6 @@ struct live *sessions_find(const struct sessions *sessions, const char *id);
 size_t sessions_count(const struct sessions *sessions, const char *field, const char *value);
 void sessions_end_matching(struct sessions *sessions, const char *field, const char *value,
                            const char *reason, const char *key);
+void sessions_tell_all(struct sessions *sessions, json_t *note); /* takes `note` */
 /* Ends them all, and calls `on_drained` once they are sealed and the pool is empty. */
 void sessions_drain(struct sessions *sessions, void (*on_drained)(void *user), void *user);

@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "identity/host.h"
 
+#include "orchestrator/server/webhook_format.h"
 #include <pwd.h>
 
 #define NOBODY 65534
@@ -42,6 +43,35 @@ static bool check_url(json_t *value, struct error *err) {
            error_set(err, ERR_INVALID, "must be an http:// or https:// URL");
 }
 
+static bool check_public_url(json_t *value, struct error *err) {
+    struct span text = span_trim(json_span(value));
+    struct url url = url_split(text);
+    if (url.userinfo.data || url.query.data || url.fragment.data)
+        return error_set(err, ERR_INVALID, "may have a path, but no user, ? or #");
+    while (text.len && text.data[text.len - 1] == '/')
+        text.len--;
+    AUTO_FREE char *bare = memory_format("%.*s", (int)text.len, text.data);
+    return json_string_set(value, bare) == 0 && check_url(value, err);
+}
+
+static bool check_webhooks(json_t *list, struct error *err) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (json_equal(json_at(json_array_get(list, i), "url"),
+                           json_at(json_array_get(list, earlier), "url")))
+                return error_set(err, ERR_INVALID,
+                                 "two entries have the same url; list their events in one");
+    return true;
+}
+
+static const struct shape event_entry = {.type = SHAPE_TEXT, .choices = webhook_events};
+static const struct shape webhook_fields[] = {
+    {.key = "url", .type = SHAPE_TEXT, .required = true, .max = 2000, .check = check_url},
+    {.key = "secret", .type = SHAPE_TEXT, .required = true, .check = webhook_check_secret},
+    {.key = "events", .type = SHAPE_LIST, .item = &event_entry, .max = 100},
+    {0},
+};
+static const struct shape webhook_entry = {.type = SHAPE_OBJECT, .fields = webhook_fields};
 static const struct shape host_entry = {.type = SHAPE_TEXT, .check = host_pattern_check};
 
 static const struct shape chromium_fields[] = {
@@ -59,6 +89,12 @@ static const struct shape settings_fields[] = {
     {.key = "node", .type = SHAPE_TEXT, .max = 24, .check = check_node},
     {.key = "chromium", .type = SHAPE_OBJECT, .fields = chromium_fields},
     {.key = "timestampUrl", .type = SHAPE_TEXT, .max = 2000, .check = check_url},
+    {.key = "publicUrl", .type = SHAPE_TEXT, .max = 2000, .check = check_public_url},
+    {.key = "webhooks",
+     .type = SHAPE_LIST,
+     .item = &webhook_entry,
+     .max = 16,
+     .check = check_webhooks},
     {.key = "sandboxUid", .type = SHAPE_INTEGER, .min = 1, .max = INT32_MAX},
     {0},
 };

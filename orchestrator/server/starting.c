@@ -13,6 +13,7 @@
 struct start {
     struct request *request;
     json_t *options;
+    enum admit_as as;
     struct timer *retry;
     int64_t asked_steady_ms;
     bool (*on_running)(struct live *live, struct request *request, struct error *err);
@@ -42,7 +43,8 @@ static void attempt(void *user) {
     struct start *start = user;
     struct server *server = start->request->owner;
     struct error err;
-    json_auto_t *terms = admission_decide(server, start->request->key, start->options, &err);
+    json_auto_t *terms =
+        admission_decide(server, start->request->key, start->options, start->as, &err);
     if (!terms) {
         finish(start, &err);
         return;
@@ -66,11 +68,11 @@ static void attempt(void *user) {
         finish(start, &err);
 }
 
-void starting_begin(struct request *request, json_t *options,
+void starting_begin(struct request *request, json_t *options, enum admit_as as,
                     bool (*on_running)(struct live *live, struct request *request,
                                        struct error *err)) {
     struct start *start = memory_new(sizeof *start);
-    *start = (struct start){request, json_incref(options), NULL, clock_steady_ms(), on_running};
+    *start = (struct start){request, json_incref(options), as, NULL, clock_steady_ms(), on_running};
     start->retry = timer_new(((struct server *)request->owner)->loop, attempt, start);
     attempt(start);
 }

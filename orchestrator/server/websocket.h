@@ -3,6 +3,14 @@
 #pragma once
 #include "base/bytes.h"
 #include "base/loop.h"
+#include "orchestrator/server/http.h"
+
+enum websocket_close {
+    WEBSOCKET_NORMAL = 1000,
+    WEBSOCKET_POLICY = 1008,
+    WEBSOCKET_ERROR = 1011,
+    WEBSOCKET_BUSY = 1013
+};
 
 struct websockets;
 struct websocket;
@@ -12,16 +20,25 @@ struct websocket_events {
     void (*on_drain)(void *user);
     /* Once, last, unless websocket_close came first. `clean`: the peer sent a close frame. */
     void (*on_closed)(void *user, bool clean);
+    bool binary; /* the kind of messages to send */
 };
 
-struct websockets *websockets_new(uv_loop_t *loop, struct error *err);
+/* `dials` loads the system's certificate authorities, which only websocket_dial needs. */
+struct websockets *websockets_new(uv_loop_t *loop, bool dials, struct error *err);
 
-bool websocket_key_is_valid(const char *key); /* a Sec-WebSocket-Key */
-/* Takes `fd`, whose request has been read already. NULL on failure. */
-struct websocket *websocket_adopt(struct websockets *all, int fd, const char *key,
-                                  const struct websocket_events *events, void *user);
+bool websocket_check_request(const struct request *request, struct error *err);
+/* Answers a request that has passed that check, also on failure, which returns NULL. */
+struct websocket *websocket_accept(struct websockets *all, struct request *request,
+                                   const struct websocket_events *events, void *user);
+/* As a client. `url` is http or https, and `authorization` that header's value, or NULL. Messages
+ * can be sent at once. NULL on failure; a later one leads to on_closed. */
+struct websocket *websocket_dial(struct websockets *all, const char *url, const char *authorization,
+                                 const struct websocket_events *events, void *user,
+                                 struct error *err);
+/* During on_closed: the peer's reason, or why the connection could not be made. */
+const char *websocket_why(const struct websocket *socket);
 
-/* Queues a piece of a text message. */
+/* Queues a piece of a message. */
 void websocket_send(struct websocket *socket, struct span piece, bool last);
 size_t websocket_queued(const struct websocket *socket);
 void websocket_hold(struct websocket *socket, bool held);    /* of writing */

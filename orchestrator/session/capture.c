@@ -8,10 +8,13 @@
 #include "recorder/report.h"
 #include "recorder/video.h"
 
+#include "orchestrator/session/takeover.h"
+#include "orchestrator/session/viewers.h"
 #include <sys/file.h>
 
 #define FRAME_INTERVAL_MS 100
-#define SETTLE_MS 120 /* from a command to its picture */
+#define CONTROL_INTERVAL_MS 40 /* while a person waits to see what their hand did */
+#define SETTLE_MS 120          /* from a command to its picture */
 #define JPEG_QUALITY 80
 #define STILL_DELAY_MS 300
 #define STILLS_BEFORE_THINNING 20 /* after each so many, they are four times as far apart */
@@ -21,11 +24,13 @@ struct capture {
     struct video *video; /* NULL without video, and once the recorder has gone */
     struct video_size canvas;
     char tab[CDP_ID_SIZE];
-    bool owes_ack, stopped;
+    bool casting, watched, owes_ack, stopped, frame_is_a_still;
     int64_t ack_number, acked_steady_ms, active_steady_ms;
     struct timer *ack, *settle, *still;
-    int64_t behind_since_ms;    /* 0 while the recorder keeps up */
-    struct bytes unsaved_frame; /* the newest, unless it is a still already */
+    int64_t behind_since_ms; /* 0 while the recorder keeps up */
+    struct bytes frame;      /* the newest */
+    int64_t frame_number;
+    double page_width;
     int64_t still_seq, still_count, still_bytes;
     void (*on_stopped)(void *user);
     void *user;
@@ -43,9 +48,9 @@ static void close_gap(struct capture *capture) {
 /* The report does without a still that cannot be written. */
 static void save_still(void *user) {
     struct capture *capture = user;
-    struct span jpeg = bytes_span(&capture->unsaved_frame);
+    struct span jpeg = bytes_span(&capture->frame);
     struct error err;
-    if (!capture->still_seq || !jpeg.len ||
+    if (!capture->still_seq || !jpeg.len || capture->frame_is_a_still ||
         (size_t)capture->still_bytes + jpeg.len + 32 > REPORT_STILLS_LIMIT)
         return;
     AUTO_FD int fd =
@@ -55,7 +60,7 @@ static void save_still(void *user) {
         capture->still_bytes += (int64_t)strlen(line);
     capture->still_count++;
     capture->still_seq = 0;
-    bytes_clear(&capture->unsaved_frame);
+    capture->frame_is_a_still = true;
 }
 
 void capture_want_still(struct capture *capture, int64_t seq) {
@@ -68,9 +73,9 @@ void capture_want_still(struct capture *capture, int64_t seq) {
 
 static void acknowledge(void *user) {
     struct capture *capture = user;
-    if (!capture->owes_ack || !capture->video)
+    if (!capture->owes_ack)
         return;
-    if (video_is_behind(capture->video)) {
+    if (capture->video && video_is_behind(capture->video)) {
         capture->behind_since_ms =
             capture->behind_since_ms ? capture->behind_since_ms : session_ms(capture->session);
         return;
@@ -93,42 +98,83 @@ static int64_t drawn_at_ms(const struct capture *capture, struct span params) {
     return age_ms > 0 && age_ms < 1000 && age_ms < now ? now - age_ms : now;
 }
 
+static void keep_frame(struct capture *capture, struct span jpeg, struct span metadata) {
+    double width = 0, zoom = 0;
+    struct error too_large;
+    cdp_number(cdp_find(metadata, "deviceWidth"), &width);
+    cdp_number(cdp_find(metadata, "pageScaleFactor"), &zoom);
+    capture->page_width = width / (zoom > 0 ? zoom : 1);
+    capture->frame_number++;
+    capture->frame_is_a_still = false;
+    capture->frame.len = 0;
+    if (bytes_add(&capture->frame, jpeg, &too_large))
+        viewers_new_frame(capture->session->viewers);
+}
+
+struct capture_frame capture_frame(const struct capture *capture) {
+    return (struct capture_frame){bytes_span(&capture->frame), capture->frame_number,
+                                  capture->page_width};
+}
+
+struct video_size capture_size(const struct capture *capture) {
+    return capture->canvas;
+}
+
 bool capture_event(struct capture *capture, const struct cdp_message *event) {
     if (!text_equals(event->method, "Page.screencastFrame"))
         return false;
-    if (!capture->video || capture->stopped || !text_equals(event->session, capture->tab))
+    if (!capture->casting || capture->stopped || !text_equals(event->session, capture->tab))
         return true;
     struct span data = cdp_find(event->params, "data");
-    if (capture->session->start_steady_ms && data.len > 2) {
+    if (data.len > 2) {
         struct span jpeg = {data.data + 1, data.len - 2};
-        struct error too_large;
-        video_submit(capture->video, drawn_at_ms(capture, event->params), jpeg);
-        capture->unsaved_frame.len = 0;
-        bytes_add(&capture->unsaved_frame, jpeg, &too_large);
+        keep_frame(capture, jpeg, cdp_find(event->params, "metadata"));
+        if (capture->video && capture->session->start_steady_ms)
+            video_submit(capture->video, drawn_at_ms(capture, event->params), jpeg);
     }
     double number = 0;
     cdp_number(cdp_find(event->params, "sessionId"), &number);
     capture->ack_number = number > 0 && number < INT32_MAX ? (int64_t)number : 0;
     capture->owes_ack = true;
     bool hurry = capture->session->state != SESSION_RUNNING;
+    int interval_ms =
+        takeover_holder(capture->session->takeover) ? CONTROL_INTERVAL_MS : FRAME_INTERVAL_MS;
     timer_start(capture->ack,
-                hurry ? 0 : capture->acked_steady_ms + FRAME_INTERVAL_MS - clock_steady_ms());
+                hurry ? 0 : capture->acked_steady_ms + interval_ms - clock_steady_ms());
     return true;
 }
 
-void capture_follow(struct capture *capture, const char *tab_session) {
-    struct cdp_pipe *pipe = capture->session->pipe;
-    if (!capture->video || capture->stopped)
+static void stop_casting(struct capture *capture) {
+    if (capture->casting)
+        cdp_call(capture->session->pipe, capture->tab, "Page.stopScreencast", NULL, NULL, NULL);
+    capture->casting = capture->owes_ack = false;
+}
+
+static void update_casting(struct capture *capture) {
+    if (capture->stopped)
         return;
-    if (capture->tab[0])
-        cdp_call(pipe, capture->tab, "Page.stopScreencast", NULL, NULL, NULL);
+    if (!capture->video && !capture->watched) {
+        stop_casting(capture);
+        bytes_clear(&capture->frame);
+    } else if (!capture->casting) {
+        capture->casting = cdp_call(capture->session->pipe, capture->tab, "Page.startScreencast",
+                                    json_pack("{ss si si si si sb}", "format", "jpeg", "quality",
+                                              JPEG_QUALITY, "maxWidth", capture->canvas.width,
+                                              "maxHeight", capture->canvas.height,
+                                              "maxFramesInFlight", 1, "sendLastFrame", true),
+                                    NULL, NULL);
+    }
+}
+
+void capture_follow(struct capture *capture, const char *tab_session) {
+    stop_casting(capture);
     TEXT_SET(capture->tab, tab_session);
-    capture->owes_ack = false;
-    cdp_call(pipe, capture->tab, "Page.startScreencast",
-             json_pack("{ss si si si si sb}", "format", "jpeg", "quality", JPEG_QUALITY, "maxWidth",
-                       capture->canvas.width, "maxHeight", capture->canvas.height,
-                       "maxFramesInFlight", 1, "sendLastFrame", true),
-             NULL, NULL);
+    update_casting(capture);
+}
+
+void capture_watch(struct capture *capture, bool watched) {
+    capture->watched = watched;
+    update_casting(capture);
 }
 
 void capture_note_activity(struct capture *capture) {
@@ -195,14 +241,15 @@ bool capture_launch(struct capture *capture, struct error *err) {
     static const struct video_events events = {recorder_ready, acknowledge, frame_skipped,
                                                recorder_finished};
     const json_t *plan = capture->session->plan;
+    capture->canvas =
+        video_canvas((int)json_int_or(plan, "width", 0), (int)json_int_or(plan, "height", 0));
     if (!json_bool_or(plan, "video", true))
         return true;
     AUTO_FD int fd = file_open(SESSION_FOLDER_FD, BAG_VIDEO, O_WRONLY, err);
     if (fd < 0)
         return false;
     flock(fd, LOCK_EX); /* the recorder inherits it, so the sealer waits for the recorder */
-    capture->canvas =
-        video_canvas((int)json_int_or(plan, "width", 0), (int)json_int_or(plan, "height", 0));
+
     capture->video = video_new(capture->session->loop, fd, capture->canvas,
                                (uid_t)json_int_or(plan, "uid", 0), &events, capture, err);
     session_await(capture->session, SESSION_LAUNCHING);
@@ -218,7 +265,7 @@ struct capture *capture_new(struct session *session) {
     struct capture *capture = memory_new(sizeof *capture);
     capture->session = session;
     capture->ack = timer_new(session->loop, acknowledge, capture);
-    capture->unsaved_frame.limit = 2 * MIB;
+    capture->frame.limit = 16 * MIB;
     capture->still = timer_new(session->loop, save_still, capture);
     capture->settle = timer_new(session->loop, settled, capture);
     return capture;
@@ -229,6 +276,6 @@ void capture_free(struct capture *capture) {
     timer_free(capture->ack);
     timer_free(capture->settle);
     timer_free(capture->still);
-    bytes_clear(&capture->unsaved_frame);
+    bytes_clear(&capture->frame);
     free(capture);
 }

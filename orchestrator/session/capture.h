@@ -2,6 +2,13 @@
  * more than encoding, so the pace is set here, by acknowledging each frame late. */
 #pragma once
 #include "orchestrator/session/session.h"
+#include "recorder/video.h"
+
+struct capture_frame {
+    struct span jpeg; /* in base64, with a NUL after it; empty if there is none */
+    int64_t number;
+    double page_width; /* in CSS pixels */
+};
 
 struct capture *capture_new(struct session *session);
 void capture_free(struct capture *capture);
@@ -10,6 +17,8 @@ void capture_free(struct capture *capture);
 bool capture_launch(struct capture *capture, struct error *err);
 void capture_start(struct capture *capture);
 void capture_follow(struct capture *capture, const char *tab_session);
+void capture_watch(struct capture *capture,
+                   bool watched);                    /* frames are wanted, even without video */
 void capture_note_activity(struct capture *capture); /* a change may be on its way to the screen */
 bool capture_event(struct capture *capture, const struct cdp_message *event);
 
@@ -19,3 +28,6 @@ void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void 
 /* Keeps the picture from just after this entry for the report, as far as the room for stills
  * allows. */
 void capture_want_still(struct capture *capture, int64_t seq);
+struct capture_frame
+capture_frame(const struct capture *capture); /* the newest; good until the next */
+struct video_size capture_size(const struct capture *capture);

@@ -4,7 +4,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/policy.h"
+#include "orchestrator/session/approvals.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/takeover.h"
 
 #define RECONNECT_MS 30000
 /* Past the first, a client's commands are not read. Events come all the same, and the browser's
@@ -20,6 +22,7 @@ struct clients {
     int last_number;
     int64_t active_steady_ms;
     struct timer *idle, *reconnect, *sweep;
+    bool closed_cleanly; /* the last to leave */
 };
 
 size_t clients_count(const struct clients *clients) {
@@ -48,21 +51,40 @@ static void forget(struct client *client, bool clean) {
     free(client);
 }
 
+static bool outlives_clients(const struct session *session) {
+    return json_bool_or(session->terms, "session.keepAlive", false);
+}
+
+/* Not while a person has control: their work would end with the agent's patience. */
+static void check_deserted(struct clients *clients) {
+    struct session *session = clients->session;
+    if (clients_count(clients) || !clients->last_number || takeover_holder(session->takeover))
+        return;
+    tabs_dismiss_dialogs(session->tabs);
+    if (outlives_clients(session) || session->state != SESSION_RUNNING)
+        return;
+    if (clients->closed_cleanly)
+        session_end(session, "clientClosed", NULL, NULL);
+    else
+        timer_start(clients->reconnect, RECONNECT_MS);
+}
+
 static void leave(struct client *client, const char *how) {
     struct clients *clients = client->clients;
     struct session *session = clients->session;
-    bool clean = text_equals(how, "closed");
-    bool ends =
-        clients_count(clients) == 1 && !json_bool_or(session->terms, "session.keepAlive", false);
+    bool ends = clients_count(clients) == 1 && !outlives_clients(session);
+    clients->closed_cleanly = text_equals(how, "closed");
+    client->channel = NULL;
     log_client(client, "client.disconnect", how);
+    takeover_client_left(session->takeover, client->cdp);
     /* Tabs that are about to go with the browser stay for the video's last picture. */
-    forget(client, clean && !ends);
-    if (!clients_count(clients))
-        tabs_dismiss_dialogs(session->tabs);
-    if (ends && clean)
-        session_end(session, "clientClosed", NULL, NULL);
-    else if (ends && session->state == SESSION_RUNNING)
-        timer_start(clients->reconnect, RECONNECT_MS);
+    forget(client, clients->closed_cleanly && !ends && !takeover_holder(session->takeover));
+    check_deserted(clients);
+}
+
+void clients_resume(struct clients *clients) {
+    clients_note_activity(clients);
+    check_deserted(clients);
 }
 
 static void update_flow(void *user) {
@@ -80,6 +102,8 @@ void clients_update_flow(struct clients *clients) {
 
 static void on_message(void *user, const struct span *parts, size_t count) {
     struct client *client = user;
+    if (!client->channel) /* it is leaving */
+        return;
     client->overflowed = client->overflowed || channel_queued(client->channel) > MAX_QUEUE;
     if (client->overflowed) {
         timer_ensure(client->clients->sweep, 0); /* the relay is still using the client */
@@ -173,6 +197,9 @@ static void check_idle(void *user) {
     struct clients *clients = user;
     int64_t limit_ms =
         1000 * json_int_or(clients->session->policy, "limits.idleSeconds", POLICY_IDLE_SECONDS);
+    if (takeover_keeps_session(clients->session->takeover) ||
+        approvals_waiting(clients->session->approvals))
+        clients_note_activity(clients);
     int64_t left_ms = clients->active_steady_ms + limit_ms - clock_steady_ms();
     if (left_ms > 0)
         timer_start(clients->idle, left_ms);
@@ -182,8 +209,10 @@ static void check_idle(void *user) {
 }
 
 static void nobody_returned(void *user) {
-    session_end(((struct clients *)user)->session, "clientDropped",
-                "the last client's connection dropped, and none came within 30 s", NULL);
+    struct session *session = ((struct clients *)user)->session;
+    if (!takeover_holder(session->takeover))
+        session_end(session, "clientDropped",
+                    "the last client's connection dropped, and none came within 30 s", NULL);
 }
 
 void clients_start(struct clients *clients) {

@@ -11,6 +11,7 @@
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/takeover.h"
 #include "orchestrator/session/traffic.h"
 
 #define PARAMETERS_LIMIT (32 * KIB)
@@ -163,6 +164,7 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
         {"Vitrine.annotate", annotate},
         {"Vitrine.checkpoint", checkpoint},
         {"Vitrine.fillSecret", fill_secret},
+        {"Vitrine.requestHandoff", takeover_request_handoff},
     };
     for (size_t i = 0; i < COUNT(methods); i++) {
         if (text_equals(methods[i].method, command->message->method)) {
@@ -182,7 +184,7 @@ static void prepare_context(void *user, const char *context, struct cdp_ticket *
 static bool filter(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch) {
     struct session *session = user;
-    if (observer_hides(session->observer, message) ||
+    if (observer_hides(session->observer, message) || takeover_hides(session->takeover, message) ||
         !guard_filter(session, method, message, scratch))
         return false;
     traffic_note_paused(session->traffic, message);

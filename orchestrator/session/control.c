@@ -3,9 +3,14 @@
 #include "base/channel.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/session/approvals.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/notices.h"
 #include "orchestrator/session/profile.h"
+#include "orchestrator/session/steering.h"
+#include "orchestrator/session/takeover.h"
 #include "orchestrator/session/uploads.h"
+#include "orchestrator/session/viewers.h"
 
 /* Time for the last notes to leave. Nothing else may keep the process alive. */
 #define EXIT_MS 2000
@@ -33,6 +38,20 @@ void control_answer(struct control *control, const json_t *asked, json_t *answer
     control_send(control, answer);
 }
 
+void control_refuse(struct control *control, const json_t *asked, const struct error *why) {
+    control_answer(control, asked,
+                   json_pack("{si so}", "kind", why->kind, "message", json_clean(why->message)));
+}
+
+bool control_has_server(const struct control *control) {
+    return control->channel != NULL;
+}
+
+static void revoke_key(struct session *session, const char *key) {
+    viewers_close(session->viewers, key);
+    takeover_revoke(session->takeover, key);
+}
+
 static void on_note(void *user, const char *type, json_t *note) {
     struct control *control = user;
     struct session *session = control->session;
@@ -49,6 +68,14 @@ static void on_note(void *user, const char *type, json_t *note) {
             json_pack("{so sO}", "usage", session_usage(session), "files", session->files));
     else if (text_equals(type, "upload"))
         uploads_receive(session->uploads, note);
+    else if (text_equals(type, "screen"))
+        viewers_show_screen(session->viewers, note);
+    else if (text_equals(type, "steer"))
+        steering_receive(session, note);
+    else if (text_equals(type, "decide"))
+        approvals_decide(session->approvals, note);
+    else if (text_equals(type, "keyRevoked"))
+        revoke_key(session, json_text_or(note, "key", ""));
     else if (text_equals(type, "checkpointed"))
         profile_checkpointed(session->profile, note);
 }
@@ -67,10 +94,13 @@ static void on_greeting(void *user, const char *type, json_t *note) {
     free(user);
     if (text_equals(type, "client")) {
         clients_accept(control->session->clients, caller.channel, note);
+    } else if (text_equals(type, "viewer")) {
+        viewers_accept(control->session->viewers, caller.channel, note);
     } else if (text_equals(type, "control") && control->listener) {
         channel_close(control->channel);
         control->channel = caller.channel;
         channel_hand_over(caller.channel, &events, control);
+        notices_server_joined(control->session->notices);
     } else {
         channel_close(caller.channel);
     }

@@ -2,9 +2,10 @@
  *
  * From the server: "launch" {plan}; "begin" {session, policy, secrets, profile, timeoutSeconds,
  * allowedDomains, serverPort}; "end" {reason, message, key}; "checkpointed" {version} or {message};
- * and two that have an "ask" number and get an "answer" with it: "report" and "upload".
- * To the server: "ready"; "started"; "checkpoint"; "answer"; "ending" {ending}. The channel closes
- * when the session's files are complete.
+ * "keyRevoked" {key}; and those that have an "ask" number and get an "answer" with it: "report",
+ * "upload", "screen", "steer" and "decide".
+ * To the server: "ready"; "started"; "checkpoint"; "answer"; "attention" and "event" (notices.h);
+ * "ending" {ending}. The channel closes when the session's files are complete.
  *
  * A host that has not begun ends with its control channel. One that has goes on, and a restarted
  * server connects again. */
@@ -14,6 +15,9 @@
 struct control *control_new(struct session *session);
 void control_send(struct control *control, json_t *note); /* takes it; lost if no server is there */
 void control_answer(struct control *control, const json_t *asked,
-                    json_t *answer);          /* takes `answer` */
+                    json_t *answer); /* takes `answer` */
+void control_refuse(struct control *control, const json_t *asked,
+                    const struct error *why); /* {kind, message} */
+bool control_has_server(const struct control *control);
 void control_finish(struct control *control); /* lets the process end */
 void control_free(struct control *control);

@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "orchestrator/session/capture.h"
+#include "orchestrator/session/notices.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/session.h"
+#include "orchestrator/session/takeover.h"
 
 #define URL_LIMIT (2 * KIB)
 
@@ -23,9 +25,16 @@ json_t *session_url(const struct session *session, struct span url) {
     return session_text(session, json_span(masked), URL_LIMIT);
 }
 
+struct action session_act(const struct session *session, const char *source, const char *type) {
+    const char *person = takeover_actor(session->takeover);
+    return (struct action){person ? "operator" : "agent", person ? person : session_key(session),
+                           source, type};
+}
+
 bool session_log(struct session *session, const struct action *action, json_t *fields) {
-    static const char *const pictured[] = {"navigate", "click",   "input",    "select", "submit",
-                                           "download", "fulfill", "tab.show", "note",   NULL};
+    static const char *const pictured[] = {"navigate", "click",    "input",    "select", "submit",
+                                           "download", "fulfill",  "tab.show", "note",   "approval",
+                                           "handoff",  "takeover", NULL};
     struct error err;
     if (!session->start_steady_ms || session->state == SESSION_ENDED) {
         json_decref(fields);
@@ -36,11 +45,13 @@ bool session_log(struct session *session, const struct action *action, json_t *f
     if (worth_a_still || text_equals(action->type, "secret")) /* so that typing keeps its place */
         observer_flush(session->observer);
     secrets_conceal_in_log(&session->secrets, fields);
+    json_auto_t *written = json_incref(fields);
     if (!action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
                            &err)) {
         session_end(session, "logFailed", err.message, NULL);
         return false;
     }
+    notices_entry(session->notices, action, written);
     if (worth_a_still)
         capture_want_still(session->capture, session->log.seq);
     return true;

@@ -98,11 +98,10 @@ static void track_contexts(struct observer *observer, const char *target,
 
 /* Takes `fields`. The page says whether a script or real input did it. */
 static void log_act(struct observer *observer, const char *type, json_t *fields) {
-    bool by_script = json_bool_or(fields, "byScript", false);
-    session_log(observer->session,
-                &(struct action){by_script ? "page" : "agent",
-                                 by_script ? NULL : session_key(observer->session), "page", type},
-                fields);
+    struct action action = json_bool_or(fields, "byScript", false)
+                               ? (struct action){"page", NULL, "page", type}
+                               : session_act(observer->session, "page", type);
+    session_log(observer->session, &action, fields);
 }
 
 void observer_flush(struct observer *observer) {
@@ -197,7 +196,7 @@ static void log_page_event(struct session *session, int tab, const char *method,
         json_put(fields, "message",
                  session_text(session, json_span(json_at(params, "message")), TEXT_LIMIT));
     } else if (text_equals(method, "Page.javascriptDialogClosed")) {
-        action = (struct action){"agent", session_key(session), "browser", "dialog.answer"};
+        action = session_act(session, "browser", "dialog.answer");
         json_put(fields, "answer",
                  json_string(json_bool_or(params, "result", false) ? "accepted" : "dismissed"));
         if (json_string_length(json_at(params, "userInput")))

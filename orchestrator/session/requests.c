@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/request_rules.h"
+#include "orchestrator/session/approvals.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/tabs.h"
@@ -58,30 +59,46 @@ static void show_reason(struct session *session, const char *id, const char *rea
              NULL, NULL);
 }
 
+static const char *id_of(const json_t *paused) {
+    return json_text_or(paused, "requestId", "");
+}
+
+void requests_fail(struct session *session, const json_t *paused) {
+    cdp_call(session->pipe, NULL, "Fetch.failRequest",
+             json_pack("{ss ss}", "requestId", id_of(paused), "errorReason", "BlockedByClient"),
+             NULL, NULL);
+}
+
+static void turn_away(struct session *session, const json_t *paused, const char *reason,
+                      bool as_page) {
+    traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
+    network_note_blocked(session->network, json_text_or(paused, "request.url", ""), reason);
+    if (as_page)
+        show_reason(session, id_of(paused), reason);
+    else
+        requests_fail(session, paused);
+}
+
+void requests_turn_away(struct session *session, const json_t *paused, const char *reason) {
+    turn_away(session, paused, reason, is_navigation(paused));
+}
+
 struct refusal {
     const char *verdict, *rule, *reason;
     bool as_page;
 };
 
-static void refuse(struct session *session, const char *id, const json_t *paused,
-                   struct refusal refusal) {
-    const char *url = json_text_or(paused, "request.url", "");
+static void refuse(struct session *session, const json_t *paused, struct refusal refusal) {
     session_log(session, &(struct action){"page", NULL, "browser", "request"},
                 json_pack("{so so ss ss so}", "method",
                           json_clean(json_text_or(paused, "request.method", "")), "url",
-                          session_url(session, span_of(url)), "verdict", refusal.verdict, "rule",
-                          refusal.rule, "reason", json_clean(refusal.reason)));
-    traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
-    network_note_blocked(session->network, url, refusal.reason);
-    if (refusal.as_page)
-        show_reason(session, id, refusal.reason);
-    else
-        cdp_call(session->pipe, NULL, "Fetch.failRequest",
-                 json_pack("{ss ss}", "requestId", id, "errorReason", "BlockedByClient"), NULL,
-                 NULL);
+                          session_url(session, span_of(json_text_or(paused, "request.url", ""))),
+                          "verdict", refusal.verdict, "rule", refusal.rule, "reason",
+                          json_clean(refusal.reason)));
+    turn_away(session, paused, refusal.reason, refusal.as_page);
 }
 
-static void refuse_by_rule(struct session *session, const char *id, const json_t *paused,
+static void refuse_by_rule(struct session *session, const json_t *paused,
                            struct request_verdict verdict) {
     const json_t *entry =
         json_array_get(json_at(session->policy, "requests"), (size_t)verdict.rule);
@@ -91,13 +108,14 @@ static void refuse_by_rule(struct session *session, const char *id, const json_t
         memory_format("the rule %s of the identity \"%s\" forbids %.20s at %s", rule,
                       json_text_at(session->policy, "name"),
                       json_text_or(paused, "request.method", ""), json_text_at(entry, "url"));
-    refuse(session, id, paused,
+    refuse(session, paused,
            (struct refusal){ends ? "end" : "block", rule, reason, is_navigation(paused)});
     if (ends)
         session_end(session, "requestRule", reason, NULL);
 }
 
-static void let_go(struct session *session, const char *id, const json_t *paused) {
+void requests_let_go(struct session *session, const json_t *paused) {
+    struct action use = session_act(session, "browser", "secret");
     __attribute__((cleanup(secrets_swap_clear))) struct secrets_swap swap = {0};
     struct error err;
     bool ok = !json_object_size(session->secrets.rules) ||
@@ -107,18 +125,19 @@ static void let_go(struct session *session, const char *id, const json_t *paused
     for (void *at = json_object_iter(swap.names); ok && at;
          at = json_object_iter_next(swap.names, at))
         ok = session_log(
-                 session, &(struct action){"agent", session_key(session), "browser", "secret"},
+                 session, &use,
                  json_pack("{ss ss so}", "secret", json_object_iter_key(at), "use", "swap", "url",
                            session_url(session, json_span(json_at(paused, "request.url"))))) ||
              error_set(&err, ERR_UNAVAILABLE, "the use of a secret cannot be logged");
     if (!ok) {
-        refuse(session, id, paused,
+        refuse(session, paused,
                (struct refusal){"block", "secrets", err.message, is_navigation(paused)});
         return;
     }
     AUTO_FREE char *body = swap.body.data ? crypto_base64(swap.body.data, swap.body.len) : NULL;
     cdp_call(session->pipe, NULL, "Fetch.continueRequest",
-             json_pack("{ss ss* sO*}", "requestId", id, "postData", body, "headers", swap.headers),
+             json_pack("{ss ss* sO*}", "requestId", id_of(paused), "postData", body, "headers",
+                       swap.headers),
              NULL, NULL);
 }
 
@@ -132,19 +151,22 @@ bool requests_event(struct requests *requests, const struct cdp_message *event) 
     CDP_GET(event->params, "requestId", id);
     struct request_verdict verdict =
         request_rules_judge(requests->rules, json_object_get(paused, "request"));
-    if (!paused)
-        refuse(session, id, paused,
+    json_auto_t *unread = paused ? NULL : json_pack("{ss}", "requestId", id);
+    if (unread)
+        refuse(session, unread,
                (struct refusal){"block", "requests", "it could not be read", false});
-    else if (verdict.action != REQUEST_ALLOW)
-        refuse_by_rule(session, id, paused, verdict);
+    else if (verdict.action > REQUEST_APPROVE)
+        refuse_by_rule(session, paused, verdict);
     else if (leaves_allowed_domains(requests, paused))
-        refuse(session, id, paused,
+        refuse(session, paused,
                (struct refusal){"block", "allowedDomains",
                                 "the page is outside this session's "
                                 "browserSettings.allowedDomains; add its domain there",
                                 false});
+    else if (verdict.action == REQUEST_APPROVE)
+        approvals_ask(session->approvals, paused, event->params.len, verdict.rule);
     else
-        let_go(session, id, paused);
+        requests_let_go(session, paused);
     return true;
 }
 

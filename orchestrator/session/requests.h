@@ -12,3 +12,9 @@ void requests_free(struct requests *requests);
 void requests_start(struct requests *requests);
 bool requests_event(struct requests *requests, const struct cdp_message *event);
 bool requests_are_ruled(const struct requests *requests);
+
+/* The ways on for a request that is paused. Only the first may write to the log. */
+void requests_let_go(struct session *session,
+                     const json_t *paused); /* with its secrets swapped in */
+void requests_turn_away(struct session *session, const json_t *paused, const char *reason);
+void requests_fail(struct session *session, const json_t *paused);

@@ -21,6 +21,10 @@
 #include "orchestrator/session/uploads.h"
 #include "recorder/bag.h"
 
+#include "orchestrator/session/approvals.h"
+#include "orchestrator/session/notices.h"
+#include "orchestrator/session/takeover.h"
+#include "orchestrator/session/viewers.h"
 #include <sys/file.h>
 
 #define LAUNCH_MS 60000
@@ -70,6 +74,7 @@ static void finish(struct session *session) {
     drop_fd(&session->log_fd);
     timer_stop(session->deadline);
     clients_close_all(session->clients);
+    viewers_close(session->viewers, NULL);
     control_finish(session->control);
 }
 
@@ -91,6 +96,7 @@ static void start(struct session *session) {
     jar_start(session->jar);
     tabs_start(session->tabs);
     clients_start(session->clients);
+    takeover_start(session->takeover);
     /* The gate opens last, so that no request can leave before the rules on it are in force. */
     requests_start(session->requests);
 }
@@ -233,6 +239,8 @@ void session_end(struct session *session, const char *reason, const char *messag
     control_send(session->control,
                  json_pack("{ss sO}", "type", "ending", "ending", session->ending));
     clients_hold_all(session->clients);
+    takeover_stop(session->takeover);
+    approvals_stop(session->approvals);
     jar_stop(session->jar);
     downloads_stop(session->downloads);
     uploads_stop(session->uploads);
@@ -349,6 +357,10 @@ struct session *session_new(uv_loop_t *loop) {
     session->masked_parameters = json_array();
     session->jar = jar_new(session);
     session->profile = profile_new(session);
+    session->viewers = viewers_new(session);
+    session->takeover = takeover_new(session);
+    session->approvals = approvals_new(session);
+    session->notices = notices_new(session);
     session->closing = timer_new(loop, kill_browser, session);
     session->secrets.used = json_object();
     crypto_random_hex(session->world, 32);
@@ -358,6 +370,10 @@ struct session *session_new(uv_loop_t *loop) {
 
 void session_free(struct session *session) {
     control_free(session->control);
+    notices_free(session->notices);
+    approvals_free(session->approvals);
+    takeover_free(session->takeover);
+    viewers_free(session->viewers);
     profile_free(session->profile);
     jar_free(session->jar);
     traffic_free(session->traffic);

@@ -2,8 +2,8 @@
  * Thread: the event loop. The parts live as long as the session, so their callbacks need no guard.
  *
  * The server starts vitrine-host with the session's folder and a listening socket. Each connection
- * to that socket is a channel whose first note says what it is: "control" (control.h) or "client"
- * (clients.h). */
+ * to that socket is a channel whose first note says what it is: "control" (control.h), "client"
+ * (clients.h) or "viewer" (viewers.h). */
 #pragma once
 #include "cdp/relay.h"
 #include "identity/secrets.h"
@@ -58,6 +58,10 @@ struct session {
     struct traffic *traffic;
     struct jar *jar;
     struct profile *profile;
+    struct viewers *viewers;
+    struct takeover *takeover;
+    struct approvals *approvals;
+    struct notices *notices;
 };
 
 struct session *session_new(uv_loop_t *loop);
@@ -81,5 +85,7 @@ const char *session_key(const struct session *session); /* the name of the key t
 
 /* Takes `fields`. False if the entry was not written; a log that fails ends the session. */
 bool session_log(struct session *session, const struct action *action, json_t *fields);
+/* For an act that the browser reports without saying whose it is: the agent's, or a person's. */
+struct action session_act(const struct session *session, const char *source, const char *type);
 json_t *session_url(const struct session *session, struct span url); /* as the log may hold it */
 json_t *session_text(const struct session *session, struct span text, size_t limit); /* the same */

@@ -9,16 +9,21 @@
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/traffic.h"
 
+#include "base/url.h"
+#include "orchestrator/session/approvals.h"
+#include "orchestrator/session/takeover.h"
 #include <sys/queue.h>
 
 /* A client tidies up in the opener right after the click that made a popup. */
 #define NEW_TAB_HOLD_MS 400
+#define TEXT_LIMIT 2000
 
 struct target {
     TAILQ_ENTRY(target) link; /* tabs in the order of last use */
-    char id[CDP_ID_SIZE], session[CDP_ID_SIZE];
+    char id[CDP_ID_SIZE], session[CDP_ID_SIZE], context[CDP_ID_SIZE];
     int tab;
-    bool is_tab, is_worker, dialog_open, agent_navigating;
+    bool is_tab, is_worker, was_sent;
+    json_t *dialog; /* while one is open */
 };
 
 struct tabs {
@@ -26,6 +31,7 @@ struct tabs {
     TAILQ_HEAD(, target) targets;
     int opened, shown;
     int64_t hold_until_ms;
+    char default_context[CDP_ID_SIZE];
 };
 
 static struct target *find(const struct tabs *tabs, const char *id, const char *session) {
@@ -92,7 +98,7 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
     if (!target || target->is_worker)
         return;
     bool navigates = text_listed(method, navigations);
-    target->agent_navigating |= navigates;
+    target->was_sent |= navigates;
     bool may_be_tidying = text_listed(method, scripts) || text_starts(method, "Input.");
     if (navigates || text_listed(method, visible) ||
         (may_be_tidying && clock_steady_ms() >= tabs->hold_until_ms))
@@ -125,6 +131,7 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
         return; /* a client's root */
     struct target *target = memory_new(sizeof *target);
     CDP_GET(info, "targetId", target->id);
+    CDP_GET(info, "browserContextId", target->context);
     CDP_GET(event->params, "sessionId", target->session);
     target->is_tab = is_tab;
     target->is_worker = !is_tab && !cdp_string_equals(type, "iframe");
@@ -146,15 +153,19 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
     show(tabs, target);
     if (opened_by)
         tabs->hold_until_ms = clock_steady_ms() + NEW_TAB_HOLD_MS;
-    if (target->tab == 1) /* also makes the script context, which the first client would wait for */
-        cdp_call(pipe, target->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
-                 first_tab_answered, tabs->session);
+    if (target->tab != 1)
+        return;
+    TEXT_SET(tabs->default_context, target->context);
+    /* This also makes the script context, which the first client would wait for. */
+    cdp_call(pipe, target->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
+             first_tab_answered, tabs->session);
 }
 
 static void forget(struct tabs *tabs, struct target *target) {
     TAILQ_REMOVE(&tabs->targets, target, link);
     observer_detach(tabs->session->observer, target->id);
     cdp_pipe_abandon(tabs->session->pipe, target->session);
+    json_decref(target->dialog);
     free(target);
 }
 
@@ -190,8 +201,8 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
     json_t *fields = json_pack("{si so ss sO*}", "tab", target->tab, "url",
                                session_url(tabs->session, span_of(whole)), "frame",
                                top ? "top" : "child", "failed", failed ? json_true() : NULL);
-    bool by_agent = own && target->agent_navigating;
-    target->agent_navigating &= !own;
+    bool was_sent = own && target->was_sent;
+    target->was_sent &= !own;
     /* The PDF viewer is such a page, in a frame that had no URL when clients attached to it. */
     if (own && !failed && cdp_url_is_internal(url))
         cdp_relay_evict(tabs->session->relay, target->id);
@@ -201,28 +212,48 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
         cdp_call(tabs->session->pipe, NULL, "Target.closeTarget",
                  json_pack("{ss}", "targetId", target->id), NULL, NULL);
     }
-    struct action action = {by_agent ? "agent" : "page",
-                            by_agent ? session_key(tabs->session) : NULL, "browser", "navigate"};
+    struct action action = was_sent ? session_act(tabs->session, "browser", "navigate")
+                                    : (struct action){"page", NULL, "browser", "navigate"};
     session_log(tabs->session, &action, fields);
     jar_note_activity(tabs->session->jar);
+}
+
+static void forget_dialog(struct target *target) {
+    json_decref(target->dialog);
+    target->dialog = NULL;
 }
 
 void tabs_dismiss_dialogs(struct tabs *tabs) {
     struct target *target;
     TAILQ_FOREACH (target, &tabs->targets, link) {
-        if (!target->dialog_open)
+        if (!target->dialog)
             continue;
-        target->dialog_open = false;
+        forget_dialog(target);
         log_tab(tabs, "dialog.dismiss", target->tab, NULL);
         cdp_call(tabs->session->pipe, target->session, "Page.handleJavaScriptDialog",
                  json_pack("{sb}", "accept", false), NULL, NULL);
     }
 }
 
+static void dialog_opened(struct tabs *tabs, struct target *target, struct span params) {
+    const struct session *session = tabs->session;
+    struct error err;
+    json_auto_t *opened = cdp_parse(params, &err);
+    forget_dialog(target);
+    target->dialog = json_pack(
+        "{si so so so}", "tab", target->tab, "kind",
+        json_clean_span(json_span(json_at(opened, "type")), 20), "message",
+        session_text(session, json_span(json_at(opened, "message")), TEXT_LIMIT), "defaultText",
+        session_text(session, json_span(json_at(opened, "defaultPrompt")), TEXT_LIMIT));
+    if (!clients_count(session->clients) && !takeover_holder(session->takeover))
+        tabs_dismiss_dialogs(tabs);
+}
+
 void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
     struct target *target = find(tabs, NULL, event->session);
     if (target) {
         observer_event(tabs->session->observer, target->id, target->tab, event);
+        approvals_event(tabs->session->approvals, event);
         traffic_event(tabs->session->traffic, target->tab, event);
     }
     if (text_equals(event->method, "Target.attachedToTarget")) {
@@ -236,14 +267,82 @@ void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
     } else if (text_equals(event->method, "Page.navigatedWithinDocument")) {
         navigated(tabs, target, event->params, "frameId");
     } else if (text_equals(event->method, "Page.javascriptDialogOpening")) {
-        target->dialog_open = true;
-        if (!clients_count(tabs->session->clients))
-            tabs_dismiss_dialogs(tabs);
+        dialog_opened(tabs, target, event->params);
     } else if (text_equals(event->method, "Page.javascriptDialogClosed")) {
-        target->dialog_open = false;
+        forget_dialog(target);
     } else if (text_equals(event->method, "Inspector.targetCrashed") && !target->is_worker) {
         log_tab(tabs, "tab.crash", target->tab, NULL);
     }
+}
+
+int tabs_shown(const struct tabs *tabs) {
+    return tabs->shown;
+}
+
+size_t tabs_count(const struct tabs *tabs) {
+    size_t count = 0;
+    const struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link)
+        count += target->is_tab;
+    return count;
+}
+
+const char *tabs_cdp_session(const struct tabs *tabs, int number) {
+    const struct target *tab = find_tab(tabs, number);
+    return tab ? tab->session : NULL;
+}
+
+int tabs_with_dialog(const struct tabs *tabs) {
+    const struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link)
+        if (target->is_tab && target->dialog)
+            return target->tab;
+    return 0;
+}
+
+json_t *tabs_describe(const struct tabs *tabs, const json_t *target_infos) {
+    json_t *list = json_array(), *info;
+    size_t index;
+    json_array_foreach (target_infos, index, info) {
+        const struct target *tab = find(tabs, json_text_at(info, "targetId"), NULL);
+        if (!tab || !tab->is_tab)
+            continue;
+        size_t place = 0;
+        while (json_int_or(json_array_get(list, place), "tab", INT64_MAX) < tab->tab)
+            place++;
+        /* A page without a title is given its URL as one, unmasked. */
+        struct span title = json_span(json_at(info, "title")),
+                    url = json_span(json_at(info, "url"));
+        if (span_contains(title, "=") && span_contains(title, url_split(url).query.len ? "?" : "#"))
+            title = url_split(url).host;
+        json_array_insert_new(list, place,
+                              json_pack("{si so so sb}", "tab", tab->tab, "title",
+                                        session_text(tabs->session, title, TEXT_LIMIT), "url",
+                                        session_url(tabs->session, url), "shown",
+                                        tab->tab == tabs->shown));
+    }
+    int asking = tabs_with_dialog(tabs);
+    return json_pack("{so sO?}", "tabs", list, "dialog",
+                     asking ? find_tab(tabs, asking)->dialog : NULL);
+}
+
+void tabs_show(struct tabs *tabs, int number) {
+    show(tabs, find_tab(tabs, number));
+}
+
+void tabs_open_beside(struct tabs *tabs, int number) {
+    const struct target *tab = find_tab(tabs, number);
+    bool own_context = tab && !text_equals(tab->context, tabs->default_context);
+    cdp_call(tabs->session->pipe, NULL, "Target.createTarget",
+             json_pack("{ss ss*}", "url", "about:blank", "browserContextId",
+                       own_context ? tab->context : NULL),
+             NULL, NULL);
+}
+
+void tabs_expect_navigation(struct tabs *tabs, int number) {
+    struct target *tab = find_tab(tabs, number);
+    if (tab)
+        tab->was_sent = true;
 }
 
 void tabs_launch(struct tabs *tabs) {
@@ -265,6 +364,7 @@ struct tabs *tabs_new(struct session *session) {
 void tabs_free(struct tabs *tabs) {
     for (struct target *target = TAILQ_FIRST(&tabs->targets), *next; target; target = next) {
         next = TAILQ_NEXT(target, link);
+        json_decref(target->dialog);
         free(target);
     }
     free(tabs);

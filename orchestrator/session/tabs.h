@@ -19,5 +19,16 @@ bool tabs_is_top_frame(const struct tabs *tabs, const char *frame);
  */
 const char *tabs_session(const struct tabs *tabs, const char *target, size_t index);
 
+/* For a person in control. Where a tab is named by its number, 0 is the one on show. */
+int tabs_shown(const struct tabs *tabs);
+size_t tabs_count(const struct tabs *tabs);
+const char *tabs_cdp_session(const struct tabs *tabs,
+                             int number);      /* NULL if there is no such tab */
+int tabs_with_dialog(const struct tabs *tabs); /* 0 if none has one */
+json_t *tabs_describe(const struct tabs *tabs, const json_t *target_infos); /* {tabs, dialog} */
+void tabs_show(struct tabs *tabs, int number);
+void tabs_open_beside(struct tabs *tabs, int number);       /* with the same cookies */
+void tabs_expect_navigation(struct tabs *tabs, int number); /* which is then not the page's own */
+
 /* With no client to answer it, a dialog would hang the next one that connects. */
 void tabs_dismiss_dialogs(struct tabs *tabs);

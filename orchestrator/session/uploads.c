@@ -162,10 +162,11 @@ static void taken_in(void *user, const struct error *failure) {
     AUTO_FREE char *path = memory_format(SANDBOX_TMP "/" STAGED "/%s", upload->staged_name);
     if (!failure)
         offer(uploads, path, &upload->file, path);
-    control_answer(session->control, upload->note,
-                   failure ? json_pack("{si so}", "kind", failure->kind, "message",
-                                       json_clean(failure->message))
-                           : json_pack("{sO ss}", "file", file, "browserPath", path));
+    if (failure)
+        control_refuse(session->control, upload->note, failure);
+    else
+        control_answer(session->control, upload->note,
+                       json_pack("{sO ss}", "file", file, "browserPath", path));
     json_decref(upload->note);
     free(upload);
     session_step(session, SESSION_ENDING);

@@ -30,6 +30,7 @@ const keys = {
 const ws = (key, rest = '') => `ws://127.0.0.1:${server.port}/connect?apiKey=${key}${rest}`;
 
 // Who gets past the door. Admins always do.
+const OPERATORS = 'operator';
 const [ALL, DRIVERS, STAFF, AUDITORS, ADMINS] = [
   'agent operator auditor',
   'agent operator',
@@ -45,7 +46,18 @@ const table = {
   'GET /v1/sessions/*/actions': ALL,
   'GET /v1/sessions/*/video': ALL,
   'GET /v1/sessions/*/evidence': AUDITORS,
-  'GET /v1/sessions/*/files': ALL,
+  'GET /v1/sessions/*/verify': STAFF,
+'GET /v1/sessions/*/screen': ALL,
+'GET /v1/sessions/*/control': ALL,
+'POST /v1/sessions/*/control': OPERATORS,
+'GET /v1/approvals': OPERATORS,
+'POST /v1/approvals/*': OPERATORS,
+'POST /v1/identities/*/login': OPERATORS,
+'POST /v1/sign-in': ALL,
+'GET /v1/sign-in': ALL,
+'DELETE /v1/sign-in': ALL,
+'GET /v1/sentences': ALL,
+'GET /v1/sessions/*/files': ALL,
   'GET /v1/sessions/*/files/*': ALL,
   'POST /v1/sessions/*/uploads': DRIVERS,
   'POST /v1/sessions/*/hold': AUDITORS,
@@ -77,7 +89,7 @@ test('the table here covers every route of the server', () => {
     new URL('../../orchestrator/server/routes.c', import.meta.url),
     'utf8',
   );
-  const routes = [...source.matchAll(/{"([A-Z]+)", "(\/v1[^"]*)"/g)].map(
+  const routes = [...source.matchAll(/{"([A-Z]{3,})", "(\/v1[^"]*)"/g)].map(
     ([, method, path]) => `${method} ${path}`,
   );
   assert.deepEqual(routes.sort(), Object.keys(table).sort());
@@ -157,4 +169,35 @@ test('revoking a key ends its sessions, and its name is never used again', async
   const listed = await server.mustCli(['key', 'list']);
   assert.match(listed, /brief +agent +- +20\S+ +20/);
   assert.ok(!listed.includes(key));
+});
+
+test("a sign-in's cookie is not the key, and serves only the origin that signed in, until it ends", async () => {
+  const origin = 'https://console.test';
+  const ask = (method, route, headers) => server.request(method, route, { key: null, headers });
+  async function signIn(key) {
+    const { headers } = await server.request('POST', '/v1/sign-in', { key, headers: { origin } });
+    assert.match(headers.get('set-cookie'), /; HttpOnly; SameSite=Strict; Secure$/);
+    assert.ok(!headers.get('set-cookie').includes(key));
+    return headers.get('set-cookie').split(';')[0];
+  }
+  const cookie = `other=1; ${await signIn(keys.operator)}`;
+  assert.equal((await ask('GET', '/v1/sign-in', { cookie })).body.name, 'on-call');
+  assert.equal((await ask('POST', '/v1/approvals/none', { cookie, origin })).status, 400);
+  assert.equal((await ask('GET', '/v1/keys', { cookie })).status, 403);
+  for (const [method, route, more] of [
+    ['POST', '/v1/approvals/none', {}],
+    ['POST', '/v1/approvals/none', { origin: 'https://console.test:8443' }],
+    ['GET', '/v1/sessions', { 'sec-fetch-site': 'same-site' }],
+    ['POST', '/v1/sign-in', { origin }],
+  ])
+    assert.ok([401, 403].includes((await ask(method, route, { cookie, ...more })).status), JSON.stringify(more));
+  const vnc = `ws://127.0.0.1:${server.port}/v1/sessions/none/vnc`;
+  assert.equal((await refusedUpgrade(vnc, { origin, headers: { cookie } })).status, 404);
+  assert.equal((await refusedUpgrade(vnc, { origin: 'https://page.test', headers: { cookie } })).status, 403);
+  await ask('DELETE', '/v1/sign-in', { cookie, origin });
+  assert.equal((await ask('GET', '/v1/sign-in', { cookie })).status, 401);
+
+  const doomed = await signIn(await createKey('doomed', 'auditor'));
+  await server.mustCli(['key', 'revoke', 'doomed']);
+  assert.equal((await ask('GET', '/v1/sign-in', { cookie: doomed })).status, 401);
 });

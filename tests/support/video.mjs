@@ -9,7 +9,7 @@ export async function probe(file) {
   return { ...streams[0], ms: Number(format.duration) * 1000 };
 }
 
-function nameOf([red, green, blue]) {
+export function nameOf([red, green, blue]) {
   const lit = [red, green, blue].map((value) => (value > 190 ? 1 : value < 70 ? 0 : '?')).join('');
   return { 100: 'red', '010': 'lime', '001': 'blue', 111: 'white', 110: 'yellow' }[lit] ?? 'other';
 }
