@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { after, test } from 'node:test';
-import { openBare } from '../support/clients.mjs';
+import { bareTab, openBare } from '../support/clients.mjs';
 import {
   launchOperator,
   openConsole,
@@ -92,6 +92,7 @@ test('signing in keeps the route, hides the key, and ends with sign-out or revoc
   const urls = [];
   page.on('request', (request) => urls.push(request.url()));
   for (const wrong of ['nonsense', 'ключ']) {
+    await page.reload();
     await page.getByLabel('API key').fill(wrong);
     await page.keyboard.press('Enter');
     await see(page, 'This key is not known here');
@@ -219,6 +220,10 @@ test('an operator types, pastes, composes, scrolls and answers a dialog', async 
   await page.getByLabel('Answer').fill('42');
   await keyboard.press('Enter');
   await session.holds('answer', '42');
+  await until(async () => (await focused()) === 'Keyboard of the page', 'the focus to return');
+  await page.evaluate(() => navigator.clipboard.writeText('x'.repeat(65537)));
+  await keyboard.press('Control+v');
+  await see(page.getByRole('alert'), /65536|64 KiB/);
 });
 
 test("a Mac's Cmd acts as Ctrl, and control is taken from another only on purpose", async (t) => {
@@ -231,7 +236,8 @@ test("a Mac's Cmd acts as Ctrl, and control is taken from another only on purpos
   await page.reload();
   await see(page, 'admin has control');
   await button(page, 'Take control').click();
-  await take(page.getByRole('dialog').or(page.getByLabel("The session's browser")));
+  await button(page.getByRole('dialog'), 'Take control').click();
+  await page.getByLabel('Keyboard of the page').waitFor();
   await page.locator('canvas').click();
   await page.keyboard.type('old');
   await page.keyboard.press('Meta+a');
@@ -246,7 +252,7 @@ test('logging in with the address bar and tabs saves a version of the profile', 
   const page = await watch(t, session);
   const shownTab = page.getByRole('list', { name: 'Tabs' }).locator('[aria-current=true]');
   await goTo(page, 'file:///etc/hostname');
-  await page.getByRole('alert').waitFor();
+  await see(page.getByRole('alert'), /http/);
   await goTo(page, site.url('shop.test', '/red'));
   await see(shownTab, 'Red');
   await goTo(page, site.url('shop.test', '/login'));
@@ -307,6 +313,18 @@ test('a request is approved in the list, and another denied on the live page', a
   assert.deepEqual([verdict, key, reason], ['deny', 'olga', 'too much']);
 });
 
+test('an operator cannot decide for its own session', async (t) => {
+  const { id, connectUrl } = await server.create({ identity: 'billing' }, operator);
+  t.after(() => server.release(id));
+  const client = await bareTab(connectUrl);
+  const page = await openConsole(t, browser, server, { key: operator, hash: '#/approvals' });
+  await client.send('Page.navigate', { url: site.url('pay.test', '/red') }, client.tab);
+  await until(() => client.evaluate('document.title'), 'the page');
+  await client.evaluate(`void fetch('/transfer', { method: 'POST' })`);
+  await see(page, 'another key has to decide');
+  assert.equal(await page.getByRole('article').getByRole('button').count(), 0);
+});
+
 test('each role is offered only what it may do', async (t) => {
   const agent = await makeKey('bot', 'agent', ['billing']);
   const session = await server.create({}, agent);
@@ -337,7 +355,7 @@ test('below a path prefix, the picture outlives a blip, and a crash is explained
   await shows(page.locator('canvas'), [0, 255, 0]);
 
   process.kill(sessionProcesses(session.id).browser.pid, 'SIGKILL');
-  await see(page, 'The browser crashed.');
+  await see(page, 'Reason: the browser crashed');
   await screenshots(page, 'crashed');
   await page.getByRole('link', { name: 'Watch the replay' }).click();
   await page.locator('video').waitFor();

@@ -120,12 +120,14 @@ export function ApprovalCard({ approval, position, withScreen, busy, onDecide }:
               value={reason}
               onInput={(event) => setReason(event.currentTarget.value)}
             />
-            <button aria-disabled={!ready} onClick={decide('deny')}>
-              Deny
-            </button>
-            <button aria-disabled={!ready} onClick={decide('approve')} class="primary">
-              Approve
-            </button>
+            <div class="approval-choices">
+              <button aria-disabled={!ready} onClick={decide('deny')}>
+                Deny
+              </button>
+              <button aria-disabled={!ready} onClick={decide('approve')} class="primary">
+                Approve
+              </button>
+            </div>
           </div>
         )}
       </div>

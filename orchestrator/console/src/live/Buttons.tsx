@@ -26,10 +26,12 @@ export function Buttons({ session, control: { holder }, perform, run, onEnded }:
     setSaving(true);
     run(() => end().finally(() => setSaving(false)));
   };
-  const toggle = () =>
-    holder && !mine
-      ? setAsking('force')
-      : run(() => perform({ action: mine ? 'release' : 'take' }));
+  const toggle = (click: MouseEvent) => {
+    // The second half of a double click would hand back, and so answer a handoff.
+    if (click.detail > 1) return;
+    if (holder && !mine) setAsking('force');
+    else run(() => perform({ action: mine ? 'release' : 'take' }));
+  };
   const onClose = () => setAsking(undefined);
 
   return (

@@ -21,8 +21,8 @@ export function Ended({ session, ending }: { session: Session; ending: string })
     <section class="empty" role="status">
       <h2>The session has ended</h2>
       <p class="soft">
-        {ending.charAt(0).toUpperCase() + ending.slice(1)}.{' '}
-        {session.endMessage && <Untrusted text={session.endMessage} />}
+        Reason: {ending}
+        {session.endMessage && <Untrusted text={` (${session.endMessage})`} />}.
       </p>
       {session.login && <Saved session={session} />}
       <a ref={focus} class="button primary" href={href(['sessions', session.id, 'replay'])}>

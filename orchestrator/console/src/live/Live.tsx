@@ -111,7 +111,7 @@ export function Live({ session, onChange, approvals }: Props) {
               <AddressBar tabs={control.tabs} {...{ driving, act }} />
               <Screen
                 sessionId={session.id}
-                driving={driving && !control.dialog}
+                driving={driving}
                 onType={type}
                 onClose={setCloseReason}
               >

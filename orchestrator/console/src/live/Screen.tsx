@@ -9,7 +9,7 @@ interface Props {
   driving: boolean;
   onType: (text: string) => Promise<void>;
   onClose: (reason: string) => void;
-  /** Drawn over the picture. */
+  /** A dialog, which covers the picture and has the focus meanwhile. */
   children?: ComponentChildren;
 }
 
@@ -22,6 +22,7 @@ export function Screen({ sessionId, driving, onType, onClose, children }: Props)
   const field = useRef<HTMLTextAreaElement>(null);
   const { viewer, lost } = useViewer(sessionId, picture, onClose);
   const active = driving && !!viewer;
+  const covered = !!children;
   const keyboard = useMemo(
     () =>
       new Keyboard({ key: (keysym, down) => viewer?.sendKey(keysym, null, down), type: onType }),
@@ -34,8 +35,8 @@ export function Screen({ sessionId, driving, onType, onClose, children }: Props)
     const canvas = picture.current?.querySelector('canvas');
     if (canvas) picture.current?.style.setProperty('--shape', `${canvas.width / canvas.height}`);
     viewer.viewOnly = !driving;
-    if (driving && !(document.activeElement instanceof HTMLInputElement)) enter();
-  }, [viewer, driving]);
+    if (driving && !covered && !(document.activeElement instanceof HTMLInputElement)) enter();
+  }, [viewer, driving, covered]);
 
   const onPress = (event: MouseEvent) => {
     if (!active) return;
@@ -55,7 +56,7 @@ export function Screen({ sessionId, driving, onType, onClose, children }: Props)
           class="picture"
           role={active ? 'button' : 'img'}
           aria-label={active ? 'Live picture: press Enter to type in the page' : 'Live picture'}
-          tabIndex={active ? 0 : undefined}
+          tabIndex={active && !covered ? 0 : undefined}
           onMouseDownCapture={onPress}
           onTouchEndCapture={enter}
           onKeyDown={(event) => {
