@@ -107,7 +107,10 @@ export async function startProxy(t, server) {
     near.pipe(far).pipe(near);
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => proxy.close().closeAllConnections());
+  t.after(() => {
+    proxy.close();
+    proxy.closeAllConnections();
+  });
   const cut = () => sockets.forEach((socket) => socket.destroy());
   return { url: `http://127.0.0.1:${proxy.address().port}/prefix`, cut };
 }
