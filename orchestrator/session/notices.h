@@ -3,9 +3,10 @@
 #pragma once
 #include "orchestrator/session/session.h"
 
-#define NOTICES_KEPT 1000        /* entries, while no server is there; the oldest go */
-#define NOTICES_MAX_REFUSALS 100 /* different ones, for each session: a page can make any number \
-                                  */
+#define NOTICES_KEPT 1000 /* entries, while no server is there; the oldest go */
+#define NOTICES_MAX_REFUSALS                                            \
+    100 /* different ones, for each session: a page can make any number \
+         */
 
 struct notices *notices_new(struct session *session);
 void notices_free(struct notices *notices);

@@ -30,7 +30,8 @@ void observer_attach(struct observer *observer, const char *cdp_session) {
     int len = (int)(strrchr(observer_script, '}') - observer_script) + 1;
     cdp_call(session->pipe, cdp_session, "Page.addScriptToEvaluateOnNewDocument",
              json_pack("{so ss sb}", "source",
-                       json_sprintf("(%.*s)('%s')", len, observer_script, session->world),
+                       json_sprintf("(%.*s)('%s', %d)", len, observer_script, session->world,
+                                    OBSERVER_PERSON_TWIST),
                        "worldName", session->world, "runImmediately", true),
              NULL, NULL);
 }

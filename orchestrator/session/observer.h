@@ -4,6 +4,9 @@
 #pragma once
 #include "orchestrator/session/session.h"
 
+/* A pen's angle, which no mouse has, tells the script that the pointer is a person's. */
+#define OBSERVER_PERSON_TWIST 1
+
 struct observer *observer_new(struct session *session);
 void observer_free(struct observer *observer);
 

@@ -1,6 +1,6 @@
 // Runs first in every frame, in an isolated world that pages cannot reach, and reports what is done
 // there. Text from a sensitive or unknown field never leaves this script. See observer.h.
-(binding) => {
+(binding, personTwist) => {
   const send = globalThis[binding];
   if (!send) return;
   delete globalThis[binding];
@@ -130,9 +130,30 @@
     }
   }
 
+  // A list's native menu is a window of its own, which is in no picture. So for a person, whose
+  // pointer the host marks, the browser draws it inside the page while the list is in use.
+  function drawMenuInPage(event) {
+    const [list] = event.composedPath();
+    if (!event.isTrusted || event.twist !== personTwist || !(list instanceof HTMLSelectElement)) return;
+    if (list.multiple || list.size > 1 || getComputedStyle(list).appearance === 'base-select') return;
+    const root = list.getRootNode();
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(`
+      select:is(:hover, :open) { appearance: base-select !important; box-sizing: border-box;
+        width: ${list.offsetWidth}px; height: ${list.offsetHeight}px; min-height: 0; align-items: center }
+      ::picker(select) { appearance: base-select }`);
+    root.adoptedStyleSheets.push(sheet);
+    const watch = setInterval(() => {
+      if (list.matches(':hover, :open')) return;
+      clearInterval(watch);
+      root.adoptedStyleSheets = root.adoptedStyleSheets.filter((each) => each !== sheet);
+    }, 200);
+  }
+
   // On the window, in the capture phase and before any script, so that no listener comes earlier.
   function listen() {
     for (const type of Object.keys(handlers)) addEventListener(type, handle, true);
+    addEventListener('pointerover', drawMenuInPage, true);
   }
 
   listen();

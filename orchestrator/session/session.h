@@ -35,7 +35,7 @@ struct session {
     json_t *masked_parameters; /* names whose values are kept out of logged URLs */
     json_t *ending;            /* the fields of the session.end entry */
     char product[128];
-    int64_t start_steady_ms, command_count, files_not_kept;
+    int64_t start_steady_ms, scrolled_steady_ms, command_count, files_not_kept;
     int log_fd, awaited;
     struct action_log log;
     struct timer *deadline, *closing;

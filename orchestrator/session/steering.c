@@ -5,6 +5,7 @@
 #include "cdp/rules.h"
 #include "cdp/scan.h"
 #include "orchestrator/session/control.h"
+#include "orchestrator/session/hand.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 
@@ -146,7 +147,7 @@ static bool act(struct order *order, struct error *err) {
 
 static bool type_text(const struct order *order, struct error *err) {
     json_auto_t *params = json_pack("{sO}", "text", json_at(order->note, "text"));
-    return takeover_input(order->session->takeover, order->key, "Input.insertText", params) ||
+    return hand_input(order->session, order->key, "Input.insertText", params) ||
            error_set(
                err, ERR_CONFLICT,
                "nothing was typed: this key does not have control, or the page takes no input");

@@ -12,19 +12,16 @@
 #include "orchestrator/session/steering.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/viewers.h"
-#include <math.h>
 
 #define REASON_LIMIT KIB
 #define MAX_IN_FLIGHT 1000 /* input that a busy page has not taken yet; more is dropped */
 #define LAST_INPUT_MS 500
-#define SCROLL_PAUSE_MS 500 /* turns of the wheel that follow faster make one entry */
 
 struct takeover {
     struct session *session;
     char holder[TEXT_NAME_SIZE];
     bool has_acted;
     int in_flight;
-    int64_t scrolled_steady_ms;
     json_t *release; /* the note that asked for it, while the last input is awaited */
     struct timer *absence, *last_input, *patience;
     json_t *handoff; /* {reason, since} */
@@ -199,7 +196,7 @@ bool takeover_take(struct takeover *takeover, const char *key, bool force, struc
     return true;
 }
 
-static bool check_holder(struct takeover *takeover, const char *key, struct error *err) {
+bool takeover_check_holder(struct takeover *takeover, const char *key, struct error *err) {
     takeover_note_presence(takeover, key);
     return (text_equals(takeover_holder(takeover), key) && !takeover->release &&
             takeover->session->state == SESSION_RUNNING) ||
@@ -209,7 +206,7 @@ static bool check_holder(struct takeover *takeover, const char *key, struct erro
 /* No client was told of a dialog that is still open, so it would stop the page for good. */
 bool takeover_release(struct takeover *takeover, const char *key, json_t *asked,
                       struct error *err) {
-    if (!check_holder(takeover, key, err))
+    if (!takeover_check_holder(takeover, key, err))
         return false;
     tabs_dismiss_dialogs(takeover->session->tabs);
     takeover->release = json_incref(asked);
@@ -221,7 +218,7 @@ bool takeover_record(struct takeover *takeover, const char *key, const char *typ
                      struct error *err) {
     struct session *session = takeover->session;
     json_auto_t *owned = fields;
-    if (!check_holder(takeover, key, err))
+    if (!takeover_check_holder(takeover, key, err))
         return false;
     if (!takeover->has_acted)
         observer_flush(session->observer);
@@ -233,43 +230,6 @@ bool takeover_record(struct takeover *takeover, const char *key, const char *typ
            error_set(err, ERR_UNAVAILABLE, "it cannot be written to the action log");
 }
 
-/* A key is named only if it types nothing, since single keys would spell out a password. */
-static json_t *describe_key(const json_t *params) {
-    static const char *const names[] = {"Alt", "Control", "Meta", "Shift", NULL};
-    const char *key = json_text_or(params, "key", "");
-    int64_t modifiers = json_int_or(params, "modifiers", 0);
-    if (text_equals(json_text_at(params, "type"), "keyUp") || text_listed(key, names))
-        return NULL;
-    if (json_text_at(params, "text") && !text_equals(key, "Enter"))
-        return json_object();
-    AUTO_FREE char *keys =
-        memory_format("%s%s%s%s%.16s", modifiers & 2 ? "Control+" : "", modifiers & 1 ? "Alt+" : "",
-                      modifiers & 4 ? "Meta+" : "", modifiers & 8 ? "Shift+" : "", key);
-    return json_pack("{so}", "keys", json_clean(keys));
-}
-
-static json_t *describe_mouse(struct takeover *takeover, const json_t *params) {
-    const char *type = json_text_at(params, "type");
-    double x = json_number_value(json_at(params, "x")), y = json_number_value(json_at(params, "y"));
-    if (text_equals(type, "mousePressed"))
-        return json_pack("{sI sI}", "x", (json_int_t)fmax(-1e6, fmin(x, 1e6)), "y",
-                         (json_int_t)fmax(-1e6, fmin(y, 1e6)));
-    if (!text_equals(type, "mouseWheel"))
-        return NULL;
-    int64_t before_ms = takeover->scrolled_steady_ms;
-    takeover->scrolled_steady_ms = clock_steady_ms();
-    return takeover->scrolled_steady_ms - before_ms > SCROLL_PAUSE_MS
-               ? json_pack("{sb}", "scroll", true)
-               : NULL;
-}
-
-static json_t *describe_text(const json_t *params) {
-    json_int_t characters = 0;
-    for (const char *c = json_text_or(params, "text", ""); *c; c++)
-        characters += (*c & 0xc0) != 0x80;
-    return json_pack("{sI}", "characters", characters);
-}
-
 static void input_landed(void *user, const struct cdp_message *reply) {
     (void)reply;
     struct takeover *takeover = user;
@@ -277,27 +237,11 @@ static void input_landed(void *user, const struct cdp_message *reply) {
         timer_start(takeover->last_input, 0);
 }
 
-/* Moves of the pointer, and the letting go of what was pressed, get no entry. */
-bool takeover_input(struct takeover *takeover, const char *key, const char *method,
-                    json_t *params) {
-    struct session *session = takeover->session;
-    bool is_text = text_equals(method, "Input.insertText"),
-         is_key = text_equals(method, "Input.dispatchKeyEvent");
-    const char *tab = tabs_cdp_session(session->tabs, 0);
-    struct error err;
-    if (!(is_text || is_key || text_equals(method, "Input.dispatchMouseEvent")) || !tab ||
-        !check_holder(takeover, key, &err) || takeover->in_flight >= MAX_IN_FLIGHT)
-        return false;
-    json_t *fields = is_text  ? describe_text(params)
-                     : is_key ? describe_key(params)
-                              : describe_mouse(takeover, params);
-    if (fields) {
-        json_put(fields, "method", json_string(method));
-        json_put(fields, "tab", json_integer(tabs_shown(session->tabs)));
-        if (!takeover_record(takeover, key, is_text ? "paste" : "command", fields, &err))
-            return false;
-    }
-    bool sent = cdp_call(session->pipe, tab, method, json_incref(params), input_landed, takeover);
+bool takeover_send(struct takeover *takeover, const char *cdp_session, const char *method,
+                   json_t *params) {
+    bool sent = takeover->in_flight < MAX_IN_FLIGHT &&
+                cdp_call(takeover->session->pipe, cdp_session, method, json_incref(params),
+                         input_landed, takeover);
     takeover->in_flight += sent;
     return sent;
 }

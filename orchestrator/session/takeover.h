@@ -25,8 +25,11 @@ void takeover_note_presence(struct takeover *takeover, const char *key);
 /* Logs an act of the holder, who may then do it. Takes `fields`. */
 bool takeover_record(struct takeover *takeover, const char *key, const char *type, json_t *fields,
                      struct error *err);
-/* One of three commands of the Input domain, for the tab on show. Anyone else's is dropped. */
-bool takeover_input(struct takeover *takeover, const char *key, const char *method, json_t *params);
+bool takeover_check_holder(struct takeover *takeover, const char *key, struct error *err);
+/* Sends input whose arrival a release waits for. Borrows `params`. False if the page is too far
+ * behind. */
+bool takeover_send(struct takeover *takeover, const char *cdp_session, const char *method,
+                   json_t *params);
 
 void takeover_request_handoff(struct session *session, const struct cdp_command *command,
                               struct cdp_ticket *ticket);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/control.h"
+#include "orchestrator/session/hand.h"
 #include "orchestrator/session/takeover.h"
 #include "recorder/live.h"
 
@@ -97,8 +98,8 @@ void viewers_show_screen(struct viewers *viewers, json_t *note) {
 static void on_note(void *user, const char *type, json_t *note) {
     struct viewer *viewer = user;
     if (text_equals(type, "input")) {
-        takeover_input(viewer->viewers->session->takeover, viewer->key,
-                       json_text_at(note, "method"), json_object_get(note, "params"));
+        hand_input(viewer->viewers->session, viewer->key, json_text_at(note, "method"),
+                   json_object_get(note, "params"));
     } else if (text_equals(type, "next")) {
         viewer->waits = true;
         offer_frame(viewer);

@@ -178,6 +178,20 @@ test('clicks land where they are seen when the client has made the page larger o
   }
 });
 
+test("a person sees a list's menu, and chooses from it with the mouse", async (t) => {
+  const { id, page } = await openPage(t, server, shop);
+  await page.setContent(`<select aria-label=Size style="width:300px;height:30px"><option>S<option style="background:blue;height:200px">M</select>`);
+  const viewer = await Viewer.connect(server, id, ana);
+  await steer(id, 'take');
+  viewer.click(100, 20);
+  await until(() => viewer.colour(200, 150) === 'blue', 'the menu');
+  viewer.click(200, 150);
+  await until(async () => (await server.log(id, 'select'))[0]?.text === 'M', 'the choice');
+  viewer.click(900, 600);
+  await steer(id, 'release');
+  await page.waitForFunction('!document.adoptedStyleSheets.length');
+});
+
 test('one person has control at a time, and loses it with their key', async (t) => {
   const { id, client } = await openBare(t, server, shop);
   const leaver = await keyOf('leaver', 'operator');

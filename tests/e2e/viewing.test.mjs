@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { after, test } from 'node:test';
 import { openBare, openPage, refusedUpgrade } from '../support/clients.mjs';
-import { descendants, partsOf } from '../support/processes.mjs';
-import { BIN, Server, mustRun, run, startProcess, tempFile, until } from '../support/server.mjs';
-import { colourAt, coloursOf, nameOf } from '../support/video.mjs';
+import { descendants, sessionProcesses } from '../support/processes.mjs';
+import { BIN, Server, mustRun, run, startProcess, until } from '../support/server.mjs';
+import { coloursOf, nameOf } from '../support/video.mjs';
 import { Viewer } from '../support/vnc.mjs';
 
 const server = await Server.start();
@@ -18,7 +18,9 @@ const viewerProcesses = () => descendants(server.process.pid).filter(({ command 
 const vnc = (id, key = server.key) => `ws://127.0.0.1:${server.port}/v1/sessions/${id}/vnc?apiKey=${key}`;
 
 async function screenColour(id) {
-  return colourAt(tempFile('screen.jpg', await server.bytes(`/v1/sessions/${id}/screen`)), 0);
+  const args = '-v error -i - -vf crop=2:2 -pix_fmt rgb24 -f rawvideo -'.split(' ');
+const input = await server.bytes(`/v1/sessions/${id}/screen`);
+return nameOf(await mustRun('ffmpeg', args, { input, encoding: 'buffer' }));
 }
 
 test('viewers get a still page whole and at once, then its changes, and leave nothing running', async (t) => {
@@ -83,7 +85,7 @@ test('a viewer is told why when the browser or the host dies', async (t) => {
   for (const [part, reason] of [['browser', 'browserCrashed'], ['host', 'hostCrashed']]) {
     const { id } = await openBare(t, server);
     const viewer = await Viewer.connect(server, id);
-    process.kill(partsOf(server, id)[part].pid, 'SIGKILL');
+    process.kill(sessionProcesses(id)[part].pid, 'SIGKILL');
     assert.deepEqual(await viewer.closed, { code: 1011, reason });
     const refusal = await refusedUpgrade(vnc(id));
     assert.equal(refusal.status, 409);
@@ -131,7 +133,7 @@ test('TigerVNC shows the page through `vitrine view`, and works it with --contro
   await shows('red');
   await mustRun('xdotool', ['mousemove', '300', '150', 'click', '1'], { env });
   await shows('blue');
-  await mustRun('xdotool', ['type', 'Hi there!'], { env });
+  await mustRun('xdotool', ['search', '--name', 'Vitrine', 'windowfocus', '--sync', 'type', '--window', '0', 'Hi there!'], { env });
   await until(async () => (await server.log(id, 'input')).at(-1)?.text === 'Hi there!', 'the typing');
   view.child.kill('SIGINT');
   assert.deepEqual(await view.exited, [0, null]);
