@@ -134,8 +134,10 @@
   // pointer the host marks, the browser draws it inside the page while the list is in use.
   function drawMenuInPage(event) {
     const [list] = event.composedPath();
-    if (!event.isTrusted || event.twist !== personTwist || !(list instanceof HTMLSelectElement)) return;
-    if (list.multiple || list.size > 1 || getComputedStyle(list).appearance === 'base-select') return;
+    if (!event.isTrusted || event.twist !== personTwist || !(list instanceof HTMLSelectElement))
+      return;
+    if (list.multiple || list.size > 1 || getComputedStyle(list).appearance === 'base-select')
+      return;
     const root = list.getRootNode();
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(`

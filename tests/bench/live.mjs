@@ -1,6 +1,6 @@
 // From an operator's click to the changed picture, and what watching costs.
-import { chromium } from 'playwright-core';
 import { bareTab } from '../support/clients.mjs';
+import { launchOperator, openConsole } from '../support/console.mjs';
 import { descendants, readProc } from '../support/processes.mjs';
 import { Server, sleep } from '../support/server.mjs';
 import { Viewer } from '../support/vnc.mjs';
@@ -24,14 +24,47 @@ await report('a viewer joins, until it has the whole picture', 11, async () => {
 await report('click to changed picture, a raw VNC viewer', 40, async () => {
   await sleep(300);
   const before = viewer.colour(1279, 719);
-  return time(() => new Promise((resolve) => {
-    viewer.onUpdate = () => viewer.colour(1279, 719) !== before && resolve();
-    viewer.click(600, 300);
-  }));
+  return time(
+    () =>
+      new Promise((resolve) => {
+        viewer.onUpdate = () => viewer.colour(1279, 719) !== before && resolve();
+        viewer.click(600, 300);
+      }),
+  );
 });
-const live = descendants(server.process.pid).find(({ command }) => command.includes('/vitrine-live '));
-print("a viewer's process", `PSS ${(readProc(live.pid, 'smaps_rollup').match(/^Pss:\s*(\d+)/m)[1] / 1e3).toFixed(1)} MB`);
+const live = descendants(server.process.pid).find(({ command }) =>
+  command.includes('/vitrine-live '),
+);
+print(
+  "a viewer's process",
+  `PSS ${(readProc(live.pid, 'smaps_rollup').match(/^Pss:\s*(\d+)/m)[1] / 1e3).toFixed(1)} MB`,
+);
 viewer.socket.close();
 
-CONSOLE
+const browser = await launchOperator();
+const page = await openConsole({ after() {} }, browser, server, { hash: `#/sessions/${id}` });
+const picture = page.locator('canvas').first();
+await page.getByLabel('Keyboard of the page').waitFor();
+await sleep(1000);
+await report('click to changed picture, in the console', 40, async () => {
+  await sleep(300);
+  await picture.evaluate((canvas) => {
+    const red = () => canvas.getContext('2d').getImageData(1270, 710, 1, 1).data[0] > 128;
+    const before = red();
+    window.delay = new Promise((resolve) =>
+      addEventListener(
+        'pointerdown',
+        ({ timeStamp }) => {
+          const look = () =>
+            red() === before ? requestAnimationFrame(look) : resolve(performance.now() - timeStamp);
+          look();
+        },
+        { once: true, capture: true },
+      ),
+    );
+  });
+  await page.mouse.click(400, 400);
+  return page.evaluate('delay');
+});
+await browser.close();
 await server.stop();

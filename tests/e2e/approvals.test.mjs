@@ -9,16 +9,23 @@ import { startSite } from '../support/site.mjs';
 const secret = `whsec_${Buffer.from('a secret of more than 16 bytes').toString('base64')}`;
 let failing = false;
 const site = await startSite({
-  '/pay': '<form method=post action=/transfer><input name=amount aria-label=Amount><input name=w type=password aria-label=Word><button>Pay</button></form>',
+  '/pay':
+    '<form method=post action=/transfer><input name=amount aria-label=Amount><input name=w type=password aria-label=Word><button>Pay</button></form>',
   '/transfer': '<h1>Sent</h1>',
-  '/hook': (request, response) => void response.writeHead((request.status = failing ? 503 : 204)).end(),
+  '/hook': (request, response) =>
+    void response.writeHead((request.status = failing ? 503 : 204)).end(),
 });
 const url = (path) => site.url('pay.test', path);
 const webhooks = [
   { url: site.url('127.0.0.1', '/hook?token=in-the-url'), secret },
   { url: site.url('127.0.0.1', '/ended'), secret, events: ['session.ended'] },
 ];
-const args = ['--pool', '1', '--config', tempFile('config.json', JSON.stringify({ webhooks, publicUrl: 'https://vitrine.test/here/' }))];
+const args = [
+  '--pool',
+  '1',
+  '--config',
+  tempFile('config.json', JSON.stringify({ webhooks, publicUrl: 'https://vitrine.test/here/' })),
+];
 let server = await Server.start({ args });
 after(() => server.stop());
 
@@ -26,10 +33,14 @@ const requests = [
   { url: 'pay.test/transfer/all', action: 'block' },
   { methods: ['POST'], url: 'pay.test/transfer*', action: 'approve' },
 ];
-await server.identity('payer', { requests, secrets: { pin: { origins: [url('')], fields: ['signer'] } } });
+await server.identity('payer', {
+  requests,
+  secrets: { pin: { origins: [url('')], fields: ['signer'] } },
+});
 await server.api('PUT', '/v1/identities/payer/secrets/pin', { value: 'the-real-value' });
 await server.identity('hurried', { requests, limits: { approvalSeconds: 1 } });
-const keyOf = async (name, role, identities) => (await server.api('POST', '/v1/keys', { name, role, identities })).key;
+const keyOf = async (name, role, identities) =>
+  (await server.api('POST', '/v1/keys', { name, role, identities })).key;
 const operator = await keyOf('desk', 'operator');
 
 const waiting = (count = 1) =>
@@ -37,10 +48,18 @@ const waiting = (count = 1) =>
     const list = await server.api('GET', '/v1/approvals', undefined, operator);
     return list.length === count && list;
   }, `${count} approvals`);
-const decide = (id, decision, key = operator, reason) => server.request('POST', `/v1/approvals/${id}`, { body: { decision, reason }, key });
+const decide = (id, decision, key = operator, reason) =>
+  server.request('POST', `/v1/approvals/${id}`, { body: { decision, reason }, key });
 const verdicts = async (id) => (await server.log(id, 'approval')).map(({ verdict }) => verdict);
 const post = (page, body, type = 'application/json', path = '/transfer') =>
-  page.evaluate(([body, type, path]) => fetch(path, { method: 'POST', body, headers: { 'content-type': type } }).then(({ status }) => status, () => 'failed'), [body, type, path]);
+  page.evaluate(
+    ([body, type, path]) =>
+      fetch(path, { method: 'POST', body, headers: { 'content-type': type } }).then(
+        ({ status }) => status,
+        () => 'failed',
+      ),
+    [body, type, path],
+  );
 
 async function openShop(t, identity = 'payer') {
   const opened = await openPage(t, server, { identity });
@@ -50,9 +69,15 @@ async function openShop(t, identity = 'payer') {
 }
 
 const delivered = (id, type, path = '/hook') =>
-  until(() => site.seen(path).filter(({ status }) => status !== 503)
-    .map(({ body, headers }) => new Webhook(secret).verify(String(body), headers))
-    .find((event) => event.type === type && event.data.sessionId === id), `the webhook ${type}`);
+  until(
+    () =>
+      site
+        .seen(path)
+        .filter(({ status }) => status !== 503)
+        .map(({ body, headers }) => new Webhook(secret).verify(String(body), headers))
+        .find((event) => event.type === type && event.data.sessionId === id),
+    `the webhook ${type}`,
+  );
 
 test('a form waits, shown masked, and leaves only once it is approved', async (t) => {
   const { id, page } = await openShop(t);
@@ -61,20 +86,33 @@ test('a form waits, shown masked, and leaves only once it is approved', async (t
   const clicked = page.click('button');
   const [approval] = await waiting();
   assert.deepEqual(
-    [approval.sessionId, approval.method, approval.url, approval.body, approval.bodyComplete, approval.rule],
+    [
+      approval.sessionId,
+      approval.method,
+      approval.url,
+      approval.body,
+      approval.bodyComplete,
+      approval.rule,
+    ],
     [id, 'POST', url('/transfer'), 'amount=120.50&w=***', true, 'requests[1]'],
   );
   assert.equal((await server.get(id)).attention.approvals, 1);
   assert.equal((await server.bytes(`/v1/sessions/${id}/screen`)).readUInt16BE(0), 0xffd8);
   assert.match(await server.mustCli(['approval', 'list']), /amount=120.50/);
   const { data } = await delivered(id, 'approval.requested');
-  assert.deepEqual([data.entry.id, data.consoleUrl], [approval.id, `https://vitrine.test/here/#/sessions/${id}`]);
+  assert.deepEqual(
+    [data.entry.id, data.consoleUrl],
+    [approval.id, `https://vitrine.test/here/#/sessions/${id}`],
+  );
   assert.deepEqual(site.seen('/transfer'), []);
 
   assert.equal((await decide(approval.id, 'approve')).status, 200);
   await clicked;
   assert.equal(await page.textContent('h1'), 'Sent');
-  assert.deepEqual(site.seen('/transfer').map(({ body }) => String(body)), ['amount=120.50&w=hunter2']);
+  assert.deepEqual(
+    site.seen('/transfer').map(({ body }) => String(body)),
+    ['amount=120.50&w=hunter2'],
+  );
   assert.equal((await decide(approval.id, 'approve')).status, 404);
   const entry = (await server.log(id, 'approval')).at(-1);
   assert.deepEqual([entry.actor, entry.key, entry.verdict], ['operator', 'desk', 'approve']);
@@ -84,11 +122,19 @@ test('a form waits, shown masked, and leaves only once it is approved', async (t
 test('a denial, silence, a page that gives up and the end all keep the request in', async (t) => {
   const { id, page } = await openShop(t);
   const clicked = page.click('button');
-  await server.mustCli(['approval', 'deny', (await waiting())[0].id, '--reason', 'Too <b>much</b>']);
+  await server.mustCli([
+    'approval',
+    'deny',
+    (await waiting())[0].id,
+    '--reason',
+    'Too <b>much</b>',
+  ]);
   await clicked;
   assert.match(await page.textContent('p'), /was denied: Too <b>much<\/b>/);
   await page.goto(url('/pay'));
-  await page.evaluate(`window.stopper = new AbortController(); void fetch('/transfer', { method: 'POST', signal: stopper.signal }).catch(() => {})`);
+  await page.evaluate(
+    `window.stopper = new AbortController(); void fetch('/transfer', { method: 'POST', signal: stopper.signal }).catch(() => {})`,
+  );
   await waiting();
   await page.evaluate('stopper.abort()');
   await waiting(0);
@@ -107,16 +153,26 @@ test('a denial, silence, a page that gives up and the end all keep the request i
 
 test('the approver sees what would be sent, without secrets, and is told what is missing', async (t) => {
   const { page } = await openShop(t);
-  const json = '{"sum": 1.10, "sum": 9e9, "a": {"pass\\u0077ord": "x"}, "n": "4111 1111 1111 1111", "iban": "DE89370400440532013000"}';
+  const json =
+    '{"sum": 1.10, "sum": 9e9, "a": {"pass\\u0077ord": "x"}, "n": "4111 1111 1111 1111", "iban": "DE89370400440532013000"}';
   for (const [send, body, complete] of [
-    [() => post(page, json), '{"sum": 1.10, "sum": 9e9, "a": {"pass\\u0077ord": "***"}, "n": "***************1111", "iban": "DE89370400440532013000"}', true],
+    [
+      () => post(page, json),
+      '{"sum": 1.10, "sum": 9e9, "a": {"pass\\u0077ord": "***"}, "n": "***************1111", "iban": "DE89370400440532013000"}',
+      true,
+    ],
     [() => post(page, `${' '.repeat(40000)}sum=9`, 'text/plain'), /^ +…$/, false],
-    [() => page.evaluate(() => {
-      const body = new FormData();
-      body.append('token', 'x');
-      body.append('scan', new Blob(['content']), 'a.pdf');
-      return fetch('/transfer', { method: 'POST', body }).catch(() => {});
-    }), 'token=***\nscan=(file) a.pdf\n', false],
+    [
+      () =>
+        page.evaluate(() => {
+          const body = new FormData();
+          body.append('token', 'x');
+          body.append('scan', new Blob(['content']), 'a.pdf');
+          return fetch('/transfer', { method: 'POST', body }).catch(() => {});
+        }),
+      'token=***\nscan=(file) a.pdf\n',
+      false,
+    ],
   ]) {
     const sent = send();
     const [approval] = await waiting();
@@ -155,12 +211,19 @@ test('neither an agent nor the maker of the session approves, and only so many w
 test('handoffs, refusals and ends have webhooks, each for the endpoints that want it', async (t) => {
   const { id, page, browser } = await openShop(t);
   for (let i = 0; i < 3; i++) await post(page, '', 'text/plain', '/transfer/all');
-  (await browser.newBrowserCDPSession()).send('Vitrine.requestHandoff', { reason: 'Stuck' }).catch(() => {});
+  (await browser.newBrowserCDPSession())
+    .send('Vitrine.requestHandoff', { reason: 'Stuck' })
+    .catch(() => {});
   assert.equal((await delivered(id, 'handoff.requested')).data.entry.reason, 'Stuck');
   await server.release(id);
   assert.equal((await delivered(id, 'session.ended')).data.sealed, true);
   await delivered(id, 'session.ended', '/ended');
-  const types = (path) => site.seen(path).map(({ body }) => JSON.parse(body)).filter(({ data }) => data.sessionId === id).map(({ type }) => type);
+  const types = (path) =>
+    site
+      .seen(path)
+      .map(({ body }) => JSON.parse(body))
+      .filter(({ data }) => data.sessionId === id)
+      .map(({ type }) => type);
   assert.deepEqual(types('/hook'), ['session.refusal', 'handoff.requested', 'session.ended']);
   assert.deepEqual(types('/ended'), ['session.ended']);
 });
@@ -172,21 +235,34 @@ test('a waiting request and a failed webhook both outlive the server', async () 
   await until(() => client.evaluate('!!document.forms[0]'), 'the page');
   failing = true;
   await client.evaluate(`void fetch('/transfer?late', { method: 'POST' })`);
-  const failed = await until(() => site.seen('/hook').find(({ status, body }) => status === 503 && body.includes('?late')), 'the failure');
+  const failed = await until(
+    () => site.seen('/hook').find(({ status, body }) => status === 503 && body.includes('?late')),
+    'the failure',
+  );
   await until(() => server.output.includes('it will be tried again: it answered 503'), 'the log');
   assert.doesNotMatch(server.output, /in-the-url|whsec/);
   await server.stop('SIGKILL');
   failing = false;
   server = await Server.start({ args, data: server.data, port: server.port });
   await delivered(session.id, 'approval.requested');
-  assert.ok(site.seen('/hook').some(({ status, headers }) => status === 204 && headers['webhook-id'] === failed.headers['webhook-id']));
+  assert.ok(
+    site
+      .seen('/hook')
+      .some(
+        ({ status, headers }) =>
+          status === 204 && headers['webhook-id'] === failed.headers['webhook-id'],
+      ),
+  );
   await decide((await waiting())[0].id, 'approve');
   await until(() => site.seen('/transfer').some(({ query }) => query.has('late')), 'the request');
   await server.release(session.id);
 });
 
 test('a webhook without a sound secret stops the start, with the remedy', async () => {
-  const config = tempFile('config.json', JSON.stringify({ webhooks: [{ url: 'http://127.0.0.1:1/', secret: 'tiny-one' }] }));
+  const config = tempFile(
+    'config.json',
+    JSON.stringify({ webhooks: [{ url: 'http://127.0.0.1:1/', secret: 'tiny-one' }] }),
+  );
   const { status, stderr } = await server.cli(['serve', '--config', config]);
   assert.notEqual(status, 0);
   assert.match(stderr, /webhooks\[0\].secret.*openssl rand/);

@@ -19,10 +19,16 @@ const keyOf = async (role) => (await server.api('POST', '/v1/keys', { name: role
 
 test('empty pages give commands that work', async (t) => {
   const page = await open(t, '#/identities');
-  const cwd = tempFile('agent.mjs', 'new URL(process.env.VITRINE_CDP_URL)').replace('agent.mjs', '');
+  const cwd = tempFile('agent.mjs', 'new URL(process.env.VITRINE_CDP_URL)').replace(
+    'agent.mjs',
+    '',
+  );
   const runShown = async (start) => {
     const command = await page.locator('pre', { hasText: start }).textContent();
-    const env = { VITRINE_DATA: server.data, PATH: `${BIN.replace(/\/[^/]+$/, '')}:${process.env.PATH}` };
+    const env = {
+      VITRINE_DATA: server.data,
+      PATH: `${BIN.replace(/\/[^/]+$/, '')}:${process.env.PATH}`,
+    };
     await mustRun('sh', ['-c', command], { cwd, env });
     await page.reload();
   };
@@ -63,7 +69,8 @@ test('a mistake is marked on its line as one types, and unsaved text is kept', a
   const original = await server.identity('edited');
   const page = await open(t, '#/identities/edited');
   const editor = page.getByLabel('Policy as JSON');
-  const rules = (second) => `{\n"name": "edited",\n"requests": [\n{"url": "a.test/*", "action": "allow"},\n{"url": "a.test/[x]",\n${second}}\n]\n}`;
+  const rules = (second) =>
+    `{\n"name": "edited",\n"requests": [\n{"url": "a.test/*", "action": "allow"},\n{"url": "a.test/[x]",\n${second}}\n]\n}`;
   for (const [text, line, message] of [
     [rules('"action" "block"'), '"action" "block"}', 'not valid JSON'],
     [rules('"methods": []'), '{"url": "a.test/[x]",', '"action" is missing'],
@@ -83,7 +90,8 @@ test('a mistake is marked on its line as one types, and unsaved text is kept', a
   await page.locator('.faulty').waitFor({ state: 'detached' });
   assert.deepEqual(await stored('edited'), original);
   await page.getByRole('link', { name: 'All identities' }).click();
-  const asksBeforeClosing = () => page.evaluate(() => !dispatchEvent(new Event('beforeunload', { cancelable: true })));
+  const asksBeforeClosing = () =>
+    page.evaluate(() => !dispatchEvent(new Event('beforeunload', { cancelable: true })));
   assert.ok(await asksBeforeClosing());
   await page.getByRole('row').filter({ hasText: 'Not saved' }).getByRole('link').click();
   assert.equal(await editor.inputValue(), rules('"action": "block"'));
@@ -111,7 +119,8 @@ test('cookies are imported with skipped lines named, rolled back, and secrets se
   await server.identity('kept', { cookies: { keep: ['shop.test'] }, secrets });
   const page = await open(t, '#/identities/kept');
   const line = (host, name) => `${host}\tFALSE\t/\tFALSE\t0\t${name}\tvalue\n`;
-  const pick = (text) => page.getByLabel('Import cookies').setInputFiles(tempFile('cookies.txt', text));
+  const pick = (text) =>
+    page.getByLabel('Import cookies').setInputFiles(tempFile('cookies.txt', text));
   await pick('');
   await page.getByRole('alert').waitFor();
   await pick(line('shop.test', 'first'));
@@ -121,7 +130,10 @@ test('cookies are imported with skipped lines named, rolled back, and secrets se
   await button(page, 'Roll back to version 1').click();
   await confirm(page, 'Roll back');
   await page.getByText('Rollback to 1 by admin').waitFor();
-  assert.deepEqual((await stored('kept', '/cookies')).map(({ name }) => name), ['first']);
+  assert.deepEqual(
+    (await stored('kept', '/cookies')).map(({ name }) => name),
+    ['first'],
+  );
 
   await page.getByText('No value').waitFor();
   await button(page, 'Set password').click();
@@ -139,7 +151,10 @@ test('an operator may log in as an identity, and an auditor may only read', asyn
   const site = await startSite();
   await server.identity('staffed', { profile: { persist: true } });
   let page;
-  for (const [role, offered] of [['auditor', []], ['operator', ['Log in as this identity']]]) {
+  for (const [role, offered] of [
+    ['auditor', []],
+    ['operator', ['Log in as this identity']],
+  ]) {
     page = await open(t, '#/identities/staffed', await keyOf(role));
     await page.getByText('Nothing saved yet').waitFor();
     assert.deepEqual(await page.locator('main :is(button, label)').allTextContents(), offered);

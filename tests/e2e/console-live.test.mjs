@@ -26,7 +26,7 @@ const site = await startSite({
     <textarea id="field" style="width:100%;height:100vh;font-size:30px"></textarea></div>`,
   ),
   '/login': (_, response) => {
-    response.setHeader('set-cookie', 'who=ada; Max-Age=3600; HttpOnly');
+    response.setHeader('set-cookie', 'who=clerk; Max-Age=3600; HttpOnly');
     return '<title>Logged in</title>';
   },
 });
@@ -37,7 +37,7 @@ const requests = [{ methods: ['POST'], url: 'pay.test/transfer*', action: 'appro
 await server.identity('billing', { requests });
 const makeKey = async (name, role, identities) =>
   (await server.api('POST', '/v1/keys', { name, role, identities })).key;
-const operator = await makeKey('olga', 'operator');
+const operator = await makeKey('day-shift', 'operator');
 
 const button = (page, name) => page.getByRole('button', { name, exact: true });
 const see = (page, text) => page.getByText(text).first().waitFor();
@@ -310,7 +310,7 @@ test('a request is approved in the list, and another denied on the live page', a
   assert.equal(await second, false);
   assert.equal(site.seen('/transfer').length, 1);
   const { verdict, key, reason } = (await server.log(session.id, 'approval')).at(-1);
-  assert.deepEqual([verdict, key, reason], ['deny', 'olga', 'too much']);
+  assert.deepEqual([verdict, key, reason], ['deny', 'day-shift', 'too much']);
 });
 
 test('an operator cannot decide for its own session', async (t) => {

@@ -17,7 +17,8 @@ const keys = {};
 const open = (t, hash, role) => openConsole(t, browser, server, { hash, key: keys[role] });
 const button = (within, name) => within.getByRole('button', { name, exact: true });
 const entries = (page) => page.getByRole('listbox').getByRole('option');
-const current = (page, hasText) => entries(page).and(page.locator('[aria-selected=true]', { hasText }));
+const current = (page, hasText) =>
+  entries(page).and(page.locator('[aria-selected=true]', { hasText }));
 const positionOf = async (page) => Number(await page.getByLabel('Position').inputValue());
 const counts = (locator, count) =>
   until(async () => (await locator.count()) === count, `${count} of ${locator}`);
@@ -44,7 +45,10 @@ async function brief(options, act) {
 /** Red, a hostile click and download, a long pause, green, and a refusal. An admin ends it. */
 async function recordStory() {
   const site = await startSite({
-    '/red': colourPage('#f00', `<button>${MARKUP.replace('<', '&lt;')}\u202egnp.exe</button><a href=/file download>Get</a>`),
+    '/red': colourPage(
+      '#f00',
+      `<button>${MARKUP.replace('<', '&lt;')}\u202egnp.exe</button><a href=/file download>Get</a>`,
+    ),
     '/green': colourPage('#0f0'),
     '/file': (_, response) => {
       response.setHeader('content-disposition', 'attachment; filename="page.html"');
@@ -65,7 +69,8 @@ async function recordStory() {
   await sleep(1200);
   await server.release(id);
   const log = await server.log(id);
-  const at = (text) => log.find((entry) => entry.type === 'navigate' && entry.url.includes(text)).ms;
+  const at = (text) =>
+    log.find((entry) => entry.type === 'navigate' && entry.url.includes(text)).ms;
   return { id, log, hash: `#/sessions/${id}`, redMs: at('/red'), greenMs: at('/green') };
 }
 
@@ -90,7 +95,9 @@ test('the timeline words entries as the report does, and keeps hostile text iner
   for (const sentence of sentences.filter((text) => !/…|U\+/.test(text)))
     assert.ok(printed.includes(sentence), sentence);
 
-  await entries(page).filter({ hasText: `Clicked the button "${MARKUP}[U+202E]gnp.exe"` }).click();
+  await entries(page)
+    .filter({ hasText: `Clicked the button "${MARKUP}[U+202E]gnp.exe"` })
+    .click();
   await button(page, 'Raw fields').click();
   await page.getByLabel('Current entry').getByText('prev', { exact: true }).waitFor();
   await screenshots(page, 'replay');
@@ -102,13 +109,17 @@ test('the timeline words entries as the report does, and keeps hostile text iner
 test('a click seeks, keys step, and a link returns to the moment', async (t) => {
   const page = await open(t, `${story.hash}?at=${story.greenMs - 1000}`);
   const video = page.locator('video');
-  const picture = (colour) => video.evaluate((element) => (element.width = 9)).then(() => shows(video, colour));
+  const picture = (colour) =>
+    video.evaluate((element) => (element.width = 9)).then(() => shows(video, colour));
   await picture([255, 0, 0]);
   await entries(page).filter({ hasText: 'Session ended' }).click();
   await picture([0, 255, 0]);
   await entries(page).filter({ hasText: '/green' }).click();
   await current(page, '/green').waitFor();
-  assert.equal(Math.round(await video.evaluate((element) => element.currentTime * 1000)), story.greenMs);
+  assert.equal(
+    Math.round(await video.evaluate((element) => element.currentTime * 1000)),
+    story.greenMs,
+  );
 
   for (const [key, text] of [
     ['n', 'Refused a connection to tracker.test'],
@@ -126,7 +137,10 @@ test('a click seeks, keys step, and a link returns to the moment', async (t) => 
   const refusalMs = story.log.find((entry) => entry.verdict === 'deny').ms;
   const slider = page.getByLabel('Position');
   const track = await slider.boundingBox();
-  for (const [kind, ms] of [['refusal', refusalMs], ['human', story.log.at(-1).ms]]) {
+  for (const [kind, ms] of [
+    ['refusal', refusalMs],
+    ['human', story.log.at(-1).ms],
+  ]) {
     const mark = await page.locator(`.scrubber .${kind}`).boundingBox();
     const share = (mark.x - track.x) / track.width;
     assert.ok(Math.abs(share - ms / (await slider.getAttribute('max'))) < 0.03, kind);
@@ -137,7 +151,10 @@ test('a click seeks, keys step, and a link returns to the moment', async (t) => 
   await page.reload();
   await current(page, 'Refused a connection').waitFor();
   await page.keyboard.press('ArrowLeft');
-  await until(async () => (await positionOf(page)) === Math.max(0, refusalMs - 5000), 'a step back');
+  await until(
+    async () => (await positionOf(page)) === Math.max(0, refusalMs - 5000),
+    'a step back',
+  );
 });
 
 test('playback highlights entries, changes speed and skips idle time', async (t) => {
@@ -227,11 +244,17 @@ test('files and bundles are downloads, and a changed file breaks the seal', asyn
   t.after(() => fs.writeFileSync(policy, original));
   fs.appendFileSync(policy, ' ');
   await button(page, 'Check again').click();
-  await page.getByRole('alert').filter({ hasText: /seal is broken.*policy\.json/ }).waitFor();
+  await page
+    .getByRole('alert')
+    .filter({ hasText: /seal is broken.*policy\.json/ })
+    .waitFor();
   assert.equal(await page.getByText('The seal is intact').count(), 0);
   await page.getByRole('link', { name: 'Audit log' }).click();
   await button(page, 'Check the log').click();
-  await page.getByRole('alert').filter({ hasText: /check failed.*policy\.json/ }).waitFor();
+  await page
+    .getByRole('alert')
+    .filter({ hasText: /check failed.*policy\.json/ })
+    .waitFor();
 });
 
 test('a hold stops an erasure until it is lifted, and the audit log tells of each', async (t) => {
@@ -274,13 +297,23 @@ test('history searches from its address, pages, and exports a selection', async 
   await page.getByRole('link', { name: 'Older' }).click();
   await rows.filter({ hasNotText: id }).waitFor();
 
-  const filter = { Identity: 'shop', Key: 'the-agent', 'Host reached': 'shop.test', Metadata: 'ticket=T-7', 'From (UTC)': '2020-01-01' };
-  for (const [label, value] of Object.entries(filter)) await page.getByLabel(label, { exact: true }).fill(value);
+  const filter = {
+    Identity: 'shop',
+    Key: 'the-agent',
+    'Host reached': 'shop.test',
+    Metadata: 'ticket=T-7',
+    'From (UTC)': '2020-01-01',
+  };
+  for (const [label, value] of Object.entries(filter))
+    await page.getByLabel(label, { exact: true }).fill(value);
   await page.getByLabel('Refusals').selectOption('Some');
   await button(page, 'Search').click();
   await page.getByLabel(`Select ${story.id}`).check();
   const bundle = await saved(page, button(page, 'Export 2 sessions'));
-  assert.match(await server.mustCli(['verify', bundle]), new RegExp(`^OK(?=.*${id})(?=.*${story.id})`, 's'));
+  assert.match(
+    await server.mustCli(['verify', bundle]),
+    new RegExp(`^OK(?=.*${id})(?=.*${story.id})`, 's'),
+  );
 
   await page.reload();
   await counts(rows, 1);
@@ -299,12 +332,19 @@ test('history searches from its address, pages, and exports a selection', async 
 });
 
 test('each role is offered only what it may do', async (t) => {
-  const offers = { agent: [], operator: ['Check again'], auditor: ['Export', 'Hold…', 'Check again'] };
+  const offers = {
+    agent: [],
+    operator: ['Check again'],
+    auditor: ['Export', 'Hold…', 'Check again'],
+  };
   for (const [role, offered] of Object.entries(offers)) {
     const page = await open(t, story.hash, role);
     await page.getByRole('link', { name: 'Save' }).waitFor();
     const controls = await page.getByLabel('Evidence').locator('button, .button').allTextContents();
-    assert.deepEqual(controls.map((text) => text.replace('Lift hold', 'Hold')), offered);
+    assert.deepEqual(
+      controls.map((text) => text.replace('Lift hold', 'Hold')),
+      offered,
+    );
     await page.getByRole('link', { name: 'History' }).click();
     await page.getByRole('cell', { name: story.id }).last().waitFor();
     assert.equal((await page.getByRole('checkbox').count()) > 0, role === 'auditor');

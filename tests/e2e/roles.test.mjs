@@ -47,17 +47,17 @@ const table = {
   'GET /v1/sessions/*/video': ALL,
   'GET /v1/sessions/*/evidence': AUDITORS,
   'GET /v1/sessions/*/verify': STAFF,
-'GET /v1/sessions/*/screen': ALL,
-'GET /v1/sessions/*/control': ALL,
-'POST /v1/sessions/*/control': OPERATORS,
-'GET /v1/approvals': OPERATORS,
-'POST /v1/approvals/*': OPERATORS,
-'POST /v1/identities/*/login': OPERATORS,
-'POST /v1/sign-in': ALL,
-'GET /v1/sign-in': ALL,
-'DELETE /v1/sign-in': ALL,
-'GET /v1/sentences': ALL,
-'GET /v1/sessions/*/files': ALL,
+  'GET /v1/sessions/*/screen': ALL,
+  'GET /v1/sessions/*/control': ALL,
+  'POST /v1/sessions/*/control': OPERATORS,
+  'GET /v1/approvals': OPERATORS,
+  'POST /v1/approvals/*': OPERATORS,
+  'POST /v1/identities/*/login': OPERATORS,
+  'POST /v1/sign-in': ALL,
+  'GET /v1/sign-in': ALL,
+  'DELETE /v1/sign-in': ALL,
+  'GET /v1/sentences': ALL,
+  'GET /v1/sessions/*/files': ALL,
   'GET /v1/sessions/*/files/*': ALL,
   'POST /v1/sessions/*/uploads': DRIVERS,
   'POST /v1/sessions/*/hold': AUDITORS,
@@ -190,10 +190,16 @@ test("a sign-in's cookie is not the key, and serves only the origin that signed 
     ['GET', '/v1/sessions', { 'sec-fetch-site': 'same-site' }],
     ['POST', '/v1/sign-in', { origin }],
   ])
-    assert.ok([401, 403].includes((await ask(method, route, { cookie, ...more })).status), JSON.stringify(more));
+    assert.ok(
+      [401, 403].includes((await ask(method, route, { cookie, ...more })).status),
+      JSON.stringify(more),
+    );
   const vnc = `ws://127.0.0.1:${server.port}/v1/sessions/none/vnc`;
   assert.equal((await refusedUpgrade(vnc, { origin, headers: { cookie } })).status, 404);
-  assert.equal((await refusedUpgrade(vnc, { origin: 'https://page.test', headers: { cookie } })).status, 403);
+  assert.equal(
+    (await refusedUpgrade(vnc, { origin: 'https://page.test', headers: { cookie } })).status,
+    403,
+  );
   await ask('DELETE', '/v1/sign-in', { cookie, origin });
   assert.equal((await ask('GET', '/v1/sign-in', { cookie })).status, 401);
 

@@ -7,16 +7,23 @@ import { Server, mustRun, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { Viewer } from '../support/vnc.mjs';
 
-const field = (top, attributes) => `<input ${attributes} style="position:fixed;left:0;top:${top}px;width:300px;height:40px">`;
+const field = (top, attributes) =>
+  `<input ${attributes} style="position:fixed;left:0;top:${top}px;width:300px;height:40px">`;
 const site = await startSite({
   '/form': `<body style="height:5000px;background:red"><form action=/done method=post>${field(0, 'name=who aria-label=Name')}${field(50, 'name=p type=password aria-label=Word')}<input type=submit hidden></form>`,
-  '/done': (_, response) => (response.setHeader('set-cookie', 'login=yes; HttpOnly'), colourPage('lime', '<title>Done</title>')),
+  '/done': (_, response) => (
+    response.setHeader('set-cookie', 'login=yes; HttpOnly'),
+    colourPage('lime', '<title>Done</title>')
+  ),
   '/blue': colourPage('blue', '<title>Blue</title>'),
   '/opener': colourPage('red', `<script>onclick = () => open('/routed')</script>`),
   '/routed': `<script>new Worker('/worker.js').onmessage = ({ data }) => (document.documentElement.style.background = data)</script>`,
   '/worker.js': `fetch('/colour').then((answer) => answer.text()).then(postMessage)`,
   '/colour': 'blue',
-  '/ask': colourPage('red', `<script>onclick = () => (document.title = prompt('Code?', '0'))</script>`),
+  '/ask': colourPage(
+    'red',
+    `<script>onclick = () => (document.title = prompt('Code?', '0'))</script>`,
+  ),
 });
 const url = (path) => site.url('shop.test', path);
 const server = await Server.start();
@@ -26,15 +33,21 @@ const shop = { identity: 'shop' };
 const keyOf = async (name, role) => (await server.api('POST', '/v1/keys', { name, role })).key;
 const [ana, ben] = [await keyOf('day-shift', 'operator'), await keyOf('night-shift', 'operator')];
 
-const ask = (id, action, more, key = ana) => server.request('POST', `/v1/sessions/${id}/control`, { body: { action, ...more }, key });
-const steer = (id, action, more, key = ana) => server.api('POST', `/v1/sessions/${id}/control`, { action, ...more }, key);
+const ask = (id, action, more, key = ana) =>
+  server.request('POST', `/v1/sessions/${id}/control`, { body: { action, ...more }, key });
+const steer = (id, action, more, key = ana) =>
+  server.api('POST', `/v1/sessions/${id}/control`, { action, ...more }, key);
 const state = (id) => server.api('GET', `/v1/sessions/${id}/control`);
-const typed = (id, text) => until(async () => (await server.log(id, 'input')).at(-1)?.text === text, `the text ${text}`);
+const typed = (id, text) =>
+  until(async () => (await server.log(id, 'input')).at(-1)?.text === text, `the text ${text}`);
 
 test('only the holder of control is heard, in any script, and is logged with the same masking', async (t) => {
   const { id, page } = await openPage(t, server, shop);
   await page.goto(url('/form'));
-  const [holder, other] = [await Viewer.connect(server, id, ana), await Viewer.connect(server, id, ben)];
+  const [holder, other] = [
+    await Viewer.connect(server, id, ana),
+    await Viewer.connect(server, id, ben),
+  ];
   await page.focus('[name=who]');
   holder.type('early');
   holder.ask(false);
@@ -60,7 +73,10 @@ test('only the holder of control is heard, in any script, and is logged with the
   holder.press('Tab');
   holder.type('hunter2-plum');
   holder.click(600, 400, 16);
-  await until(async () => (await server.log(id, 'command')).some((entry) => entry.scroll), 'the wheel');
+  await until(
+    async () => (await server.log(id, 'command')).some((entry) => entry.scroll),
+    'the wheel',
+  );
   await steer(id, 'release');
 
   assert.equal(await page.inputValue('[name=who]'), 'Zoë 東京 😀жé señor ✓');
@@ -72,9 +88,15 @@ test('only the holder of control is heard, in any script, and is logged with the
   const inputs = log.filter(({ type }) => type === 'input');
   assert.deepEqual([inputs.at(-1).actor, inputs.at(-1).text], ['agent', 'agent again']);
   assert.equal(inputs.at(-2).masked, true);
-  for (const entry of [...inputs.slice(0, -1), ...log.filter(({ type }) => ['click', 'paste', 'takeover'].includes(type))])
+  for (const entry of [
+    ...inputs.slice(0, -1),
+    ...log.filter(({ type }) => ['click', 'paste', 'takeover'].includes(type)),
+  ])
     assert.deepEqual([entry.actor, entry.key], ['operator', 'day-shift'], JSON.stringify(entry));
-  assert.deepEqual(log.filter((entry) => entry.keys).map((entry) => entry.keys), ['Control+a', 'Backspace', 'Tab']);
+  assert.deepEqual(
+    log.filter((entry) => entry.keys).map((entry) => entry.keys),
+    ['Control+a', 'Backspace', 'Tab'],
+  );
   assert.ok(!log.some((entry) => entry.key === 'night-shift'));
   const bundle = await mustRun('unzip', ['-p', await server.bundle(id)], { encoding: 'latin1' });
   assert.doesNotMatch(bundle, /hunter2/);
@@ -90,7 +112,9 @@ test("the agent's commands wait, in order, and do not freeze popups, workers or 
   const viewer = await Viewer.connect(server, id, ana);
   await steer(id, 'take');
   const done = [];
-  const waiting = [1, 2, 3].map((n) => page.evaluate((n) => (window.order = [...(window.order ?? []), n]), n).then(() => done.push(n)));
+  const waiting = [1, 2, 3].map((n) =>
+    page.evaluate((n) => (window.order = [...(window.order ?? []), n]), n).then(() => done.push(n)),
+  );
   viewer.click(100, 100);
   await viewer.sees('blue');
   await steer(id, 'showTab', { tab: 1 });
@@ -132,15 +156,36 @@ test('the address bar and tabs stay under the policy, and are logged', async (t)
     ['showTab', { tab: 9 }, 404],
     ['showTab', {}, 400],
     ['dialog', { accept: true }, 409],
-    ...['file:///etc/passwd', 'chrome://version', 'javascript:alert(1)', 'two words'].map((url) => ['navigate', { url }, 400]),
+    ...['file:///etc/passwd', 'chrome://version', 'javascript:alert(1)', 'two words'].map((url) => [
+      'navigate',
+      { url },
+      400,
+    ]),
   ])
     assert.equal((await ask(id, action, more)).status, status, JSON.stringify(more));
   await steer(id, 'navigate', { url: 'elsewhere.invalid' });
-  await until(async () => (await server.log(id, 'egress')).some(({ host, port, verdict }) => `${host}:${port} ${verdict}` === 'elsewhere.invalid:443 deny'), 'the refusal');
+  await until(
+    async () =>
+      (await server.log(id, 'egress')).some(
+        ({ host, port, verdict }) => `${host}:${port} ${verdict}` === 'elsewhere.invalid:443 deny',
+      ),
+    'the refusal',
+  );
   const log = await server.log(id);
-  assert.deepEqual(log.filter(({ type }) => type === 'control').map(({ action }) => action), 'navigate navigate back forward newTab showTab closeTab navigate'.split(' '));
-  assert.deepEqual(log.filter(({ type }) => type === 'tab.show').map(({ tab }) => tab), [2, 1, 2]);
-  assert.ok(log.filter(({ type }) => type === 'navigate').slice(0, 4).every(({ key }) => key === 'day-shift'));
+  assert.deepEqual(
+    log.filter(({ type }) => type === 'control').map(({ action }) => action),
+    'navigate navigate back forward newTab showTab closeTab navigate'.split(' '),
+  );
+  assert.deepEqual(
+    log.filter(({ type }) => type === 'tab.show').map(({ tab }) => tab),
+    [2, 1, 2],
+  );
+  assert.ok(
+    log
+      .filter(({ type }) => type === 'navigate')
+      .slice(0, 4)
+      .every(({ key }) => key === 'day-shift'),
+  );
   assert.doesNotMatch(JSON.stringify(log), /t0ps3cret/);
 });
 
@@ -165,9 +210,17 @@ test('a dialog is for the person, although Playwright would dismiss it', async (
 test('clicks land where they are seen when the client has made the page larger or smaller', async (t) => {
   const { id, page } = await openPage(t, server, shop);
   const viewer = await Viewer.connect(server, id, ana);
-  for (const [width, height, colour, expected] of [[2560, 1440, 'red', [1400, 800]], [640, 400, 'blue', [380, 240]]]) {
+  for (const [width, height, colour, expected] of [
+    [2560, 1440, 'red', [1400, 800]],
+    [640, 400, 'blue', [380, 240]],
+  ]) {
     await page.setViewportSize({ width, height });
-    await page.setContent(colourPage(colour, '<script>onmousedown = (event) => (window.at = [event.x, event.y])</script>'));
+    await page.setContent(
+      colourPage(
+        colour,
+        '<script>onmousedown = (event) => (window.at = [event.x, event.y])</script>',
+      ),
+    );
     await viewer.sees(colour);
     await steer(id, 'take');
     const before = (await server.log(id, 'click')).length;
@@ -180,7 +233,9 @@ test('clicks land where they are seen when the client has made the page larger o
 
 test("a person sees a list's menu, and chooses from it with the mouse", async (t) => {
   const { id, page } = await openPage(t, server, shop);
-  await page.setContent(`<select aria-label=Size style="width:300px;height:30px"><option>S<option style="background:blue;height:200px">M</select>`);
+  await page.setContent(
+    `<select aria-label=Size style="width:300px;height:30px"><option>S<option style="background:blue;height:200px">M</select>`,
+  );
   const viewer = await Viewer.connect(server, id, ana);
   await steer(id, 'take');
   viewer.click(100, 20);
@@ -203,20 +258,35 @@ test('one person has control at a time, and loses it with their key', async (t) 
   const waiting = client.evaluate('1 + 1');
   await server.api('DELETE', '/v1/keys/leaver');
   assert.equal(await waiting, 2);
-  assert.deepEqual((await server.log(id, 'takeover')).map(({ key, change }) => `${key} ${change}`), ['day-shift take', 'leaver take', 'leaver abandon']);
+  assert.deepEqual(
+    (await server.log(id, 'takeover')).map(({ key, change }) => `${key} ${change}`),
+    ['day-shift take', 'leaver take', 'leaver abandon'],
+  );
 });
 
 test('an agent can ask for a person and wait, past its idle limit', async (t) => {
   await server.identity('hasty', { limits: { idleSeconds: 2 } });
   const { id, client } = await openBare(t, server, { identity: 'hasty' });
   assert.match((await client.ask('Vitrine.requestHandoff', {})).error.message, /reason/);
-  const unanswered = await client.ask('Vitrine.requestHandoff', { reason: 'Anyone?', timeoutSeconds: 3 });
+  const unanswered = await client.ask('Vitrine.requestHandoff', {
+    reason: 'Anyone?',
+    timeoutSeconds: 3,
+  });
   assert.match(unanswered.error.message, /nobody took control/);
   const handoff = client.send('Vitrine.requestHandoff', { reason: 'Solve the puzzle' });
-  await until(async () => (await server.get(id)).attention.handoff?.reason === 'Solve the puzzle', 'the handoff');
-  assert.match((await client.ask('Vitrine.requestHandoff', { reason: 'Again' })).error.message, /already/);
+  await until(
+    async () => (await server.get(id)).attention.handoff?.reason === 'Solve the puzzle',
+    'the handoff',
+  );
+  assert.match(
+    (await client.ask('Vitrine.requestHandoff', { reason: 'Again' })).error.message,
+    /already/,
+  );
   await steer(id, 'take');
-  assert.deepEqual(await steer(id, 'release').then(({ holder, handoff }) => [holder, handoff]), [null, null]);
+  assert.deepEqual(await steer(id, 'release').then(({ holder, handoff }) => [holder, handoff]), [
+    null,
+    null,
+  ]);
   assert.deepEqual(await handoff, { key: 'day-shift' });
 });
 
@@ -247,7 +317,12 @@ test('a person logs in as an identity, and its agents then start logged in', asy
   viewer.press('Enter');
   await viewer.sees('lime');
   assert.equal(String(site.seen('/done').at(-1).body), 'who=&p=open-sesame');
-  const ended = await server.api('POST', `/v1/sessions/${session.id}`, { status: 'REQUEST_RELEASE' }, ana);
+  const ended = await server.api(
+    'POST',
+    `/v1/sessions/${session.id}`,
+    { status: 'REQUEST_RELEASE' },
+    ana,
+  );
   assert.equal(ended.context.savedVersion, 1);
   assert.doesNotMatch(JSON.stringify(await server.log(session.id)), /sesame/);
 

@@ -13,14 +13,17 @@ const server = await Server.start();
 after(() => server.stop());
 await server.identity('unrecorded', { recording: { video: false } });
 
-const paint = (client, colour) => client.evaluate(`document.documentElement.style.background = '${colour}'`);
-const viewerProcesses = () => descendants(server.process.pid).filter(({ command }) => command.includes('/vitrine-live '));
-const vnc = (id, key = server.key) => `ws://127.0.0.1:${server.port}/v1/sessions/${id}/vnc?apiKey=${key}`;
+const paint = (client, colour) =>
+  client.evaluate(`document.documentElement.style.background = '${colour}'`);
+const viewerProcesses = () =>
+  descendants(server.process.pid).filter(({ command }) => command.includes('/vitrine-live '));
+const vnc = (id, key = server.key) =>
+  `ws://127.0.0.1:${server.port}/v1/sessions/${id}/vnc?apiKey=${key}`;
 
 async function screenColour(id) {
   const args = '-v error -i - -vf crop=2:2 -pix_fmt rgb24 -f rawvideo -'.split(' ');
-const input = await server.bytes(`/v1/sessions/${id}/screen`);
-return nameOf(await mustRun('ffmpeg', args, { input, encoding: 'buffer' }));
+  const input = await server.bytes(`/v1/sessions/${id}/screen`);
+  return nameOf(await mustRun('ffmpeg', args, { input, encoding: 'buffer' }));
 }
 
 test('viewers get a still page whole and at once, then its changes, and leave nothing running', async (t) => {
@@ -31,7 +34,10 @@ test('viewers get a still page whole and at once, then its changes, and leave no
   const viewers = [await Viewer.connect(server, id), await Viewer.connect(server, id)];
   for (const viewer of viewers) {
     assert.deepEqual([viewer.width, viewer.height, viewer.updates], [1280, 720, 1]);
-    assert.deepEqual([viewer.colour(0, 0), viewer.colour(), viewer.colour(1279, 719)], ['red', 'red', 'red']);
+    assert.deepEqual(
+      [viewer.colour(0, 0), viewer.colour(), viewer.colour(1279, 719)],
+      ['red', 'red', 'red'],
+    );
   }
   await paint(client, 'blue');
   for (const viewer of viewers) await viewer.sees('blue');
@@ -44,7 +50,8 @@ test('a picture is sent again only once it has changed', async (t) => {
   const { id, client } = await openBare(t, server);
   await paint(client, 'lime');
   await until(async () => (await screenColour(id)) === 'lime', 'the green page');
-  const ask = (tag) => server.fetch('GET', `/v1/sessions/${id}/screen`, { headers: { 'if-none-match': tag } });
+  const ask = (tag) =>
+    server.fetch('GET', `/v1/sessions/${id}/screen`, { headers: { 'if-none-match': tag } });
   const tag = await until(async () => {
     const newest = (await ask('')).headers.get('etag');
     return (await ask(newest)).status === 304 && newest;
@@ -82,7 +89,10 @@ test('a stalled viewer holds up neither the recording nor another viewer', async
 });
 
 test('a viewer is told why when the browser or the host dies', async (t) => {
-  for (const [part, reason] of [['browser', 'browserCrashed'], ['host', 'hostCrashed']]) {
+  for (const [part, reason] of [
+    ['browser', 'browserCrashed'],
+    ['host', 'hostCrashed'],
+  ]) {
     const { id } = await openBare(t, server);
     const viewer = await Viewer.connect(server, id);
     process.kill(sessionProcesses(id)[part].pid, 'SIGKILL');
@@ -94,7 +104,9 @@ test('a viewer is told why when the browser or the host dies', async (t) => {
 });
 
 test('viewers are limited in number, to their own sessions, and to the life of their key', async (t) => {
-  const { id } = await openBare(t, server, { browserSettings: { viewport: { width: 200, height: 100 } } });
+  const { id } = await openBare(t, server, {
+    browserSettings: { viewport: { width: 200, height: 100 } },
+  });
   const agent = await server.api('POST', '/v1/keys', { name: 'other', role: 'agent' });
   const auditor = await server.api('POST', '/v1/keys', { name: 'short', role: 'auditor' });
   assert.equal((await refusedUpgrade(vnc(id, agent.key))).status, 404);
@@ -109,7 +121,9 @@ test('viewers are limited in number, to their own sessions, and to the life of t
 });
 
 async function startView(id, ...flags) {
-  const child = startProcess(BIN, ['view', id, '--json', ...flags], { env: { VITRINE_DATA: server.data } });
+  const child = startProcess(BIN, ['view', id, '--json', ...flags], {
+    env: { VITRINE_DATA: server.data },
+  });
   const view = { child, errors: '', exited: once(child, 'close') };
   child.stderr.on('data', (data) => (view.errors += data));
   return Object.assign(view, JSON.parse((await once(child.stdout, 'data'))[0]));
@@ -117,10 +131,25 @@ async function startView(id, ...flags) {
 
 test('TigerVNC shows the page through `vitrine view`, and works it with --control', async (t) => {
   const { id, page } = await openPage(t, server);
-  await page.setContent(`<body style="background:red" onclick="this.style.background = 'blue'"><input aria-label=Name style="width:600px;height:300px">`);
-  const screen = startProcess('Xvfb', ['-displayfd', '1', '-screen', '0', '1280x720x24', '-nolisten', 'tcp']);
+  await page.setContent(
+    `<body style="background:red" onclick="this.style.background = 'blue'"><input aria-label=Name style="width:600px;height:300px">`,
+  );
+  const screen = startProcess('Xvfb', [
+    '-displayfd',
+    '1',
+    '-screen',
+    '0',
+    '1280x720x24',
+    '-nolisten',
+    'tcp',
+  ]);
   t.after(() => screen.kill());
-  const env = { DISPLAY: `:${String((await once(screen.stdout, 'data'))[0]).trim()}`, HOME: server.data, PATH: process.env.PATH, LC_ALL: 'C.UTF-8' };
+  const env = {
+    DISPLAY: `:${String((await once(screen.stdout, 'data'))[0]).trim()}`,
+    HOME: server.data,
+    PATH: process.env.PATH,
+    LC_ALL: 'C.UTF-8',
+  };
   const shows = (colour) =>
     until(async () => {
       const args = `-v error -f x11grab -draw_mouse 0 -i ${env.DISPLAY} -frames:v 1 -vf crop=2:2:900:500 -pix_fmt rgb24 -f rawvideo -`;
@@ -128,17 +157,31 @@ test('TigerVNC shows the page through `vitrine view`, and works it with --contro
     }, `${colour} in TigerVNC`);
 
   const view = await startView(id, '--control');
-  const viewer = startProcess('xtigervncviewer', ['-RemoteResize=0', '-geometry', '+0+0', `127.0.0.1::${view.port}`], { env, stdio: 'ignore' });
+  const viewer = startProcess(
+    'xtigervncviewer',
+    ['-RemoteResize=0', '-geometry', '+0+0', `127.0.0.1::${view.port}`],
+    { env, stdio: 'ignore' },
+  );
   t.after(() => viewer.kill());
   await shows('red');
   await mustRun('xdotool', ['mousemove', '300', '150', 'click', '1'], { env });
   await shows('blue');
-  await mustRun('xdotool', ['search', '--name', 'Vitrine', 'windowfocus', '--sync', 'type', '--window', '0', 'Hi there!'], { env });
-  await until(async () => (await server.log(id, 'input')).at(-1)?.text === 'Hi there!', 'the typing');
+  await mustRun(
+    'xdotool',
+    ['search', '--name', 'Vitrine', 'windowfocus', '--sync', 'type', '--window', '0', 'Hi there!'],
+    { env },
+  );
+  await until(
+    async () => (await server.log(id, 'input')).at(-1)?.text === 'Hi there!',
+    'the typing',
+  );
   view.child.kill('SIGINT');
   assert.deepEqual(await view.exited, [0, null]);
   assert.equal(await page.inputValue('input'), 'Hi there!');
-  assert.deepEqual((await server.log(id, 'takeover')).map(({ change }) => change), ['take', 'release']);
+  assert.deepEqual(
+    (await server.log(id, 'takeover')).map(({ change }) => change),
+    ['take', 'release'],
+  );
 });
 
 test('`vitrine view` serves its own user alone, and ends with the session', async (t) => {
@@ -151,7 +194,7 @@ test('`vitrine view` serves its own user alone, and ends with the session', asyn
     assert.equal((await run('bash', ['-c', script], { uid: 65534, cwd: '/' })).stdout, '');
     await until(() => /not of this user/.test(view.errors), 'the refusal');
   }
-  
+
   await server.release(id);
   assert.deepEqual(await view.exited, [0, null]);
   assert.match(view.errors, /The session ended: released/);

@@ -14,7 +14,7 @@ export function launchOperator() {
     .flatMap((name) => process.env.PATH.split(':').map((folder) => path.join(folder, name)))
     .find((file) => fs.existsSync(file));
   assert.ok(executablePath, 'neither chromium-headless-shell nor chromium is on PATH');
-  return chromium.launch({ executablePath });
+  return chromium.launch({ executablePath, chromiumSandbox: process.getuid() !== 0 });
 }
 
 export async function signIn(page, key) {

@@ -4,7 +4,13 @@ import WebSocket from 'ws';
 import { until } from './server.mjs';
 import { nameOf } from './video.mjs';
 
-export const KEYS = { Enter: 0xff0d, Tab: 0xff09, Backspace: 0xff08, Control: 0xffe3, acute: 0xfe51 };
+export const KEYS = {
+  Enter: 0xff0d,
+  Tab: 0xff09,
+  Backspace: 0xff08,
+  Control: 0xffe3,
+  acute: 0xfe51,
+};
 
 export class Viewer {
   updates = 0;
@@ -13,8 +19,13 @@ export class Viewer {
 
   static async connect(server, id, key = server.key) {
     const viewer = new Viewer();
-    const socket = (viewer.socket = new WebSocket(`ws://127.0.0.1:${server.port}/v1/sessions/${id}/vnc`, { headers: { authorization: `Bearer ${key}` } }));
-    viewer.closed = new Promise((resolve) => socket.on('close', (code, reason) => resolve({ code, reason: String(reason) })));
+    const socket = (viewer.socket = new WebSocket(
+      `ws://127.0.0.1:${server.port}/v1/sessions/${id}/vnc`,
+      { headers: { authorization: `Bearer ${key}` } },
+    ));
+    viewer.closed = new Promise((resolve) =>
+      socket.on('close', (code, reason) => resolve({ code, reason: String(reason) })),
+    );
     socket.on('message', (data) => {
       viewer.#unread = Buffer.concat([viewer.#unread, data]);
       viewer.#wake();
@@ -46,7 +57,8 @@ export class Viewer {
     for (let left = (await this.#read(4)).readUInt16BE(2); left; left--) {
       const head = await this.#read(12);
       const [x, y, width, height] = [0, 2, 4, 6].map((at) => head.readUInt16BE(at));
-      for (let row = y; row < y + height; row++) (await this.#read(width * 4)).copy(this.pixels, (row * this.width + x) * 4);
+      for (let row = y; row < y + height; row++)
+        (await this.#read(width * 4)).copy(this.pixels, (row * this.width + x) * 4);
     }
     this.updates++;
     this.onUpdate?.();
@@ -75,7 +87,9 @@ export class Viewer {
   /** Holds the keys down in turn, then lets them go. Each is a name in KEYS, a character or a keysym. */
   press(...keys) {
     const ofCode = (code) => (code < 256 ? code : 0x1000000 + code);
-    const keysyms = keys.map((key) => (typeof key === 'number' ? key : (KEYS[key] ?? ofCode(key.codePointAt(0)))));
+    const keysyms = keys.map((key) =>
+      typeof key === 'number' ? key : (KEYS[key] ?? ofCode(key.codePointAt(0))),
+    );
     for (const keysym of keysyms) this.key(keysym, true);
     for (const keysym of keysyms.reverse()) this.key(keysym, false);
   }
