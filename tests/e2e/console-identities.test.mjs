@@ -46,7 +46,7 @@ test('every template makes an identity, which never replaces another', async (t)
     await page.getByRole('link', { name: 'Identities', exact: true }).click();
     await button(page, 'New identity…').click();
     await page.getByLabel('Name').fill(name);
-    await page.getByLabel('Hosts').fill('a.test, *.b.test');
+    await page.getByLabel('Hosts that').fill('a.test, *.b.test');
     await page.getByLabel('Template').selectOption({ index });
     await confirm(page, 'Create');
   };

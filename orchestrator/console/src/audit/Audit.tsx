@@ -21,8 +21,8 @@ interface AuditCheck extends Check {
 
 const KINDS: Kinds = {
   policies: ofTypes('Policies', 'policy'),
-  logins: ofTypes('Secrets and profiles', 'secret', 'profile', 'cookies'),
-  keys: ofTypes('Keys', 'key', 'signing'),
+  logins: ofTypes('Secrets and profiles', 'secret', 'profile', 'cookies', 'login'),
+  keys: ofTypes('Keys', 'key', 'signing', 'signIn'),
   custody: ofTypes('Holds and erasures', 'hold', 'unhold', 'erase'),
   exports: ofTypes('Exports', 'export'),
   seals: ofTypes('Seals', 'seal'),

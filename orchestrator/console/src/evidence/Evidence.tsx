@@ -27,7 +27,10 @@ function Seal({ id }: { id: string }) {
         <div class="notice good" role="status">
           <strong>The seal is intact.</strong> {countEntries(seal.entries)}, signed with{' '}
           <code>{seal.signer}</code>
-          {seal.timestamped && ' and timestamped'}. Checked <Time time={data.checkedAt} />.
+          {seal.timestamped && ' and timestamped'}.
+          <div>
+            Checked on <Time time={data.checkedAt} />.
+          </div>
         </div>
       )}
       <button onClick={() => setRound(round + 1)}>Check again</button>

@@ -101,8 +101,9 @@ export function Profile({ name, context }: { name: string; context: string }) {
                 <div class="soft">
                   {REASONS[reason] ?? reason}
                   {from && ` to ${from}`}
-                  {key && ` by ${key}`} · {createdAt && <Time time={createdAt} />}
+                  {key && ` by ${key}`}
                 </div>
+                <div class="soft">{createdAt && <Time time={createdAt} />}</div>
               </div>
               {index === 0 && <Badge tone="accent">Current</Badge>}
               {index > 0 && mayChange && (

@@ -68,6 +68,7 @@ export function useLog(path: string, { follow = false, latest, revision }: Optio
     };
     const load = async () => {
       const wording = await get<Wording>('v1/sentences', signal);
+      if (retry) show(false);
       await readLog(path, { after: read.seq, follow, signal }, (entry) => {
         read.seq = entry.seq;
         read.ms = Math.max(read.ms, Number(entry.ms) || 0);

@@ -1,55 +1,18 @@
 import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
-import { hasStatus, send, type Session, sessionPath } from '../api';
+import type { Session } from '../api';
 import { position } from '../log/entry';
 import { idleSpans } from '../log/moments';
 import type { Row } from '../log/useLog';
 import { setQuery } from '../router';
 import { plural } from '../ui/format';
-import { useLoad } from '../ui/hooks';
 import type { Playhead } from './playhead';
+import { Screen } from './Screen';
 import { Scrubber } from './Scrubber';
 import { step, useShortcuts } from './shortcuts';
 import { usePlayhead } from './usePlayhead';
 
 const SPEEDS = [0.5, 1, 2, 4, 8, 16];
 const NUDGE_MS = 5000;
-
-/** A video element does not say why it failed, so the server is asked. */
-function NoVideo({ path }: { path: string }) {
-  const headers = { range: 'bytes=0-0' };
-  const { data, error } = useLoad((signal) => send('GET', path, { headers, signal }), [path]);
-  return (
-    <div class="screen missing" role="status">
-      <h2>No video</h2>
-      <p>
-        {data && 'This browser cannot play the recording, which is H.264 in MP4.'}
-        {hasStatus(error, 404)
-          ? 'The policy turns recording.video off, or no picture has been recorded yet.'
-          : error?.message}
-      </p>
-      <p>The timeline plays without it.</p>
-    </div>
-  );
-}
-
-function Screen({ session, playhead }: { session: Session; playhead: Playhead }) {
-  const path = sessionPath(session.id, '/video');
-  const [failed, setFailed] = useState(false);
-  if (failed) return <NoVideo path={path} />;
-  return (
-    <video
-      ref={playhead.attach}
-      class="screen"
-      aria-label="Recording of the session"
-      src={path}
-      preload="auto"
-      muted
-      playsInline
-      onClick={() => playhead.toggle()}
-      onError={() => setFailed(true)}
-    />
-  );
-}
 
 function Clock({ playhead }: { playhead: Playhead }) {
   return <>{usePlayhead(playhead, () => position(playhead.ms, true))}</>;
@@ -98,11 +61,8 @@ export function Player({ session, playhead, rows }: Props) {
   const elapsedMs = session.endedAt ? 0 : Date.now() - Date.parse(session.startedAt ?? '') || 0;
   const durationMs = Math.max(1, rows.at(-1)?.ms ?? 0, session.usage?.durationMs ?? elapsedMs);
   useLayoutEffect(() => {
-    Object.assign(playhead, {
-      durationMs,
-      skipped: skipsIdle ? idle : [],
-      growing: !session.sealed,
-    });
+    playhead.durationMs = durationMs;
+    playhead.skipped = skipsIdle ? idle : [];
   });
 
   const nudge = (byMs: number) => playhead.jump(Math.min(playhead.ms + byMs, durationMs));
@@ -116,7 +76,7 @@ export function Player({ session, playhead, rows }: Props) {
 
   return (
     <section class="card player" aria-label="Player">
-      <Screen key={`${session.status} ${session.sealed}`} session={session} playhead={playhead} />
+      <Screen session={session} playhead={playhead} />
       <Scrubber {...{ playhead, durationMs, marked, idle }} />
       <div class="row">
         <button

@@ -2,8 +2,6 @@
 import { type Span, spanAt } from '../log/moments';
 import type { Row } from '../log/useLog';
 
-const RELOAD_MS = 3000;
-
 export class Playhead {
   ms = 0;
   playing = false;
@@ -11,13 +9,10 @@ export class Playhead {
   durationMs = 0;
   /** Jumped over while playing. */
   skipped: readonly Span[] = [];
-  /** The session still runs, so the server has more video than was loaded. */
-  growing = false;
   /** The reader's last jump. Several entries can share a moment, so it may name one. */
   jumped: { ms: number; seq?: number } = { ms: 0 };
 
   #video: HTMLVideoElement | null = null;
-  #loadedAt = 0;
   #frame = 0;
   #listeners = new Set<() => void>();
 
@@ -28,9 +23,10 @@ export class Playhead {
 
   attach = (video: HTMLVideoElement | null) => {
     this.#video = video;
-    this.#loadedAt = performance.now();
-    video?.addEventListener('loadedmetadata', () => this.#seek(this.ms));
   };
+
+  /** Brings a video that has just loaded to the position. */
+  resume = () => this.#seek(this.ms);
 
   jump(ms: number, seq?: number) {
     this.jumped = { ms: Math.max(0, Math.round(ms)), seq };
@@ -59,6 +55,10 @@ export class Playhead {
     this.playing = true;
     this.#seek(this.ms >= this.durationMs ? 0 : this.ms);
     this.#advance(performance.now());
+  }
+
+  get isPastVideo() {
+    return this.ms >= (this.#video?.duration ?? NaN) * 1000;
   }
 
   get #videoInCharge() {
@@ -93,11 +93,6 @@ export class Playhead {
   #update() {
     const video = this.#video;
     if (video) {
-      const isBehind = this.growing && this.ms >= video.duration * 1000;
-      if (isBehind && performance.now() - this.#loadedAt > RELOAD_MS) {
-        this.#loadedAt = performance.now();
-        video.load();
-      }
       if (video.playbackRate !== this.speed) video.playbackRate = this.speed;
       if (!this.playing) video.pause();
       // A pause or a reload rejects a play that is still starting, which is no failure.
