@@ -110,8 +110,8 @@ static bool parse_url(struct span text, struct rule *rule, struct span *path, st
 }
 
 bool request_rules_check_url(json_t *value, struct error *err) {
-    struct rule rule;
-    struct span path;
+    struct rule rule = {0};
+    struct span path = {0};
     if (!parse_url(json_span(value), &rule, &path, err))
         return false;
     AUTO_FREE char *canonical =

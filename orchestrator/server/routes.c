@@ -16,27 +16,9 @@
 #include "orchestrator/server/custody.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
+#include "orchestrator/server/route.h"
 #include "orchestrator/server/sign_in.h"
 #include "orchestrator/server/viewing.h"
-
-#define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
-/* For what holds nothing, or needs a header that no page may send to another origin. */
-#define ANY_ORIGIN 0x200
-#define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
-#define OPERATORS (ROLE_OPERATOR | ROLE_ADMIN)
-#define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
-#define RECORD_KEEPERS (ROLE_AUDITOR | ROLE_ADMIN) /* a bundle holds the policy, so not agents */
-#define EVERYONE (ROLE_AGENT | STAFF)
-
-typedef bool route_fn(struct server *server, struct request *request, struct error *err);
-
-struct route {
-    const char *method; /* "WS" is a GET that asks for a WebSocket */
-    const char *path;   /* a * takes one segment */
-    unsigned roles;     /* none: nobody */
-    route_fn *handle;
-    route_fn *prepare; /* optional: runs before the body is read, and may change its limit */
-};
 
 static bool api_health(struct server *server, struct request *request, struct error *err) {
     (void)server;
@@ -45,63 +27,65 @@ static bool api_health(struct server *server, struct request *request, struct er
     return true;
 }
 
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 static const struct route routes[] = {
-    {"GET", "", NO_KEY | ANY_ORIGIN, api_console_file},
-    {"GET", "/console.js", NO_KEY | ANY_ORIGIN, api_console_file},
-    {"GET", "/console.css", NO_KEY | ANY_ORIGIN, api_console_file},
-    {"GET", "/icon.svg", NO_KEY | ANY_ORIGIN, api_console_file},
-    {"POST", "/v1/sign-in", EVERYONE | ANY_ORIGIN, api_sign_in},
-    {"GET", "/v1/sign-in", EVERYONE, api_signed_in},
-    {"DELETE", "/v1/sign-in", EVERYONE, api_sign_out},
-    {"GET", "/v1/sentences", EVERYONE, api_sentences},
-    {"GET", "/healthz", NO_KEY, api_health},
-    {"GET", "/readyz", NO_KEY, api_ready},
-    {"WS", "/devtools/browser/*", NO_KEY, connect_to_session},
-    {"WS", "/connect", DRIVERS, connect_to_new_session},
-    {"WS", "/chromium", DRIVERS, connect_to_new_session},
-    {"WS", "", DRIVERS, connect_to_new_session},
-    {"POST", "/v1/sessions", DRIVERS, api_session_create},
-    {"GET", "/v1/sessions", EVERYONE, api_sessions_list},
-    {"GET", "/v1/sessions/*", EVERYONE, api_session_get},
-    {"POST", "/v1/sessions/*", DRIVERS, api_session_release},
-    {"GET", "/v1/sessions/*/actions", EVERYONE, api_actions},
-    {"GET", "/v1/sessions/*/video", EVERYONE, api_video},
-    {"GET", "/v1/sessions/*/evidence", RECORD_KEEPERS, api_evidence},
-    {"GET", "/v1/sessions/*/verify", STAFF, api_verify},
-    {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list},
-    {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get},
+    {"GET", "", NO_KEY | ANY_ORIGIN, api_console_file, NULL},
+    {"GET", "/console.js", NO_KEY | ANY_ORIGIN, api_console_file, NULL},
+    {"GET", "/console.css", NO_KEY | ANY_ORIGIN, api_console_file, NULL},
+    {"GET", "/icon.svg", NO_KEY | ANY_ORIGIN, api_console_file, NULL},
+    {"POST", "/v1/sign-in", EVERYONE | ANY_ORIGIN, api_sign_in, NULL},
+    {"GET", "/v1/sign-in", EVERYONE, api_signed_in, NULL},
+    {"DELETE", "/v1/sign-in", EVERYONE, api_sign_out, NULL},
+    {"GET", "/v1/sentences", EVERYONE, api_sentences, NULL},
+    {"GET", "/healthz", NO_KEY, api_health, NULL},
+    {"GET", "/readyz", NO_KEY, api_ready, NULL},
+    {"WS", "/devtools/browser/*", NO_KEY, connect_to_session, NULL},
+    {"WS", "/connect", DRIVERS, connect_to_new_session, NULL},
+    {"WS", "/chromium", DRIVERS, connect_to_new_session, NULL},
+    {"WS", "", DRIVERS, connect_to_new_session, NULL},
+    {"POST", "/v1/sessions", DRIVERS, api_session_create, NULL},
+    {"GET", "/v1/sessions", EVERYONE, api_sessions_list, NULL},
+    {"GET", "/v1/sessions/*", EVERYONE, api_session_get, NULL},
+    {"POST", "/v1/sessions/*", DRIVERS, api_session_release, NULL},
+    {"GET", "/v1/sessions/*/actions", EVERYONE, api_actions, NULL},
+    {"GET", "/v1/sessions/*/video", EVERYONE, api_video, NULL},
+    {"GET", "/v1/sessions/*/evidence", RECORD_KEEPERS, api_evidence, NULL},
+    {"GET", "/v1/sessions/*/verify", STAFF, api_verify, NULL},
+    {"GET", "/v1/sessions/*/files", EVERYONE, api_files_list, NULL},
+    {"GET", "/v1/sessions/*/files/*", EVERYONE, api_file_get, NULL},
     {"POST", "/v1/sessions/*/uploads", DRIVERS, api_upload, api_upload_prepare},
-    {"GET", "/v1/sessions/*/screen", EVERYONE, api_screen},
-    {"WS", "/v1/sessions/*/vnc", EVERYONE, api_vnc},
-    {"GET", "/v1/sessions/*/control", EVERYONE, api_control_get},
-    {"POST", "/v1/sessions/*/control", OPERATORS, api_control},
-    {"GET", "/v1/approvals", OPERATORS, api_approvals_list},
-    {"POST", "/v1/approvals/*", OPERATORS, api_approval_decide},
-    {"POST", "/v1/sessions/*/hold", RECORD_KEEPERS, api_hold},
-    {"POST", "/v1/sessions/*/unhold", RECORD_KEEPERS, api_unhold},
-    {"POST", "/v1/sessions/*/erase", ROLE_ADMIN, api_erase},
-    {"GET", "/v1/audit", RECORD_KEEPERS, api_audit_read},
-    {"GET", "/v1/audit/verify", RECORD_KEEPERS, api_audit_verify},
-    {"GET", "/v1/signing-keys", STAFF, api_signing_keys},
-    {"POST", "/v1/signing-keys", ROLE_ADMIN, api_signing_rotate},
-    {"POST", "/v1/exports", RECORD_KEEPERS, api_export},
-    {"GET", "/v1/identities", STAFF, api_identities_list},
-    {"GET", "/v1/identities/*", STAFF, api_identity_get},
-    {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put},
-    {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete},
-    {"POST", "/v1/identities/*/login", OPERATORS, api_login},
-    {"GET", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_get},
+    {"GET", "/v1/sessions/*/screen", EVERYONE, api_screen, NULL},
+    {"WS", "/v1/sessions/*/vnc", EVERYONE, api_vnc, NULL},
+    {"GET", "/v1/sessions/*/control", EVERYONE, api_control_get, NULL},
+    {"POST", "/v1/sessions/*/control", OPERATORS, api_control, NULL},
+    {"GET", "/v1/approvals", OPERATORS, api_approvals_list, NULL},
+    {"POST", "/v1/approvals/*", OPERATORS, api_approval_decide, NULL},
+    {"POST", "/v1/sessions/*/hold", RECORD_KEEPERS, api_hold, NULL},
+    {"POST", "/v1/sessions/*/unhold", RECORD_KEEPERS, api_unhold, NULL},
+    {"POST", "/v1/sessions/*/erase", ROLE_ADMIN, api_erase, NULL},
+    {"GET", "/v1/audit", RECORD_KEEPERS, api_audit_read, NULL},
+    {"GET", "/v1/audit/verify", RECORD_KEEPERS, api_audit_verify, NULL},
+    {"GET", "/v1/signing-keys", STAFF, api_signing_keys, NULL},
+    {"POST", "/v1/signing-keys", ROLE_ADMIN, api_signing_rotate, NULL},
+    {"POST", "/v1/exports", RECORD_KEEPERS, api_export, NULL},
+    {"GET", "/v1/identities", STAFF, api_identities_list, NULL},
+    {"GET", "/v1/identities/*", STAFF, api_identity_get, NULL},
+    {"PUT", "/v1/identities/*", ROLE_ADMIN, api_identity_put, NULL},
+    {"DELETE", "/v1/identities/*", ROLE_ADMIN, api_identity_delete, NULL},
+    {"POST", "/v1/identities/*/login", OPERATORS, api_login, NULL},
+    {"GET", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_get, NULL},
     {"POST", "/v1/identities/*/cookies", ROLE_ADMIN, api_cookies_import, api_cookies_prepare},
-    {"GET", "/v1/identities/*/profile", STAFF, api_profile_list},
-    {"POST", "/v1/identities/*/profile/rollback", ROLE_ADMIN, api_profile_roll_back},
-    {"GET", "/v1/identities/*/secrets", ROLE_ADMIN, api_secrets_list},
-    {"PUT", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_put},
-    {"DELETE", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_delete},
-    {"GET", "/v1/keys", ROLE_ADMIN, api_keys_list},
-    {"POST", "/v1/keys", ROLE_ADMIN, api_key_create},
-    {"DELETE", "/v1/keys/*", ROLE_ADMIN, api_key_revoke},
+    {"GET", "/v1/identities/*/profile", STAFF, api_profile_list, NULL},
+    {"POST", "/v1/identities/*/profile/rollback", ROLE_ADMIN, api_profile_roll_back, NULL},
+    {"GET", "/v1/identities/*/secrets", ROLE_ADMIN, api_secrets_list, NULL},
+    {"PUT", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_put, NULL},
+    {"DELETE", "/v1/identities/*/secrets/*", ROLE_ADMIN, api_secret_delete, NULL},
+    {"GET", "/v1/keys", ROLE_ADMIN, api_keys_list, NULL},
+    {"POST", "/v1/keys", ROLE_ADMIN, api_key_create, NULL},
+    {"DELETE", "/v1/keys/*", ROLE_ADMIN, api_key_revoke, NULL},
+    {0},
 };
+
+static const struct route *const tables[] = {routes};
 
 /* Parameters are never decoded: no valid one needs an escape. */
 static bool path_matches(const char *pattern, struct request *request) {
@@ -123,19 +107,21 @@ static bool find_route(struct request *request, struct error *err) {
     if (request->is_websocket && text_equals(request->method, "GET"))
         method = "WS";
     error_set(err, ERR_NOT_FOUND, "there is no such route; docs/api.md lists them");
-    for (size_t i = 0; i < COUNT(routes); i++) {
-        if (!path_matches(routes[i].path, request))
-            continue;
-        if (text_equals(routes[i].method, method)) {
-            request->route = &routes[i];
-            return true;
+    for (size_t i = 0; i < COUNT(tables); i++) {
+        for (const struct route *route = tables[i]; route->path; route++) {
+            if (!path_matches(route->path, request))
+                continue;
+            if (text_equals(route->method, method)) {
+                request->route = route;
+                return true;
+            }
+            if (text_equals(route->method, "WS"))
+                error_set(err, ERR_INVALID,
+                          "this is a WebSocket address; give it to a client as ws://");
+            else
+                error_set(err, ERR_METHOD,
+                          "this route does not take %s; docs/api.md lists the methods", method);
         }
-        if (text_equals(routes[i].method, "WS"))
-            error_set(err, ERR_INVALID,
-                      "this is a WebSocket address; give it to a client as ws://");
-        else
-            error_set(err, ERR_METHOD, "this route does not take %s; docs/api.md lists the methods",
-                      method);
     }
     return false;
 }
