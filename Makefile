@@ -2,6 +2,7 @@
 # make run      start the server; pass flags as ARGS="--allow localhost"
 # make demo     a sample agent on a local site, ending in a verified bundle
 # make test     unit tests (test-unit) and end-to-end tests (test-e2e)
+#               and other people's clients (test-clients)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
@@ -40,7 +41,7 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-unit test-e2e lint format bench clean packages
+.PHONY: all run demo test test-unit test-e2e test-clients lint format bench clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
@@ -111,12 +112,16 @@ demo: all $(NODE_READY)
 test: all $(BUILD)/unit-tests $(NODE_READY)
 	@$(MAKE) test-unit
 	@$(MAKE) test-e2e
+	@$(MAKE) test-clients
 
 test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests
 
 test-e2e: all $(NODE_READY)
 	$(NODE) --test --test-concurrency=1 --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
+
+test-clients: all $(NODE_READY)
+	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
 
 bench: all $(NODE_READY)
 	@$(NODE) tests/bench/bench.mjs $(PARTS)
@@ -138,5 +143,6 @@ format: $(NODE_READY) console-format
 clean:
 	rm -rf $(BUILD)
 
+-include orchestrator/deploy/install.mk
 -include $(SOURCES:%.c=$(BUILD)/objects/%.d) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(MODULES) $(UNIT_TESTS))

@@ -21,3 +21,6 @@ struct route {
     route_fn *handle;
     route_fn *prepare; /* runs before the body is read, and may change its limit; or NULL */
 };
+
+extern const struct route browserbase_routes[], discovery_routes[], extension_routes[],
+    operations_routes[];

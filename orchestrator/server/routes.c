@@ -85,7 +85,8 @@ static const struct route routes[] = {
     {0},
 };
 
-static const struct route *const tables[] = {routes};
+static const struct route *const tables[] = {routes, browserbase_routes, discovery_routes,
+                                             extension_routes, operations_routes};
 
 /* Parameters are never decoded: no valid one needs an escape. */
 static bool path_matches(const char *pattern, struct request *request) {

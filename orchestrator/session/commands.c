@@ -13,6 +13,7 @@
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/traffic.h"
+#include "orchestrator/session/usage.h"
 
 #define PARAMETERS_LIMIT (32 * KIB)
 #define NOTE_LIMIT (4 * KIB)
@@ -127,7 +128,7 @@ static void get_session(struct session *session, const struct cdp_command *comma
     (void)command;
     json_t *result = json_deep_copy(json_object_get(session->terms, "session"));
     json_put(result, "status", json_string("RUNNING"));
-    json_put(result, "usage", session_usage(session));
+    json_put(result, "usage", usage_report(session->usage));
     json_put(result, "refusals", network_refusals(session->network));
     cdp_ticket_reply(ticket, result, NULL);
 }

@@ -10,6 +10,7 @@
 #include "orchestrator/session/steering.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/uploads.h"
+#include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
 
 /* Time for the last notes to leave. Nothing else may keep the process alive. */
@@ -65,7 +66,7 @@ static void on_note(void *user, const char *type, json_t *note) {
     else if (text_equals(type, "report"))
         control_answer(
             control, note,
-            json_pack("{so sO}", "usage", session_usage(session), "files", session->files));
+            json_pack("{so sO}", "usage", usage_report(session->usage), "files", session->files));
     else if (text_equals(type, "upload"))
         uploads_receive(session->uploads, note);
     else if (text_equals(type, "screen"))

@@ -24,6 +24,7 @@
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/notices.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
 #include <sys/file.h>
 
@@ -48,13 +49,6 @@ const char *session_key(const struct session *session) {
     return json_text_at(session->terms, "session.key");
 }
 
-json_t *session_usage(const struct session *session) {
-    json_t *usage = json_pack("{sI sI}", "durationMs", (json_int_t)session_ms(session), "commands",
-                              (json_int_t)session->command_count);
-    network_add_usage(session->network, usage);
-    return usage;
-}
-
 static void finish(struct session *session) {
     json_auto_t *key = json_incref(json_object_get(session->ending, "key"));
     bool by_other = key && !text_equals(json_string_value(key), session_key(session));
@@ -64,7 +58,7 @@ static void finish(struct session *session) {
     traffic_flush(session->traffic);
     secrets_conceal_in_log(&session->secrets, session->ending);
     json_object_del(session->ending, "key");
-    json_put(session->ending, "usage", session_usage(session));
+    json_put(session->ending, "usage", usage_report(session->usage));
     struct error err;
     if (session->start_steady_ms &&
         !action_log_append(&session->log, &action, clock_wall_ms(), session_ms(session),
@@ -92,6 +86,7 @@ static void start(struct session *session) {
     if (!session_log(session, &action, fields))
         return;
     timer_start(session->deadline, timeout_seconds * 1000);
+    usage_start(session->usage);
     capture_start(session->capture);
     jar_start(session->jar);
     tabs_start(session->tabs);
@@ -241,6 +236,7 @@ void session_end(struct session *session, const char *reason, const char *messag
     clients_hold_all(session->clients);
     takeover_stop(session->takeover);
     approvals_stop(session->approvals);
+    usage_stop(session->usage);
     jar_stop(session->jar);
     downloads_stop(session->downloads);
     uploads_stop(session->uploads);
@@ -357,6 +353,7 @@ struct session *session_new(uv_loop_t *loop) {
     session->masked_parameters = json_array();
     session->jar = jar_new(session);
     session->profile = profile_new(session);
+    session->usage = usage_new(session);
     session->viewers = viewers_new(session);
     session->takeover = takeover_new(session);
     session->approvals = approvals_new(session);
@@ -373,6 +370,7 @@ void session_free(struct session *session) {
     notices_free(session->notices);
     approvals_free(session->approvals);
     takeover_free(session->takeover);
+    usage_free(session->usage);
     viewers_free(session->viewers);
     profile_free(session->profile);
     jar_free(session->jar);

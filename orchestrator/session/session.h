@@ -62,6 +62,7 @@ struct session {
     struct takeover *takeover;
     struct approvals *approvals;
     struct notices *notices;
+    struct usage *usage;
 };
 
 struct session *session_new(uv_loop_t *loop);
@@ -80,7 +81,7 @@ void session_step(struct session *session, enum session_state during);
 enum session_state session_browser_phase(const struct session *session); /* in which it starts */
 
 int64_t session_ms(const struct session *session); /* the present position in the video */
-json_t *session_usage(const struct session *session);
+
 const char *session_key(const struct session *session); /* the name of the key that made it */
 
 /* Takes `fields`. False if the entry was not written; a log that fails ends the session. */

@@ -1,0 +1,3 @@
+#include "orchestrator/server/route.h"
+
+const struct route browserbase_routes[] = {{0}};

@@ -1,0 +1,3 @@
+#include "orchestrator/server/route.h"
+
+const struct route operations_routes[] = {{0}};
