@@ -3,8 +3,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "base/url.h"
-#include "identity/host.h"
+#include "orchestrator/server/address.h"
 #include "orchestrator/server/sessions.h"
 #include "orchestrator/server/starting.h"
 #include "orchestrator/server/websocket.h"
@@ -32,17 +31,16 @@ static char *token_for(const struct server *server, const char *id) {
 }
 
 json_t *connect_url(const struct request *request, const char *id) {
-    const struct server *server = request->owner;
-    struct url asked = url_split(span_of(http_header(request, "host")));
-    struct host host;
-    struct error err;
-    int port = url_port(&asked) ? url_port(&asked) : server->port;
-    struct host_text authority = {""};
-    if (host_parse(asked.host, &host, &err))
-        authority = host_format(&host, port);
-    AUTO_FREE char *token = token_for(server, id);
-    return json_sprintf("ws://%s/devtools/browser/%s",
-                        authority.text[0] ? authority.text : server->authority, token);
+    AUTO_FREE char *base = address_base(request);
+    AUTO_FREE char *token = token_for(request->owner, id);
+    return json_sprintf("ws%s/devtools/browser/%s", base + strlen("http"), token);
+}
+
+json_t *connect_page_url(const struct request *request, const char *id, const char *target_id) {
+    json_auto_t *browser = connect_url(request, id);
+    return text_is_name(target_id)
+               ? json_sprintf("%s/devtools/page/%s", json_string_value(browser), target_id)
+               : NULL;
 }
 
 static void link_free(struct link *link) {

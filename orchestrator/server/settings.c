@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "identity/host.h"
 
+#include "orchestrator/server/address.h"
 #include "orchestrator/server/webhook_format.h"
 #include <pwd.h>
 
@@ -51,7 +52,15 @@ static bool check_public_url(json_t *value, struct error *err) {
     while (text.len && text.data[text.len - 1] == '/')
         text.len--;
     AUTO_FREE char *bare = memory_format("%.*s", (int)text.len, text.data);
-    return json_string_set(value, bare) == 0 && check_url(value, err);
+    if (json_string_set(value, bare) != 0 || !check_url(value, err))
+        return false;
+    url = url_split(span_of(bare));
+    struct host host;
+    if (!url_port(&url) || !address_is_prefix(url.path))
+        return error_set(err, ERR_INVALID,
+                         "may have a port from 1 to 65535, and a path of up to 200 letters, digits "
+                         "and - . _ ~ /");
+    return host_parse(url.host, &host, err);
 }
 
 static bool check_webhooks(json_t *list, struct error *err) {
