@@ -316,9 +316,9 @@ json_t *tabs_describe(const struct tabs *tabs, const json_t *target_infos) {
         if (span_contains(title, "=") && span_contains(title, url_split(url).query.len ? "?" : "#"))
             title = url_split(url).host;
         json_array_insert_new(list, place,
-                              json_pack("{si so so sb}", "tab", tab->tab, "title",
-                                        session_text(tabs->session, title, TEXT_LIMIT), "url",
-                                        session_url(tabs->session, url), "shown",
+                              json_pack("{si ss so so sb}", "tab", tab->tab, "targetId", tab->id,
+                                        "title", session_text(tabs->session, title, TEXT_LIMIT),
+                                        "url", session_url(tabs->session, url), "shown",
                                         tab->tab == tabs->shown));
     }
     int asking = tabs_with_dialog(tabs);

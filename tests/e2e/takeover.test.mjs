@@ -145,9 +145,12 @@ test('the address bar and tabs stay under the policy, and are logged', async (t)
     await steer(id, action, more);
     await viewer.sees(colour);
   }
-  assert.deepEqual((await state(id)).tabs, [
-    { tab: 1, title: 'Blue', url: url('/blue?token=***'), shown: true },
-    { tab: 2, title: 'about:blank', url: 'about:blank', shown: false },
+  const { tabs } = await state(id);
+  const [first, second] = tabs.map((tab) => tab.targetId);
+  assert.match(`${first} ${second}`, /^([0-9A-F]{32}) (?!\1)[0-9A-F]{32}$/);
+  assert.deepEqual(tabs, [
+    { tab: 1, targetId: first, title: 'Blue', url: url('/blue?token=***'), shown: true },
+    { tab: 2, targetId: second, title: 'about:blank', url: 'about:blank', shown: false },
   ]);
   await steer(id, 'closeTab', { tab: 1 });
   await viewer.sees('white');
