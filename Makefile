@@ -21,7 +21,7 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
 LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
 	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
-	-lxkbcommon -lunistring -lm
+	-lxkbcommon -lunistring -lbrotlidec -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))

@@ -42,6 +42,7 @@ static struct connection *connection_of(const struct request *request) {
 
 static void request_clear(struct request *request) {
     free(request->path);
+    free(request->query_text);
     json_decref(request->query);
     json_decref(request->headers);
     json_decref(request->key);
@@ -123,6 +124,7 @@ static int on_header_value_complete(llhttp_t *parser) {
 static void read_target(struct request *request, struct span rest) {
     struct span path = span_cut(&rest, '?');
     request->path = memory_format("%.*s", (int)path.len, path.data);
+    request->query_text = memory_format("%.*s", (int)rest.len, rest.len ? rest.data : "");
     while (rest.len) {
         struct span value = span_cut(&rest, '&'), name = span_cut(&value, '=');
         AUTO_BYTES struct bytes plain_name = {.limit = HTTP_HEAD_LIMIT};

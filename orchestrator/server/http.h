@@ -15,9 +15,10 @@
 struct request {
     void *owner; /* the `user` of http_new */
     const char *method;
-    char *path;      /* as sent, without the query */
-    json_t *query;   /* decoded; each name maps to its last value */
-    json_t *headers; /* by name in lower case */
+    char *path;       /* as sent, without the query */
+    char *query_text; /* as sent; "" if there is none */
+    json_t *query;    /* decoded; each name maps to its last value */
+    json_t *headers;  /* by name in lower case */
     bool is_websocket;
     struct bytes body;
     int spool_fd; /* if on_head sets it, the body is written there, and only counted in body.len */

@@ -23,6 +23,7 @@ struct server {
     struct sessions *sessions;
     struct http *http;
     struct websockets *websockets;
+    char *protocol; /* protocol.h; NULL until it is first asked for */
     int port;
     char authority[64]; /* host and port by which a client on this machine reaches it */
     bool stopping;
