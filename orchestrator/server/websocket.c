@@ -33,7 +33,7 @@ struct websocket {
     struct timer *ping, *deadline;
     bool established, mid_message, held, paused, ping_due, close_sent, clean, binary, is_client;
     char *authorization;
-    int close_code;
+    int close_code; /* ours once closing, where 0 is no frame; before that, the peer's */
     char close_reason[120];
 };
 
@@ -75,6 +75,8 @@ static int write_piece(struct websocket *socket) {
 /* On a libuv loop, version 4.1 drops the connection without the frame that lws_close_reason asks
  * for. The peer's answer to this one ends the connection, or else the deadline does. */
 static int write_close(struct websocket *socket) {
+    if (!socket->close_code)
+        return -1;
     if (socket->close_sent)
         return 0;
     socket->close_sent = true;
@@ -153,6 +155,10 @@ const char *websocket_why(const struct websocket *socket) {
     return socket->close_reason;
 }
 
+int websocket_code(const struct websocket *socket) {
+    return socket->close_code;
+}
+
 static int callback(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t len) {
     (void)user;
@@ -180,6 +186,8 @@ static int callback(struct lws *wsi, enum lws_callback_reasons reason, void *use
         return on_writable(socket);
     case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE:
         socket->clean = true;
+        if (socket->events && len >= 2)
+            socket->close_code = ((unsigned char *)in)[0] << 8 | ((unsigned char *)in)[1];
         note_why(socket, len > 2 ? (char *)in + 2 : "", len > 2 ? len - 2 : 0);
         return socket->close_sent; /* 0 has the library answer with a close frame */
     case LWS_CALLBACK_CLIENT_CLOSED:
@@ -195,7 +203,8 @@ static int callback(struct lws *wsi, enum lws_callback_reasons reason, void *use
 static void ping_is_due(void *user) {
     struct websocket *socket = user;
     socket->ping_due = true;
-    want_to_write(socket);
+    if (socket->established) /* also while it is held: sealing a session can take long */
+        lws_callback_on_writable(socket->wsi);
     timer_start(socket->ping, PING_MS);
 }
 
@@ -330,6 +339,10 @@ void websocket_close(struct websocket *socket, int code, const char *reason) {
     socket->ping_due = false;
     timer_start(socket->deadline, CLOSE_MS);
     websocket_hold(socket, false);
+}
+
+void websocket_drop(struct websocket *socket) {
+    websocket_close(socket, 0, "");
 }
 
 struct websockets *websockets_new(uv_loop_t *loop, bool dials, struct error *err) {

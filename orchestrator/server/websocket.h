@@ -37,6 +37,7 @@ struct websocket *websocket_dial(struct websockets *all, const char *url, const 
                                  struct error *err);
 /* During on_closed: the peer's reason, or why the connection could not be made. */
 const char *websocket_why(const struct websocket *socket);
+int websocket_code(const struct websocket *socket); /* then too: the peer's code, or 0 */
 
 /* Queues a piece of a message. */
 void websocket_send(struct websocket *socket, struct span piece, bool last);
@@ -45,3 +46,4 @@ void websocket_hold(struct websocket *socket, bool held);    /* of writing */
 void websocket_pause(struct websocket *socket, bool paused); /* of reading, for a minute at most */
 /* Sends what is queued, then a close frame. Forget the socket: no event fires afterwards. */
 void websocket_close(struct websocket *socket, int code, const char *reason);
+void websocket_drop(struct websocket *socket); /* the same, without a close frame */
