@@ -36,7 +36,7 @@ bool process_find_helper(const char *name, struct path *out, struct error *err) 
     if (slash && is_program((struct span){self, (size_t)(slash - self)}, name, out))
         return true;
     return error_set(err, ERR_UNAVAILABLE,
-                     "the program %s is missing; run `make`, and keep all of the build folder's "
+                     "the program %s is missing; install Vitrine again, or run `make` and keep the "
                      "vitrine-* programs beside vitrine",
                      name);
 }

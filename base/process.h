@@ -13,7 +13,8 @@ struct path {
  * descriptors from reaching children. Returns false, having said why, if libsodium cannot start. */
 bool process_prepare(void);
 
-/* Finds one of Vitrine's own programs, beside the running one. */
+/* Finds one of Vitrine's own programs, in the folder of the running one. That holds also if it was
+ * started through a link, or if an upgrade has since replaced its file. */
 bool process_find_helper(const char *name, struct path *out, struct error *err);
 bool process_find_on_path(const char *name, struct path *out);
 

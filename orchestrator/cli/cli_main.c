@@ -1,23 +1,12 @@
 /* vitrine: the command line. */
+#include "base/text.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/cli/service.h"
 
 #include <locale.h>
 #include <sodium.h>
 
 int main(int argc, char **argv) {
-    static const struct command *const tables[] = {
-        serve_commands,
-        doctor_commands,
-        run_commands,
-        session_commands,
-        operator_commands,
-        identity_commands,
-        profile_commands,
-        key_commands,
-        evidence_commands,
-        custody_commands,
-        NULL,
-    };
     /* Not process_prepare: `vitrine run` passes its signals, mask and descriptors on as they are.
      */
     if (sodium_init() < 0) {
@@ -25,5 +14,8 @@ int main(int argc, char **argv) {
         return EXIT_FAILED;
     }
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives, and the width of text */
-    return command_dispatch(tables, argc, argv);
+    /* These two have settings of their own, and a server of root's must not take the folder. */
+    if (argc > 1 && !text_equals(argv[1], "serve") && !text_equals(argv[1], "doctor"))
+        service_choose_data_folder();
+    return command_dispatch(command_tables, argc, argv);
 }

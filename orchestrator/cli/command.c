@@ -4,10 +4,6 @@
 #include "base/text.h"
 #include "base/version.h"
 
-#define FOR_EACH_COMMAND(command, tables)                                \
-    for (const struct command *const *table = (tables); *table; table++) \
-        for ((command) = *table; (command)->name; (command)++)
-
 const struct flag json_flags[] = {FLAG_JSON, {0}};
 
 static bool in_group(const struct command *command, const char *group) {

@@ -34,6 +34,13 @@ struct command {
     bool takes_rest; /* the first argument ends the flags */
 };
 
+/* Every command of `vitrine`. The man page and the completions are made from it too. */
+extern const struct command *const command_tables[];
+
+#define FOR_EACH_COMMAND(command, tables)                                \
+    for (const struct command *const *table = (tables); *table; table++) \
+        for ((command) = *table; (command)->name; (command)++)
+
 /* `tables` ends with NULL, and each of them with an empty row. Returns the exit status. */
 int command_dispatch(const struct command *const *tables, int argc, char **argv);
 
