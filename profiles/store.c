@@ -73,7 +73,7 @@ static bool count_entry(void *count, const struct file_entry *entry, struct erro
     (void)entry;
     return ++*(int *)count < STORE_MAX_CONTEXTS ||
            error_set(err, ERR_CONFLICT,
-                     "the identity has its limit of %d contexts; use one of them",
+                     "the identity has its limit of %d contexts; use one of them, or delete one",
                      STORE_MAX_CONTEXTS);
 }
 

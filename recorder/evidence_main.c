@@ -1,7 +1,8 @@
-/* vitrine-evidence seal UID | pack | audit | verify: the server's slow work on evidence, in a
- * confined process that holds no key. Standard input is the request as JSON, and descriptor 3 the
- * folder to work in. `seal` prints {"session"} or {"error"}; `pack` prints the ZIP; `audit` prints
- * audit_check's report, and `verify` that of verify_bundle for the session {"id"}. */
+/* vitrine-evidence seal UID | pack | downloads | logs | audit | verify: the server's slow work on
+ * evidence, in a confined process that holds no key. Standard input is the request as JSON, and
+ * descriptor 3 the folder to work in, or for `logs` the action log. `seal` prints {"session"} or
+ * {"error"}; `pack` and `downloads` print a ZIP, and `logs` an array; `audit` prints audit_check's
+ * report, and `verify` that of verify_bundle for the session {"id"}. */
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/logging.h"
@@ -10,10 +11,12 @@
 #include "base/text.h"
 #include "recorder/audit_check.h"
 #include "recorder/bundle.h"
+#include "recorder/protocol_log.h"
 #include "recorder/seal.h"
 
 #include "base/clock.h"
 #include "recorder/verify.h"
+#include <locale.h>
 #include <time.h>
 
 #define FOLDER_FD 3
@@ -34,12 +37,17 @@ static bool seal(uid_t uid) {
     return json_dumpfd(result, STDOUT_FILENO, JSON_COMPACT) == 0 && session;
 }
 
-static bool pack(void) {
+static bool write_logs(int log_fd, const json_t *request, int out_fd, struct error *err) {
+    return protocol_log_write(log_fd, json_text_or(request, "id", ""), out_fd, err);
+}
+
+static bool print(const char *what, enum confinement level,
+                  bool (*run)(int, const json_t *, int, struct error *)) {
     struct error err;
-    json_auto_t *request = confine_self(CONFINE_FILES, &err) ? read_request(&err) : NULL;
-    if (request && bundle_write(FOLDER_FD, request, STDOUT_FILENO, &err))
+    json_auto_t *request = confine_self(level, &err) ? read_request(&err) : NULL;
+    if (request && run(FOLDER_FD, request, STDOUT_FILENO, &err))
         return true;
-    log_error("export: %s", err.message);
+    log_error("%s: %s", what, err.message);
     return false;
 }
 
@@ -84,7 +92,13 @@ int main(int argc, char **argv) {
         text_to_number(span_of(argv[2]), 0, UINT32_MAX, &uid))
         return !seal((uid_t)uid);
     if (argc == 2 && text_equals(argv[1], "pack"))
-        return !pack();
+        return !print("export", CONFINE_FILES, bundle_write);
+    if (argc == 2 && text_equals(argv[1], "downloads")) {
+        setlocale(LC_CTYPE, "C.UTF-8");
+        return !print("downloads", CONFINE_FILES, bundle_write_downloads);
+    }
+    if (argc == 2 && text_equals(argv[1], "logs"))
+        return !print("logs", CONFINE_DESCRIPTORS, write_logs);
     if (argc == 2 && text_equals(argv[1], "audit"))
         return !check(check_audit);
     if (argc == 2 && text_equals(argv[1], "verify"))

@@ -7,6 +7,7 @@
 #include "identity/cookie.h"
 #include "identity/cookie_file.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/http_reply.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/profiles.h"
@@ -64,10 +65,12 @@ static bool submit(struct server *server, struct task wanted, const char *reason
         reason ? profiles_holder(server, identity, wanted.store.context) : NULL;
     if (holder && !holder->closing)
         return profiles_held(holder, err);
-    if (holder)
-        return error_set(err, ERR_CONFLICT,
-                         "the session %s is saving this profile; try again in a moment",
-                         holder->host->id);
+    if (holder) {
+        error_set(err, ERR_CONFLICT, "the session %s is saving this profile; try again in a moment",
+                  holder->host->id);
+        http_reply_error_advising(request, err, true);
+        return true;
+    }
     wanted.policy = identities_policy(server, identity);
     if (!wanted.policy)
         return identities_not_found(identity, err);

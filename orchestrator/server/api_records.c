@@ -11,14 +11,16 @@
 #include "orchestrator/server/search.h"
 #include "orchestrator/server/send_file.h"
 #include "orchestrator/server/send_log.h"
+#include "orchestrator/server/send_output.h"
 #include "recorder/bag.h"
 
 /* Sealing moves the folder at any moment, but only one way. */
-static int open_record(const struct request *request, const char *name, struct error *err) {
+static int open_record(const struct request *request, const char *name, int flags,
+                       struct error *err) {
     const struct server *server = request->owner;
     AUTO_FREE char *path = memory_format("%s/%s", request->params[0], name);
-    int fd = file_open(server->data.live_fd, path, O_RDONLY, err);
-    return fd >= 0 ? fd : file_open(server->data.sessions_fd, path, O_RDONLY, err);
+    int fd = file_open(server->data.live_fd, path, flags, err);
+    return fd >= 0 ? fd : file_open(server->data.sessions_fd, path, flags, err);
 }
 
 static bool may_view(const struct request *request, const json_t *record, const char *what,
@@ -30,7 +32,7 @@ static bool send_actions(struct request *request, const json_t *record, struct e
     int64_t after = 0;
     if (!send_log_position(request, &after, err) || !may_view(request, record, "log", err))
         return false;
-    int fd = open_record(request, BAG_ACTIONS, err);
+    int fd = open_record(request, BAG_ACTIONS, O_RDONLY, err);
     if (fd >= 0)
         send_log(request, fd, after,
                  span_contains(span_of(http_header(request, "accept")), "text/event-stream"));
@@ -42,10 +44,41 @@ bool api_actions(struct server *server, struct request *request, struct error *e
     return api_with_session(request, false, send_actions, err);
 }
 
+static bool send_logs(struct request *request, const json_t *record, struct error *err) {
+    if (!may_view(request, record, "log", err))
+        return false;
+    AUTO_FD int fd = open_record(request, BAG_ACTIONS, O_RDONLY, err);
+    json_auto_t *order = json_pack("{ss}", "id", request->params[0]);
+    return fd >= 0 &&
+           send_output(request, "logs", order, fd, "Content-Type: application/json\r\n", err);
+}
+
+bool api_logs(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, false, send_logs, err);
+}
+
+static bool send_downloads(struct request *request, const json_t *record, struct error *err) {
+    if (!may_view(request, record, "downloads", err))
+        return false;
+    AUTO_FD int folder = open_record(request, ".", O_RDONLY | O_DIRECTORY, err);
+    json_auto_t *order = json_pack("{sO*}", "files", json_object_get(record, "files"));
+    AUTO_FREE char *headers =
+        memory_format("Content-Type: application/zip\r\n"
+                      "Content-Disposition: attachment; filename=\"%s-downloads.zip\"\r\n",
+                      request->params[0]);
+    return folder >= 0 && send_output(request, "downloads", order, folder, headers, err);
+}
+
+bool api_downloads(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return api_with_session(request, true, send_downloads, err);
+}
+
 static bool send_video(struct request *request, const json_t *record, struct error *err) {
     if (!may_view(request, record, "video", err))
         return false;
-    AUTO_FD int fd = open_record(request, BAG_VIDEO, err);
+    AUTO_FD int fd = open_record(request, BAG_VIDEO, O_RDONLY, err);
     if (fd < 0 ? err->kind == ERR_NOT_FOUND : lseek(fd, 0, SEEK_END) == 0)
         return error_set(err, ERR_NOT_FOUND,
                          "the session has no video: recording.video is off, or it has only begun");
@@ -91,7 +124,7 @@ static bool send_kept_file(struct request *request, const json_t *record, struct
         "Content-Disposition: attachment; filename=\"%s\"; filename*=UTF-8''%s\r\n",
         path + sizeof BAG_FILES, name.data);
     AUTO_FREE char *what = memory_format("file %s", path + sizeof BAG_FILES);
-    int fd = may_view(request, record, what, err) ? open_record(request, path, err) : -1;
+    int fd = may_view(request, record, what, err) ? open_record(request, path, O_RDONLY, err) : -1;
     return fd >= 0 && send_file(request, fd, headers, err);
 }
 

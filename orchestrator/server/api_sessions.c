@@ -8,6 +8,7 @@
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/search.h"
+#include "orchestrator/server/session_options.h"
 #include "orchestrator/server/starting.h"
 
 bool api_ready(struct server *server, struct request *request, struct error *err) {
@@ -25,6 +26,10 @@ bool api_may_see(const json_t *key, const json_t *record) {
     if (key_role(key) == ROLE_AGENT)
         return text_equals(json_text_at(record, "key"), key_name(key));
     return key_opens(key, json_text_at(record, "identity"));
+}
+
+bool api_may_connect(const json_t *key, const json_t *record) {
+    return key_role(key) == ROLE_ADMIN || text_equals(json_text_at(record, "key"), key_name(key));
 }
 
 bool api_session_not_found(const char *id, struct error *err) {
@@ -53,9 +58,21 @@ bool api_check_sealed(const json_t *record, struct error *err) {
                      id);
 }
 
+/* What Browserbase's SDK expects of every session. */
+static json_t *browserbase_fields(const json_t *record) {
+    const char *changed = json_text_or(
+        record, "endedAt", json_text_or(record, "startedAt", json_text_at(record, "createdAt")));
+    json_int_t bytes =
+        json_int_or(record, "usage.bytesSent", 0) + json_int_or(record, "usage.bytesReceived", 0);
+    return json_pack("{sO* sO* ss ss* sI}", "projectId", json_at(record, "identity"), "contextId",
+                     json_at(record, "context.id"), "region", SESSION_REGION, "updatedAt", changed,
+                     "proxyBytes", bytes);
+}
+
 json_t *api_present_session(const struct request *request, const json_t *record) {
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
+    json_object_update_new(shown, browserbase_fields(record));
     const struct live *live =
         text_equals(json_text_at(record, "status"), "RUNNING")
             ? sessions_find(((struct server *)request->owner)->sessions, json_text_at(record, "id"))
@@ -66,15 +83,17 @@ json_t *api_present_session(const struct request *request, const json_t *record)
                            json_at(live->attention, "handoff"), "approvals",
                            (json_int_t)json_array_size(json_at(live->attention, "approvals"))));
     if (text_equals(json_text_at(record, "status"), "RUNNING") &&
-        (key_role(request->key) == ROLE_ADMIN ||
-         text_equals(json_text_at(record, "key"), key_name(request->key))))
+        api_may_connect(request->key, record))
         json_put(shown, "connectUrl", connect_url(request, json_text_at(record, "id")));
     return shown;
 }
 
 static bool created(struct live *live, struct request *request, struct error *err) {
     (void)err;
-    http_reply_json(request, 201, api_present_session(request, live->record));
+    json_t *shown = api_present_session(request, live->record);
+    /* The SDK's types require these. They are empty, as there is no WebDriver. */
+    json_object_update_new(shown, json_pack("{ss ss}", "seleniumRemoteUrl", "", "signingKey", ""));
+    http_reply_json(request, 201, shown);
     return true;
 }
 

@@ -22,6 +22,7 @@ struct live *api_running_session(struct request *request);
 json_t *api_present_session(const struct request *request, const json_t *record);
 
 bool api_may_see(const json_t *key, const json_t *record);
+bool api_may_connect(const json_t *key, const json_t *record);
 bool api_session_not_found(const char *id, struct error *err); /* returns false */
 bool api_check_not_erased(const json_t *record, struct error *err);
 bool api_check_sealed(const json_t *record, struct error *err); /* and not erased */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "identity/file_rules.h"
 #include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/http_reply.h"
 #include "orchestrator/server/keys.h"
 #include "profiles/store.h"
 
@@ -35,11 +36,14 @@ static void answered(void *user, struct live *live) {
     struct error err;
     if (!live_check_answer(live, &err)) {
         error_prefix(&err, "the upload was refused");
-        http_reply_error(user, &err);
+        http_reply_error_advising(user, &err, false);
         return;
     }
     json_t *file = json_deep_copy(json_object_get(live->answer, "file"));
     json_object_set(file, "browserPath", json_object_get(live->answer, "browserPath"));
+    json_put(
+        file, "message",
+        json_sprintf("the browser finds the file at %s", json_text_or(file, "browserPath", "")));
     http_reply_json(user, 200, file);
 }
 

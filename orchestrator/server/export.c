@@ -3,10 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
-#include "base/stream.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
+#include "orchestrator/server/send_output.h"
 #include "recorder/bag.h"
 
 #define IDS_PER_ENTRY 1000
@@ -14,75 +13,17 @@
 struct export {
     struct request *request;
     struct server *server;
-    json_t *order; /* bundle_write's request */
-    struct stream *stream;
-    int awaited; /* the child's exit and the end of its output */
-    bool whole;
+    json_t *order;                  /* bundle_write's request */
     struct minisign_secret signing; /* a copy for the thread, as the key may be rotated */
 };
 
-static void step(struct export *export) {
-    if (--export->awaited)
-        return;
-    http_end(export->request, export->whole);
-    free(export);
-}
-
-static void on_output(void *user, struct span data) {
-    struct export *export = user;
-    stream_pause(export->stream, !http_write(export->request, data));
-}
-
-static void on_output_end(void *user, bool failed) {
-    struct export *export = user;
-    export->whole &= !failed;
-    stream_close(export->stream);
-    export->stream = NULL;
-}
-
-static void on_output_closed(void *user) {
-    step(user);
-}
-
-static void on_child_exit(void *user, int status) {
-    ((struct export *)user)->whole &= status == 0;
-    step(user);
-}
-
-static void on_client_drain(void *user) {
-    struct export *export = user;
-    if (export->stream)
-        stream_pause(export->stream, false);
-}
-
-static void on_client_gone(void *user) {
-    on_output_end(user, true); /* the child's next write fails, and it ends */
-}
-
 static bool start_child(struct export *export, struct error *err) {
-    static const struct stream_events events = {on_output, NULL, on_output_end, on_output_closed};
-    struct server *server = export->server;
-    struct path program;
-    AUTO_FD int ours = -1, theirs = -1;
-    if (!process_find_helper("vitrine-evidence", &program, err) ||
-        !process_socket_pair(&ours, &theirs, err))
-        return false;
-    const char *argv[] = {program.text, "pack", NULL};
-    int fds[] = {theirs, theirs, STDERR_FILENO, server->data.sessions_fd};
-    struct process_spec spec = {argv, fds, COUNT(fds), true, on_child_exit, export};
-    if (!process_start(server->loop, &spec, err))
-        return false;
-    AUTO_FREE char *order = json_compact(export->order);
-    export->stream = stream_new(server->loop, take_fd(&ours), &events, export);
-    stream_write(export->stream, span_of(order));
-    stream_shutdown(export->stream);
     const json_t *ids = json_object_get(export->order, "ids");
     AUTO_FREE char *headers = memory_format(
         "Content-Type: application/zip\r\nContent-Disposition: attachment; filename=\"%s.zip\"\r\n",
         json_array_size(ids) > 1 ? "vitrine-sessions" : json_string_value(json_array_get(ids, 0)));
-    http_begin(export->request, 200, headers, -1,
-               &(struct http_flow){on_client_drain, on_client_gone, export});
-    return true;
+    return send_output(export->request, "pack", export->order, export->server->data.sessions_fd,
+                       headers, err);
 }
 
 /* Also finds a session that is missing from the disk, while an error can still be sent. */
@@ -115,9 +56,8 @@ static bool make_index(void *user, struct error *err) {
 static void indexed(void *user, const struct error *failure) {
     struct export *export = user;
     struct error err;
-    if (!failure && start_child(export, &err))
-        return;
-    http_reply_error(export->request, failure ? failure : &err);
+    if (failure || !start_child(export, &err))
+        http_reply_error(export->request, failure ? failure : &err);
     free(export);
 }
 
@@ -133,8 +73,8 @@ bool export_send(struct request *request, json_t *ids, struct error *err) {
     struct export *export = memory_new(sizeof *export);
     json_decref(request->state);
     request->state = json_pack("{so}", "ids", json_deep_copy(ids));
-    *export = (struct export){request, request->owner, request->state, .awaited = 2, .whole = true};
-    export->signing = export->server->data.signing;
+    *export = (struct export){request, request->owner, request->state,
+                              ((struct server *)request->owner)->data.signing};
     job_run(export->server->loop, make_index, indexed, export);
     return true;
 }

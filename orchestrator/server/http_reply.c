@@ -1,7 +1,7 @@
 /* Whole JSON bodies, in and out, and the words for statuses and errors. */
+#include "orchestrator/server/http_reply.h"
 #include "base/logging.h"
 #include "base/memory.h"
-#include "orchestrator/server/http.h"
 
 const char *http_status_text(int status) {
     static const struct {
@@ -58,7 +58,7 @@ void http_reply_json(struct request *request, int status, json_t *body) {
     http_reply_json_with(request, status, "", body);
 }
 
-void http_reply_error(struct request *request, const struct error *err) {
+void http_reply_error_advising(struct request *request, const struct error *err, bool retry) {
     static const struct {
         int status;
         const char *code, *headers;
@@ -70,14 +70,20 @@ void http_reply_error(struct request *request, const struct error *err) {
         [ERR_METHOD] = {405, "methodNotAllowed", ""},
         [ERR_CONFLICT] = {409, "conflict", ""},
         [ERR_TOO_LARGE] = {413, "tooLarge", ""},
-        [ERR_LIMIT] = {429, "limitReached", "Retry-After: 2\r\n"},
+        [ERR_LIMIT] = {429, "limitReached", ""},
         [ERR_UNAVAILABLE] = {503, "unavailable", ""},
         [ERR_SYSTEM] = {500, "internal", ""},
     };
     enum error_kind kind = err->kind ? err->kind : ERR_SYSTEM;
     if (kind == ERR_SYSTEM)
         log_error("%s", err->message);
+    AUTO_FREE char *headers = memory_format("%sX-Should-Retry: %s\r\n", answers[kind].headers,
+                                            retry ? "true\r\nRetry-After: 2" : "false");
     http_reply_json_with(
-        request, answers[kind].status, answers[kind].headers,
+        request, answers[kind].status, headers,
         json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
+}
+
+void http_reply_error(struct request *request, const struct error *err) {
+    http_reply_error_advising(request, err, err->kind == ERR_LIMIT || err->kind == ERR_UNAVAILABLE);
 }

@@ -1,10 +1,16 @@
 #include "orchestrator/server/profiles.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/session/handover.h"
+#include "profiles/context.h"
+
+/* A client may ask for its next session before the host has heard that it left the last. */
+#define CLOSING_GRACE_MS 300
+#define CLOSING_LIMIT_MS 90000
 
 struct store profiles_store(const struct server *server, const char *identity,
                             const char *context) {
@@ -30,6 +36,13 @@ struct live *profiles_holder(const struct server *server, const char *identity,
     return live;
 }
 
+/* A reader also waits for a writer that is closing, so that it gets the login just made. */
+bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms) {
+    int64_t waited_ms = clock_steady_ms() - since_steady_ms;
+    return holder && (holder->closing ? waited_ms < CLOSING_LIMIT_MS
+                                      : writes && waited_ms < CLOSING_GRACE_MS);
+}
+
 bool profiles_held(const struct live *holder, struct error *err) {
     return error_set(
         err, ERR_CONFLICT,
@@ -46,6 +59,9 @@ bool profiles_check_out(struct server *server, json_t *terms, struct checkout *o
     struct store store = profiles_store(server, json_text_at(terms, "session.identity"), context);
     struct vault_key key;
     int64_t version = 0;
+    /* A deleted context, or another identity's, must not come back as an empty profile. */
+    if (context_is_generated(context) && !context_check_exists(&store, err))
+        return false;
     if (!store_latest(&store, &version, err) || (persist && !store_has_room(&store, err)))
         return false;
     json_put(terms, "profile",

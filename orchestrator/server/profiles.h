@@ -5,9 +5,13 @@
 #include "orchestrator/server/sessions.h"
 #include "profiles/store.h"
 
+#define PROFILES_POLL_MS 10
+
 struct store profiles_store(const struct server *server, const char *identity, const char *context);
 struct live *profiles_holder(const struct server *server, const char *identity,
                              const char *context);
+/* Whether to look again in PROFILES_POLL_MS, as `holder` (which may be NULL) is about to let go. */
+bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms);
 bool profiles_held(const struct live *holder, struct error *err); /* the 409; returns false */
 
 struct checkout {

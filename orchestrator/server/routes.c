@@ -11,6 +11,7 @@
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/api_uploads.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/browserbase_gaps.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/console.h"
 #include "orchestrator/server/custody.h"
@@ -124,7 +125,7 @@ static bool find_route(struct request *request, struct error *err) {
                           "this route does not take %s; docs/api.md lists the methods", method);
         }
     }
-    return false;
+    return browserbase_explain_gap(request->path, err);
 }
 
 static const char *presented_key(const struct request *request) {

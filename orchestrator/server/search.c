@@ -9,6 +9,7 @@
 
 #define METADATA "userMetadata."
 #define MAX_FACTS 16
+#define MAX_PATH_BYTES 256 /* of a nested value's names, joined by dots */
 #define DAY_MS 86400000
 
 static bool check_time(json_t *value, int64_t added_to_a_date_ms, struct error *err) {
@@ -48,6 +49,7 @@ static const struct shape filter_fields[] = {
     {.key = "host", .type = SHAPE_TEXT, .check = check_host},
     {.key = "refused", .type = SHAPE_TEXT, .choices = flags},
     {.key = METADATA "NAME", .type = SHAPE_TEXT},
+    {.key = "q", .type = SHAPE_TEXT},
     {.key = "before", .type = SHAPE_TEXT},
     {.key = "limit", .type = SHAPE_TEXT},
     {0},
@@ -68,12 +70,29 @@ static json_t *metadata_fact(const char *name, const json_t *value) {
                         json_is_string(value) ? json_string_value(value) : written);
 }
 
+/* Recursion is bounded, as each level lengthens the path. */
+static void add_nested_facts(json_t *facts, const char *parent, json_t *object) {
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        AUTO_FREE char *path = memory_format("%s.%s", parent, name);
+        if (strlen(path) > MAX_PATH_BYTES)
+            continue;
+        if (json_is_object(value))
+            add_nested_facts(facts, path, value);
+        else
+            json_array_append_new(facts, metadata_fact(path, value));
+    }
+}
+
 void search_index(struct server *server, const json_t *record, const json_t *sealed) {
     json_t *facts = json_array(), *value;
     const char *name;
     size_t index;
-    json_object_foreach (json_object_get(record, "userMetadata"), name, value)
+    json_object_foreach (json_object_get(record, "userMetadata"), name, value) {
         json_array_append_new(facts, metadata_fact(name, value));
+        add_nested_facts(facts, name, value);
+    }
     json_array_foreach (json_object_get(sealed, "sites"), index, value)
         if (json_int_or(value, "connections", 0))
             json_array_append_new(facts, json_sprintf("host %s", json_text_or(value, "host", "")));
@@ -99,6 +118,31 @@ static void add_clause(struct query *query, const char *joiner, const char *clau
     json_array_append(query->parameters, value);
 }
 
+/* Browserbase's query: user_metadata['NAME']['INNER']:'VALUE'. */
+static bool read_query(const json_t *query, json_t *facts, struct error *err) {
+    static const char start[] = "user_metadata";
+    AUTO_BYTES struct bytes path = {.limit = MAX_PATH_BYTES};
+    struct span rest = span_trim(json_span(query));
+    bool ok = span_starts(rest, start);
+    rest = span_from(rest, ok ? strlen(start) : 0);
+    while (ok && span_starts(rest, "['")) {
+        rest = span_from(rest, 2);
+        struct span name = span_cut(&rest, '\'');
+        ok = rest.data && span_starts(rest, "]") &&
+             (!path.len || bytes_add(&path, SPAN("."), err)) && bytes_add(&path, name, err);
+        rest = ok ? span_from(rest, 1) : rest;
+    }
+    if (!ok || !path.len || rest.len < 3 || !span_starts(rest, ":'") ||
+        rest.data[rest.len - 1] != '\'' || span_contains(rest, "user_metadata["))
+        return error_set(err, ERR_INVALID,
+                         "q: write one condition, as user_metadata['NAME']:'VALUE' or "
+                         "user_metadata['NAME']['INNER']:'VALUE', with up to %d bytes of names",
+                         MAX_PATH_BYTES);
+    json_auto_t *value = json_stringn(rest.data + 2, rest.len - 3);
+    json_array_append_new(facts, metadata_fact(path.data, value));
+    return true;
+}
+
 /* Checks the filter, and moves what is asked of the table of facts to `facts`, the likely rarest
  * first. */
 static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct error *err) {
@@ -112,7 +156,8 @@ static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct er
         json_array_append_new(facts, metadata_fact(name + strlen(METADATA), value));
         json_object_del(filter, name);
     }
-    if (!shape_check(&shape, filter, err))
+    if (!shape_check(&shape, filter, err) ||
+        (json_at(filter, "q") && !read_query(json_at(filter, "q"), facts, err)))
         return false;
     if (text_equals(json_text_at(filter, "refused"), "true"))
         json_array_append_new(facts, json_string("refused"));

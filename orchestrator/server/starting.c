@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "identity/policy.h"
 #include "orchestrator/server/admission.h"
+#include "orchestrator/server/identities.h"
 #include "orchestrator/server/profiles.h"
-
-/* A client may ask for its next session before the host has heard that it left the last. */
-#define CLOSING_GRACE_MS 300
-#define CLOSING_LIMIT_MS 90000
-#define RETRY_MS 10
+#include "orchestrator/server/projects.h"
+#include "orchestrator/server/session_options.h"
 
 struct start {
     struct request *request;
@@ -38,25 +38,48 @@ static void started(void *user, struct live *live) {
            live_is_running(live) && start->on_running(live, start->request, &err) ? NULL : &err);
 }
 
-/* A reader also waits for a writer that is closing, so that it gets the login just made. */
+/* Turns projectId into the identity, and completes a viewport that has one side alone. */
+static bool settle(const struct request *request, json_t *options, struct error *err) {
+    if (!session_options_check(options, err))
+        return false;
+    const char *project = json_text_at(options, "projectId");
+    const char *named = json_text_at(options, "identity");
+    const char *identity = projects_identity(request->owner, request->key, project ?: named, err);
+    if (project && !identity)
+        return error_prefix(err, "projectId");
+    if (project && named && !text_equals(named, identity))
+        return error_set(err, ERR_INVALID,
+                         "projectId: it stands for the identity \"%s\", but \"%s\" is named too; "
+                         "give one of them",
+                         identity, named);
+    json_t *viewport = json_at(options, "browserSettings.viewport");
+    if (identity && viewport) {
+        json_auto_t *policy = identities_policy(request->owner, identity);
+        json_auto_t *launch = policy_launch_settings(policy, NULL);
+        json_object_update_missing_new(viewport,
+                                       json_pack("{sO* sO*}", "width", json_at(launch, "width"),
+                                                 "height", json_at(launch, "height")));
+    }
+    if (project)
+        json_put(options, "identity", json_string(identity));
+    return true;
+}
+
 static void attempt(void *user) {
     struct start *start = user;
     struct server *server = start->request->owner;
     struct error err;
     json_auto_t *terms =
         admission_decide(server, start->request->key, start->options, start->as, &err);
-    if (!terms) {
+    if (!terms || !session_options_fit(start->options, json_at(terms, "policy"), &err)) {
         finish(start, &err);
         return;
     }
     const struct live *holder = profiles_holder(server, json_text_at(terms, "session.identity"),
                                                 json_text_at(terms, "session.context.id"));
     bool writes = json_bool_or(terms, "session.context.persist", false);
-    int64_t waited_ms = clock_steady_ms() - start->asked_steady_ms;
-    if (server->profile_edits || (holder && waited_ms < (holder->closing ? CLOSING_LIMIT_MS
-                                                         : writes        ? CLOSING_GRACE_MS
-                                                                         : 0))) {
-        timer_start(start->retry, RETRY_MS);
+    if (server->profile_edits || profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
+        timer_start(start->retry, PROFILES_POLL_MS);
         return;
     }
     bool ok = (!holder || !writes || profiles_held(holder, &err)) &&
@@ -74,5 +97,9 @@ void starting_begin(struct request *request, json_t *options, enum admit_as as,
     struct start *start = memory_new(sizeof *start);
     *start = (struct start){request, json_incref(options), as, NULL, clock_steady_ms(), on_running};
     start->retry = timer_new(((struct server *)request->owner)->loop, attempt, start);
-    attempt(start);
+    struct error err;
+    if (settle(request, options, &err))
+        attempt(start);
+    else
+        finish(start, &err);
 }

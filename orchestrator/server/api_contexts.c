@@ -1,0 +1,206 @@
+#include "orchestrator/server/api_contexts.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/server/audit.h"
+#include "orchestrator/server/keys.h"
+#include "orchestrator/server/profiles.h"
+#include "orchestrator/server/projects.h"
+#include "profiles/context.h"
+
+struct task {
+    struct request *request;
+    struct server *server;
+    struct store store;
+    json_t *identities; /* in which to look for it */
+    json_t *note;
+    struct timer *retry;
+    int64_t asked_steady_ms;
+    void (*on_found)(struct task *task);
+};
+
+static struct task *task_new(struct server *server, struct request *request) {
+    struct task *task = memory_new(sizeof *task);
+    *task = (struct task){request, server, .asked_steady_ms = clock_steady_ms()};
+    return task;
+}
+
+/* Takes `body`, which is the answer unless there is a `failure`. */
+static void finish(struct task *task, int status, json_t *body, const struct error *failure) {
+    if (failure)
+        http_reply_error(task->request, failure);
+    else
+        http_reply_json(task->request, status, json_incref(body));
+    json_decref(body);
+    timer_free(task->retry);
+    json_decref(task->identities);
+    json_decref(task->note);
+    free(task);
+}
+
+static json_t *describe(const struct task *task) {
+    return json_pack("{ss ss sO* sO* sO*}", "id", task->store.context, "projectId",
+                     task->store.identity, "name", json_at(task->note, "name"), "createdAt",
+                     json_at(task->note, "createdAt"), "updatedAt",
+                     json_at(task->note, "updatedAt"));
+}
+
+/* The SDK's types require the terms for uploading a profile, which no server takes any more. */
+static json_t *describe_with_upload(const struct task *task) {
+    json_t *shown = describe(task);
+    json_object_update_new(shown, json_pack("{ss ss ss si}", "uploadUrl", "", "publicKey", "",
+                                            "cipherAlgorithm", "", "initializationVectorSize", 0));
+    return shown;
+}
+
+static bool put_on_record(struct request *request, const struct store *store, const char *type,
+                          struct error *err) {
+    return audit_write(request->owner, key_name(request->key), type,
+                       json_pack("{ss ss}", "identity", store->identity, "context", store->context),
+                       err);
+}
+
+static bool create(void *user, struct error *err) {
+    struct task *task = user;
+    return context_create(&task->store, task->note, err);
+}
+
+static void created(void *user, const struct error *failure) {
+    finish(user, 201, describe_with_upload(user), failure);
+}
+
+static bool trim_name(json_t *value, struct error *err) {
+    struct span name = span_trim(json_span(value));
+    return name.len ? json_string_setn(value, name.data, name.len) == 0
+                    : error_set(err, ERR_INVALID, "is empty; give a name, or leave it out");
+}
+
+bool api_context_create(struct server *server, struct request *request, struct error *err) {
+    static const struct shape fields[] = {
+        {.key = "name", .type = SHAPE_TEXT, .max = 256, .check = trim_name},
+        {.key = "projectId", .type = SHAPE_TEXT},
+        {0},
+    };
+    json_auto_t *body = http_read_json(request, fields, err);
+    const char *identity =
+        body ? projects_identity(server, request->key, json_text_at(body, "projectId"), err) : NULL;
+    if (!identity)
+        return false;
+    struct store store = profiles_store(server, identity, "");
+    context_generate_id(&store);
+    if (!put_on_record(request, &store, "context.create", err))
+        return false;
+    struct task *task = task_new(server, request);
+    task->store = store;
+    task->note =
+        json_pack("{ss* ss}", "name", json_text_at(body, "name"), "key", key_name(request->key));
+    serial_run(server->profile_work, create, created, task);
+    return true;
+}
+
+static bool look(void *user, struct error *err) {
+    struct task *task = user;
+    for (size_t i = 0; i < json_array_size(task->identities); i++) {
+        TEXT_SET(task->store.identity, json_string_value(json_array_get(task->identities, i)));
+        task->note = context_describe(&task->store, err);
+        if (task->note || err->kind != ERR_NOT_FOUND)
+            return task->note != NULL;
+    }
+    return error_set(err, ERR_NOT_FOUND,
+                     "this key has no context \"%.80s\"; POST /v1/contexts makes one",
+                     task->request->params[0]);
+}
+
+static void looked(void *user, const struct error *failure) {
+    struct task *task = user;
+    if (failure)
+        finish(task, 0, NULL, failure);
+    else
+        task->on_found(task);
+}
+
+/* A generated id is unique. A chosen one, such as "default", is the key's own identity's. */
+static bool find(struct server *server, struct request *request, void (*on_found)(struct task *),
+                 struct error *err) {
+    const char *id = request->params[0];
+    const char *own = projects_identity(server, request->key, NULL, err);
+    struct task *task = task_new(server, request);
+    task->store = profiles_store(server, "", id);
+    task->on_found = on_found;
+    if (context_is_generated(id))
+        task->identities = projects_of_key(server, request->key);
+    else if (own && text_is_name(id))
+        task->identities = json_pack("[s]", own);
+    serial_run(server->profile_work, look, looked, task);
+    return true;
+}
+
+static void show(struct task *task) {
+    finish(task, 200, describe(task), NULL);
+}
+
+bool api_context_get(struct server *server, struct request *request, struct error *err) {
+    return find(server, request, show, err);
+}
+
+static void show_upload(struct task *task) {
+    finish(task, 200, describe_with_upload(task), NULL);
+}
+
+bool api_context_update(struct server *server, struct request *request, struct error *err) {
+    json_auto_t *body = http_read_json(request, NULL, err);
+    if (body && (!json_is_object(body) || json_object_size(body)))
+        return error_set(err, ERR_INVALID,
+                         "a context has nothing to set, so send no body; a session with persist: "
+                         "true, or `vitrine cookies import`, changes what it holds");
+    return body && find(server, request, show_upload, err);
+}
+
+static bool remove_files(void *user, struct error *err) {
+    return context_remove(&((struct task *)user)->store, err);
+}
+
+static void removed(void *user, const struct error *failure) {
+    struct task *task = user;
+    task->server->profile_edits--;
+    finish(task, 200, json_pack("{ss sb}", "id", task->store.context, "deleted", true), failure);
+}
+
+static void remove_once_free(void *user) {
+    struct task *task = user;
+    struct error err;
+    const struct live *holder =
+        profiles_holder(task->server, task->store.identity, task->store.context);
+    if (profiles_worth_waiting(holder, true, task->asked_steady_ms)) {
+        timer_start(task->retry, PROFILES_POLL_MS);
+        return;
+    }
+    if (holder)
+        error_set(&err, ERR_CONFLICT, "the session %s is writing this context; end it first",
+                  holder->host->id);
+    if (holder || !put_on_record(task->request, &task->store, "context.delete", &err)) {
+        finish(task, 0, NULL, &err);
+        return;
+    }
+    task->server->profile_edits++;
+    serial_run(task->server->profile_work, remove_files, removed, task);
+}
+
+/* Another's context may hold a login that a person made. */
+static void remove_own(struct task *task) {
+    const json_t *key = task->request->key;
+    if (key_role(key) != ROLE_ADMIN &&
+        !text_equals(json_text_at(task->note, "key"), key_name(key))) {
+        finish(task, 0, NULL,
+               &(struct error){ERR_DENIED, "this key did not create the context; delete it with "
+                                           "the key that did, or an admin's"});
+        return;
+    }
+    task->retry = timer_new(task->server->loop, remove_once_free, task);
+    remove_once_free(task);
+}
+
+bool api_context_delete(struct server *server, struct request *request, struct error *err) {
+    return find(server, request, remove_own, err);
+}

@@ -1,0 +1,15 @@
+/* A profile as a whole, which the API calls a context. One that was made through the API has a
+ * generated id and a note, context.json, beside its versions. Blocks. */
+#pragma once
+#include "profiles/store.h"
+
+void context_generate_id(struct store *store);
+bool context_is_generated(const char *id);
+bool context_check_exists(const struct store *store, struct error *err); /* else ERR_NOT_FOUND */
+
+/* Makes an empty profile. `note` may have a "name", which must
+ * be unique in the identity whatever its case. */
+bool context_create(const struct store *store, const json_t *note, struct error *err);
+/* Its note, with "createdAt" and "updatedAt". */
+json_t *context_describe(const struct store *store, struct error *err);
+bool context_remove(const struct store *store, struct error *err);
