@@ -101,6 +101,8 @@ static const struct sentence {
     {"secret.delete", NULL, NULL, "Deleted the secret {name} of {identity}"},
     {"profile.change", NULL, NULL,
      "Asked for a change of the profile {identity}/{context}: {reason}"},
+    {"context.create", NULL, NULL, "Created the context {identity}/{context}"},
+    {"context.delete", NULL, NULL, "Deleted the context {identity}/{context}"},
     {"cookies.export", NULL, NULL, "Exported the cookies of {identity}/{context}"},
     {"key.create", NULL, NULL, "Made the {role} key {name}, for {identities}"},
     {"key.revoke", NULL, NULL, "Revoked the key {name}"},

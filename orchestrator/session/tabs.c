@@ -292,6 +292,11 @@ const char *tabs_cdp_session(const struct tabs *tabs, int number) {
     return tab ? tab->session : NULL;
 }
 
+const char *tabs_target(const struct tabs *tabs, int number) {
+    const struct target *tab = find_tab(tabs, number);
+    return tab ? tab->id : NULL;
+}
+
 int tabs_with_dialog(const struct tabs *tabs) {
     const struct target *target;
     TAILQ_FOREACH (target, &tabs->targets, link)

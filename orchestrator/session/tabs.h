@@ -23,8 +23,9 @@ const char *tabs_session(const struct tabs *tabs, const char *target, size_t ind
 int tabs_shown(const struct tabs *tabs);
 size_t tabs_count(const struct tabs *tabs);
 const char *tabs_cdp_session(const struct tabs *tabs,
-                             int number);      /* NULL if there is no such tab */
-int tabs_with_dialog(const struct tabs *tabs); /* 0 if none has one */
+                             int number);                     /* NULL if there is no such tab */
+const char *tabs_target(const struct tabs *tabs, int number); /* its id, or NULL */
+int tabs_with_dialog(const struct tabs *tabs);                /* 0 if none has one */
 json_t *tabs_describe(const struct tabs *tabs, const json_t *target_infos); /* {tabs, dialog} */
 void tabs_show(struct tabs *tabs, int number);
 void tabs_open_beside(struct tabs *tabs, int number);       /* with the same cookies */
