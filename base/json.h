@@ -5,6 +5,12 @@
 #include <jansson.h>
 #include <stdint.h>
 
+static inline json_t *take_json(json_t **variable) {
+    json_t *taken = *variable;
+    *variable = NULL;
+    return taken;
+}
+
 json_t *json_at(const json_t *object, const char *path);
 const char *json_text_at(const json_t *object, const char *path); /* NULL if it is no string */
 const char *json_text_or(const json_t *object, const char *path, const char *fallback);

@@ -170,3 +170,17 @@ bool text_add_html(struct bytes *out, struct span text, struct error *err) {
     }
     return true;
 }
+
+void text_file_name(const char *name, char *out, size_t size) {
+    for (const char *at = name; *at; at++)
+        name = *at == '/' || *at == '\\' ? at + 1 : name;
+    struct span rest = span_of(name[strspn(name, ".")] ? name : "file");
+    size_t len = 0;
+    for (size_t step; (step = text_utf8_next(rest, NULL)) && len + step < size; len += step) {
+        memcpy(out + len, rest.data, step);
+        if ((unsigned char)out[len] < ' ')
+            out[len] = '_';
+        rest = span_from(rest, step);
+    }
+    out[len] = '\0';
+}

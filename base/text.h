@@ -27,6 +27,9 @@ bool text_is_name(const char *text);
 #define TEXT_NAME_SIZE 65
 #define TEXT_NAME_RULE "1 to 64 letters, digits, '.', '_' or '-', starting with a letter or digit"
 
+/* The last part of a file's name from a page or a client, as one safe name in a folder. */
+void text_file_name(const char *name, char *out, size_t size);
+
 /* Edit distance, ignoring case; a swap of neighbours counts once. Reads 64 bytes of each. */
 size_t text_distance(const char *a, const char *b);
 

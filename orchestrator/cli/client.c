@@ -136,9 +136,18 @@ bool client_stream(const struct client_request *request, struct error *err) {
     AUTO_FREE char *key_header = memory_format("Authorization: %s", server.authorization);
     AUTO_FREE char *url = memory_format("%s%s", server.url, request->path);
     AUTO_FREE char *accept = memory_format("Accept: %s", request->accept ? request->accept : "*/*");
-    struct curl_slist *headers = curl_slist_append(NULL, key_header);
-    headers =
-        curl_slist_append(curl_slist_append(headers, accept), "Content-Type: application/json");
+    struct curl_slist *headers = curl_slist_append(NULL, accept);
+    if (!request->without_key)
+        headers = curl_slist_append(headers, key_header);
+    curl_mime *form = request->upload ? curl_mime_init(curl) : NULL;
+    if (form) {
+        curl_mimepart *part = curl_mime_addpart(form);
+        curl_mime_name(part, "file");
+        curl_mime_filedata(part, request->upload);
+        curl_easy_setopt(curl, CURLOPT_MIMEPOST, form);
+    } else {
+        headers = curl_slist_append(headers, "Content-Type: application/json");
+    }
     struct exchange exchange = {request, curl, {.limit = 64 * KIB}, err, false};
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -156,6 +165,7 @@ bool client_stream(const struct client_request *request, struct error *err) {
     }
     bool ok = judge_answer(&exchange, curl_easy_perform(curl), server.url);
     curl_easy_cleanup(curl);
+    curl_mime_free(form);
     curl_slist_free_all(headers);
     bytes_clear(&exchange.refusal);
     return ok;
@@ -191,18 +201,24 @@ char *client_add_query(char *path, const json_t *query) {
     return path;
 }
 
-static bool collect(void *answer, struct span piece, struct error *err) {
+bool client_collect(void *answer, struct span piece, struct error *err) {
     return bytes_add(answer, piece, err);
 }
 
-json_t *client_send(const char *method, const char *path, struct span body, struct error *err) {
+json_t *client_fetch(struct client_request request, struct error *err) {
     AUTO_BYTES struct bytes answer = {.limit = ANSWER_LIMIT};
-    if (!client_stream(&(struct client_request){method, path, body, NULL, collect, &answer}, err))
+    request.sink = client_collect;
+    request.user = &answer;
+    if (!client_stream(&request, err))
         return NULL;
     json_t *parsed = json_read_document(bytes_span(&answer), err);
     if (!parsed)
         error_prefix(err, "the server's answer; check VITRINE_URL");
     return parsed;
+}
+
+json_t *client_send(const char *method, const char *path, struct span body, struct error *err) {
+    return client_fetch((struct client_request){.method = method, .path = path, .body = body}, err);
 }
 
 json_t *client_call(const char *method, const json_t *body, struct error *err, const char *path,
@@ -251,8 +267,11 @@ bool client_read_entries(const char *path, bool follow,
                          void (*on_entry)(void *user, struct span line, const json_t *entry),
                          void *user, struct error *err) {
     struct log_reader reader = {{.limit = 2 * ACTION_LINE_LIMIT}, on_entry, user};
-    struct client_request request = {"GET",      path,   {0}, follow ? "text/event-stream" : NULL,
-                                     read_lines, &reader};
+    struct client_request request = {.method = "GET",
+                                     .path = path,
+                                     .accept = follow ? "text/event-stream" : NULL,
+                                     .sink = read_lines,
+                                     .user = &reader};
     bool ok = client_stream(&request, err);
     bytes_clear(&reader.line);
     return ok;

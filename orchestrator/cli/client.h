@@ -11,6 +11,9 @@ struct client_request {
     /* Gets the body of a successful answer, piece by piece. */
     bool (*sink)(void *user, struct span piece, struct error *err);
     void *user;
+    const char
+        *upload; /* optional: a file to send as the multipart field "file", in place of `body` */
+    bool without_key;
 };
 
 struct client_server {
@@ -24,6 +27,9 @@ void client_server_clear(struct client_server *server); /* also after a failure 
 /* An error answer becomes `err`, with the server's message. */
 bool client_stream(const struct client_request *request, struct error *err);
 
+bool client_collect(void *bytes, struct span piece, struct error *err); /* a sink */
+json_t *client_fetch(struct client_request request,
+                     struct error *err); /* parses the answer; give it no sink */
 json_t *client_send(const char *method, const char *path, struct span body, struct error *err);
 
 /* `body` may be NULL. Each %s in the path is replaced by an argument, escaped. */

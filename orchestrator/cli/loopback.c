@@ -29,7 +29,7 @@ int loopback_listen(int *port, struct error *err) {
 
 /* Asks the kernel who owns the other end. One that has closed already has no owner, and no inode.
  */
-bool loopback_peer_is_us(int fd) {
+bool loopback_peer_is_us(int fd, bool or_root) {
     struct sockaddr_in ours = {0}, theirs = {0};
     AUTO_FD int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     if (kernel < 0 || getsockname(fd, (struct sockaddr *)&ours, &(socklen_t){sizeof ours}) < 0 ||
@@ -58,5 +58,5 @@ bool loopback_peer_is_us(int fd) {
     return send(kernel, &question, sizeof question, 0) == sizeof question &&
            recv(kernel, &answer, sizeof answer, 0) == sizeof answer &&
            answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.body.idiag_inode &&
-           (answer.body.idiag_uid == geteuid() || answer.body.idiag_uid == 0);
+           (answer.body.idiag_uid == geteuid() || (or_root && answer.body.idiag_uid == 0));
 }

@@ -34,7 +34,7 @@ static void viewer_came(void *user, int fd) {
     struct error err = {ERR_DENIED, "it is not of this user"};
     struct tunnel *tunnel = memory_new(sizeof *tunnel);
     tunnel->on_end = viewer_left;
-    if (loopback_peer_is_us(fd))
+    if (loopback_peer_is_us(fd, true)) /* the port has no password */
         tunnel->socket = websocket_dial(view->websockets, url, view->server.authorization,
                                         tunnel_socket_events(), tunnel, &err);
     tunnel_start(tunnel, view->loop, fd);

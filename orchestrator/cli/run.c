@@ -6,35 +6,67 @@
 #include "orchestrator/cli/sessions.h"
 #include "recorder/narrate.h"
 
+#include "base/stream.h"
+#include "orchestrator/cli/bridge.h"
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #define SHOWN_REFUSALS 10
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
+struct command_run {
+    pid_t child;
+    int status;
+    bool ended;
+};
+
 /* Signals are taken as events, so that the session is ended and sealed whatever stops the command.
  * The terminal sends its signals to the command itself; those from a process are passed on. */
-static int wait_for(pid_t child, const sigset_t *signals) {
-    int status = 0;
-    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
-        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-            info.si_code != SI_KERNEL)
-            kill(child, info.si_signo);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+static void on_signals(void *user, struct span data) {
+    struct command_run *run = user;
+    for (struct signalfd_siginfo info; data.len >= sizeof info && !run->ended;
+         data = span_from(data, sizeof info)) {
+        memcpy(&info, data.data, sizeof info);
+        if (info.ssi_signo == SIGCHLD)
+            run->ended = waitpid(run->child, &run->status, WNOHANG) != 0;
+        else if (info.ssi_signo != SIGPIPE && info.ssi_code != SI_KERNEL)
+            kill(run->child, (int)info.ssi_signo);
+    }
 }
 
-static int run_command(char **argv, const json_t *session) {
-    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+static void on_signals_end(void *user, bool failed) {
+    (void)failed;
+    struct command_run *run = user;
+    run->ended = waitpid(run->child, &run->status, 0) != 0;
+}
+
+/* A file that is on its way when the command ends still arrives. Takes `signal_fd`. */
+static int wait_for(pid_t child, int signal_fd, const struct bridge *bridge) {
+    static const struct stream_events events = {on_signals, NULL, on_signals_end, NULL};
+    struct command_run run = {.child = child};
+    struct stream *signals = stream_new(uv_default_loop(), signal_fd, &events, &run);
+    while (!run.ended || bridge->transfers)
+        uv_run(uv_default_loop(), UV_RUN_ONCE);
+    stream_close(signals);
+    uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+    return WIFSIGNALED(run.status) ? 128 + WTERMSIG(run.status) : WEXITSTATUS(run.status);
+}
+
+static int run_command(char **argv, const json_t *session, const struct bridge *bridge) {
+    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
     sigset_t signals, before;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT(numbers); i++)
         sigaddset(&signals, numbers[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
-    setenv("VITRINE_CDP_URL", json_text_or(session, "connectUrl", ""), 1);
+    AUTO_FD int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    setenv("VITRINE_CDP_URL",
+           bridge->connect_url ? bridge->connect_url : json_text_or(session, "connectUrl", ""), 1);
     setenv("VITRINE_SESSION_ID", json_text_or(session, "id", ""), 1);
     size_t count = 0, kept = 0;
     while (environ[count])
@@ -50,11 +82,11 @@ static int run_command(char **argv, const json_t *session) {
     posix_spawnattr_setsigmask(&attributes, &before);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t child = 0;
-    int cause = posix_spawnp(&child, argv[0], NULL, &attributes, argv, env);
+    int cause = signal_fd < 0 ? errno : posix_spawnp(&child, argv[0], NULL, &attributes, argv, env);
     posix_spawnattr_destroy(&attributes);
     if (cause)
         output_line(stderr, "vitrine run: cannot run %s: %s", argv[0], strerror(cause));
-    int status = !cause            ? wait_for(child, &signals)
+    int status = !cause            ? wait_for(child, take_fd(&signal_fd), bridge)
                  : cause == ENOENT ? EXIT_NOT_FOUND
                                    : EXIT_CANNOT_RUN;
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -80,7 +112,13 @@ static bool run(struct invocation *call, struct error *err) {
     if (!session)
         return false;
     const char *id = json_text_or(session, "id", "");
-    int status = run_command(call->args, session);
+    static struct bridge bridge; /* handles that point into it are left for the exit to end */
+    if (!flag_is_set(call, "no-bridge") &&
+        !bridge_start(&bridge, uv_default_loop(), session, err)) {
+        json_decref(sessions_cli_end(id, &(struct error){0}));
+        return false;
+    }
+    int status = run_command(call->args, session, &bridge);
     json_auto_t *ended = sessions_cli_end(id, err);
     json_auto_t *seen = json_object(), *ids = json_pack("[s]", id);
     bool ok = ended && client_read_log(id, 0, false, print_refusal, seen, err) &&
@@ -99,6 +137,7 @@ static bool run(struct invocation *call, struct error *err) {
 static const struct flag run_flags[] = {
     SESSION_FLAGS,
     {"export", "FILE", .help = "write the session's evidence bundle there afterwards"},
+    {"no-bridge", .help = "give the command the server's own URL, and carry no files across"},
     {0},
 };
 

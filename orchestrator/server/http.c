@@ -309,6 +309,10 @@ const char *http_query(const struct request *request, const char *name) {
     return json_string_value(json_object_get(request->query, name));
 }
 
+int http_socket(const struct request *request) {
+    return http_is_gone(request) ? -1 : stream_fd(connection_of(request)->stream);
+}
+
 bool http_is_gone(const struct request *request) {
     return !connection_of(request)->stream || connection_of(request)->read_ended;
 }
@@ -367,7 +371,7 @@ void http_end(struct request *request, bool whole) {
 
 int http_take_socket(struct request *request) {
     struct connection *connection = connection_of(request);
-    int fd = http_is_gone(request) ? -1 : fcntl(stream_fd(connection->stream), F_DUPFD_CLOEXEC, 0);
+    int fd = fcntl(http_socket(request), F_DUPFD_CLOEXEC, 0);
     request_clear(request);
     connection->answering = false;
     hang_up(connection, stream_close);

@@ -46,6 +46,8 @@ const char *http_query(const struct request *request, const char *name);
 /* The body as an object with these `fields`, or unchecked if NULL. No body is an empty object. */
 json_t *http_read_json(const struct request *request, const struct shape *fields,
                        struct error *err);
+
+int http_socket(const struct request *request); /* borrowed; -1 if the client has gone */
 bool http_is_gone(const struct request *request);
 
 const char *http_status_text(int status);

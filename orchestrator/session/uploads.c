@@ -26,14 +26,6 @@ struct upload {
     char staged_name[256];
 };
 
-/* The last part of its name, as one safe name in a folder. */
-static void safe_name(const char *name, char *out, size_t size) {
-    for (const char *at = name; *at; at++)
-        name = *at == '/' || *at == '\\' ? at + 1 : name;
-    json_auto_t *cut = json_clean_span(span_of(name), size - 4);
-    text_copy(out, size, name[strspn(name, ".")] ? json_string_value(cut) : "file");
-}
-
 static void offer(struct uploads *uploads, const char *as, const struct kept_file *file,
                   const char *path) {
     json_object_set_new(uploads->offered, as,
@@ -46,7 +38,7 @@ void uploads_offer_download(struct uploads *uploads, const struct kept_file *fil
     int downloads = sandbox_handle(uploads->session->sandbox, HANDLE_DOWNLOADS);
     char name[256];
     struct error err;
-    safe_name(file->name, name, sizeof name);
+    text_file_name(file->name, name, sizeof name);
     AUTO_FD int folder = file_make_folder(downloads, file->id, &err);
     if (folder < 0 || linkat(downloads, guid, folder, name, 0) < 0)
         return;
@@ -71,11 +63,12 @@ bool uploads_admit_paths(struct uploads *uploads, json_t *paths, struct error *e
         if (!file_rules_admit(session->policy, "uploads", json_text_at(file, "name"), 0, err))
             return false;
         if (!file)
-            return error_set(err, ERR_DENIED,
-                             "the browser cannot read your files; send the file to POST "
-                             "/v1/sessions/%s/uploads, "
-                             "then name it as " SANDBOX_TMP "/" STAGED "/NAME",
-                             json_text_at(session->terms, "session.id"));
+            return error_set(
+                err, ERR_DENIED,
+                "the browser cannot read your files; use `vitrine run`, or send the file to POST "
+                "/v1/sessions/%s/uploads, "
+                "then name it as " SANDBOX_TMP "/" STAGED "/NAME",
+                json_text_at(session->terms, "session.id"));
         json_string_set(path, json_text_at(file, "path"));
         json_array_append_new(files, json_pack("{ss ss}", "id", json_text_at(file, "id"), "name",
                                                json_text_at(file, "name")));
@@ -110,22 +103,24 @@ static bool find_part(struct upload *upload, int fd, int64_t *size, struct error
                             "send one whole file, with its name, as the multipart field \"file\""));
 }
 
-/* Under its id first, so that no page ever reads half a file. */
+/* In a folder named by its id, so that a later file of the same name does not change it. */
 static bool stage(struct upload *upload, struct error *err) {
     const struct kept_file *file = &upload->file;
-    AUTO_FD int folder = file_make_folder(
+    text_file_name(file->name, upload->staged_name, sizeof upload->staged_name);
+    AUTO_FD int all = file_make_folder(
         sandbox_handle(upload->uploads->session->sandbox, HANDLE_TMP), STAGED, err);
+    AUTO_FD int folder = all < 0 ? -1 : file_make_folder(all, file->id, err);
     AUTO_FD int from = folder < 0 ? -1 : file_open(SESSION_FOLDER_FD, file->path, O_RDONLY, err);
-    AUTO_FD int to = from < 0 ? -1 : file_open(folder, file->id, O_WRONLY | O_CREAT | O_EXCL, err);
+    AUTO_FD int to =
+        from < 0 ? -1 : file_open(folder, upload->staged_name, O_WRONLY | O_CREAT | O_EXCL, err);
     ssize_t n = to < 0 ? -1 : 1;
     while (n > 0)
         n = sendfile(to, from, NULL, 16 * MIB);
-    safe_name(file->name, upload->staged_name, sizeof upload->staged_name);
-    if (n == 0 && renameat(folder, file->id, folder, upload->staged_name) == 0)
+    if (n == 0)
         return true;
     error_set(err, ERR_LIMIT, "the sandbox has no room for it (%m); use a new session");
     if (to >= 0)
-        unlinkat(folder, file->id, 0);
+        unlinkat(folder, upload->staged_name, 0);
     return false;
 }
 
@@ -160,13 +155,16 @@ static void taken_in(void *user, const struct error *failure) {
     if (!failure && !file)
         failure = &unlogged;
     AUTO_FREE char *path = memory_format(SANDBOX_TMP "/" STAGED "/%s", upload->staged_name);
-    if (!failure)
-        offer(uploads, path, &upload->file, path);
-    if (failure)
+    AUTO_FREE char *own_path =
+        memory_format(SANDBOX_TMP "/" STAGED "/%s/%s", upload->file.id, upload->staged_name);
+    if (failure) {
         control_refuse(session->control, upload->note, failure);
-    else
+    } else {
+        offer(uploads, path, &upload->file, own_path);
+        offer(uploads, own_path, &upload->file, own_path);
         control_answer(session->control, upload->note,
                        json_pack("{sO ss}", "file", file, "browserPath", path));
+    }
     json_decref(upload->note);
     free(upload);
     session_step(session, SESSION_ENDING);

@@ -1,0 +1,91 @@
+#include "orchestrator/cli/transfer.h"
+
+#include "base/crypto.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/cli/client.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#define STAGED "/tmp/.uploads/"
+#define DOWNLOADED "/downloads/"
+#define MAX_NAMESAKES 1000
+
+static bool upload(const char *session, json_t *path, struct error *err) {
+    const char *local = json_string_value(path);
+    struct stat status;
+    if (!local || strlen(local) != json_string_length(path))
+        return error_set(err, ERR_INVALID, "files: each must be a path");
+    if (stat(local, &status) < 0 || access(local, R_OK) < 0)
+        return text_starts(local, STAGED) || text_starts(local, DOWNLOADED) ||
+               error_set(err, ERR_NOT_FOUND, "cannot read %.300s: %m", local);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, ERR_INVALID, "%.300s is not a file; name each file by itself", local);
+    AUTO_FREE char *route = client_path("/v1/sessions/%s/uploads", session);
+    json_auto_t *file = client_fetch(
+        (struct client_request){.method = "POST", .path = route, .upload = local}, err);
+    const char *name = strrchr(json_text_or(file, "browserPath", "/"), '/');
+    AUTO_FREE char *remote =
+        memory_format(STAGED "%s%s", json_text_or(file, "id", ""), name ? name : "");
+    return file && json_string_set(path, remote) == 0;
+}
+
+bool transfer_uploads(const char *session, json_t *paths, struct error *err) {
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        if (!upload(session, json_array_get(paths, i), err))
+            return false;
+    return true;
+}
+
+static bool write_piece(void *fd, struct span piece, struct error *err) {
+    return file_write_all(*(int *)fd, piece, err);
+}
+
+/* As a browser does: report.pdf, then report (1).pdf. */
+static json_t *give_name(int folder_fd, const char *folder, const char *draft, const char *wanted,
+                         struct error *err) {
+    char name[240];
+    text_file_name(wanted, name, sizeof name);
+    if (name[0] == '.')
+        name[0] = '_';
+    int stem = strrchr(name, '.') ? (int)(strrchr(name, '.') - name) : (int)strlen(name);
+    for (int i = 0; i < MAX_NAMESAKES; i++) {
+        AUTO_FREE char *next =
+            i ? memory_format("%.*s (%d)%s", stem, name, i, name + stem) : memory_text(name);
+        /* Network file systems lack the first, and FAT the second. */
+        if (renameat2(folder_fd, draft, folder_fd, next, RENAME_NOREPLACE) == 0 ||
+            (errno == EINVAL && linkat(folder_fd, draft, folder_fd, next, 0) == 0))
+            return json_sprintf("%s/%s", folder, next);
+        if (errno != EEXIST)
+            break;
+    }
+    error_set(err, ERR_SYSTEM, "cannot name it in %.300s: %m", folder);
+    return NULL;
+}
+
+json_t *transfer_download(const char *session, const char *file_id, const char *folder,
+                          const char *name, struct error *err) {
+    char draft[32] = ".vitrine-";
+    crypto_random_hex(draft + strlen(draft), 16);
+    if (!file_make_path(folder, err))
+        return NULL;
+    AUTO_FD int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int fd = folder_fd < 0
+                         ? -1
+                         : openat(folder_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        error_set(err, ERR_SYSTEM, "cannot write in %.300s: %m", folder);
+        return NULL;
+    }
+    AUTO_FREE char *route = client_path("/v1/sessions/%s/files/%s", session, file_id);
+    bool whole = client_stream(
+                     &(struct client_request){
+                         .method = "GET", .path = route, .sink = write_piece, .user = &fd},
+                     err) &&
+                 (close(take_fd(&fd)) == 0 || error_set(err, ERR_SYSTEM, "cannot write it: %m"));
+    json_t *path = whole ? give_name(folder_fd, folder, draft, name, err) : NULL;
+    unlinkat(folder_fd, draft, 0);
+    return path;
+}
