@@ -65,6 +65,8 @@ $(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/r
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
 	orchestrator/session/observer.js
 
+$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/operations_routes.o): docs/openapi.json
+
 include orchestrator/console/console.mk
 CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/console.o)
 $(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg)

@@ -1,3 +1,32 @@
+/* What monitoring and API tools read. */
+#include "base/embed.h"
+#include "base/memory.h"
+#include "base/version.h"
+#include "identity/policy.h"
+#include "orchestrator/server/address.h"
+#include "orchestrator/server/metrics.h"
 #include "orchestrator/server/route.h"
+#include "orchestrator/server/session_options.h"
 
-const struct route operations_routes[] = {{0}};
+EMBED_TEXT(openapi_document, "docs/openapi.json");
+
+/* The schemas of the two largest bodies come from the tables that check them. */
+static bool api_openapi(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    json_t *document = json_read_document(span_of(openapi_document), err);
+    if (!document)
+        return false;
+    AUTO_FREE char *base = address_base(request);
+    json_put(document, "servers", json_pack("[{ss}]", "url", base));
+    json_put(document, "info.version", json_string(VITRINE_VERSION));
+    json_put(document, "components.schemas.Policy", policy_schema());
+    json_put(document, "components.schemas.SessionOptions", session_options_schema());
+    http_reply_json(request, 200, document);
+    return true;
+}
+
+const struct route operations_routes[] = {
+    {"GET", "/metrics", STAFF, api_metrics, NULL},
+    {"GET", "/openapi.json", EVERYONE, api_openapi, NULL},
+    {0},
+};

@@ -18,6 +18,7 @@
 #include "orchestrator/server/sessions.h"
 #include "orchestrator/server/websocket.h"
 
+#include "orchestrator/server/metrics.h"
 #include "orchestrator/server/webhooks.h"
 #include <sys/resource.h>
 
@@ -110,6 +111,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     AUTO_FREE char *url = memory_format("http://%s\n", server->authority);
     server->websockets = websockets_new(server->loop, false, err);
     server->profile_work = serial_new(server->loop);
+    server->metrics = metrics_new();
     webhooks_start(server);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);

@@ -19,6 +19,8 @@ struct server {
     struct audit_log *audit;
     struct timer *retention;
     struct webhooks *webhooks;
+    struct metrics *metrics;
+    size_t queued; /* requests for a session that wait */
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;

@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/metrics.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/sealing.h"
@@ -85,6 +86,12 @@ void live_end(struct live *live, const char *reason, const char *message, const 
                                 json_clean(message), "key", key));
 }
 
+/* The fields by which the server's log is searched. */
+static json_t *about(const struct live *live, const char *event) {
+    return json_pack("{ss ss sO* sO*}", "event", event, "session", live->host->id, "identity",
+                     json_at(live->record, "identity"), "key", json_at(live->record, "key"));
+}
+
 static void save(struct live *live, catalog_done_fn *on_done) {
     bool sealed = json_bool_or(live->record, "sealed", false);
     catalog_run_unsynced(
@@ -100,7 +107,8 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     (void)rows;
     struct live *live = user;
     if (failure) /* the next start finds the sealed folder, and mends the row */
-        log_error("session %s: %s", live->host->id, failure->message);
+        log_event("error", about(live, "catalog.failure"), "session %s: %s", live->host->id,
+                  failure->message);
     LIST_REMOVE(live, link);
     announce(live, LIVE_FINISHED);
     hosts_free(live->host);
@@ -109,6 +117,7 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     json_decref(live->terms);
     json_decref(live->ending);
     json_decref(live->custody);
+    json_decref(live->counted);
     json_decref(live->attention);
     free(live);
 }
@@ -121,16 +130,23 @@ static void sealed(void *user, const json_t *session, const struct error *failur
     for (size_t i = 0; session && i < COUNT(outcome); i++)
         json_object_set(live->record, outcome[i], json_object_get(session, outcome[i]));
     if (failure) {
-        log_error("session %s could not be sealed, which the next start tries again: %s",
+        log_event("error", about(live, "seal.failure"),
+                  "session %s could not be sealed, which the next start tries again: %s",
                   live->host->id, failure->message);
         json_put(live->record, "status", json_string("ERROR"));
         json_put(live->record, "endReason", json_string("sealFailed"));
         json_put(live->record, "endMessage", json_clean(failure->message));
     } else {
-        log_info("session %s sealed: %s", live->host->id,
-                 json_text_or(live->record, "endReason", ""));
+        json_t *fields = about(live, "session.end");
+        json_object_set(fields, "status", json_at(live->record, "status"));
+        json_object_set(fields, "endReason", json_at(live->record, "endReason"));
+        json_object_set(fields, "usage", json_at(live->record, "usage"));
+        log_event("info", fields, "session %s sealed: %s", live->host->id,
+                  json_text_or(live->record, "endReason", ""));
     }
     search_index(live->sessions->server, live->record, session);
+    metrics_note_usage(live->sessions->server, live, json_at(live->record, "usage"));
+    metrics_session_ended(live->sessions->server, live->record);
     webhooks_session_ended(live->sessions->server, live->record);
     save(live, finished);
 }
@@ -140,7 +156,8 @@ static void profile_stored(struct live *live, int64_t version, const struct erro
     if (version)
         json_put(live->record, "context.savedVersion", json_integer(version));
     if (failure) {
-        log_error("session %s: its profile was not stored: %s", live->host->id, failure->message);
+        log_event("error", about(live, "profile.failure"),
+                  "session %s: its profile was not stored: %s", live->host->id, failure->message);
         json_put(live->record, "context.error", json_clean(failure->message));
     }
     json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
@@ -172,6 +189,8 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         json_put(live->record, "status", json_string("RUNNING"));
         json_put(live->record, "startedAt", json_string(clock_format(clock_wall_ms()).text));
         announce(live, LIVE_STARTED);
+        metrics_session_started(live->sessions->server, live->record);
+        log_event("info", about(live, "session.start"), "session %s started", live->host->id);
         save(live, NULL);
     } else if (text_equals(type, "answer")) {
         live->answer = note;
@@ -183,6 +202,8 @@ static void on_host_note(void *user, const char *type, json_t *note) {
     } else if (text_equals(type, "attention")) {
         json_decref(live->attention);
         live->attention = json_incref(note);
+    } else if (text_equals(type, "usage")) {
+        metrics_note_usage(live->sessions->server, live, json_at(note, "usage"));
     } else if (text_equals(type, "event")) {
         webhooks_session_event(live->sessions->server, live->record, note);
     } else if (text_equals(type, "ending") && !live->ending) {

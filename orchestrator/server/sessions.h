@@ -21,6 +21,7 @@ struct live {
     json_t *terms;     /* the "begin" note, until it is sent */
     json_t *ending;    /* for the log, if the host writes no end of its own */
     json_t *attention; /* the host's latest {holder, handoff, approvals} */
+    json_t *counted;   /* the usage that is in the metrics */
     int viewers;
     const json_t *answer;   /* during a LIVE_ANSWERED callback; NULL at any other */
     const char *end_reason; /* if the server asked for the end */

@@ -29,7 +29,7 @@ struct capture {
     struct timer *ack, *settle, *still;
     int64_t behind_since_ms; /* 0 while the recorder keeps up */
     struct bytes frame;      /* the newest */
-    int64_t frame_number;
+    int64_t frame_number, dropped;
     double page_width;
     int64_t still_seq, still_count, still_bytes;
     void (*on_stopped)(void *user);
@@ -39,10 +39,12 @@ struct capture {
 static void close_gap(struct capture *capture) {
     int64_t from_ms = capture->behind_since_ms;
     capture->behind_since_ms = 0;
-    if (from_ms)
-        session_log(capture->session, &(struct action){"system", NULL, "relay", "video.gap"},
-                    json_pack("{sI ss}", "fromMs", (json_int_t)from_ms, "reason",
-                              "the recorder fell behind, and frames were dropped"));
+    if (!from_ms)
+        return;
+    capture->dropped += 1 + (session_ms(capture->session) - from_ms) / FRAME_INTERVAL_MS;
+    session_log(capture->session, &(struct action){"system", NULL, "relay", "video.gap"},
+                json_pack("{sI ss}", "fromMs", (json_int_t)from_ms, "reason",
+                          "the recorder fell behind, and frames were dropped"));
 }
 
 /* The report does without a still that cannot be written. */
@@ -211,7 +213,12 @@ static void recorder_ready(void *user) {
     session_step(((struct capture *)user)->session, SESSION_LAUNCHING);
 }
 
+int64_t capture_dropped_frames(const struct capture *capture) {
+    return capture->dropped;
+}
+
 static void frame_skipped(void *user, int64_t ms) {
+    ((struct capture *)user)->dropped++;
     session_log(((struct capture *)user)->session,
                 &(struct action){"system", NULL, "relay", "video.gap"},
                 json_pack("{sI ss}", "fromMs", (json_int_t)ms, "reason", "a frame was unreadable"));

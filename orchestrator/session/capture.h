@@ -31,3 +31,5 @@ void capture_want_still(struct capture *capture, int64_t seq);
 struct capture_frame
 capture_frame(const struct capture *capture); /* the newest; good until the next */
 struct video_size capture_size(const struct capture *capture);
+/* Those that could not be decoded, and those that were due while the recorder was behind. */
+int64_t capture_dropped_frames(const struct capture *capture);

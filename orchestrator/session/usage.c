@@ -1,34 +1,74 @@
 #include "orchestrator/session/usage.h"
 
+#include "base/footprint.h"
 #include "base/memory.h"
+#include "orchestrator/session/capture.h"
+#include "orchestrator/session/control.h"
 #include "orchestrator/session/network.h"
+#include <math.h>
+
+#define BUSY_SAMPLE_MS 1000
+#define IDLE_SAMPLE_MS 5000
+#define IDLE_CPU_MS 20 /* between two samples */
 
 struct usage {
     struct session *session;
+    struct timer *next;
+    int64_t cpu_ms, peak_bytes;
 };
 
-json_t *usage_report(struct usage *usage) {
+/* Seconds are in 64ths, about the kernel's tick, which are written without a tail of digits. */
+static json_t *describe(const struct usage *usage) {
     const struct session *session = usage->session;
-    json_t *report = json_pack("{sI sI}", "durationMs", (json_int_t)session_ms(session), "commands",
-                               (json_int_t)session->command_count);
+    json_t *report = json_pack("{sI sI sf sI sI}", "durationMs", (json_int_t)session_ms(session),
+                               "commands", (json_int_t)session->command_count, "cpuSeconds",
+                               round((double)usage->cpu_ms * 64 / 1000) / 64, "peakMemoryBytes",
+                               (json_int_t)usage->peak_bytes, "droppedFrames",
+                               (json_int_t)capture_dropped_frames(session->capture));
     network_add_usage(session->network, report);
     return report;
 }
 
+/* The time of a process that is killed with its parent is counted nowhere, so the sum can fall. */
+static void measure(struct usage *usage) {
+    struct footprint now = footprint_of_tree(getpid());
+    usage->cpu_ms = now.cpu_ms > usage->cpu_ms ? now.cpu_ms : usage->cpu_ms;
+    usage->peak_bytes = now.memory_bytes > usage->peak_bytes ? now.memory_bytes : usage->peak_bytes;
+}
+
+static void sample(void *user) {
+    struct usage *usage = user;
+    int64_t before_ms = usage->cpu_ms;
+    measure(usage);
+    timer_start(usage->next,
+                usage->cpu_ms - before_ms > IDLE_CPU_MS ? BUSY_SAMPLE_MS : IDLE_SAMPLE_MS);
+    control_send(usage->session->control,
+                 json_pack("{ss so}", "type", "usage", "usage", describe(usage)));
+}
+
+json_t *usage_report(struct usage *usage) {
+    if (usage->session->state == SESSION_RUNNING)
+        measure(usage);
+    return describe(usage);
+}
+
 void usage_start(struct usage *usage) {
-    (void)usage;
+    timer_start(usage->next, BUSY_SAMPLE_MS);
 }
 
 void usage_stop(struct usage *usage) {
-    (void)usage;
+    timer_stop(usage->next);
+    measure(usage);
 }
 
 struct usage *usage_new(struct session *session) {
     struct usage *usage = memory_new(sizeof *usage);
     usage->session = session;
+    usage->next = timer_new(session->loop, sample, usage);
     return usage;
 }
 
 void usage_free(struct usage *usage) {
+    timer_free(usage->next);
     free(usage);
 }

@@ -1,0 +1,105 @@
+// The OpenAPI document, held against the tables of routes and against real replies.
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { Validator } from '@seriousme/openapi-schema-validator';
+import Ajv from 'ajv/dist/2020.js';
+import { bareTab } from '../support/clients.mjs';
+import { routes } from '../support/routes.mjs';
+import { Server, until } from '../support/server.mjs';
+
+const server = await Server.start();
+after(() => server.stop());
+const document = await server.api('GET', '/openapi.json');
+const operations = Object.entries(document.paths).flatMap(([path, item]) =>
+  Object.entries(item).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+);
+
+test('it is valid OpenAPI 3.1, for this server', async () => {
+  const validator = new Validator();
+  assert.deepEqual(await validator.validate(structuredClone(document)), { valid: true });
+  assert.equal(validator.version, '3.1');
+  assert.deepEqual(document.servers, [{ url: server.url }]);
+  assert.equal(new Set(operations.map(({ operationId }) => operationId)).size, operations.length);
+});
+
+test('it has every route with its roles, and no other', () => {
+  const line = (method, path, roles) => `${method} ${path.replace(/{\w+}/g, '*')} ${[...roles].sort()}`;
+  const described = operations.flatMap(({ method, path, 'x-roles': roles, 'x-websocket': socket }) => [
+    line(socket === true ? 'WS' : method, path, roles),
+    ...(socket?.['x-roles'] ? [line('WS', path, socket['x-roles'])] : []),
+  ]);
+  assert.deepEqual(described.sort(), routes.map(({ method, path, roles }) => line(method, path, roles)).sort());
+});
+
+// The document leaves room for later fields. Here, one that it lacks is a fault.
+const closed = JSON.parse(JSON.stringify(document), (_, value) =>
+  value?.properties && value.type ? { additionalProperties: false, ...value } : value,
+);
+delete closed.components.schemas.Policy.$schema;
+const ajv = new Ajv({ strict: false, formats: { 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ } });
+const untried = new Set(operations.filter((each) => each['x-websocket'] !== true).map((each) => each.operationId));
+
+function check(schema, value, what) {
+  assert.ok(ajv.validate({ ...schema, components: closed.components }, value), `${what}: ${JSON.stringify([ajv.errors, value])}`);
+}
+
+/** Calls an operation by its id, checks the body and the reply against it, and returns the reply. */
+async function call(name, { at = [], body, query = '', fails, ...options } = {}) {
+  const { path, method } = operations.find(({ operationId }) => operationId === name);
+  const { requestBody, responses } = closed.paths[path][method.toLowerCase()];
+  const values = [at].flat();
+  const response = await server.fetch(method, path.replace(/{\w+}/g, () => values.shift()) + query, { body, ...options });
+  const text = await response.text();
+  assert.equal(response.status in responses, !fails, `${name}: ${response.status} ${text}`);
+  if (body && requestBody.content['application/json']) check(requestBody.content['application/json'].schema, body, `the body of ${name}`);
+  const { content } = fails ? closed.components.responses.Error : responses[response.status];
+  const type = response.headers.get('content-type')?.split(';')[0];
+  assert.ok(content ? type in content : !text, `${name} answers ${type}`);
+  if (!fails) untried.delete(name);
+  if (type !== 'application/json') return text;
+  check(content[type].schema, JSON.parse(text), name);
+  return JSON.parse(text);
+}
+
+test('every operation answers as it says', async () => {
+  const form = (name, content) => {
+    const body = new FormData();
+    body.append('file', new Blob([content]), name);
+    return body;
+  };
+  const requests = [{ url: 'pay.test', action: 'approve' }];
+  const policy = { name: 'shop', profile: { persist: true }, recording: { retentionDays: 9 }, requests };
+  await call('putIdentity', { at: 'shop', body: policy });
+  await call('putSecret', { at: ['shop', 'pin'], body: { value: 'a long one' } });
+  await call('importCookies', { at: 'shop', body: [{ name: 'a', value: 'b', domain: 'a.test' }, { name: 'bad' }] });
+  await call('rollBack', { at: 'shop', body: { version: 1 } });
+  for (const query of ['?format=playwright', '?format=netscape']) await call('getCookies', { at: 'shop', query });
+
+  const { id, connectUrl } = await call('createSession', { body: { identity: 'shop', userMetadata: { job: 1 } } });
+  const file = await call('upload', { at: id, body: form('a.txt', 'text') });
+  await call('getFile', { at: [id, file.id] });
+  const client = await bareTab(connectUrl);
+  client.ask('Vitrine.requestHandoff', { reason: 'Help' });
+  client.ask('Page.navigate', { url: 'http://pay.test/' }, client.tab);
+  const approval = await until(async () => (await call('listApprovals'))[0], 'the approval');
+  for (const name of ['getSession', 'getScreen', 'getControl', 'listSessions']) await call(name, { at: id });
+  await call('decide', { at: approval.id, body: { decision: 'deny' } });
+  await call('control', { at: id, body: { action: 'take' } });
+  await call('getEvidence', { at: id, fails: true });
+  // MORE
+  await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
+  await call('export', { body: { ids: [id] } });
+  await call('hold', { at: id, body: { reason: 'A dispute' } });
+  await call('createKey', { body: { name: 'bot', role: 'agent' } });
+  for (const { operationId, method, path } of operations)
+    if (method === 'GET' && (untried.has(operationId) || operationId.endsWith('Session')) && !path.includes('{token}'))
+      await call(operationId, { at: path.includes('{name}') ? 'shop' : id });
+
+  for (const name of ['unhold', 'erase']) await call(name, { at: id, body: { reason: 'Settled' } });
+  await call('logIn', { at: 'shop', body: {} });
+  for (const name of ['signIn', 'signOut', 'rotateSigningKey', 'listSessions']) await call(name);
+  await call('revokeKey', { at: 'bot' });
+  await call('deleteSecret', { at: ['shop', 'pin'] });
+  await call('deleteIdentity', { at: 'shop' });
+  assert.deepEqual([...untried], []);
+});
