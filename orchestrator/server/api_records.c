@@ -45,7 +45,7 @@ bool api_actions(struct server *server, struct request *request, struct error *e
 }
 
 static bool send_logs(struct request *request, const json_t *record, struct error *err) {
-    if (!may_view(request, record, "log", err))
+    if (!send_output_has_room(request, err) || !may_view(request, record, "log", err))
         return false;
     AUTO_FD int fd = open_record(request, BAG_ACTIONS, O_RDONLY, err);
     json_auto_t *order = json_pack("{ss}", "id", request->params[0]);
@@ -59,7 +59,7 @@ bool api_logs(struct server *server, struct request *request, struct error *err)
 }
 
 static bool send_downloads(struct request *request, const json_t *record, struct error *err) {
-    if (!may_view(request, record, "downloads", err))
+    if (!send_output_has_room(request, err) || !may_view(request, record, "downloads", err))
         return false;
     AUTO_FD int folder = open_record(request, ".", O_RDONLY | O_DIRECTORY, err);
     json_auto_t *order = json_pack("{sO*}", "files", json_object_get(record, "files"));

@@ -15,6 +15,7 @@ struct output {
 static void step(struct output *output) {
     if (--output->awaited)
         return;
+    ((struct server *)output->request->owner)->conversions--;
     http_end(output->request, output->whole);
     free(output);
 }
@@ -68,6 +69,7 @@ bool send_output(struct request *request, const char *verb, const json_t *order,
         free(output);
         return false;
     }
+    server->conversions++;
     AUTO_FREE char *text = json_compact(order);
     output->stream = stream_new(server->loop, take_fd(&ours), &events, output);
     stream_write(output->stream, span_of(text));
@@ -75,4 +77,10 @@ bool send_output(struct request *request, const char *verb, const json_t *order,
     http_begin(request, 200, headers, -1,
                &(struct http_flow){on_client_drain, on_client_gone, output});
     return true;
+}
+
+bool send_output_has_room(const struct request *request, struct error *err) {
+    return ((struct server *)request->owner)->conversions < SEND_OUTPUT_MAX_CHILDREN ||
+           error_set(err, ERR_LIMIT, "the server is sending %d logs and archives; try again",
+                     SEND_OUTPUT_MAX_CHILDREN);
 }

@@ -24,6 +24,7 @@ struct server {
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;
+    size_t conversions; /* children that stream logs and archives; send_output.h */
     struct websockets *websockets;
     char *protocol; /* protocol.h; NULL until it is first asked for */
     int port;

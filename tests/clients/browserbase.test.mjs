@@ -23,7 +23,7 @@ const site = await startSite({
     const name = encodeURIComponent(query.get('name'));
     response.setHeader('content-type', 'text/plain');
     response.setHeader('content-disposition', `attachment; filename*=UTF-8''${name}`);
-    return query.get('text');
+    return query.get('text').repeat(query.get('times') ?? 1);
   },
 });
 const at = (path) => site.url('shop.test', path);
@@ -297,6 +297,21 @@ test("a context is a further profile of the key's identity", async (t) => {
   await refused(bb.sessions.create(using(true)), 404, /no context/);
   const types = (await audit()).filter((each) => each.context === id).map((each) => each.type);
   assert.deepEqual(types, ['context.create', 'context.delete']);
+});
+
+test('at most 32 archives are sent at once, and clients that leave make room', async (t) => {
+  const { session, page } = await open(t, {});
+  await page.goto(at('/'));
+  await page.evaluate(`void (location = '/file?name=large.txt&text=tea&times=10000000')`);
+  await until(async () => (await server.log(session.id, 'download')).length, 'the download');
+  const unread = [];
+  while (unread.length < 32)
+    unread.push(await server.fetch('GET', `/v1/sessions/${session.id}/downloads`));
+  const status = async () =>
+    (await server.request('GET', `/v1/sessions/${session.id}/logs`)).status;
+  assert.equal(await status(), 429);
+  for (const { body } of unread) await body.cancel();
+  await until(async () => (await status()) === 200, 'room');
 });
 
 test('a full identity is retried until there is room', async (t) => {
