@@ -5,6 +5,7 @@
 #               and other people's clients (test-clients)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory
+# make install  or `make deb`; see orchestrator/deploy/install.mk
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)

@@ -10,15 +10,17 @@
 #include "recorder/action_log.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 
 #define ANSWER_LIMIT (64 * MIB)
 
+/* No link is followed, since root may be reading the folder of the service's user. */
 static char *read_data_file(const char *name) {
     AUTO_FREE char *folder = settings_data_folder();
-    AUTO_FREE char *path = memory_format("%s/%s", folder ? folder : "", name);
+    AUTO_FD int folder_fd = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     AUTO_BYTES struct bytes text = {.limit = 4 * KIB};
     struct error err;
-    if (!folder || !file_read_path(path, &text, &err))
+    if (folder_fd < 0 || !file_read(folder_fd, name, &text, &err))
         return NULL;
     struct span line = span_trim(bytes_span(&text));
     return memory_format("%.*s", (int)line.len, line.data);

@@ -86,7 +86,10 @@ test('every operation answers as it says', async () => {
   await call('decide', { at: approval.id, body: { decision: 'deny' } });
   await call('control', { at: id, body: { action: 'take' } });
   await call('getEvidence', { at: id, fails: true });
-  // MORE
+  await call('getDebugUrls', { at: id });
+const context = await call('createContext', { body: { projectId: 'shop' } });
+for (const name of ['getContext', 'updateContext', 'deleteContext']) await call(name, { at: context.id });
+// MORE
   await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
   await call('export', { body: { ids: [id] } });
   await call('hold', { at: id, body: { reason: 'A dispute' } });
