@@ -79,6 +79,7 @@ static void attempt(void *user) {
                                                 json_text_at(terms, "session.context.id"));
     bool writes = json_bool_or(terms, "session.context.persist", false);
     if (server->profile_edits || profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
+        server->queued++;
         timer_start(start->retry, PROFILES_POLL_MS);
         return;
     }
@@ -91,12 +92,18 @@ static void attempt(void *user) {
         finish(start, &err);
 }
 
+static void attempt_again(void *user) {
+    struct start *start = user;
+    ((struct server *)start->request->owner)->queued--;
+    attempt(start);
+}
+
 void starting_begin(struct request *request, json_t *options, enum admit_as as,
                     bool (*on_running)(struct live *live, struct request *request,
                                        struct error *err)) {
     struct start *start = memory_new(sizeof *start);
     *start = (struct start){request, json_incref(options), as, NULL, clock_steady_ms(), on_running};
-    start->retry = timer_new(((struct server *)request->owner)->loop, attempt, start);
+    start->retry = timer_new(((struct server *)request->owner)->loop, attempt_again, start);
     struct error err;
     if (settle(request, options, &err))
         attempt(start);
