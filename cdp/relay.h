@@ -41,6 +41,8 @@ struct cdp_client_events {
     void (*on_ready)(void *user, const struct error *failure);
     /* One whole message. Must not free the client. */
     void (*on_message)(void *user, const struct span *parts, size_t count);
+    /* For a client of one page, which has closed or been evicted. Must not free the client. */
+    void (*on_page_gone)(void *user);
 };
 
 /* Keeps all three arguments. */
@@ -56,9 +58,10 @@ void cdp_relay_hold(struct cdp_relay *relay, bool held);
 /* Detaches every client from a target that has turned out to be one of the browser's own pages. */
 void cdp_relay_evict(struct cdp_relay *relay, const char *target);
 
-/* NULL if the browser has gone. Keeps `events` and `user`. */
-struct cdp_client *cdp_client_new(struct cdp_relay *relay, const struct cdp_client_events *events,
-                                  void *user);
+/* NULL if the browser has gone. Keeps `events` and `user`. With a `page`, the client sees the
+ * session on that target as the root. */
+struct cdp_client *cdp_client_new(struct cdp_relay *relay, const char *page,
+                                  const struct cdp_client_events *events, void *user);
 void cdp_client_feed(struct cdp_client *client, struct span piece, bool last);
 /* Sends an event of Vitrine's own on one of the client's sessions. Borrows `params`. */
 void cdp_client_notify(struct cdp_client *client, const char *session, const char *method,

@@ -40,6 +40,15 @@ static bool read_authority(struct span text, struct url *url, struct host *host)
     return url->host.len && host_parse(url->host, host, &err);
 }
 
+bool address_is_public_origin(const struct server *server, const char *origin) {
+    struct url ours, theirs;
+    struct host our_host, their_host;
+    return read_authority(json_span(json_at(server->settings, "publicUrl")), &ours, &our_host) &&
+           read_authority(span_of(origin), &theirs, &their_host) &&
+           text_equals(our_host.name, their_host.name) && url_port(&ours) == url_port(&theirs) &&
+           ours.scheme.len == theirs.scheme.len;
+}
+
 static char *write_base(bool secure, const struct host *host, int port, struct span prefix) {
     return memory_format("%s://%s%.*s", secure ? "https" : "http", host_format(host, port).text,
                          (int)prefix.len, prefix.len ? prefix.data : "");

@@ -12,5 +12,7 @@ char *address_public(const struct server *server);
  * The caller frees it. */
 char *address_base(const struct request *request);
 
+bool address_is_public_origin(const struct server *server, const char *origin); /* publicUrl's */
+
 /* Empty, or up to 200 characters of segments that need no escaping and are not . or .. */
 bool address_is_prefix(struct span path);

@@ -1,10 +1,9 @@
 #include "orchestrator/server/connect.h"
 
 #include "base/memory.h"
-#include "base/shape.h"
 #include "base/text.h"
 #include "orchestrator/server/address.h"
-#include "orchestrator/server/sessions.h"
+#include "orchestrator/server/connect_options.h"
 #include "orchestrator/server/starting.h"
 #include "orchestrator/server/websocket.h"
 
@@ -43,20 +42,33 @@ json_t *connect_page_url(const struct request *request, const char *id, const ch
                : NULL;
 }
 
+json_t *connect_devtools_url(const json_t *page_url) {
+    const char *url = json_string_value(page_url), *rest = url ? strstr(url, "://") : NULL;
+    return rest ? json_sprintf("devtools://devtools/bundled/inspector.html?%.*s=%s",
+                               (int)(rest - url), url, rest + strlen("://"))
+                : NULL;
+}
+
+void connect_reply_refusal(struct request *request, int close_code, const char *reason) {
+    struct error err;
+    error_set(&err,
+              close_code == WEBSOCKET_BUSY     ? ERR_LIMIT
+              : close_code == WEBSOCKET_POLICY ? ERR_NOT_FOUND
+                                               : ERR_CONFLICT,
+              "cannot join the session: %s", reason);
+    http_reply_error(request, &err);
+}
+
 static void link_free(struct link *link) {
     live_cancel_wait(link->waiter);
     free(link);
 }
 
 static void close_client(struct link *link) {
-    if (link->socket) {
+    if (link->socket)
         websocket_close(link->socket, link->close_code, link->close_reason);
-    } else {
-        struct error err;
-        error_set(&err, link->close_code == WEBSOCKET_BUSY ? ERR_LIMIT : ERR_CONFLICT,
-                  "cannot join the session: %s", link->close_reason);
-        http_reply_error(link->request, &err);
-    }
+    else
+        connect_reply_refusal(link->request, link->close_code, link->close_reason);
     link_free(link);
 }
 
@@ -136,7 +148,7 @@ static void on_session_finished(void *user, struct live *live) {
         websocket_hold(link->socket, false); /* the rest of what the host sent is still to come */
 }
 
-static bool join(struct live *live, struct request *request, struct error *err) {
+static bool join(struct live *live, struct request *request, const char *page, struct error *err) {
     static const struct channel_events events = {on_host_note, on_host_data, on_host_drain,
                                                  on_host_gone};
     struct server *server = request->owner;
@@ -150,42 +162,60 @@ static bool join(struct live *live, struct request *request, struct error *err) 
                           .close_reason = "the session's host stopped, or this client fell behind"};
     link->channel = channel_new(server->loop, fd, &events, link);
     link->waiter = live_wait(live, LIVE_FINISHED, on_session_finished, link);
-    channel_send_note(link->channel,
-                      json_pack("{ss sO}", "type", "client", "key", json_at(live->record, "key")));
+    channel_send_note(link->channel, json_pack("{ss sO ss*}", "type", "client", "key",
+                                               json_at(live->record, "key"), "page", page));
     return true;
 }
 
-bool connect_to_session(struct server *server, struct request *request, struct error *err) {
-    const char *token = request->params[0], *dash = strrchr(token, '-');
+static bool join_browser(struct live *live, struct request *request, struct error *err) {
+    return join(live, request, NULL, err);
+}
+
+struct live *connect_find_session(const struct server *server, const char *token,
+                                  struct error *err) {
+    const char *dash = strrchr(token, '-');
     char id[SESSION_ID_SIZE];
     span_copy((struct span){token, dash ? (size_t)(dash - token) : 0}, id, sizeof id);
     AUTO_FREE char *expected = token_for(server, id);
-    if (!crypto_text_equals(expected, token))
-        return error_set(err, ERR_UNAUTHORIZED,
-                         "this is not a connect URL of this server; use a session's connectUrl");
+    if (!crypto_text_equals(expected, token)) {
+        error_set(err, ERR_UNAUTHORIZED,
+                  "this is not a connect URL of this server; use a session's connectUrl");
+        return NULL;
+    }
     struct live *live = sessions_find(server->sessions, id);
-    if (!live || !live_is_running(live))
-        return error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
-    return websocket_check_request(request, err) && join(live, request, err);
+    if (live && live_is_running(live))
+        return live;
+    error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
+    return NULL;
+}
+
+bool connect_to_session(struct server *server, struct request *request, struct error *err) {
+    struct live *live = connect_find_session(server, request->params[0], err);
+    return live && websocket_check_request(request, err) && join_browser(live, request, err);
+}
+
+bool connect_to_page(struct server *server, struct request *request, struct error *err) {
+    struct live *live = connect_find_session(server, request->params[0], err);
+    if (live && !text_is_name(request->params[1]))
+        return error_set(err, ERR_NOT_FOUND, "this is no page's id; /json/list has them");
+    return live && websocket_check_request(request, err) &&
+           join(live, request, request->params[1], err);
 }
 
 bool connect_to_new_session(struct server *server, struct request *request, struct error *err) {
-    static const char *const flags[] = {"true", "false", NULL};
-    static const struct shape fields[] = {
-        {.key = "apiKey", .type = SHAPE_TEXT},
-        {.key = "token", .type = SHAPE_TEXT},
-        {.key = "identity", .type = SHAPE_TEXT},
-        {.key = "persist", .type = SHAPE_TEXT, .choices = flags},
-        {0},
-    };
-    if (!websocket_check_request(request, err) ||
-        !shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, request->query, err))
-        return false;
-    json_auto_t *options = json_pack("{ss*}", "identity", http_query(request, "identity"));
-    if (http_query(request, "persist"))
-        json_put(options, "browserSettings.context.persist",
-                 json_boolean(text_equals(http_query(request, "persist"), "true")));
     (void)server;
-    starting_begin(request, options, ADMIT_AGENT, join);
-    return true;
+    json_auto_t *options =
+        websocket_check_request(request, err) ? connect_options(request->query, err) : NULL;
+    if (options)
+        starting_begin(request, options, ADMIT_AGENT, join_browser);
+    return options != NULL;
+}
+
+bool connect_refuse_playwright(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)request;
+    return error_set(
+        err, ERR_INVALID,
+        "Vitrine speaks CDP, and not Playwright's own protocol; leave out /playwright, "
+        "and call chromium.connectOverCDP in place of connect");
 }

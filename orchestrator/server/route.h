@@ -6,6 +6,8 @@
 #define NO_KEY 0x100 /* the health checks, and a connect URL, whose token is its key */
 /* For what holds nothing, or needs a header that no page may send to another origin. */
 #define ANY_ORIGIN 0x200
+#define KEY_IN_URL 0x400      /* besides WebSockets, for clients that can send it no other way */
+#define DEVTOOLS_ORIGIN 0x800 /* Chrome's front end may open it; only where a token is checked */
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
 #define OPERATORS (ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/host.h"
+#include "orchestrator/server/address.h"
 #include "orchestrator/server/api_keys.h"
 #include "orchestrator/server/api_operators.h"
 #include "orchestrator/server/api_profiles.h"
@@ -39,9 +40,13 @@ static const struct route routes[] = {
     {"GET", "/v1/sentences", EVERYONE, api_sentences, NULL},
     {"GET", "/healthz", NO_KEY, api_health, NULL},
     {"GET", "/readyz", NO_KEY, api_ready, NULL},
-    {"WS", "/devtools/browser/*", NO_KEY, connect_to_session, NULL},
+    {"WS", "/devtools/browser/*", NO_KEY | DEVTOOLS_ORIGIN, connect_to_session, NULL},
+    {"WS", "/devtools/browser/*/devtools/page/*", NO_KEY | DEVTOOLS_ORIGIN, connect_to_page, NULL},
     {"WS", "/connect", DRIVERS, connect_to_new_session, NULL},
     {"WS", "/chromium", DRIVERS, connect_to_new_session, NULL},
+    {"WS", "/chrome", DRIVERS, connect_to_new_session, NULL},
+    {"WS", "/chromium/playwright", DRIVERS, connect_refuse_playwright, NULL},
+    {"WS", "/chrome/playwright", DRIVERS, connect_refuse_playwright, NULL},
     {"WS", "", DRIVERS, connect_to_new_session, NULL},
     {"POST", "/v1/sessions", DRIVERS, api_session_create, NULL},
     {"GET", "/v1/sessions", EVERYONE, api_sessions_list, NULL},
@@ -128,13 +133,14 @@ static bool find_route(struct request *request, struct error *err) {
     return browserbase_explain_gap(request->path, err);
 }
 
-static const char *presented_key(const struct request *request) {
+const char *routes_presented_key(const struct request *request) {
     const char *authorization = http_header(request, "authorization");
     if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
         return authorization + 7;
     if (http_header(request, "x-bb-api-key"))
         return http_header(request, "x-bb-api-key");
-    if (!request->is_websocket) /* URLs end up in logs, so only where clients have no other way */
+    /* URLs end up in logs, so only where clients have no other way. */
+    if (!request->is_websocket && !(request->route && request->route->roles & KEY_IN_URL))
         return NULL;
     return http_query(request, "apiKey") ? http_query(request, "apiKey")
                                          : http_query(request, "token");
@@ -142,7 +148,7 @@ static const char *presented_key(const struct request *request) {
 
 /* Browsers say which page sends a request, and a page cannot change that. The server's own address
  * passes, because some WebSocket libraries send it; its name does not, because a page can point a
- * name of its own at this machine. */
+ * name of its own at this machine, unless it is that of publicUrl. */
 static bool check_origin(const struct request *request, struct error *err) {
     const char *origin = http_header(request, "origin");
     const char *site = http_header(request, "sec-fetch-site");
@@ -152,11 +158,12 @@ static bool check_origin(const struct request *request, struct error *err) {
     bool own = url.scheme.data && host_parse(url.host, &host, &no_host) &&
                (host.is_address || text_equals(host.name, "localhost")) &&
                text_equals(url.host.data, http_header(request, "host"));
-    if ((!origin || own) && !text_equals(site, "cross-site") && !text_equals(site, "same-site"))
+    if ((!origin || own || address_is_public_origin(request->owner, origin)) &&
+        !text_equals(site, "cross-site") && !text_equals(site, "same-site"))
         return true;
     bool like_console = text_equals(site, "same-origin") ||
                         text_equals(url.host.data, http_header(request, "host"));
-    if (like_console && !request->is_websocket && !presented_key(request))
+    if (like_console && !request->is_websocket && !routes_presented_key(request))
         return error_set(err, ERR_UNAUTHORIZED, "the sign-in has ended; sign in again");
     return error_set(err, ERR_DENIED,
                      "web pages may not use this server; connect from a program, without an Origin "
@@ -176,9 +183,11 @@ static bool check_access(const struct request *request, struct error *err) {
 static bool on_head(struct request *request, struct error *err) {
     bool found = find_route(request, err);
     unsigned roles = found ? request->route->roles : 0;
-    const char *text = presented_key(request);
+    const char *text = routes_presented_key(request);
     json_t *signed_in = text || roles & NO_KEY ? NULL : sign_in_key(request);
-    if (!signed_in && !(roles & ANY_ORIGIN) && !check_origin(request, err))
+    bool is_devtools = roles & DEVTOOLS_ORIGIN &&
+                       text_equals(http_header(request, "origin"), "devtools://devtools");
+    if (!signed_in && !is_devtools && !(roles & ANY_ORIGIN) && !check_origin(request, err))
         return false;
     if (roles & NO_KEY)
         return true;
@@ -187,7 +196,9 @@ static bool on_head(struct request *request, struct error *err) {
         return error_set(err, ERR_UNAUTHORIZED,
                          "%s; send one as %s. The first is admin.key in the server's data folder",
                          text ? "the API key is not valid" : "an API key is needed",
-                         request->is_websocket ? "?apiKey=KEY" : "\"Authorization: Bearer KEY\"");
+                         request->is_websocket || roles & KEY_IN_URL
+                             ? "?apiKey=KEY"
+                             : "\"Authorization: Bearer KEY\"");
     return found && check_access(request, err) &&
            (!request->route->prepare || request->route->prepare(request->owner, request, err));
 }

@@ -4,3 +4,5 @@
 #include "orchestrator/server/http.h"
 
 const struct http_events *routes_events(void); /* the requests' owner is the server */
+/* The key or token in a header, or in the URL if the route allows that; else NULL. */
+const char *routes_presented_key(const struct request *request);

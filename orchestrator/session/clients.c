@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "identity/policy.h"
 #include "orchestrator/session/approvals.h"
+#include "orchestrator/session/errands.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 
@@ -22,13 +23,14 @@ struct clients {
     int last_number;
     int64_t active_steady_ms;
     struct timer *idle, *reconnect, *sweep;
-    bool closed_cleanly; /* the last to leave */
+    bool has_had_client;
+    bool closed_cleanly, was_for_page; /* the last to leave */
 };
 
 size_t clients_count(const struct clients *clients) {
     size_t count = 0;
     for (size_t i = 0; i < CLIENTS_MAX; i++)
-        count += clients->slots[i] != NULL;
+        count += clients->slots[i] && clients->slots[i]->counts;
     return count;
 }
 
@@ -37,9 +39,12 @@ static void log_client(struct client *client, const char *type, const char *how)
                 json_pack("{si ss*}", "client", client->number, "how", how));
 }
 
+static json_t *closing_note(enum close_code code, const char *reason) {
+    return json_pack("{ss si ss}", "type", "close", "code", code, "reason", reason);
+}
+
 static void close_channel(struct channel *channel, enum close_code code, const char *reason) {
-    channel_send_note(channel,
-                      json_pack("{ss si ss}", "type", "close", "code", code, "reason", reason));
+    channel_send_note(channel, closing_note(code, reason));
     channel_finish(channel);
 }
 
@@ -48,6 +53,7 @@ static void forget(struct client *client, bool clean) {
         if (client->clients->slots[i] == client)
             client->clients->slots[i] = NULL;
     cdp_client_free(client->cdp, clean);
+    json_decref(client->errand);
     free(client);
 }
 
@@ -55,15 +61,16 @@ static bool outlives_clients(const struct session *session) {
     return json_bool_or(session->terms, "session.keepAlive", false);
 }
 
-/* Not while a person has control: their work would end with the agent's patience. */
+/* Not while a person has control: their work would end with the agent's patience. A client of
+ * single pages often closes one socket before it opens the next. */
 static void check_deserted(struct clients *clients) {
     struct session *session = clients->session;
-    if (clients_count(clients) || !clients->last_number || takeover_holder(session->takeover))
+    if (clients_count(clients) || !clients->has_had_client || takeover_holder(session->takeover))
         return;
     tabs_dismiss_dialogs(session->tabs);
     if (outlives_clients(session) || session->state != SESSION_RUNNING)
         return;
-    if (clients->closed_cleanly)
+    if (clients->closed_cleanly && !clients->was_for_page)
         session_end(session, "clientClosed", NULL, NULL);
     else
         timer_start(clients->reconnect, RECONNECT_MS);
@@ -72,10 +79,15 @@ static void check_deserted(struct clients *clients) {
 static void leave(struct client *client, const char *how) {
     struct clients *clients = client->clients;
     struct session *session = clients->session;
-    bool ends = clients_count(clients) == 1 && !outlives_clients(session);
-    clients->closed_cleanly = text_equals(how, "closed");
     client->channel = NULL;
     log_client(client, "client.disconnect", how);
+    if (!client->counts) {
+        forget(client, false);
+        return;
+    }
+    bool ends = clients_count(clients) == 1 && !outlives_clients(session);
+    clients->closed_cleanly = text_equals(how, "closed") || text_equals(how, "pageClosed");
+    clients->was_for_page = client->is_for_page;
     takeover_client_left(session->takeover, client->cdp);
     /* Tabs that are about to go with the browser stay for the video's last picture. */
     forget(client, clients->closed_cleanly && !ends && !takeover_holder(session->takeover));
@@ -100,34 +112,68 @@ void clients_update_flow(struct clients *clients) {
             update_flow(clients->slots[i]);
 }
 
-static void on_message(void *user, const struct span *parts, size_t count) {
-    struct client *client = user;
-    if (!client->channel) /* it is leaving */
-        return;
-    client->overflowed = client->overflowed || channel_queued(client->channel) > MAX_QUEUE;
-    if (client->overflowed) {
-        timer_ensure(client->clients->sweep, 0); /* the relay is still using the client */
-        return;
-    }
-    channel_send_data(client->channel, parts, count, true);
-    update_flow(client);
+/* Sends `last_note`, which it takes, and has the client leave once the relay is done with it. */
+static void dismiss(struct client *client, const char *how, json_t *last_note) {
+    if (last_note)
+        channel_send_note(client->channel, last_note);
+    client->leaving = how;
+    timer_ensure(client->clients->sweep, 0);
 }
 
 static void sweep(void *user) {
     struct clients *clients = user;
     for (size_t i = 0; i < CLIENTS_MAX; i++) {
-        if (clients->slots[i] && clients->slots[i]->overflowed) {
-            channel_close(clients->slots[i]->channel);
-            leave(clients->slots[i], "stalled");
-        }
+        struct client *client = clients->slots[i];
+        if (!client || !client->leaving)
+            continue;
+        (text_equals(client->leaving, "stalled") ? channel_close : channel_finish)(client->channel);
+        leave(client, client->leaving);
     }
 }
 
+static void on_message(void *user, const struct span *parts, size_t count) {
+    struct client *client = user;
+    if (!client->channel || client->leaving)
+        return;
+    if (client->errand) {
+        json_t *answer = errand_answer(client->clients->session, client->errand, parts, count);
+        if (answer)
+            dismiss(client, "answered", answer);
+    } else if (channel_queued(client->channel) > MAX_QUEUE) {
+        dismiss(client, "stalled", NULL);
+    } else {
+        channel_send_data(client->channel, parts, count, true);
+        update_flow(client);
+    }
+}
+
+/* When the session ends, its pages go first, and its own reason is the one to give. */
+static void on_page_gone(void *user) {
+    struct client *client = user;
+    if (!client->leaving && client->clients->session->state == SESSION_RUNNING)
+        dismiss(client, "pageClosed", closing_note(CLOSE_NORMAL, "pageClosed"));
+}
+
+static void count_in(struct client *client) {
+    client->counts = client->clients->has_had_client = true;
+    timer_stop(client->clients->reconnect);
+}
+
+/* If the browser has gone, the session's end closes the channel. */
 static void on_ready(void *user, const struct error *failure) {
     struct client *client = user;
-    client->accepted = !failure; /* if not, the browser has gone, and the end closes the channel */
-    if (client->accepted && client->clients->session->state == SESSION_RUNNING)
+    client->accepted = !failure;
+    if (client->clients->session->state != SESSION_RUNNING)
+        return;
+    if (failure) {
+        if (failure->kind == ERR_NOT_FOUND)
+            dismiss(client, "noSuchPage", closing_note(CLOSE_POLICY, failure->message));
+    } else if (client->errand) {
+        errand_run(client->errand, client->cdp);
+    } else {
+        count_in(client);
         channel_send_note(client->channel, json_pack("{ss}", "type", "accepted"));
+    }
 }
 
 static void on_data(void *user, struct span piece, bool last) {
@@ -151,9 +197,14 @@ static void on_dropped(void *user) {
     leave(user, "dropped");
 }
 
+static const char *find_page(const struct session *session, const char *page) {
+    const char *shown = text_equals(page, "current") ? tabs_target(session->tabs, 0) : NULL;
+    return shown ? shown : page;
+}
+
 void clients_accept(struct clients *clients, struct channel *channel, const json_t *greeting) {
     static const struct channel_events channel_events = {on_note, on_data, update_flow, on_dropped};
-    static const struct cdp_client_events cdp_events = {on_ready, on_message};
+    static const struct cdp_client_events cdp_events = {on_ready, on_message, on_page_gone};
     struct session *session = clients->session;
     size_t slot = 0;
     while (slot < CLIENTS_MAX && clients->slots[slot])
@@ -163,8 +214,9 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
         return;
     }
     struct client *client = memory_new(sizeof *client);
+    const char *page = json_text_at(greeting, "page");
     if (session->state == SESSION_RUNNING)
-        client->cdp = cdp_client_new(session->relay, &cdp_events, client);
+        client->cdp = cdp_client_new(session->relay, find_page(session, page), &cdp_events, client);
     if (!client->cdp) {
         free(client);
         close_channel(channel, CLOSE_NORMAL, "the session has ended; create a new one");
@@ -174,9 +226,12 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
     client->channel = channel;
     client->number = ++clients->last_number;
     TEXT_SET(client->key, json_text_at(greeting, "key"));
+    client->errand = json_incref(json_object_get(greeting, "errand"));
+    client->is_for_page = page != NULL;
     clients->slots[slot] = client;
     channel_hand_over(channel, &channel_events, client);
-    timer_stop(clients->reconnect);
+    if (!page && !client->errand)
+        count_in(client);
     clients_note_activity(clients);
     log_client(client, "client.connect", NULL);
 }
@@ -209,8 +264,13 @@ static void check_idle(void *user) {
 }
 
 static void nobody_returned(void *user) {
-    struct session *session = ((struct clients *)user)->session;
-    if (!takeover_holder(session->takeover))
+    const struct clients *clients = user;
+    struct session *session = clients->session;
+    if (takeover_holder(session->takeover))
+        return;
+    if (clients->closed_cleanly)
+        session_end(session, "clientClosed", NULL, NULL);
+    else
         session_end(session, "clientDropped",
                     "the last client's connection dropped, and none came within 30 s", NULL);
 }
