@@ -61,15 +61,14 @@ static void detach(struct cdp_relay *relay, const char *parent, const char *sess
 
 /* The browser's own pages have powers that no web page has, so no client gets a session on one. */
 static bool adopt(struct cdp_client *client, const struct cdp_message *event) {
-    char session[CDP_ID_SIZE], target[CDP_ID_SIZE], url[32] = "";
-    struct span info = cdp_find(event->params, "targetInfo"), written = cdp_find(info, "url");
+    char session[CDP_ID_SIZE], target[CDP_ID_SIZE];
+    struct span info = cdp_find(event->params, "targetInfo");
     if (!CDP_GET(event->params, "sessionId", session) || attachment_find(client->relay, session))
         return false;
-    if (written.len > 2)
-        snprintf(url, sizeof url, "%.*s", (int)written.len - 2, written.data + 1);
-    if (client->relay->held || cdp_url_is_internal(url))
+    bool barred = !client->relay->hooks->may_attach(client->relay->user, info);
+    if (client->relay->held || barred)
         let_run(client->relay, session);
-    if (cdp_url_is_internal(url)) {
+    if (barred) {
         detach(client->relay, event->session, session);
         return false;
     }

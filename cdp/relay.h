@@ -34,6 +34,8 @@ struct cdp_relay_hooks {
      * spans into `scratch`. False drops an event. */
     bool (*filter)(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch);
+    /* Whether a client may have a session on the target that this TargetInfo describes. */
+    bool (*may_attach)(void *user, struct span info);
 };
 
 struct cdp_client_events {

@@ -21,7 +21,7 @@ struct link {
     bool held;
 };
 
-static char *token_for(const struct server *server, const char *id) {
+char *connect_token(const struct server *server, const char *id) {
     unsigned char mac[MAC_BYTES];
     char hex[2 * MAC_BYTES + 1];
     crypto_generichash(mac, sizeof mac, (const unsigned char *)id, strlen(id),
@@ -31,7 +31,7 @@ static char *token_for(const struct server *server, const char *id) {
 
 json_t *connect_url(const struct request *request, const char *id) {
     AUTO_FREE char *base = address_base(request);
-    AUTO_FREE char *token = token_for(request->owner, id);
+    AUTO_FREE char *token = connect_token(request->owner, id);
     return json_sprintf("ws%s/devtools/browser/%s", base + strlen("http"), token);
 }
 
@@ -176,7 +176,7 @@ struct live *connect_find_session(const struct server *server, const char *token
     const char *dash = strrchr(token, '-');
     char id[SESSION_ID_SIZE];
     span_copy((struct span){token, dash ? (size_t)(dash - token) : 0}, id, sizeof id);
-    AUTO_FREE char *expected = token_for(server, id);
+    AUTO_FREE char *expected = connect_token(server, id);
     if (!crypto_text_equals(expected, token)) {
         error_set(err, ERR_UNAUTHORIZED,
                   "this is not a connect URL of this server; use a session's connectUrl");

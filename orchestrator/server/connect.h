@@ -24,3 +24,5 @@ bool connect_to_page(struct server *server, struct request *request, struct erro
 bool connect_to_session(struct server *server, struct request *request, struct error *err);
 bool connect_to_new_session(struct server *server, struct request *request, struct error *err);
 bool connect_refuse_playwright(struct server *server, struct request *request, struct error *err);
+
+char *connect_token(const struct server *server, const char *id); /* the caller frees it */

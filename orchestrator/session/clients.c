@@ -36,7 +36,8 @@ size_t clients_count(const struct clients *clients) {
 
 static void log_client(struct client *client, const char *type, const char *how) {
     session_log(client->clients->session, &(struct action){"agent", client->key, "relay", type},
-                json_pack("{si ss*}", "client", client->number, "how", how));
+                json_pack("{si ss* ss*}", "client", client->number, "how", how, "extension",
+                          client->extension[0] ? client->extension : NULL));
 }
 
 static json_t *closing_note(enum close_code code, const char *reason) {
@@ -81,14 +82,14 @@ static void leave(struct client *client, const char *how) {
     struct session *session = clients->session;
     client->channel = NULL;
     log_client(client, "client.disconnect", how);
+    takeover_client_left(session->takeover, client->cdp);
     if (!client->counts) {
-        forget(client, false);
+        forget(client, text_equals(how, "closed") && !takeover_holder(session->takeover));
         return;
     }
     bool ends = clients_count(clients) == 1 && !outlives_clients(session);
     clients->closed_cleanly = text_equals(how, "closed") || text_equals(how, "pageClosed");
     clients->was_for_page = client->is_for_page;
-    takeover_client_left(session->takeover, client->cdp);
     /* Tabs that are about to go with the browser stay for the video's last picture. */
     forget(client, clients->closed_cleanly && !ends && !takeover_holder(session->takeover));
     check_deserted(clients);
@@ -155,6 +156,8 @@ static void on_page_gone(void *user) {
 }
 
 static void count_in(struct client *client) {
+    if (client->extension[0])
+        return;
     client->counts = client->clients->has_had_client = true;
     timer_stop(client->clients->reconnect);
 }
@@ -228,6 +231,7 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
     TEXT_SET(client->key, json_text_at(greeting, "key"));
     client->errand = json_incref(json_object_get(greeting, "errand"));
     client->is_for_page = page != NULL;
+    TEXT_SET(client->extension, json_text_or(greeting, "extension", ""));
     clients->slots[slot] = client;
     channel_hand_over(channel, &channel_events, client);
     if (!page && !client->errand)

@@ -1,11 +1,11 @@
 /* The agents that are connected, and the limits on how long a session lasts without them.
  *
  * Each has a channel from the server, which carries its CDP messages as data.
- * From the server: "client" {key}, first; "closed", after a clean WebSocket close. With a `page` in
- * the greeting, which is a target's id or "current", the client is attached to that alone; with an
- * `errand` (errands.h), it stands for one HTTP request.
- * To the server: "accepted"; "hold", after which the server sends the client nothing until the
- * session is sealed; "answer", to an errand; "close" {code, reason}. */
+ * From the server: "client" {key, extension}, first; "closed", after a clean WebSocket close. With
+ * a `page` in the greeting, which is a target's id or "current", the client is attached to that
+ * alone; with an `errand` (errands.h), it stands for one HTTP request. To the server: "accepted";
+ * "hold", after which the server sends the client nothing until the session is sealed; "answer", to
+ * an errand; "close" {code, reason}. */
 #pragma once
 #include "base/channel.h"
 #include "orchestrator/session/session.h"
@@ -18,9 +18,10 @@ struct client {
     struct cdp_client *cdp;
     int number;
     char key[80];
+    char extension[80]; /* if it dialled from inside the browser */
     json_t *errand;
     bool accepted, is_for_page;
-    bool counts;         /* towards the session's life: no errand, nor a page that was not found */
+    bool counts;         /* towards the session's life: no errand, extension or missing page */
     const char *leaving; /* how, while the relay is still using it */
     bool wants_downloads;
     char downloads_session[CDP_ID_SIZE]; /* where it asked for download events */

@@ -193,7 +193,17 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
     return true;
 }
 
+static bool may_attach(void *user, struct span info) {
+    (void)user;
+    char url[32] = "";
+    struct span written = cdp_find(info, "url");
+    if (written.len > 2)
+        snprintf(url, sizeof url, "%.*s", (int)written.len - 2, written.data + 1);
+    return !cdp_url_is_internal(url);
+}
+
 const struct cdp_relay_hooks *commands_hooks(void) {
-    static const struct cdp_relay_hooks hooks = {admit, record, answer, prepare_context, filter};
+    static const struct cdp_relay_hooks hooks = {admit,           record, answer,
+                                                 prepare_context, filter, may_attach};
     return &hooks;
 }
