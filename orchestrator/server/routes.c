@@ -91,8 +91,8 @@ static const struct route routes[] = {
     {0},
 };
 
-static const struct route *const tables[] = {routes, browserbase_routes, discovery_routes,
-                                             extension_routes, operations_routes};
+static const struct route *const tables[] = {routes,           browserbase_routes, discovery_routes,
+                                             extension_routes, operations_routes,  NULL};
 
 /* Parameters are never decoded: no valid one needs an escape. */
 static bool path_matches(const char *pattern, struct request *request) {
@@ -114,7 +114,7 @@ static bool find_route(struct request *request, struct error *err) {
     if (request->is_websocket && text_equals(request->method, "GET"))
         method = "WS";
     error_set(err, ERR_NOT_FOUND, "there is no such route; docs/api.md lists them");
-    for (size_t i = 0; i < COUNT(tables); i++) {
+    for (size_t i = 0; tables[i]; i++) {
         for (const struct route *route = tables[i]; route->path; route++) {
             if (!path_matches(route->path, request))
                 continue;

@@ -1,8 +1,9 @@
 // Every route against every role.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
+
 import { after, test } from 'node:test';
 import { bareTab, refusedUpgrade } from '../support/clients.mjs';
+import { routes } from '../support/routes.mjs';
 import { Server } from '../support/server.mjs';
 
 const server = await Server.start();
@@ -57,6 +58,18 @@ const table = {
   'GET /v1/sign-in': ALL,
   'DELETE /v1/sign-in': ALL,
   'GET /v1/sentences': ALL,
+'GET /metrics': STAFF,
+'GET /openapi.json': ALL,
+'GET /v1/sessions/*/debug': ALL,
+'GET /v1/sessions/*/logs': ALL,
+'GET /v1/sessions/*/downloads': ALL,
+'POST /v1/contexts': DRIVERS,
+'GET /v1/contexts/*': ALL,
+'PUT /v1/contexts/*': DRIVERS,
+'DELETE /v1/contexts/*': DRIVERS,
+'GET /v1/projects': ALL,
+'GET /v1/projects/*': ALL,
+'GET /v1/projects/*/usage': ALL,
   'GET /v1/sessions/*/files': ALL,
   'GET /v1/sessions/*/files/*': ALL,
   'POST /v1/sessions/*/uploads': DRIVERS,
@@ -85,14 +98,8 @@ const table = {
 };
 
 test('the table here covers every route of the server', () => {
-  const source = fs.readFileSync(
-    new URL('../../orchestrator/server/routes.c', import.meta.url),
-    'utf8',
-  );
-  const routes = [...source.matchAll(/{"([A-Z]{3,})", "(\/v1[^"]*)"/g)].map(
-    ([, method, path]) => `${method} ${path}`,
-  );
-  assert.deepEqual(routes.sort(), Object.keys(table).sort());
+  const keyed = routes.filter(({ method, roles }) => method !== 'WS' && roles.length);
+assert.deepEqual(keyed.map(({ method, path }) => `${method} ${path}`).sort(), Object.keys(table).sort());
 });
 
 test('each route takes its roles, and no other', async () => {
