@@ -89,13 +89,20 @@ test('every operation answers as it says', async () => {
   await call('getDebugUrls', { at: id });
 const context = await call('createContext', { body: { projectId: 'shop' } });
 for (const name of ['getContext', 'updateContext', 'deleteContext']) await call(name, { at: context.id });
+const token = connectUrl.split('/').at(-1);
+await call('control', { at: id, body: { action: 'release' } });
+for (const [suffix, at, key] of [['', [], token], ['ByPath', [token], null]]) {
+  for (const name of ['jsonProtocol', 'jsonVersion', 'json', 'jsonList']) await call(name + suffix, { at, key });
+  const tab = await call(`jsonNew${suffix}`, { at, key });
+  for (const name of ['jsonActivate', 'jsonClose']) await call(name + suffix, { at: [...at, tab.id], key });
+}
 // MORE
   await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
   await call('export', { body: { ids: [id] } });
   await call('hold', { at: id, body: { reason: 'A dispute' } });
   await call('createKey', { body: { name: 'bot', role: 'agent' } });
   for (const { operationId, method, path } of operations)
-    if (method === 'GET' && (untried.has(operationId) || operationId.endsWith('Session')) && !path.includes('{token}'))
+    if (method === 'GET' && (untried.has(operationId) || operationId === 'getSession') )
       await call(operationId, { at: path.includes('{name}') ? 'shop' : id });
 
   for (const name of ['unhold', 'erase']) await call(name, { at: id, body: { reason: 'Settled' } });
