@@ -57,21 +57,22 @@ bool cdp_url_is_internal(const char *url) {
 
 static bool check_url(json_t *params, struct error *err) {
     struct span url = json_span(json_object_get(params, "url"));
-    return !url.len || cdp_url_may_open(url) ||
-           error_set(err, ERR_DENIED,
-                     "only http:, https:, data: and blob: URLs and about:blank may be opened; "
-                     "write the URL in full, as in https://example.com/");
+    return !url.len || cdp_url_may_open(url) || error_set(err, ERR_DENIED, CDP_URL_WHY);
+}
+
+/* Which extensions' pages may be opened, and whether a tab may be hidden, the session decides. */
+static bool check_page_url(json_t *params, struct error *err) {
+    return span_starts(json_span(json_object_get(params, "url")), CDP_EXTENSION_SCHEME) ||
+           check_url(params, err);
 }
 
 static bool check_new_target(json_t *params, struct error *err) {
-    if (json_bool_or(params, "hidden", false) ||
-        json_bool_or(params, "enableBeginFrameControl", false))
+    if (json_bool_or(params, "enableBeginFrameControl", false))
         return error_set(err, ERR_DENIED,
-                         "such a tab could not be recorded; leave out hidden and "
-                         "enableBeginFrameControl");
+                         "such a tab could not be recorded; leave out enableBeginFrameControl");
     if (!json_string_length(json_object_get(params, "url")))
         json_object_set_new(params, "url", json_string("about:blank"));
-    return check_url(params, err);
+    return check_page_url(params, err);
 }
 
 static bool check_new_context(json_t *params, struct error *err) {
@@ -131,7 +132,7 @@ static bool check_override(json_t *params, struct error *err) {
 
 // clang-format off
 static const struct cdp_rule rules[] = {
-    CHECK("Page.navigate", check_url), /* the gate cannot see file: or chrome: URLs */
+    CHECK("Page.navigate", check_page_url), /* the gate cannot see file: or chrome: URLs */
     CHECK("Fetch.continueRequest", check_url),
     CHECK("Fetch.continueResponse", NULL),
     CHECK("DOM.setFileInputFiles", NULL),
@@ -173,7 +174,10 @@ static const struct cdp_rule rules[] = {
     LOCAL("Vitrine.requestHandoff"),
 
     REFUSE("Cast", NETWORK), REFUSE("Tethering", NETWORK),
-    REFUSE("Extensions", FILES), REFUSE("PWA", FILES),
+    LOCAL("Extensions.getExtensions"),
+    REFUSE("Extensions", "only an admin gives an identity its extensions, with `vitrine extension "
+                         "install`; add --drive for one that a client works through"),
+    REFUSE("PWA", FILES),
 
     PASS("Accessibility"), PASS("Ads"), PASS("Animation"), PASS("Audits"), PASS("Autofill"),
     PASS("BackgroundService"), PASS("BluetoothEmulation"), PASS("CacheStorage"), PASS("Console"),

@@ -3,6 +3,11 @@
 #pragma once
 #include "base/json.h"
 
+#define CDP_EXTENSION_SCHEME "chrome-extension://"
+#define CDP_URL_WHY                                                                             \
+    "only http:, https:, data: and blob: URLs and about:blank may be opened; write the URL in " \
+    "full, as in https://example.com/"
+
 enum cdp_action {
     CDP_REFUSE,
     CDP_PASS,  /* forwarded unread */

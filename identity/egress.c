@@ -118,3 +118,15 @@ const json_t *egress_proxy_for(const struct egress *egress, const struct host *h
             return entry;
     return NULL;
 }
+
+void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
+                           struct request_verdict rule) {
+    if (rule.action == REQUEST_ALLOW)
+        return;
+    verdict->allowed = false;
+    snprintf(verdict->rule, sizeof verdict->rule, "requests[%d]", rule.rule);
+    snprintf(verdict->remedy, sizeof verdict->remedy,
+             "a WebSocket could get round requests[%d]; to permit it, put {\"url\": "
+             "\"wss://%s/*\", \"action\": \"allow\"} before that rule",
+             rule.rule, host_format(host, 0).text);
+}

@@ -2,6 +2,7 @@
  * (which could itself carry data out), and then by each address that would be dialled. No I/O. */
 #pragma once
 #include "identity/host.h"
+#include "identity/request_rules.h"
 
 struct egress;
 
@@ -24,3 +25,6 @@ bool egress_mapped_address(const struct egress *egress, const struct host *host,
                            struct address *out);
 /* The first entry of egress.proxies that serves it, or NULL for a direct connection. */
 const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port);
+/* Turns `verdict` into a refusal, unless `rule` allows the WebSocket. */
+void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
+                           struct request_verdict rule);

@@ -14,7 +14,7 @@
 #define HANDSHAKE_MS 10000
 #define QUEUE_LIMIT (256 * KIB) /* in each direction; past it the sender is not read */
 
-enum stage { GREETING, REQUEST, DIALLING, OPEN, CLOSED };
+enum stage { GREETING, REQUEST, HEAD, DIALLING, OPEN, CLOSED };
 
 struct side {
     struct connection *connection;
@@ -33,7 +33,7 @@ struct connection {
     struct host host;
     struct gate_attempt attempt;
     const json_t *proxy; /* its entry in the policy */
-    bool is_http, awaits_proxy_answer;
+    bool is_http, awaits_proxy_answer, told_connected;
     bool busy; /* a look-up or a dial will call back, so the memory must stay */
 };
 
@@ -66,7 +66,8 @@ static void connection_close(struct connection *connection, void (*close_stream)
 }
 
 static void turn_away(struct connection *connection) {
-    stream_write(connection->browser.stream, SOCKS_REFUSED);
+    if (!connection->told_connected)
+        stream_write(connection->browser.stream, SOCKS_REFUSED);
     connection_close(connection, stream_finish);
 }
 
@@ -137,7 +138,8 @@ static void connected(struct connection *connection, int fd, const char *code, c
         connection->stage = OPEN;
         connection->site.stream =
             stream_new(connection->gate->loop, fd, &side_events, &connection->site);
-        stream_write(connection->browser.stream, SOCKS_CONNECTED);
+        if (!connection->told_connected)
+            stream_write(connection->browser.stream, SOCKS_CONNECTED);
         pass_on(&connection->browser, bytes_span(&connection->early));
         bytes_clear(&connection->early);
     }
@@ -238,18 +240,10 @@ static struct egress_verdict judge_request(struct connection *connection) {
             .remedy = "the session has 512 connections open; close some tabs or sockets"};
     struct egress_verdict verdict =
         egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
-    if (!verdict.allowed || !attempt->is_websocket)
-        return verdict;
-    struct request_verdict rule =
-        request_rules_judge_websocket(connection->gate->rules, &connection->host, attempt->port);
-    if (rule.action != REQUEST_ALLOW) {
-        verdict.allowed = false;
-        snprintf(verdict.rule, sizeof verdict.rule, "requests[%d]", rule.rule);
-        snprintf(verdict.remedy, sizeof verdict.remedy,
-                 "a WebSocket could get round requests[%d]; to permit it, put {\"url\": "
-                 "\"wss://%s/*\", \"action\": \"allow\"} before that rule",
-                 rule.rule, host_format(&connection->host, 0).text);
-    }
+    if (verdict.allowed && attempt->is_websocket)
+        egress_refuse_by_rule(&verdict, &connection->host,
+                              request_rules_judge_websocket(connection->gate->rules,
+                                                            &connection->host, attempt->port));
     return verdict;
 }
 
@@ -281,6 +275,19 @@ static void requested(struct connection *connection) {
     }
 }
 
+static void read_head(struct connection *connection) {
+    const struct gate *gate = connection->gate;
+    struct span head = bytes_span(&connection->early);
+    bool plain = span_starts(head, "G");
+    if (plain && !span_contains(head, "\r\n\r\n"))
+        return;
+    if (plain &&
+        gate->events->on_websocket(gate->user, head, stream_fd(connection->browser.stream)))
+        connection_close(connection, stream_close);
+    else
+        requested(connection);
+}
+
 static void shake_hands(struct connection *connection, struct span data) {
     struct error err;
     size_t used = 0;
@@ -295,9 +302,17 @@ static void shake_hands(struct connection *connection, struct span data) {
         parse = socks_read_request(bytes_span(&connection->early), &connection->request, &used);
     if (parse == SOCKS_BAD) {
         connection_close(connection, stream_close);
+    } else if (connection->stage == HEAD) {
+        read_head(connection);
     } else if (parse == SOCKS_DONE) {
         bytes_consume(&connection->early, used);
-        requested(connection);
+        connection->stage = HEAD;
+        connection->told_connected =
+            connection->attempt.is_websocket && connection->gate->events->on_websocket;
+        if (connection->told_connected) /* or the browser would not say what it asks for */
+            stream_write(connection->browser.stream, SOCKS_CONNECTED);
+        else
+            requested(connection);
     }
 }
 

@@ -29,6 +29,9 @@ struct gate_events {
     /* An allowed connection failed. `code` is Chromium's name for such a fault. */
     void (*on_failure)(void *user, const struct gate_attempt *attempt, const char *code,
                        const char *why);
+    /* Optional. Sees the HTTP head of each WebSocket without TLS, before its host is judged. True:
+     * it has been answered on `fd`, which is borrowed, and nothing is dialled. */
+    bool (*on_websocket)(void *user, struct span head, int fd);
 };
 
 struct gate_traffic {

@@ -194,6 +194,10 @@ bool report_write(const json_t *session, const json_t *policy, const struct summ
                  "class=soft>{path}</code>]<td class=who>{size}"
                  "<td>{verdict}[: {reason}]<td><code>{sha256}</code>",
                  "None."},
+        extensions = {"Extensions", "<th>Name<th>Version<th>Open to the agent<th>SHA-256",
+                      "<tr><td>{name}<br><bdi "
+                      "class=soft>{title}</bdi><td>{version}<td>{drive}<td><code>{sha256}</code>",
+                      "None."},
         people = {"Human interventions", "<th>Video<th>What",
                   "<tr data-ms={ms}><td class=when>{position}<td class=what>{sentence}", "None."};
     struct page page = {.out = out};
@@ -205,6 +209,8 @@ bool report_write(const json_t *session, const json_t *policy, const struct summ
     add_head(&page, session);
     add_notices(&page, session, summary);
     add_facts(&page, session, policy, summary);
+    if (json_at(session, "browser.extensions"))
+        add_listing(&page, &extensions, json_at(session, "browser.extensions"));
     add_listing(&page, &reached, reached_sites);
     add_listing(&page, &refused, refused_sites);
     add_listing(&page, &files, summary->files);

@@ -1,5 +1,6 @@
 #include "orchestrator/sandbox/arguments.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/gate.h"
@@ -46,6 +47,36 @@ static void add_translation(json_t *arguments, const char *browser_folder, const
         ADD(arguments, "--ro-bind", access(path, R_OK) == 0 ? path : english, path);
     }
     ADD(arguments, "--remount-ro", folder);
+}
+
+struct binding {
+    json_t *arguments;
+    const char *from, *to;
+};
+
+static bool bind_entry(void *user, const struct file_entry *entry, struct error *err) {
+    (void)err;
+    const struct binding *binding = user;
+    ADD(binding->arguments, "--ro-bind");
+    ADD_FORMAT(binding->arguments, "%s/%s", binding->from, entry->name);
+    ADD_FORMAT(binding->arguments, "%s/%s", binding->to, entry->name);
+    return true;
+}
+
+/* Chromium has to write an index of rule sets beside the manifest. Such an extension gets a scratch
+ * folder, in which each of its own files and folders is read-only and cannot be replaced. */
+static void add_extension(json_t *arguments, const json_t *extension, const char *folder) {
+    const char *name = json_text_at(extension, "name");
+    AUTO_FREE char *from = memory_format("%s/%s", folder, name);
+    AUTO_FREE char *to = memory_format(SANDBOX_EXTENSIONS "/%s", name);
+    if (!json_bool_or(extension, "ruleSets", false)) {
+        ADD(arguments, "--ro-bind", from, to);
+        return;
+    }
+    struct error err; /* the browser then finds no manifest, and says so */
+    AUTO_FD int fd = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    add_scratch(arguments, to, 256 * MIB);
+    file_walk(fd, 1, bind_entry, &(struct binding){arguments, from, to}, &err);
 }
 
 /* Shared libraries, fonts and time zones: no programs, and nothing that describes the machine. */
@@ -111,22 +142,26 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--allow-loopback-in-peer-connection"); /* else WebRTC waits for a network for ever */
-    /* Requests from speculation rules pass no interceptor. With no room for one, none starts. */
-    ADD(arguments, "--enable-features=PrefetchSchedulerTesting:"
-                   "kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/"
-                   "kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0");
+    /* Requests from speculation rules pass no interceptor. With no room for one, none starts. The
+     * first feature is for arguments_browser_policies. */
+    ADD(arguments,
+        "--enable-features=ExtensionDebuggerStrictPolicyRestrictions,PrefetchSchedulerTesting:"
+        "kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/"
+        "kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0");
     /* Agents work in tabs that nobody looks at, and open popups from scripts. */
     ADD(arguments, "--site-per-process", "--disable-background-timer-throttling",
         "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
         "--disable-ipc-flooding-protection", "--disable-hang-monitor", "--disable-popup-blocking",
         "--disable-prompt-on-repost", "--disable-back-forward-cache", "--allow-pre-commit-input");
+    ADD(arguments, json_at(plan, "extensions") ? "--enable-unsafe-extension-debugging"
+                                               : "--disable-extensions");
     /* Without these, the browser calls its vendor. */
     ADD(arguments, "--no-first-run", "--no-default-browser-check", "--no-pings",
         "--disable-background-networking", "--disable-component-update", "--disable-sync",
         "--component-updater=url-source=about:blank", "--disable-default-apps",
-        "--disable-extensions", "--disable-breakpad", "--disable-crash-reporter",
-        "--disable-domain-reliability", "--disable-field-trial-config",
-        "--disable-client-side-phishing-detection", "--disable-search-engine-choice-screen",
+        "--disable-breakpad", "--disable-crash-reporter", "--disable-domain-reliability",
+        "--disable-field-trial-config", "--disable-client-side-phishing-detection",
+        "--disable-search-engine-choice-screen",
         "--disable-component-extensions-with-background-pages", "--metrics-recording-only",
         "--disable-features=Translate,MediaRouter,DialMediaRouteProvider,OptimizationHints,"
         "AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,LensOverlay,"
@@ -135,7 +170,7 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "about:blank");
 }
 
-json_t *arguments_for(const json_t *plan) {
+json_t *arguments_for(const json_t *plan, const char *extensions) {
     json_t *arguments = json_array();
     /* Each by name: --unshare-all would go on without a user or cgroup namespace. */
     ADD(arguments, json_text_at(plan, "bubblewrap"), "--unshare-user", "--unshare-pid",
@@ -149,14 +184,18 @@ json_t *arguments_for(const json_t *plan) {
         *dash = '_';
     /* Without a UTF-8 locale, Chromium drops file names that are not ASCII. */
     ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL", "C.UTF-8");
+    for (size_t i = 0; i < json_array_size(json_at(plan, "extensions")); i++)
+        add_extension(arguments, json_array_get(json_at(plan, "extensions"), i), extensions);
     add_root(arguments, plan);
     ADD(arguments, SANDBOX_INIT);
     add_browser(arguments, plan);
     return arguments;
 }
 
+/* While any host is blocked for extensions, chrome.debugger attaches to nothing. */
 const char *arguments_browser_policies(void) {
     return "{\"URLBlocklist\": [\"file://*\", \"view-source:*\", \"chrome://*\", \"devtools://*\"],"
+           "\"ExtensionSettings\": {\"*\": {\"runtime_blocked_hosts\": [\"*://blocked.invalid\"]}},"
            "\"BrowserSignin\": 0, \"SyncDisabled\": true, \"SafeBrowsingProtectionLevel\": 0,"
            "\"PasswordManagerEnabled\": false, \"AutofillAddressEnabled\": false,"
            "\"AutofillCreditCardEnabled\": false, \"TranslateEnabled\": false,"

@@ -8,6 +8,7 @@
 #define SANDBOX_CERTUTIL "/vitrine/certutil"
 #define SANDBOX_PROFILE "/profile"
 #define SANDBOX_DOWNLOADS "/downloads"
+#define SANDBOX_EXTENSIONS "/extensions"
 #define SANDBOX_TMP "/tmp"
 #define SANDBOX_HOME SANDBOX_TMP "/home"
 #define SANDBOX_AUTHORITIES ".authorities" /* in SANDBOX_TMP: 0.pem, 1.pem, ... */

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "identity/extension_rules.h"
 #include "identity/host.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
+#include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/secret_store.h"
@@ -83,7 +85,9 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
         return NULL;
     json_auto_t *policy = find_policy(server, key, options, err);
     json_auto_t *secrets = policy ? secret_store_open(server, policy, err) : NULL;
-    if (!secrets || !check_options(policy, options, err) || !check_proxies(policy, secrets, err))
+    if (!secrets || !check_options(policy, options, err) || !check_proxies(policy, secrets, err) ||
+        !extension_rules_check(policy, extension_store_list(server, json_text_at(policy, "name")),
+                               err))
         return NULL;
     const json_t *context = json_at(options, "browserSettings.context");
     bool persist =
@@ -115,5 +119,6 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
                      session, "policy", policy, "timeoutSeconds", (json_int_t)seconds, "serverPort",
                      server->port, "allowedDomains",
                      json_at(options, "browserSettings.allowedDomains"), "launch",
-                     policy_launch_settings(policy, json_at(options, "browserSettings.viewport")));
+                     extension_store_launch_settings(server, policy,
+                                                     json_at(options, "browserSettings.viewport")));
 }

@@ -100,11 +100,17 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
     data->live_fd = file_make_folder(data->fd, "live", err);
     data->sessions_fd = data->live_fd < 0 ? -1 : file_make_folder(data->fd, "sessions", err);
     data->profiles_fd = data->sessions_fd < 0 ? -1 : file_make_folder(data->fd, "profiles", err);
-    return data->profiles_fd >= 0 && load_keys(data, err);
+    data->extensions_fd =
+        data->profiles_fd < 0 ? -1 : file_make_folder(data->fd, "extensions", err);
+    return data->extensions_fd >= 0 && load_keys(data, err);
 }
 
 bool data_folder_open(struct data_folder *data, const char *path, struct error *err) {
-    *data = (struct data_folder){
-        .fd = -1, .lock_fd = -1, .live_fd = -1, .sessions_fd = -1, .profiles_fd = -1};
+    *data = (struct data_folder){.fd = -1,
+                                 .lock_fd = -1,
+                                 .live_fd = -1,
+                                 .sessions_fd = -1,
+                                 .profiles_fd = -1,
+                                 .extensions_fd = -1};
     return open_parts(data, path, err) || error_prefix(err, "data folder %s", path);
 }

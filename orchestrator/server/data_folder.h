@@ -3,9 +3,11 @@
  *   server.key    the signing key's seed, and the secret behind the storage and token keys
  *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
+ *   extensions/   see extension_store.h
  *   profiles/     see profiles/store.h
  *   sessions/ID/  a sealed session, which is a complete bag */
 #pragma once
+#include "base/json.h"
 #include "recorder/trust.h"
 
 #define DATA_ADMIN_KEY "admin.key"
@@ -13,7 +15,9 @@
 #define DATA_SERVER_URL "server.url"
 
 struct data_folder {
-    int fd, lock_fd, live_fd, sessions_fd, profiles_fd;
+    int fd, lock_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
+    json_t *extensions;     /* the lists in extensions/index.json, by identity */
+    size_t extension_saves; /* of that file, under way */
     struct minisign_secret signing;
     unsigned char storage_key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
     unsigned char token_key[crypto_generichash_KEYBYTES];

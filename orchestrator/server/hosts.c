@@ -4,7 +4,10 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "identity/extension_rules.h"
 #include "orchestrator/sandbox/programs.h"
+#include "orchestrator/server/connect.h"
+#include "orchestrator/server/extension_store.h"
 #include "recorder/bag.h"
 
 #include <sys/un.h>
@@ -68,7 +71,37 @@ static int make_folder(const struct server *server, const char *id, struct error
     return ok ? take_fd(&folder) : -1;
 }
 
-static bool spawn(const struct server *server, const char *id, struct error *err) {
+#define FIRST_PACKAGE_FD 5
+
+struct descriptors {
+    int fds[FIRST_PACKAGE_FD + EXTENSION_MAX_COUNT];
+    size_t count;
+};
+
+static void close_packages(struct descriptors *given) {
+    for (size_t i = FIRST_PACKAGE_FD; i < given->count; i++)
+        drop_fd(&given->fds[i]);
+}
+
+/* As descriptors, since the host may not enter the data folder. */
+static bool add_extensions(const struct server *server, const char *id, json_t *plan,
+                           struct descriptors *given, struct error *err) {
+    size_t index;
+    json_t *extension;
+    json_array_foreach (json_object_get(plan, "extensions"), index, extension) {
+        if (given->count == COUNT(given->fds))
+            return error_set(err, ERR_CONFLICT, "the identity has too many extensions; remove one");
+        json_put(extension, "descriptor", json_integer((json_int_t)given->count));
+        if ((given->fds[given->count++] = extension_store_open(server, extension, err)) < 0)
+            return false;
+        AUTO_FREE char *token = connect_token(server, id);
+        if (json_bool_or(extension, "drive", false))
+            json_put(plan, "connectToken", json_string(token));
+    }
+    return true;
+}
+
+static bool spawn(const struct server *server, const char *id, json_t *plan, struct error *err) {
     struct path program;
     AUTO_FD int folder =
         process_find_helper("vitrine-host", &program, err) ? make_folder(server, id, err) : -1;
@@ -80,8 +113,12 @@ static bool spawn(const struct server *server, const char *id, struct error *err
         listen(listening, SOMAXCONN) < 0)
         return error_set(err, ERR_SYSTEM, "cannot make a socket in the data folder: %m");
     const char *argv[] = {program.text, id, NULL};
-    int fds[] = {-1, -1, STDERR_FILENO, folder, listening};
-    struct process_spec spec = {.argv = argv, .fds = fds, .fd_count = COUNT(fds), .detached = true};
+    __attribute__((cleanup(close_packages))) struct descriptors given = {
+        {-1, -1, STDERR_FILENO, folder, listening}, FIRST_PACKAGE_FD};
+    if (!add_extensions(server, id, plan, &given, err))
+        return false;
+    struct process_spec spec = {
+        .argv = argv, .fds = given.fds, .fd_count = given.count, .detached = true};
     return process_start(server->loop, &spec, err) != NULL;
 }
 
@@ -93,7 +130,7 @@ struct host_link *hosts_start(struct server *server, const json_t *launch_settin
     char id[SESSION_ID_SIZE];
     int len = snprintf(id, sizeof id, "%s-", json_text_at(server->settings, "node"));
     crypto_random_hex(id + len, 20);
-    struct host_link *link = spawn(server, id, err) ? hosts_rejoin(server, id) : NULL;
+    struct host_link *link = spawn(server, id, plan, err) ? hosts_rejoin(server, id) : NULL;
     if (link && link->channel) {
         channel_send_note(link->channel, json_pack("{ss sO}", "type", "launch", "plan", plan));
         return link;

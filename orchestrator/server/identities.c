@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "base/redact.h"
 #include "base/text.h"
+#include "identity/extension_rules.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
@@ -36,7 +38,7 @@ bool identities_load(struct server *server, struct error *err) {
             return error_prefix(err, "the stored identity %s", json_text_or(row, "name", ""));
         take_row(server, row);
     }
-    return rows != NULL;
+    return rows && extension_store_load(server, err);
 }
 
 json_t *identities_policy(const struct server *server, const char *name) {
@@ -144,6 +146,8 @@ bool api_identity_put(struct server *server, struct request *request, struct err
         return error_set(err, ERR_INVALID,
                          "the policy is named \"%s\", but the route names \"%s\"; make them agree",
                          json_text_at(policy, "name"), name);
+    if (!extension_rules_check(policy, extension_store_list(server, name), err))
+        return error_prefix(err, "the policy does not fit the identity's extensions");
     const char *check = http_query(request, "check");
     if (check && !text_equals(check, "true"))
         return error_set(err, ERR_INVALID, "check: must be true, or left out");
@@ -176,6 +180,8 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
                           key_name(request->key));
     profiles_remove(server, name);
+    if (extension_store_list(server, name))
+        extension_store_set(server, name, NULL, NULL, NULL);
     pool_refill(server->pool);
     http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "deleted", true));
 }

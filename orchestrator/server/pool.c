@@ -4,7 +4,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/policy.h"
+#include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
 
 #include <sys/queue.h>
@@ -109,7 +109,7 @@ static void start_one(struct pool *pool, json_t *settings) {
 
 static json_t *default_settings(const struct pool *pool) {
     json_auto_t *policy = identities_policy(pool->server, "default");
-    return policy_launch_settings(policy, NULL);
+    return extension_store_launch_settings(pool->server, policy, NULL);
 }
 
 static size_t wanted(const struct pool *pool, const json_t *settings, const json_t *defaults) {
@@ -145,6 +145,16 @@ static void refill(void *user) {
 
 void pool_refill(struct pool *pool) {
     timer_start(pool->refill, 0);
+}
+
+void pool_forget(struct pool *pool, const char *identity) {
+    for (size_t i = 0; i < OTHER_SETTINGS; i++) {
+        if (text_equals(json_text_at(pool->others[i].settings, "identity"), identity)) {
+            json_decref(pool->others[i].settings);
+            pool->others[i] = (struct demand){0};
+        }
+    }
+    pool_refill(pool);
 }
 
 static void note_demand(struct pool *pool, const json_t *settings) {

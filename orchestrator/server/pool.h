@@ -11,3 +11,4 @@ void pool_refill(struct pool *pool);
 size_t pool_ready_count(const struct pool *pool);
 size_t pool_count(const struct pool *pool); /* with those that are starting or leaving */
 void pool_stop(struct pool *pool);
+void pool_forget(struct pool *pool, const char *identity); /* its extensions have changed */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/extensions.h"
 #include "orchestrator/session/fill.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
@@ -161,6 +162,7 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
         {"Browser.close", close_browser},
         {"Browser.setDownloadBehavior", set_download_behavior},
         {"Page.setDownloadBehavior", set_download_behavior},
+        {"Extensions.getExtensions", extensions_list},
         {"Vitrine.getSession", get_session},
         {"Vitrine.annotate", annotate},
         {"Vitrine.checkpoint", checkpoint},
@@ -194,12 +196,7 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
 }
 
 static bool may_attach(void *user, struct span info) {
-    (void)user;
-    char url[32] = "";
-    struct span written = cdp_find(info, "url");
-    if (written.len > 2)
-        snprintf(url, sizeof url, "%.*s", (int)written.len - 2, written.data + 1);
-    return !cdp_url_is_internal(url);
+    return extensions_may_attach(user, info);
 }
 
 const struct cdp_relay_hooks *commands_hooks(void) {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/cookie_filter.h"
+#include "orchestrator/session/extensions.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/uploads.h"
 
@@ -29,8 +30,20 @@ static bool refuse_paused(struct session *session, const struct cdp_command *com
     return error_set(err, ERR_DENIED, "%s", why);
 }
 
+/* A client that works through an extension may keep a blank, hidden tab as a sign of life. */
+static bool admit_page(const struct session *session, const json_t *params, struct error *err) {
+    struct span url = json_span(json_object_get(params, "url"));
+    if (json_bool_or(params, "hidden", false) &&
+        !(extensions_any_driven(session) && span_starts(url, "about:blank")))
+        return error_set(err, ERR_DENIED, "such a tab could not be recorded; leave out hidden");
+    return !span_starts(url, CDP_EXTENSION_SCHEME) || extensions_driven_at(session, url) ||
+           error_set(err, ERR_DENIED, CDP_URL_WHY);
+}
+
 bool guard_admit(struct session *session, const struct cdp_command *command, struct error *err) {
     const char *method = command->message->method;
+    if (text_equals(method, "Page.navigate") || text_equals(method, "Target.createTarget"))
+        return admit_page(session, command->params, err);
     if (text_equals(method, "DOM.setFileInputFiles"))
         return uploads_admit_paths(session->uploads, json_at(command->params, "files"), err);
     if (text_equals(method, "Input.dispatchDragEvent"))

@@ -1,6 +1,7 @@
 /* vitrine-host ID: the process of one session; see session.h. The id is there for `ps`. */
 #include "base/process.h"
 #include "base/text.h"
+#include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/session/session.h"
 
@@ -14,6 +15,8 @@ int main(int argc, char **argv) {
         return 1;
     if (argc == 2 && text_equals(argv[1], "--check"))
         return probe_main();
+    if (argc == 3 && text_equals(argv[1], "--inspect"))
+        return extension_folder_inspect_main(argv[2]);
     int listening = 0;
     if (argc != 2 || getsockopt(SESSION_SOCKET_FD, SOL_SOCKET, SO_ACCEPTCONN, &listening,
                                 &(socklen_t){sizeof listening}) < 0) {

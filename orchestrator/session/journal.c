@@ -17,6 +17,8 @@ json_t *session_text(const struct session *session, struct span text, size_t lim
     json_auto_t *longer =
         json_pack("[o]", json_clean_span(text, limit + 3 * (size_t)REDACT_MAX_SECRET));
     secrets_conceal_in_log(&session->secrets, longer);
+    if (json_text_at(session->plan, "connectToken")) /* a driven extension is told it */
+        redact_json(longer, json_text_at(session->plan, "connectToken"), "***", NULL);
     return json_clean_span(json_span(json_array_get(longer, 0)), limit);
 }
 

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/gate.h"
+#include "orchestrator/session/endpoint.h"
+#include "orchestrator/session/extensions.h"
 
 #define REMEMBERED_FAULTS 64
 #define REMEMBERED_REQUESTS 256
@@ -196,9 +198,16 @@ void network_add_usage(const struct network *network, json_t *usage) {
     json_put(usage, "bytesReceived", json_integer(traffic.bytes_received));
 }
 
+static bool on_websocket(void *user, struct span head, int fd) {
+    return endpoint_take(((struct network *)user)->session, head, fd);
+}
+
 void network_listen(struct network *network, int fd) {
-    static const struct gate_events events = {on_verdict, on_failure};
-    network->gate = gate_new(network->session->loop, fd, &events, network);
+    static const struct gate_events plain = {on_verdict, on_failure, NULL},
+                                    with_endpoint = {on_verdict, on_failure, on_websocket};
+    struct session *session = network->session;
+    network->gate = gate_new(session->loop, fd,
+                             extensions_any_driven(session) ? &with_endpoint : &plain, network);
 }
 
 bool network_open(struct network *network, struct error *err) {

@@ -10,6 +10,7 @@
 #include "orchestrator/session/commands.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/observer.h"
@@ -22,7 +23,6 @@
 #include "recorder/bag.h"
 
 #include "orchestrator/session/approvals.h"
-#include "orchestrator/session/notices.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
@@ -83,6 +83,8 @@ static void start(struct session *session) {
                   json_at(session->plan, "engine"), "version", session->product, "viewport",
                   "width", json_at(session->plan, "width"), "height",
                   json_at(session->plan, "height"), "timeoutSeconds", (json_int_t)timeout_seconds);
+    json_object_set_new(json_object_get(fields, "browser"), "extensions",
+                        extensions_for_log(session));
     if (!session_log(session, &action, fields))
         return;
     timer_start(session->deadline, timeout_seconds * 1000);
@@ -116,8 +118,10 @@ static void fail_restoring(struct session *session, const struct error *why) {
 
 static void on_version(void *user, const struct cdp_message *reply) {
     struct session *session = user;
-    if (CDP_GET(reply->result, "product", session->product))
-        session_step(session, session_browser_phase(session));
+    if (!CDP_GET(reply->result, "product", session->product))
+        return;
+    extensions_load(session);
+    session_step(session, session_browser_phase(session));
 }
 
 /* Uses up one session_await, when the browser gives its version. */
@@ -265,6 +269,7 @@ static void on_event(void *user, const struct cdp_message *event) {
         seeding_event(session, event) || requests_event(session->requests, event) ||
         downloads_event(session->downloads, event))
         return;
+    extensions_event(session, event);
     tabs_event(session->tabs, event);
 }
 
@@ -336,63 +341,8 @@ void session_launch(struct session *session, json_t *plan) {
         session_end(session, "launchFailed", err.message, NULL);
 }
 
-struct session *session_new(uv_loop_t *loop) {
-    struct session *session = memory_new(sizeof *session);
-    *session = (struct session){.loop = loop, .log_fd = -1, .files = json_array()};
-    session->deadline = timer_new(loop, deadline_passed, session);
+void session_make_timers(struct session *session) {
+    session->deadline = timer_new(session->loop, deadline_passed, session);
+    session->closing = timer_new(session->loop, kill_browser, session);
     timer_start(session->deadline, LAUNCH_MS);
-    session->clients = clients_new(session);
-    session->tabs = tabs_new(session);
-    session->capture = capture_new(session);
-    session->network = network_new(session);
-    session->requests = requests_new(session);
-    session->downloads = downloads_new(session);
-    session->uploads = uploads_new(session);
-    session->observer = observer_new(session);
-    session->traffic = traffic_new(session);
-    session->masked_parameters = json_array();
-    session->jar = jar_new(session);
-    session->profile = profile_new(session);
-    session->usage = usage_new(session);
-    session->viewers = viewers_new(session);
-    session->takeover = takeover_new(session);
-    session->approvals = approvals_new(session);
-    session->notices = notices_new(session);
-    session->closing = timer_new(loop, kill_browser, session);
-    session->secrets.used = json_object();
-    crypto_random_hex(session->world, 32);
-    session->control = control_new(session);
-    return session;
-}
-
-void session_free(struct session *session) {
-    control_free(session->control);
-    notices_free(session->notices);
-    approvals_free(session->approvals);
-    takeover_free(session->takeover);
-    usage_free(session->usage);
-    viewers_free(session->viewers);
-    profile_free(session->profile);
-    jar_free(session->jar);
-    traffic_free(session->traffic);
-    observer_free(session->observer);
-    json_decref(session->masked_parameters);
-    uploads_free(session->uploads);
-    timer_free(session->closing);
-    json_decref(session->secrets.used);
-    downloads_free(session->downloads);
-    requests_free(session->requests);
-    network_free(session->network);
-    capture_free(session->capture);
-    tabs_free(session->tabs);
-    clients_free(session->clients);
-    cdp_pipe_free(session->pipe);
-    cdp_relay_free(session->relay);
-    sandbox_free(session->sandbox);
-    timer_free(session->deadline);
-    json_decref(session->plan);
-    json_decref(session->terms);
-    json_decref(session->files);
-    json_decref(session->ending);
-    free(session);
 }

@@ -66,7 +66,8 @@ struct session {
 };
 
 struct session *session_new(uv_loop_t *loop);
-void session_free(struct session *session); /* once the loop has run dry */
+void session_make_timers(struct session *session); /* for session_new */
+void session_free(struct session *session);        /* once the loop has run dry */
 
 void session_launch(struct session *session, json_t *plan); /* keeps a reference */
 void session_begin(struct session *session, json_t *terms); /* keeps a reference */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/traffic.h"
@@ -108,9 +109,10 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
 
 /* Below a tab or frame, or at the top if `session` is NULL. */
 static void watch(struct tabs *tabs, const char *session) {
-    json_t *filter = session ? json_pack("[{ss} {ss}]", "type", "iframe", "type", "worker")
-                             : json_pack("[{ss} {ss} {ss}]", "type", "page", "type",
-                                         "service_worker", "type", "shared_worker");
+    json_t *filter =
+        session ? json_pack("[{ss} {ss}]", "type", "iframe", "type", "worker")
+                : json_pack("[{ss} {ss} {ss} {ss}]", "type", "page", "type", "service_worker",
+                            "type", "shared_worker", "type", "background_page");
     cdp_call(tabs->session->pipe, session, "Target.setAutoAttach",
              json_pack("{sb sb sb so}", "autoAttach", true, "waitForDebuggerOnStart", true,
                        "flatten", true, "filter", filter),
@@ -156,6 +158,7 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
     if (target->tab != 1)
         return;
     TEXT_SET(tabs->default_context, target->context);
+    extensions_watch(tabs->session, target->session);
     /* This also makes the script context, which the first client would wait for. */
     cdp_call(pipe, target->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
              first_tab_answered, tabs->session);
@@ -203,11 +206,13 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
                                top ? "top" : "child", "failed", failed ? json_true() : NULL);
     bool was_sent = own && target->was_sent;
     target->was_sent &= !own;
+    bool barred =
+        !failed && cdp_url_is_internal(url) && !extensions_driven_at(tabs->session, span_of(url));
     /* The PDF viewer is such a page, in a frame that had no URL when clients attached to it. */
-    if (own && !failed && cdp_url_is_internal(url))
+    if (own && barred)
         cdp_relay_evict(tabs->session->relay, target->id);
     /* The rules stop every way to such a page that is known. This stops the others. */
-    if (top && !failed && cdp_url_is_internal(url)) {
+    if (top && barred) {
         json_put(fields, "refused", json_string("the browser's own pages are closed at once"));
         cdp_call(tabs->session->pipe, NULL, "Target.closeTarget",
                  json_pack("{ss}", "targetId", target->id), NULL, NULL);

@@ -1,0 +1,9 @@
+/* Which extensions an identity may have: none whose permissions would get round its policy. */
+#pragma once
+#include "base/json.h"
+
+#define EXTENSION_MAX_PACKED ((size_t)64 << 20)
+#define EXTENSION_MAX_COUNT 6 /* for one identity */
+
+/* `extensions` is a list of {name, permissions}, or NULL. */
+bool extension_rules_check(const json_t *policy, const json_t *extensions, struct error *err);

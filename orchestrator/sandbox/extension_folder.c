@@ -1,0 +1,118 @@
+#include "orchestrator/sandbox/extension_folder.h"
+
+#include "base/confine.h"
+#include "base/crypto.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "identity/extension_package.h"
+#include "identity/extension_rules.h"
+#include "orchestrator/sandbox/layout.h"
+
+#include <locale.h>
+#include <sys/file.h>
+#include <time.h>
+
+#define PARENT "/tmp"
+#define PREFIX "vitrine-extensions-"
+#define UNLOCKED_SECONDS 60 /* a new folder is without its lock for a moment */
+#define ID_LETTERS 32
+
+static bool remove_abandoned(void *user, const struct file_entry *entry, struct error *err) {
+    (void)user;
+    if (!text_starts(entry->name, PREFIX) || entry->stat.st_uid != geteuid() ||
+        entry->stat.st_mtime > time(NULL) - UNLOCKED_SECONDS)
+        return true;
+    AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY | O_DIRECTORY, err);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        file_remove_tree(entry->dir_fd, entry->name, err);
+    return true;
+}
+
+static bool unpack(int parent_fd, const json_t *extension, struct error *err) {
+    AUTO_FD int source = (int)json_int_or(extension, "descriptor", -1);
+    AUTO_BYTES struct bytes package = {.limit = EXTENSION_MAX_PACKED};
+    if (!file_read_all(source, &package, err))
+        return false;
+    if (!text_equals(crypto_digest(bytes_span(&package)).hex, json_text_at(extension, "sha256")))
+        return error_set(err, ERR_SYSTEM, "its stored file has changed; install it again");
+    AUTO_FD int folder = file_make_folder(parent_fd, json_text_or(extension, "name", ""), err);
+    /* A store's own hashes, for which Chromium would refuse an unpacked extension. */
+    return folder >= 0 && extension_package_unpack(bytes_span(&package), folder, err) &&
+           file_remove_tree(folder, "_metadata", err);
+}
+
+bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err) {
+    const json_t *extensions = json_object_get(plan, "extensions");
+    if (!extensions)
+        return true;
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives */
+    AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    file_walk(parent, 1, remove_abandoned, NULL, err);
+    char path[] = PARENT "/" PREFIX "XXXXXX";
+    if (!mkdtemp(path))
+        return error_set(err, ERR_SYSTEM, "cannot make a folder for extensions in " PARENT ": %m");
+    TEXT_SET(folder->path, path);
+    folder->fd = file_open(parent, path + sizeof PARENT, O_RDONLY | O_DIRECTORY, err);
+    if (folder->fd < 0)
+        return false;
+    flock(folder->fd, LOCK_EX);
+    size_t index;
+    json_t *extension;
+    json_array_foreach (extensions, index, extension)
+        if (!unpack(folder->fd, extension, err))
+            return error_prefix(err, "the extension %s", json_text_at(extension, "name"));
+    return true;
+}
+
+void extension_folder_remove(struct extension_folder *folder) {
+    if (!folder->path[0])
+        return;
+    struct error err; /* what stays is removed by a later host */
+    AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    file_remove_tree(parent, folder->path + sizeof PARENT, &err);
+    drop_fd(&folder->fd);
+    folder->path[0] = '\0';
+}
+
+bool extension_folder_deny_files(int profile_fd, const json_t *plan, struct error *err) {
+    json_auto_t *preferences = json_object();
+    size_t index;
+    json_t *extension;
+    json_array_foreach (json_object_get(plan, "extensions"), index, extension) {
+        /* It asks under the id of the path, also for an extension whose key gives it another. */
+        AUTO_FREE char *path =
+            memory_format(SANDBOX_EXTENSIONS "/%s", json_text_at(extension, "name"));
+        struct digest id = crypto_digest(span_of(path));
+        for (size_t i = 0; i < ID_LETTERS; i++)
+            id.hex[i] = (char)('a' + text_hex_digit(id.hex[i]));
+        AUTO_FREE char *key =
+            memory_format("extensions.settings.%.*s.newAllowFileAccess", ID_LETTERS, id.hex);
+        json_put(preferences, key, json_false());
+    }
+    if (!json_object_size(preferences))
+        return true;
+    AUTO_FREE char *text = json_compact(preferences);
+    AUTO_FD int folder = file_make_folder(profile_fd, "Default", err);
+    return folder >= 0 && file_write(folder, "Preferences", span_of(text), err);
+}
+
+int extension_folder_inspect_main(const char *uid) {
+    AUTO_BYTES struct bytes package = {.limit = EXTENSION_MAX_PACKED};
+    struct error err = {ERR_SYSTEM, "the user is not a number"};
+    int64_t number = 0;
+    setlocale(LC_CTYPE, "C.UTF-8");
+    tzset();
+    json_object_seed(0);
+    bool ok = text_to_number(span_of(uid), 0, UINT32_MAX, &number) &&
+              process_drop_privileges((uid_t)number, &err) &&
+              confine_self(CONFINE_DESCRIPTORS, &err) && file_read_all(3, &package, &err);
+    json_t *facts = ok ? extension_package_inspect(bytes_span(&package), &err) : NULL;
+    if (facts)
+        json_put(facts, "sha256", json_string(crypto_digest(bytes_span(&package)).hex));
+    json_auto_t *result =
+        facts ? json_pack("{so}", "extension", facts)
+              : json_pack("{si so}", "kind", err.kind, "error", json_clean(err.message));
+    return json_dumpfd(result, STDOUT_FILENO, JSON_COMPACT) != 0 || !facts;
+}

@@ -1,0 +1,19 @@
+/* A session's extensions, unpacked outside the sandbox, which sees them read-only. The plan's
+ * "extensions" are {name, sha256, descriptor}, the last being the package. Every call blocks. */
+#pragma once
+#include "base/json.h"
+
+struct extension_folder {
+    char path[40]; /* empty if there is none */
+    int fd;        /* holds a lock, by which the folder of a host that was killed can be told */
+};
+
+bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err);
+void extension_folder_remove(struct extension_folder *folder);
+
+/* Chromium lets an unpacked extension read file: URLs, unless its profile says otherwise. */
+bool extension_folder_deny_files(int profile_fd, const json_t *plan, struct error *err);
+
+/* vitrine-host --inspect UID: prints {"extension"} or {"kind", "error"} for the package that is
+ * descriptor 3, having given up root and every file. Returns the exit status. */
+int extension_folder_inspect_main(const char *uid);

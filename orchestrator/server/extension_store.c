@@ -1,0 +1,152 @@
+#include "orchestrator/server/extension_store.h"
+
+#include "base/file.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "identity/policy.h"
+#include "orchestrator/server/pool.h"
+#include "profiles/store.h"
+
+#define INDEX "index.json"
+#define FORMAT 1
+
+json_t *extension_store_list(const struct server *server, const char *identity) {
+    return json_object_get(server->data.extensions, identity);
+}
+
+static json_t *find_by(const json_t *list, const char *field, const char *value) {
+    size_t index;
+    json_t *record;
+    json_array_foreach (list, index, record)
+        if (text_equals(json_text_at(record, field), value))
+            return record;
+    return NULL;
+}
+
+json_t *extension_store_find(const struct server *server, const char *identity, const char *name) {
+    return find_by(extension_store_list(server, identity), "name", name);
+}
+
+json_t *extension_store_with(const struct server *server, const char *identity, const char *name,
+                             json_t *record) {
+    json_t *list = json_array(), *each;
+    size_t index;
+    json_array_foreach (extension_store_list(server, identity), index, each)
+        if (!text_equals(json_text_at(each, "name"), name))
+            json_array_append(list, each);
+    json_array_append(list, record);
+    return list;
+}
+
+json_t *extension_store_launch_settings(const struct server *server, const json_t *policy,
+                                        const json_t *viewport) {
+    json_t *settings = policy_launch_settings(policy, viewport);
+    json_t *list = extension_store_list(server, json_text_at(policy, "name"));
+    if (list) {
+        json_object_set(settings, "identity", json_object_get(policy, "name"));
+        json_object_set(settings, "extensions", list);
+    }
+    return settings;
+}
+
+int extension_store_open(const struct server *server, const json_t *record, struct error *err) {
+    int fd =
+        file_open(server->data.extensions_fd, json_text_or(record, "sha256", ""), O_RDONLY, err);
+    if (fd < 0)
+        error_set(err, ERR_UNAVAILABLE, "the file of the extension %s is lost; install it again",
+                  json_text_or(record, "name", ""));
+    return fd;
+}
+
+bool extension_store_keep(const struct server *server, int fd, const char *sha256,
+                          struct error *err) {
+    unlinkat(server->data.extensions_fd, sha256, 0); /* an earlier copy may be damaged */
+    return store_link(fd, server->data.extensions_fd, sha256, err);
+}
+
+static bool remove_unused(void *user, const struct file_entry *entry, struct error *err) {
+    (void)err;
+    const char *identity;
+    json_t *list;
+    json_object_foreach ((json_t *)user, identity, list)
+        if (find_by(list, "sha256", entry->name))
+            return true;
+    if (!text_equals(entry->name, INDEX))
+        unlinkat(entry->dir_fd, entry->name, 0);
+    return true;
+}
+
+struct saving {
+    struct server *server;
+    char *text;
+    void (*on_done)(void *user, const struct error *failure);
+    void *user;
+};
+
+static bool sync_file(void *user, const struct file_entry *entry, struct error *err) {
+    (void)user;
+    AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY, err);
+    return fd < 0 || fsync(fd) == 0 || error_set(err, ERR_SYSTEM, "cannot write a package: %m");
+}
+
+static bool save(void *user, struct error *err) {
+    const struct saving *saving = user;
+    int folder = saving->server->data.extensions_fd;
+    return file_walk(folder, 1, sync_file, NULL, err) &&
+           file_replace(folder, INDEX, span_of(saving->text), 0600, err);
+}
+
+static void saved(void *user, const struct error *failure) {
+    struct saving *saving = user;
+    struct data_folder *data = &saving->server->data;
+    struct error err;
+    /* Only when the index on disk is the one in memory. */
+    if (!--data->extension_saves && !failure)
+        file_walk(data->extensions_fd, 1, remove_unused, data->extensions, &err);
+    if (failure)
+        log_error("the list of extensions: %s", failure->message);
+    if (saving->on_done)
+        saving->on_done(saving->user, failure);
+    free(saving->text);
+    free(saving);
+}
+
+void extension_store_set(struct server *server, const char *identity, json_t *list,
+                         void (*on_done)(void *user, const struct error *failure), void *user) {
+    if (json_array_size(list))
+        json_object_set(server->data.extensions, identity, list);
+    else
+        json_object_del(server->data.extensions, identity);
+    json_decref(list);
+    pool_forget(server->pool, identity);
+    json_auto_t *index =
+        json_pack("{si sO}", "formatVersion", FORMAT, "identities", server->data.extensions);
+    struct saving *saving = memory_new(sizeof *saving);
+    *saving = (struct saving){server, json_pretty(index), on_done, user};
+    server->data.extension_saves++;
+    serial_run(server->profile_work, save, saved, saving);
+}
+
+bool extension_store_load(struct server *server, struct error *err) {
+    struct data_folder *data = &server->data;
+    AUTO_BYTES struct bytes text = {.limit = 256 * MIB};
+    data->extensions = json_object();
+    if (!file_read(data->extensions_fd, INDEX, &text, err))
+        return err->kind == ERR_NOT_FOUND;
+    json_auto_t *index = json_read_document(bytes_span(&text), err);
+    if (json_int_or(index, "formatVersion", 0) > FORMAT)
+        return error_set(err, ERR_CONFLICT,
+                         "extensions/" INDEX " is from a newer Vitrine; upgrade this one");
+    if (!json_is_object(json_at(index, "identities")))
+        return error_set(err, ERR_INVALID,
+                         "extensions/" INDEX " is damaged; restore it from a backup, or remove it "
+                         "and install the extensions again");
+    /* A crash may have come between deleting an identity and writing this. */
+    const char *identity;
+    json_t *list;
+    json_object_foreach (json_at(index, "identities"), identity, list)
+        if (json_object_get(server->identities, identity))
+            json_object_set(data->extensions, identity, list);
+    return true;
+}
