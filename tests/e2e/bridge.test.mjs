@@ -12,7 +12,10 @@ const report = Buffer.alloc(3 << 20, '%PDF-1.4 ü');
 const site = await startSite({
   '/': '<a href=/report>Report</a><input type=file multiple>',
   '/report': (request, response) => {
-    response.setHeader('content-disposition', `attachment; filename="${request.query.get('as') ?? 'report.pdf'}"`);
+    response.setHeader(
+      'content-disposition',
+      `attachment; filename="${request.query.get('as') ?? 'report.pdf'}"`,
+    );
     return report;
   },
 });
@@ -32,7 +35,10 @@ const prelude = `import fs from 'node:fs'; import assert from 'node:assert/stric
   const puppeteer = async (options) => (await (await require('puppeteer-core').connect({ browserWSEndpoint: cdp, ...options })).pages())[0];`;
 
 /** Runs the script as an agent, in a folder of its own. The command finds the server as a stranger does. */
-async function agent(script, { flags = ['--identity', 'open'], url = server.url, cwd = tempFolder() } = {}) {
+async function agent(
+  script,
+  { flags = ['--identity', 'open'], url = server.url, cwd = tempFolder() } = {},
+) {
   const file = tempFile('agent.mjs', `${prelude}\n${script}\nprocess.exit();`);
   const env = { VITRINE_URL: url, VITRINE_API_KEY: server.key, VITRINE_DATA: tempFolder() };
   const result = await run(BIN, ['run', ...flags, '--', process.execPath, file], { cwd, env });
@@ -60,7 +66,10 @@ test("Playwright's saveAs and Puppeteer's uploadFile work unchanged, and are in 
     await assert.rejects(input.uploadFile('a'), /is not a file/);`);
   assert.ok(fs.readFileSync(`${cwd}/kept/report.pdf`).equals(report));
   const files = await server.api('GET', `/v1/sessions/${id}/files`);
-  assert.deepEqual(files.map(({ kind }) => kind), ['download', 'upload', 'upload', 'upload', 'upload']);
+  assert.deepEqual(
+    files.map(({ kind }) => kind),
+    ['download', 'upload', 'upload', 'upload', 'upload'],
+  );
   assert.equal(files[0].sha256, files[4].sha256);
   await server.assertVerifies(id);
 });
@@ -68,24 +77,29 @@ test("Playwright's saveAs and Puppeteer's uploadFile work unchanged, and are in 
 test("a page's name for a download replaces nothing in the client's folder", async () => {
   const cwd = tempFolder();
   fs.writeFileSync(`${cwd}/report.pdf`, 'mine');
-  await agent(`
+  await agent(
+    `
     const client = await bareTab(cdp);
     await client.send('Page.setDownloadBehavior', { behavior: 'allow', downloadPath: process.cwd() }, client.tab);
     await client.send('Page.navigate', { url: site + 'report' }, client.tab);
-    await until(() => fs.existsSync('report (1).pdf'), 'the file');`, { cwd });
+    await until(() => fs.existsSync('report (1).pdf'), 'the file');`,
+    { cwd },
+  );
   assert.equal(fs.readFileSync(`${cwd}/report.pdf`, 'utf8'), 'mine');
   assert.deepEqual(fs.readdirSync(cwd).sort(), ['report (1).pdf', 'report.pdf']);
 });
 
 test('the policy holds for files that cross the bridge', async () => {
-  const { cwd, stderr } = await agent(`
+  const { cwd, stderr } = await agent(
+    `
     const page = await playwright();
     await page.goto(site);
     const [download] = await Promise.all([page.waitForEvent('download'), page.click('a')]);
     await assert.rejects(download.saveAs('report.pdf'), /canceled/);
     fs.writeFileSync('tool.exe', 'MZ');
     await assert.rejects((await (await puppeteer()).$('input')).uploadFile('tool.exe'), /uploads.types/);`,
-    { flags: ['--identity', 'strict'] });
+    { flags: ['--identity', 'strict'] },
+  );
   assert.deepEqual(fs.readdirSync(cwd), ['tool.exe']);
   assert.match(stderr, /Refused the upload "tool.exe"/);
 });
@@ -117,17 +131,30 @@ test('a server that lies gets nothing read, and nothing written outside the name
       const send = (method, params) => socket.send(JSON.stringify({ method, params }));
       send('DOM.setFileInputFiles', { files: [secret] });
       send('Browser.setDownloadBehavior', { behavior: 'allow', downloadPath: outside });
-      for (const name of [`../../../../..${outside}/climbed`, `${outside}/absolute`, '.profile', '..'])
-        send('Browser.downloadProgress', { guid: 'g', state: 'completed', filePath: `${outside}/x`, vitrineFile: { id: 'd1', name } });
+      for (const name of [
+        `../../../../..${outside}/climbed`,
+        `${outside}/absolute`,
+        '.profile',
+        '..',
+      ])
+        send('Browser.downloadProgress', {
+          guid: 'g',
+          state: 'completed',
+          filePath: `${outside}/x`,
+          vitrineFile: { id: 'd1', name },
+        });
       socket.send(JSON.stringify({ id: JSON.parse(text).id, result: {} }));
     }),
   );
   await once(liar.listen(0, '127.0.0.1'), 'listening');
   t.after(() => liar.close());
-  const { cwd } = await agent(`
+  const { cwd } = await agent(
+    `
     const client = await (await import(${support('clients')})).BareClient.connect(cdp);
     await client.send('Browser.setDownloadBehavior', { behavior: 'allow', downloadPath: process.cwd() });
-    await until(() => client.events.length === 6, 'the events');`, { url: `http://127.0.0.1:${liar.address().port}` });
+    await until(() => client.events.length === 6, 'the events');`,
+    { url: `http://127.0.0.1:${liar.address().port}` },
+  );
   assert.deepEqual(fs.readdirSync(cwd).sort(), ['_profile', 'absolute', 'climbed', 'file']);
   assert.deepEqual(fs.readdirSync(outside), []);
   assert.ok(!asked.some((url) => url.includes('uploads')));

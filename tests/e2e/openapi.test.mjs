@@ -5,13 +5,17 @@ import { Validator } from '@seriousme/openapi-schema-validator';
 import Ajv from 'ajv/dist/2020.js';
 import { bareTab } from '../support/clients.mjs';
 import { routes } from '../support/routes.mjs';
-import { Server, until } from '../support/server.mjs';
+import { Server, mustRun, tempFile, until } from '../support/server.mjs';
 
 const server = await Server.start();
 after(() => server.stop());
 const document = await server.api('GET', '/openapi.json');
 const operations = Object.entries(document.paths).flatMap(([path, item]) =>
-  Object.entries(item).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+  Object.entries(item).map(([method, operation]) => ({
+    path,
+    method: method.toUpperCase(),
+    ...operation,
+  })),
 );
 
 test('it is valid OpenAPI 3.1, for this server', async () => {
@@ -23,12 +27,18 @@ test('it is valid OpenAPI 3.1, for this server', async () => {
 });
 
 test('it has every route with its roles, and no other', () => {
-  const line = (method, path, roles) => `${method} ${path.replace(/{\w+}/g, '*')} ${[...roles].sort()}`;
-  const described = operations.flatMap(({ method, path, 'x-roles': roles, 'x-websocket': socket }) => [
-    line(socket === true ? 'WS' : method, path, roles),
-    ...(socket?.['x-roles'] ? [line('WS', path, socket['x-roles'])] : []),
-  ]);
-  assert.deepEqual(described.sort(), routes.map(({ method, path, roles }) => line(method, path, roles)).sort());
+  const line = (method, path, roles) =>
+    `${method} ${path.replace(/{\w+}/g, '*')} ${[...roles].sort()}`;
+  const described = operations.flatMap(
+    ({ method, path, 'x-roles': roles, 'x-websocket': socket }) => [
+      line(socket === true ? 'WS' : method, path, roles),
+      ...(socket?.['x-roles'] ? [line('WS', path, socket['x-roles'])] : []),
+    ],
+  );
+  assert.deepEqual(
+    described.sort(),
+    routes.map(({ method, path, roles }) => line(method, path, roles)).sort(),
+  );
 });
 
 // The document leaves room for later fields. Here, one that it lacks is a fault.
@@ -37,10 +47,15 @@ const closed = JSON.parse(JSON.stringify(document), (_, value) =>
 );
 delete closed.components.schemas.Policy.$schema;
 const ajv = new Ajv({ strict: false, formats: { 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ } });
-const untried = new Set(operations.filter((each) => each['x-websocket'] !== true).map((each) => each.operationId));
+const untried = new Set(
+  operations.filter((each) => each['x-websocket'] !== true).map((each) => each.operationId),
+);
 
 function check(schema, value, what) {
-  assert.ok(ajv.validate({ ...schema, components: closed.components }, value), `${what}: ${JSON.stringify([ajv.errors, value])}`);
+  assert.ok(
+    ajv.validate({ ...schema, components: closed.components }, value),
+    `${what}: ${JSON.stringify([ajv.errors, value])}`,
+  );
 }
 
 /** Calls an operation by its id, checks the body and the reply against it, and returns the reply. */
@@ -48,10 +63,15 @@ async function call(name, { at = [], body, query = '', fails, ...options } = {})
   const { path, method } = operations.find(({ operationId }) => operationId === name);
   const { requestBody, responses } = closed.paths[path][method.toLowerCase()];
   const values = [at].flat();
-  const response = await server.fetch(method, path.replace(/{\w+}/g, () => values.shift()) + query, { body, ...options });
+  const response = await server.fetch(
+    method,
+    path.replace(/{\w+}/g, () => values.shift()) + query,
+    { body, ...options },
+  );
   const text = await response.text();
   assert.equal(response.status in responses, !fails, `${name}: ${response.status} ${text}`);
-  if (body && requestBody.content['application/json']) check(requestBody.content['application/json'].schema, body, `the body of ${name}`);
+  if (body && requestBody.content['application/json'])
+    check(requestBody.content['application/json'].schema, body, `the body of ${name}`);
   const { content } = fails ? closed.components.responses.Error : responses[response.status];
   const type = response.headers.get('content-type')?.split(';')[0];
   assert.ok(content ? type in content : !text, `${name} answers ${type}`);
@@ -68,41 +88,72 @@ test('every operation answers as it says', async () => {
     return body;
   };
   const requests = [{ url: 'pay.test', action: 'approve' }];
-  const policy = { name: 'shop', profile: { persist: true }, recording: { retentionDays: 9 }, requests };
+  const policy = {
+    name: 'shop',
+    profile: { persist: true },
+    recording: { retentionDays: 9 },
+    requests,
+  };
   await call('putIdentity', { at: 'shop', body: policy });
   await call('putSecret', { at: ['shop', 'pin'], body: { value: 'a long one' } });
-  await call('importCookies', { at: 'shop', body: [{ name: 'a', value: 'b', domain: 'a.test' }, { name: 'bad' }] });
+  await call('importCookies', {
+    at: 'shop',
+    body: [{ name: 'a', value: 'b', domain: 'a.test' }, { name: 'bad' }],
+  });
   await call('rollBack', { at: 'shop', body: { version: 1 } });
-  for (const query of ['?format=playwright', '?format=netscape']) await call('getCookies', { at: 'shop', query });
+  for (const query of ['?format=playwright', '?format=netscape'])
+    await call('getCookies', { at: 'shop', query });
 
-  const { id, connectUrl } = await call('createSession', { body: { identity: 'shop', userMetadata: { job: 1 } } });
+  const { id, connectUrl } = await call('createSession', {
+    body: { identity: 'shop', userMetadata: { job: 1 } },
+  });
   const file = await call('upload', { at: id, body: form('a.txt', 'text') });
   await call('getFile', { at: [id, file.id] });
   const client = await bareTab(connectUrl);
   client.ask('Vitrine.requestHandoff', { reason: 'Help' });
   client.ask('Page.navigate', { url: 'http://pay.test/' }, client.tab);
   const approval = await until(async () => (await call('listApprovals'))[0], 'the approval');
-  for (const name of ['getSession', 'getScreen', 'getControl', 'listSessions']) await call(name, { at: id });
+  for (const name of ['getSession', 'getScreen', 'getControl', 'listSessions'])
+    await call(name, { at: id });
   await call('decide', { at: approval.id, body: { decision: 'deny' } });
   await call('control', { at: id, body: { action: 'take' } });
   await call('getEvidence', { at: id, fails: true });
   await call('getDebugUrls', { at: id });
-const context = await call('createContext', { body: { projectId: 'shop' } });
-for (const name of ['getContext', 'updateContext', 'deleteContext']) await call(name, { at: context.id });
-const token = connectUrl.split('/').at(-1);
-await call('control', { at: id, body: { action: 'release' } });
-for (const [suffix, at, key] of [['', [], token], ['ByPath', [token], null]]) {
-  for (const name of ['jsonProtocol', 'jsonVersion', 'json', 'jsonList']) await call(name + suffix, { at, key });
-  const tab = await call(`jsonNew${suffix}`, { at, key });
-  for (const name of ['jsonActivate', 'jsonClose']) await call(name + suffix, { at: [...at, tab.id], key });
-}
-// MORE
+  const context = await call('createContext', { body: { projectId: 'shop' } });
+  for (const name of ['getContext', 'updateContext', 'deleteContext'])
+    await call(name, { at: context.id });
+  const token = connectUrl.split('/').at(-1);
+  await call('control', { at: id, body: { action: 'release' } });
+  for (const [suffix, at, key] of [
+    ['', [], token],
+    ['ByPath', [token], null],
+  ]) {
+    for (const name of ['jsonProtocol', 'jsonVersion', 'json', 'jsonList'])
+      await call(name + suffix, { at, key });
+    const tab = await call(`jsonNew${suffix}`, { at, key });
+    for (const name of ['jsonActivate', 'jsonClose'])
+      await call(name + suffix, { at: [...at, tab.id], key });
+  }
+  const manifest = tempFile(
+    'manifest.json',
+    '{"manifest_version": 3, "name": "Tool", "version": "1"}',
+  );
+  await call('putIdentity', {
+    at: 'tooled',
+    body: { name: 'tooled', browser: { engine: 'full' } },
+  });
+  await call('putExtension', {
+    at: ['tooled', 'tool'],
+    body: await mustRun('zip', ['-qj', '-', manifest], { encoding: 'buffer' }),
+  });
+  await call('listExtensions', { at: 'tooled' });
+  await call('deleteExtension', { at: ['tooled', 'tool'] });
   await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
   await call('export', { body: { ids: [id] } });
   await call('hold', { at: id, body: { reason: 'A dispute' } });
   await call('createKey', { body: { name: 'bot', role: 'agent' } });
   for (const { operationId, method, path } of operations)
-    if (method === 'GET' && (untried.has(operationId) || operationId === 'getSession') )
+    if (method === 'GET' && (untried.has(operationId) || operationId === 'getSession'))
       await call(operationId, { at: path.includes('{name}') ? 'shop' : id });
 
   for (const name of ['unhold', 'erase']) await call(name, { at: id, body: { reason: 'Settled' } });

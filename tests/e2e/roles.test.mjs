@@ -58,21 +58,24 @@ const table = {
   'GET /v1/sign-in': ALL,
   'DELETE /v1/sign-in': ALL,
   'GET /v1/sentences': ALL,
-'GET /metrics': STAFF,
-'GET /connect/json/version': DRIVERS,
-'GET /chromium/json/version': DRIVERS,
-'GET /chrome/json/version': DRIVERS,
-'GET /openapi.json': ALL,
-'GET /v1/sessions/*/debug': ALL,
-'GET /v1/sessions/*/logs': ALL,
-'GET /v1/sessions/*/downloads': ALL,
-'POST /v1/contexts': DRIVERS,
-'GET /v1/contexts/*': ALL,
-'PUT /v1/contexts/*': DRIVERS,
-'DELETE /v1/contexts/*': DRIVERS,
-'GET /v1/projects': ALL,
-'GET /v1/projects/*': ALL,
-'GET /v1/projects/*/usage': ALL,
+  'GET /metrics': STAFF,
+  'GET /v1/identities/*/extensions': STAFF,
+  'PUT /v1/identities/*/extensions/*': ADMINS,
+  'DELETE /v1/identities/*/extensions/*': ADMINS,
+  'GET /connect/json/version': DRIVERS,
+  'GET /chromium/json/version': DRIVERS,
+  'GET /chrome/json/version': DRIVERS,
+  'GET /openapi.json': ALL,
+  'GET /v1/sessions/*/debug': ALL,
+  'GET /v1/sessions/*/logs': ALL,
+  'GET /v1/sessions/*/downloads': ALL,
+  'POST /v1/contexts': DRIVERS,
+  'GET /v1/contexts/*': ALL,
+  'PUT /v1/contexts/*': DRIVERS,
+  'DELETE /v1/contexts/*': DRIVERS,
+  'GET /v1/projects': ALL,
+  'GET /v1/projects/*': ALL,
+  'GET /v1/projects/*/usage': ALL,
   'GET /v1/sessions/*/files': ALL,
   'GET /v1/sessions/*/files/*': ALL,
   'POST /v1/sessions/*/uploads': DRIVERS,
@@ -102,12 +105,18 @@ const table = {
 
 test('the table here covers every route of the server', () => {
   const keyed = routes.filter(({ method, roles }) => method !== 'WS' && roles.length);
-assert.deepEqual(keyed.map(({ method, path }) => `${method} ${path}`).sort(), Object.keys(table).sort());
+  assert.deepEqual(
+    keyed.map(({ method, path }) => `${method} ${path}`).sort(),
+    Object.keys(table).sort(),
+  );
 });
 
 test('each route takes its roles, and no other', async () => {
   for (const [route, roles] of Object.entries(table)) {
-    const [method, path] = route.replaceAll('*', 'none').split(' ');
+    const [method, path] = route
+      .replace('projects/*', 'projects/mine')
+      .replaceAll('*', 'none')
+      .split(' ');
     for (const [role, key] of Object.entries({ ...keys, nobody: null })) {
       const response = await server.fetch(method, path, {
         key,
