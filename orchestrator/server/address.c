@@ -22,7 +22,8 @@ bool address_is_prefix(struct span path) {
         if (!segment.len || span_equals(segment, ".") || span_equals(segment, ".."))
             return false;
         for (size_t i = 0; i < segment.len; i++)
-            if (!isalnum((unsigned char)segment.data[i]) && !memchr("-._~", segment.data[i], 4))
+            if (!isalnum((unsigned char)segment.data[i]) &&
+                !(segment.data[i] && strchr("-._~", segment.data[i])))
                 return false;
     }
     return true;
