@@ -44,9 +44,6 @@ static bool unpack(int parent_fd, const json_t *extension, struct error *err) {
 }
 
 bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err) {
-    const json_t *extensions = json_object_get(plan, "extensions");
-    if (!extensions)
-        return true;
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives */
     AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     file_walk(parent, 1, remove_abandoned, NULL, err);
@@ -60,7 +57,7 @@ bool extension_folder_make(struct extension_folder *folder, const json_t *plan, 
     flock(folder->fd, LOCK_EX);
     size_t index;
     json_t *extension;
-    json_array_foreach (extensions, index, extension)
+    json_array_foreach (json_object_get(plan, "extensions"), index, extension)
         if (!unpack(folder->fd, extension, err))
             return error_prefix(err, "the extension %s", json_text_at(extension, "name"));
     return true;

@@ -92,7 +92,7 @@ static void ignore(void *user) {
 }
 
 int probe_main(void) {
-    static const struct sandbox_events sandbox_events = {prepared, exited};
+    static const struct sandbox_events sandbox_events = {prepared, exited, NULL};
     static const struct cdp_pipe_events pipe_events = {ignore_event, ignore, ignore};
     uv_loop_t *loop = uv_default_loop();
     struct probe probe = {0};

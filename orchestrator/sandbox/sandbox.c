@@ -6,7 +6,6 @@
 #include "base/stream.h"
 #include "orchestrator/sandbox/arguments.h"
 #include "orchestrator/sandbox/diagnose.h"
-#include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/filter.h"
 
 #include <sys/mman.h>
@@ -24,7 +23,6 @@ struct sandbox {
     uv_poll_t *init_poll;
     struct stream *output;
     struct bytes printed;
-    struct extension_folder extensions;
 };
 
 static void keep_output(void *user, struct span data) {
@@ -57,7 +55,6 @@ static void exited(void *user, int status) {
         file_read_all(stream_fd(sandbox->output), &sandbox->printed, &why);
     output_ended(sandbox, false);
     stop_polling(sandbox);
-    extension_folder_remove(&sandbox->extensions);
     diagnose_launch(bytes_span(&sandbox->printed).data, status, &why);
     sandbox->events->on_exit(sandbox->user, &why);
 }
@@ -108,12 +105,15 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
     AUTO_FD int policies = filter < 0 ? -1 : memory_file(arguments_browser_policies(), err);
     if (policies < 0 ||
         !process_drop_privileges((uid_t)json_int_or(sandbox->plan, "uid", 0), err) ||
-        !extension_folder_make(&sandbox->extensions, sandbox->plan, err) ||
         !process_socket_pair(&cdp, &their_cdp, err) ||
         !process_socket_pair(&output, &their_output, err) ||
         !process_socket_pair(&sandbox->init_fd, &their_host, err))
         return false;
-    json_auto_t *arguments = arguments_for(sandbox->plan, sandbox->extensions.path);
+    const char *extensions =
+        json_at(sandbox->plan, "extensions") ? sandbox->events->unpack(sandbox->user, err) : "";
+    if (!extensions)
+        return false;
+    json_auto_t *arguments = arguments_for(sandbox->plan, extensions);
     AUTO_FREE const char **argv = memory_new((json_array_size(arguments) + 1) * sizeof *argv);
     for (size_t i = 0; i < json_array_size(arguments); i++)
         argv[i] = json_string_value(json_array_get(arguments, i));
@@ -174,9 +174,7 @@ static bool write_authorities(struct sandbox *sandbox, struct error *err) {
 
 bool sandbox_release(struct sandbox *sandbox, struct error *err) {
     AUTO_FD int init = take_fd(&sandbox->init_fd);
-    return write_authorities(sandbox, err) &&
-           extension_folder_deny_files(sandbox->handles[HANDLE_PROFILE], sandbox->plan, err) &&
-           file_write_all(init, SPAN("g"), err);
+    return write_authorities(sandbox, err) && file_write_all(init, SPAN("g"), err);
 }
 
 void sandbox_kill(struct sandbox *sandbox) {
@@ -191,7 +189,6 @@ void sandbox_free(struct sandbox *sandbox) {
     drop_fd(&sandbox->init_fd);
     for (size_t i = 0; i < HANDLE_COUNT; i++)
         drop_fd(&sandbox->handles[i]);
-    extension_folder_remove(&sandbox->extensions);
     bytes_clear(&sandbox->printed);
     free(sandbox);
 }

@@ -11,6 +11,8 @@ struct sandbox_events {
     void (*on_prepared)(void *user);
     /* Once, last. `why` is what to say if this came before the browser was ready. */
     void (*on_exit)(void *user, const struct error *why);
+    /* For a plan with extensions, once root is given up: the folder that holds them, or NULL. */
+    const char *(*unpack)(void *user, struct error *err);
 };
 
 /* `plan` is from programs_plan_launch. If the calling process is root, it becomes the plan's uid

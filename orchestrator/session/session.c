@@ -132,7 +132,9 @@ static void start_browser(void *user, const struct error *failure) {
         fail_restoring(session, failure);
     } else if (session->state >= SESSION_ENDING) {
         return;
-    } else if (!sandbox_release(session->sandbox, &err)) {
+    } else if (!extension_folder_deny_files(sandbox_handle(session->sandbox, HANDLE_PROFILE),
+                                            session->plan, &err) ||
+               !sandbox_release(session->sandbox, &err)) {
         session_end(session, "launchFailed", err.message, NULL);
     } else {
         tabs_launch(session->tabs);
@@ -193,6 +195,7 @@ void session_begin(struct session *session, json_t *terms) {
 
 static void browser_stopped(struct session *session) {
     timer_stop(session->closing);
+    extension_folder_remove(&session->extensions);
     profile_save(session->profile);
     session_step(session, SESSION_ENDING);
 }
@@ -306,8 +309,16 @@ static void on_sandbox_exit(void *user, const struct error *why) {
         on_pipe_end(session);
 }
 
+static const char *unpack_extensions(void *user, struct error *err) {
+    struct session *session = user;
+    return extension_folder_make(&session->extensions, session->plan, err)
+               ? session->extensions.path
+               : NULL;
+}
+
 static bool launch(struct session *session, struct error *err) {
-    static const struct sandbox_events sandbox_events = {on_sandbox_prepared, on_sandbox_exit};
+    static const struct sandbox_events sandbox_events = {on_sandbox_prepared, on_sandbox_exit,
+                                                         unpack_extensions};
     static const struct cdp_pipe_events pipe_events = {on_event, on_pipe_drain, on_pipe_end};
     session->log_fd = file_open(SESSION_FOLDER_FD, BAG_ACTIONS, O_WRONLY, err);
     if (session->log_fd < 0)

@@ -7,6 +7,7 @@
 #pragma once
 #include "cdp/relay.h"
 #include "identity/secrets.h"
+#include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/sandbox.h"
 #include "recorder/action_log.h"
 
@@ -41,6 +42,7 @@ struct session {
     struct timer *deadline, *closing;
     bool browser_alive, browser_stopping;
     struct secrets secrets;
+    struct extension_folder extensions;
     char world[48]; /* the name of the host's isolated worlds */
 
     struct sandbox *sandbox;

@@ -109,10 +109,11 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command) {
 
 /* Below a tab or frame, or at the top if `session` is NULL. */
 static void watch(struct tabs *tabs, const char *session) {
-    json_t *filter =
-        session ? json_pack("[{ss} {ss}]", "type", "iframe", "type", "worker")
-                : json_pack("[{ss} {ss} {ss} {ss}]", "type", "page", "type", "service_worker",
-                            "type", "shared_worker", "type", "background_page");
+    json_t *filter = session ? json_pack("[{ss} {ss}]", "type", "iframe", "type", "worker")
+                             : json_pack("[{ss} {ss} {ss}]", "type", "page", "type",
+                                         "service_worker", "type", "shared_worker");
+    if (!session && json_at(tabs->session->plan, "extensions")) /* offscreen pages start as this */
+        json_array_append_new(filter, json_pack("{ss}", "type", "other"));
     cdp_call(tabs->session->pipe, session, "Target.setAutoAttach",
              json_pack("{sb sb sb so}", "autoAttach", true, "waitForDebuggerOnStart", true,
                        "flatten", true, "filter", filter),

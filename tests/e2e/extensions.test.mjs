@@ -6,7 +6,7 @@ import { after, before, test } from 'node:test';
 import zlib from 'node:zlib';
 import { openBare } from '../support/clients.mjs';
 import { enterExtension, findWorker, makeExtension } from '../support/extensions.mjs';
-import { Server, tempFile, until } from '../support/server.mjs';
+import { BIN, mustRun, Server, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const browser = { engine: 'full' };
@@ -78,6 +78,9 @@ test('a bad package is refused with its cause, and nothing is kept', async () =>
   assert.match((await put('default', 'x', withManifest())).body.message, /shell engine/);
   assert.equal((await put('nobody', 'x', withManifest())).status, 404);
   assert.deepEqual(fs.readdirSync(path.join(server.data, 'extensions')), []);
+  const needed = await mustRun('readelf', ['-d', `${BIN}-server`]);
+  assert.match(needed, /libsodium/);
+  assert.doesNotMatch(needed, /libarchive/);
 });
 
 test('an extension and a policy that it would get round never meet', async () => {
@@ -231,6 +234,8 @@ test('a driven extension stays under the policy', async (t) => {
       async () => (await blocked()).length === 3 && site.seen('/after').length,
       'refusals',
     );
+    const logged = async () => (await server.log(id, 'request')).map((entry) => entry.url);
+    await until(async () => (await logged()).includes(site.url('a.test', '/after')), 'its entry');
     assert.ok(!site.requests.some((request) => request.path.startsWith('/no')));
   });
 
