@@ -27,7 +27,7 @@ LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -lar
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
 MODULES = $(filter-out %_main.c,$(SOURCES))
-UNIT_TESTS := $(sort $(shell find tests -name node_modules -prune -o -name '*.c' -print))
+UNIT_TESTS := $(sort $(shell find tests \( -name node_modules -o -path tests/fuzz \) -prune -o -name '*.c' -print))
 C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[ch]' -print)
 SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestrator/console \) -prune \
 	-o -name '*.js' -print -o -name '*.mjs' -print)
@@ -147,5 +147,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include orchestrator/deploy/install.mk
+-include tests/fuzz/fuzz.mk
 -include $(SOURCES:%.c=$(BUILD)/objects/%.d) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(MODULES) $(UNIT_TESTS))
