@@ -1,6 +1,7 @@
 #include "base/confine.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <seccomp.h>
@@ -54,6 +55,22 @@ static const char *const file_calls[] = {
     "unlinkat", "renameat", "renameat2", "ftruncate",  "fchmod", "flock",      "sysinfo",
 };
 
+/* LeakSanitizer stops the threads from a child that traces them, and its reports read the programs'
+ * files. It makes the process dumpable by itself. The unit tests get what a release gets. */
+static const char *const sanitizer_calls[] = {
+    "clone",    "ptrace",     "wait4",      "prctl",        "getppid",    "open",
+    "openat",   "stat",       "fstat",      "readlink",     "readlinkat", "ioctl",
+    "getdents", "getdents64", "newfstatat", "rt_sigaction", "prlimit64",
+};
+
+static bool serves_sanitizer(void) {
+#ifdef __SANITIZE_ADDRESS__
+    return text_starts(program_invocation_short_name, "vitrine");
+#else
+    return false;
+#endif
+}
+
 static int allow(scmp_filter_ctx filter, const char *const *calls, size_t count) {
     for (size_t i = 0; i < count; i++) {
         int status =
@@ -69,6 +86,8 @@ bool confine_self(enum confinement level, struct error *err) {
     int status = filter ? allow(filter, descriptor_calls, COUNT(descriptor_calls)) : -ENOMEM;
     if (status == 0 && level == CONFINE_FILES)
         status = allow(filter, file_calls, COUNT(file_calls));
+    if (status == 0 && serves_sanitizer())
+        status = allow(filter, sanitizer_calls, COUNT(sanitizer_calls));
     if (status == 0)
         status = seccomp_load(filter);
     seccomp_release(filter);
