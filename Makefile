@@ -5,6 +5,8 @@
 #               and other people's clients (test-clients)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory
+# make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
+# make test-sanitized   the end-to-end tests against programs built with ASan and UBSan
 # make install  or `make deb`; see orchestrator/deploy/install.mk
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
 
@@ -42,7 +44,8 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-unit test-e2e test-clients lint format bench clean packages
+.PHONY: all run demo test test-unit test-e2e test-clients lint format bench chaos soak \
+	test-sanitized clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
@@ -125,6 +128,12 @@ test-e2e: all $(NODE_READY)
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
+
+chaos soak: all $(NODE_READY)
+	@$(NODE) tests/stress/$@.mjs
+
+test-sanitized:
+	@ASAN_OPTIONS=detect_leaks=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test-e2e
 
 bench: all $(NODE_READY)
 	@$(NODE) tests/bench/bench.mjs $(PARTS)

@@ -13,11 +13,16 @@
 #include "orchestrator/server/session_options.h"
 #include "orchestrator/server/sessions.h"
 
+bool admission_is_full(const struct server *server) {
+    return !server->stopping && (int64_t)sessions_count(server->sessions, NULL, NULL) >=
+                                    json_int_or(server->settings, "maxSessions", 0);
+}
+
 bool admission_has_room(const struct server *server, struct error *err) {
     int64_t limit = json_int_or(server->settings, "maxSessions", 0);
     if (server->stopping)
         return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again once it is back");
-    return (int64_t)sessions_count(server->sessions, NULL, NULL) < limit ||
+    return !admission_is_full(server) ||
            error_set(err, ERR_LIMIT,
                      "the server is running its limit of %lld sessions; end one, try again later, "
                      "or raise --max-sessions",
@@ -52,7 +57,8 @@ static bool check_proxies(const json_t *policy, const json_t *secrets, struct er
     return true;
 }
 
-bool admission_check_room(const struct server *server, const json_t *terms, struct error *err) {
+bool admission_check_identity_room(const struct server *server, const json_t *terms,
+                                   struct error *err) {
     const char *identity = json_text_at(terms, "policy.name");
     int64_t sessions = json_int_or(terms, "policy.limits.sessions", INT64_MAX);
     if ((int64_t)sessions_count(server->sessions, "identity", identity) >= sessions)
@@ -60,7 +66,7 @@ bool admission_check_room(const struct server *server, const json_t *terms, stru
                          "the identity \"%s\" is running its limit of %lld sessions; end one, or "
                          "raise limits.sessions in its policy",
                          identity, (long long)sessions);
-    return admission_has_room(server, err);
+    return true;
 }
 
 static json_t *find_policy(const struct server *server, const json_t *key, const json_t *options,

@@ -9,5 +9,7 @@ enum admit_as { ADMIT_AGENT, ADMIT_LOGIN };
 /* Returns the host's "begin" note, still without the session's id, and with "launch" settings. */
 json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
                          enum admit_as as, struct error *err);
-bool admission_check_room(const struct server *server, const json_t *terms, struct error *err);
+bool admission_is_full(const struct server *server); /* and would take a session if it were not */
+bool admission_check_identity_room(const struct server *server, const json_t *terms,
+                                   struct error *err);
 bool admission_has_room(const struct server *server, struct error *err);

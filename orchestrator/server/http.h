@@ -10,6 +10,10 @@
 #define HTTP_HEAD_LIMIT ((size_t)16 << 10)
 #define HTTP_BODY_LIMIT ((size_t)1 << 20)
 #define HTTP_MAX_CONNECTIONS 4096
+#define HTTP_MAX_FOR_KEY 1024             /* requests under way */
+#define HTTP_MAX_HELD ((size_t)128 << 20) /* of bodies and replies, for all connections */
+#define HTTP_MAX_FIELDS 100               /* headers; parameters of the query */
+#define HTTP_JSON_DEPTH 32
 #define HTTP_PARAM_SIZE 128
 
 struct request {

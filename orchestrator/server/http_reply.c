@@ -29,15 +29,34 @@ const char *http_status_text(int status) {
     return "Internal Server Error";
 }
 
+/* Parts of a body are stored inside other documents, whose readers have limits of their own. */
+static bool is_shallow(json_t *value, int levels) {
+    const char *key;
+    size_t index;
+    json_t *inner;
+    if (!levels)
+        return !json_is_object(value) && !json_is_array(value);
+    json_object_foreach (value, key, inner)
+        if (!is_shallow(inner, levels - 1))
+            return false;
+    json_array_foreach (value, index, inner)
+        if (!is_shallow(inner, levels - 1))
+            return false;
+    return true;
+}
+
 json_t *http_read_json(const struct request *request, const struct shape *fields,
                        struct error *err) {
     struct span text = bytes_span(&request->body);
     json_auto_t *body = span_trim(text).len ? json_read_document(text, err) : json_object();
     if (!body)
         error_prefix(err, "the body");
-    bool ok =
-        body && (!fields ||
-                 shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, body, err));
+    bool ok = body &&
+              (is_shallow(body, HTTP_JSON_DEPTH) ||
+               error_set(err, ERR_INVALID, "the body may be nested at most %d levels deep",
+                         HTTP_JSON_DEPTH)) &&
+              (!fields ||
+               shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, body, err));
     return ok ? json_incref(body) : NULL;
 }
 

@@ -18,11 +18,14 @@
 #include "orchestrator/server/sessions.h"
 #include "orchestrator/server/websocket.h"
 
+#include "base/clock.h"
 #include "orchestrator/server/metrics.h"
+#include "orchestrator/server/queue.h"
 #include "orchestrator/server/webhooks.h"
 #include <sys/resource.h>
 
 #define MAX_DESCRIPTORS 65536
+#define DRAIN_LOOK_MS 50
 #define FAREWELL_MS 100 /* for the last replies and close frames to leave */
 
 static int listen_on(struct server *server, struct error *err) {
@@ -80,14 +83,33 @@ static void drained(void *user) {
     timer_start(timer_new(server->loop, stop_loop, server), FAREWELL_MS);
 }
 
+static void end_sessions_when_due(void *user) {
+    struct server *server = user;
+    if (sessions_count(server->sessions, NULL, NULL) &&
+        clock_steady_ms() < server->drain_until_steady_ms) {
+        timer_start(server->drain, DRAIN_LOOK_MS);
+        return;
+    }
+    timer_free(server->drain);
+    server->drain = NULL;
+    sessions_drain(server->sessions, drained, server);
+}
+
+/* Only a first SIGTERM is patient. SIGUSR2 has no handler: it ends the server and leaves its
+ * sessions running, for a restart. */
 static void on_signal(uv_signal_t *handle, int number) {
     struct server *server = handle->data;
-    if (server->stopping)
+    int64_t seconds = number == SIGTERM && !server->stopping
+                          ? json_int_or(server->settings, "drainSeconds", 0)
+                          : 0;
+    if (!server->drain)
         return;
-    log_info("%s: ending and sealing the running sessions", strsignal(number));
+    log_info("%s: taking no new sessions; those that run are ended and sealed within %lld s",
+             strsignal(number), (long long)seconds);
     server->stopping = true;
+    server->drain_until_steady_ms = clock_steady_ms() + 1000 * seconds;
     pool_stop(server->pool);
-    sessions_drain(server->sessions, drained, server);
+    end_sessions_when_due(server);
 }
 
 static bool open_state(struct server *server, struct error *err) {
@@ -112,6 +134,8 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     server->websockets = websockets_new(server->loop, false, err);
     server->profile_work = serial_new(server->loop);
     server->metrics = metrics_new();
+    server->queue = queue_new(server);
+    server->drain = timer_new(server->loop, end_sessions_when_due, server);
     webhooks_start(server);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);

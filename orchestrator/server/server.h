@@ -20,6 +20,7 @@ struct server {
     struct timer *retention;
     struct webhooks *webhooks;
     struct metrics *metrics;
+    struct queue *queue;
     size_t queued; /* requests for a session that wait */
     struct pool *pool;
     struct sessions *sessions;
@@ -29,6 +30,8 @@ struct server {
     char *protocol; /* protocol.h; NULL until it is first asked for */
     int port;
     char authority[64]; /* host and port by which a client on this machine reaches it */
+    struct timer *drain;
+    int64_t drain_until_steady_ms;
     bool stopping;
 };
 

@@ -8,6 +8,7 @@
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/projects.h"
+#include "orchestrator/server/queue.h"
 #include "orchestrator/server/session_options.h"
 
 struct start {
@@ -65,8 +66,9 @@ static bool settle(const struct request *request, json_t *options, struct error 
     return true;
 }
 
-static void attempt(void *user) {
-    struct start *start = user;
+static void take_turn(void *user, const struct error *failure);
+
+static void attempt(struct start *start, bool has_turn) {
     struct server *server = start->request->owner;
     struct error err;
     json_auto_t *terms =
@@ -84,18 +86,32 @@ static void attempt(void *user) {
         return;
     }
     bool ok = (!holder || !writes || profiles_held(holder, &err)) &&
-              admission_check_room(server, terms, &err);
-    struct live *live = ok ? sessions_create(server->sessions, terms, &err) : NULL;
+              admission_check_identity_room(server, terms, &err);
+    if (ok && !has_turn && (admission_is_full(server) || !queue_is_empty(server->queue))) {
+        queue_wait(server->queue, start->request, start->asked_steady_ms, take_turn, start);
+        return;
+    }
+    struct live *live = ok && admission_has_room(server, &err)
+                            ? sessions_create(server->sessions, terms, &err)
+                            : NULL;
     if (live)
         live_wait(live, LIVE_STARTED, started, start);
     else
         finish(start, &err);
 }
 
+/* All is decided afresh, since the key or the policy may have changed meanwhile. */
+static void take_turn(void *user, const struct error *failure) {
+    if (failure)
+        finish(user, failure);
+    else
+        attempt(user, true);
+}
+
 static void attempt_again(void *user) {
     struct start *start = user;
     ((struct server *)start->request->owner)->queued--;
-    attempt(start);
+    attempt(start, false);
 }
 
 void starting_begin(struct request *request, json_t *options, enum admit_as as,
@@ -106,7 +122,7 @@ void starting_begin(struct request *request, json_t *options, enum admit_as as,
     start->retry = timer_new(((struct server *)request->owner)->loop, attempt_again, start);
     struct error err;
     if (settle(request, options, &err))
-        attempt(start);
+        attempt(start, false);
     else
         finish(start, &err);
 }

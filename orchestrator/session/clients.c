@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "identity/policy.h"
 #include "orchestrator/session/approvals.h"
+#include "orchestrator/session/control.h"
 #include "orchestrator/session/errands.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
@@ -270,8 +271,8 @@ static void check_idle(void *user) {
 static void nobody_returned(void *user) {
     const struct clients *clients = user;
     struct session *session = clients->session;
-    if (takeover_holder(session->takeover))
-        return;
+    if (takeover_holder(session->takeover) || !control_has_server(session->control))
+        return; /* clients_resume starts the wait again */
     if (clients->closed_cleanly)
         session_end(session, "clientClosed", NULL, NULL);
     else

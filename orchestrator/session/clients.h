@@ -33,7 +33,8 @@ void clients_free(struct clients *clients);
 void clients_start(struct clients *clients);
 void clients_accept(struct clients *clients, struct channel *channel, const json_t *greeting);
 void clients_note_activity(struct clients *clients);
-void clients_resume(struct clients *clients); /* a person has handed control back */
+void clients_resume(
+    struct clients *clients); /* a person has handed back, or a server is there again */
 void clients_update_flow(struct clients *clients);
 size_t clients_count(const struct clients *clients);
 /* Sends a Browser.download* event to those that asked for them. */

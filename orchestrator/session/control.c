@@ -102,6 +102,7 @@ static void on_greeting(void *user, const char *type, json_t *note) {
         control->channel = caller.channel;
         channel_hand_over(caller.channel, &events, control);
         notices_server_joined(control->session->notices);
+        clients_resume(control->session->clients);
     } else {
         channel_close(caller.channel);
     }

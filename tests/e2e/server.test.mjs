@@ -162,18 +162,12 @@ test('the time limit ends a busy session, and the idle limit one that only anima
   assert.match(longer.body.message, /at most 60 seconds/);
 });
 
-test('past the limits on sessions comes a 429 that names the limit', async (t) => {
+test('past the limit of an identity comes a 429 that names the limit', async (t) => {
   await server.identity('single', { limits: { sessions: 1 } });
   await openBare(t, server, { identity: 'single' });
   const second = await server.request('POST', '/v1/sessions', { body: { identity: 'single' } });
   assert.deepEqual([second.status, second.headers.has('retry-after')], [429, true]);
   assert.match(second.body.message, /limits\.sessions/);
-  const answers = await Promise.all([1, 2, 3, 4].map(() => server.request('POST', '/v1/sessions')));
-  assert.match(answers.find(({ status }) => status === 429).body.message, /--max-sessions/);
-  assert.equal((await server.request('GET', '/readyz')).status, 503);
-  await Promise.all(
-    answers.filter(({ status }) => status === 201).map(({ body }) => server.release(body.id)),
-  );
 });
 
 test('a session takes a browser that was already running, and the pool refills', async (t) => {
@@ -267,7 +261,7 @@ test('a second server is refused the data folder and the port', async () => {
   assert.match(samePort.stderr, /already in use.*--listen/);
 });
 
-test('SIGTERM seals what is running and leaves nothing; keys and records outlive a restart', async () => {
+test('SIGINT seals what is running and leaves nothing; keys and records outlive a restart', async () => {
   const first = await Server.start();
   await first.identity('kept');
   const { id, connectUrl } = await first.create();

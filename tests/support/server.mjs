@@ -12,11 +12,15 @@ export { sleep };
 export const BIN =
   process.env.VITRINE_BIN ?? fileURLToPath(new URL('../../build/vitrine', import.meta.url));
 
+/** Whether the programs were built with ASan, whose own memory swamps theirs. */
+export const SANITIZED = fs.readFileSync(BIN).includes('__asan_init');
+
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'vitrine-test-'));
 fs.chmodSync(scratch, 0o755);
 const children = new Set();
 process.on('exit', () => {
-  for (const child of children) child.kill('SIGTERM');
+  for (const child of children)
+    child.kill(child.spawnargs.includes('serve') ? 'SIGINT' : 'SIGTERM');
   fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
 });
 
@@ -73,7 +77,8 @@ export class Server {
   output = '';
 
   static async start({ args = ['--pool', '1'], data = tempFolder(), port = 0, ...rest } = {}) {
-    const { bin = BIN, env, ...options } = rest;
+    const { bin = BIN, env, config, ...options } = rest;
+    if (config) args = [...args, '--config', tempFile('config.json', JSON.stringify(config))];
     const server = new Server();
     server.data = data;
     server.process = startProcess(
@@ -93,7 +98,8 @@ export class Server {
     return server;
   }
 
-  async stop(signal = 'SIGTERM') {
+  /** SIGINT ends the sessions at once; SIGTERM would wait for them. */
+  async stop(signal = 'SIGINT') {
     this.process.kill(signal);
     const [status] = await this.exited;
     assert.doesNotMatch(this.output, /Sanitizer|runtime error/);
