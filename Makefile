@@ -16,12 +16,19 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
 
 BUILD ?= build
 INSTALL_PACKAGES ?= orchestrator/deploy/install-packages
-CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+CFLAGS ?= -O2 -g
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -isystem /usr/share/include/llhttp
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
-LINKING = -pie -Wl,-z,relro,-z,now,--as-needed
+# FORTIFY needs optimisation and hides faults from the sanitizers. A level in CFLAGS is respected.
+FORTIFY = $(if $(filter -O0 -fsanitize=%,$(CFLAGS))$(findstring _FORTIFY_SOURCE,$(CFLAGS)),,\
+	-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+CONTROL_FLOW_x86_64 = -fcf-protection=full
+CONTROL_FLOW_aarch64 = -mbranch-protection=standard
+ARCHITECTURE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security \
+	$(FORTIFY) $(CONTROL_FLOW_$(ARCHITECTURE))
+LINKING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
 	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
 	-lxkbcommon -lunistring -lbrotlidec -lm

@@ -1,11 +1,18 @@
-/* System call filters for Vitrine's own programs that read untrusted data. */
+/* Confinement for Vitrine's own programs that read untrusted data. Each is for good, and is for a
+ * process that has one thread; later threads inherit it. Other system calls fail with EPERM. */
 #pragma once
 #include "base/error.h"
+
+#include <stddef.h>
 
 enum confinement {
     CONFINE_DESCRIPTORS, /* memory, clocks and the descriptors that are open already */
     CONFINE_FILES,       /* also opens and changes files; no sockets, signals or programs */
 };
 
-/* For good, and for the calling thread. Every other call then fails with EPERM. */
 bool confine_self(enum confinement level, struct error *err);
+
+/* CONFINE_FILES in `folders` (see landlock.h), with threads and IP sockets. It can signal itself,
+ * the children that it has now, and the process of `pidfd` (or -1), which can no longer be closed.
+ */
+bool confine_with_network(const int *folders, size_t count, int pidfd, struct error *err);

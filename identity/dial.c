@@ -4,7 +4,9 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <resolv.h>
 
 /* Chromium waits 30 s for the gate's answer. */
 #define ATTEMPT_MS 2000
@@ -13,14 +15,27 @@
 struct lookup {
     char name[HOST_NAME_SIZE];
     struct address_list found;
+    struct sockaddr_in servers[MAXNS];
+    int server_count;
     void (*on_resolved)(void *user, const struct address_list *found);
     void *user;
 };
+
+/* Landlock's leave is for a file and not for its name, so a resolv.conf that was replaced cannot be
+ * read. The C library would then ask this machine; the servers that were known are a better bet. */
+static void keep_name_servers(const struct lookup *lookup) {
+    AUTO_FD int settings = open(_PATH_RESCONF, O_RDONLY | O_CLOEXEC);
+    if (settings >= 0 || !lookup->server_count || res_init() < 0)
+        return;
+    memcpy(_res.nsaddr_list, lookup->servers, sizeof lookup->servers);
+    _res.nscount = lookup->server_count;
+}
 
 static bool look_up(void *user, struct error *err) {
     (void)err;
     struct lookup *lookup = user;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_ADDRCONFIG}, *list = NULL;
+    keep_name_servers(lookup);
     if (getaddrinfo(lookup->name, NULL, &hints, &list) != 0)
         return true;
     struct address_list *found = &lookup->found;
@@ -50,6 +65,9 @@ void dial_resolve(uv_loop_t *loop, const char *name,
     struct lookup *lookup = memory_new(sizeof *lookup);
     *lookup = (struct lookup){.on_resolved = on_resolved, .user = user};
     TEXT_SET(lookup->name, name);
+    for (int i = 0; i < _res.nscount; i++) /* this thread's, as of confine_with_network */
+        if (_res.nsaddr_list[i].sin_family == AF_INET)
+            lookup->servers[lookup->server_count++] = _res.nsaddr_list[i];
     job_run(loop, look_up, looked_up, lookup);
 }
 

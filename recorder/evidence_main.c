@@ -5,6 +5,7 @@
  * report, and `verify` that of verify_bundle for the session {"id"}. */
 #include "base/confine.h"
 #include "base/file.h"
+#include "base/landlock.h"
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -29,7 +30,9 @@ static json_t *read_request(struct error *err) {
 
 static bool seal(uid_t uid) {
     struct error err;
-    bool confined = process_drop_privileges(uid, &err) && confine_self(CONFINE_FILES, &err);
+    bool confined = process_drop_privileges(uid, &err) &&
+                    landlock_restrict(&(int){FOLDER_FD}, 1, true, &err) &&
+                    confine_self(CONFINE_FILES, &err);
     json_auto_t *request = confined ? read_request(&err) : NULL;
     json_t *session = request ? seal_prepare(FOLDER_FD, request, &err) : NULL;
     json_auto_t *result = session ? json_pack("{so}", "session", session)
@@ -44,7 +47,10 @@ static bool write_logs(int log_fd, const json_t *request, int out_fd, struct err
 static bool print(const char *what, enum confinement level,
                   bool (*run)(int, const json_t *, int, struct error *)) {
     struct error err;
-    json_auto_t *request = confine_self(level, &err) ? read_request(&err) : NULL;
+    bool confined =
+        (level != CONFINE_FILES || landlock_restrict(&(int){FOLDER_FD}, 1, false, &err)) &&
+        confine_self(level, &err);
+    json_auto_t *request = confined ? read_request(&err) : NULL;
     if (request && run(FOLDER_FD, request, STDOUT_FILENO, &err))
         return true;
     log_error("%s: %s", what, err.message);

@@ -2,6 +2,7 @@
  * the tag manifest, so that the signature covers it. Standard input is the authority's URL, and
  * descriptor 3 the bag. It prints why, if it fails. Only the authority learns anything, and only a
  * hash. */
+#include "base/confine.h"
 #include "base/crypto.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -110,7 +111,8 @@ int main(int argc, char **argv) {
     }
     if (!process_prepare())
         return 1;
-    if (process_drop_privileges((uid_t)uid, &err) && stamp(&err))
+    if (process_drop_privileges((uid_t)uid, &err) &&
+        confine_with_network(&(int){FOLDER_FD}, 1, -1, &err) && stamp(&err))
         return 0;
     fputs(err.message, stdout);
     return 1;

@@ -1,4 +1,5 @@
 /* Each check does the thing itself, rather than guess from versions. */
+#include "base/landlock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/cli/output.h"
@@ -23,6 +24,17 @@ static char *check_kernel(const json_t *settings, struct error *err) {
     if (root >= 0 && self >= 0)
         return memory_text("has openat2 and pidfd_open");
     error_set(err, ERR_UNAVAILABLE, "openat2 or pidfd_open is missing; use Linux 5.9 or later");
+    return NULL;
+}
+
+static char *check_landlock(const json_t *settings, struct error *err) {
+    (void)settings;
+    int version = landlock_version();
+    if (version > 0)
+        return memory_format("version %d keeps each session host to its own folder", version);
+    error_set(err, ERR_UNAVAILABLE,
+              "without it, a session host can open whatever its user can; use Linux 5.13 or later, "
+              "with landlock in the boot option lsm=");
     return NULL;
 }
 
@@ -109,11 +121,11 @@ static const struct check {
     bool optional;
     char *(*run)(const json_t *settings, struct error *err);
 } checks[] = {
-    {"kernel", false, check_kernel},         {"programs", false, check_programs},
-    {"bubblewrap", false, check_bubblewrap}, {"shell engine", false, check_shell},
-    {"full engine", true, check_full},       {"video", false, check_video},
-    {"certutil", true, check_certutil},      {"fonts", true, check_fonts},
-    {"data folder", false, check_data},
+    {"kernel", false, check_kernel},      {"landlock", true, check_landlock},
+    {"programs", false, check_programs},  {"bubblewrap", false, check_bubblewrap},
+    {"shell engine", false, check_shell}, {"full engine", true, check_full},
+    {"video", false, check_video},        {"certutil", true, check_certutil},
+    {"fonts", true, check_fonts},         {"data folder", false, check_data},
 };
 
 static bool doctor(struct invocation *call, struct error *err) {

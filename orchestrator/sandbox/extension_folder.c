@@ -66,8 +66,8 @@ bool extension_folder_make(struct extension_folder *folder, const json_t *plan, 
 void extension_folder_remove(struct extension_folder *folder) {
     if (!folder->path[0])
         return;
-    struct error err; /* what stays is removed by a later host */
-    AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct error err; /* a later host removes what stays: under Landlock, the empty folder */
+    AUTO_FD int parent = open(PARENT, O_PATH | O_DIRECTORY | O_CLOEXEC);
     file_remove_tree(parent, folder->path + sizeof PARENT, &err);
     drop_fd(&folder->fd);
     folder->path[0] = '\0';

@@ -1,5 +1,6 @@
 /* vitrine-webhook send: makes one POST, so that libcurl and whatever an endpoint answers stay out
  * of the server. Standard input is {uid, url, headers, body}. It prints why, if it fails. */
+#include "base/confine.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -55,7 +56,7 @@ int main(int argc, char **argv) {
                              ? json_read_document(bytes_span(&text), &err)
                              : NULL;
     if (order && process_drop_privileges((uid_t)json_int_or(order, "uid", 0), &err) &&
-        post(order, &err))
+        confine_with_network(NULL, 0, -1, &err) && post(order, &err))
         return 0;
     fputs(err.message, stdout);
     return 1;

@@ -1,6 +1,7 @@
 #include "orchestrator/session/session.h"
 
 #include "base/clock.h"
+#include "base/confine.h"
 #include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
@@ -287,10 +288,25 @@ static void on_pipe_end(void *user) {
         session_end(session, "browserCrashed", "the browser stopped unexpectedly", NULL);
 }
 
+/* The sandbox and the recorder are running, and nothing of an agent or a page has been read. */
+static bool confine(const struct session *session, struct error *err) {
+    const int folders[] = {SESSION_FOLDER_FD, sandbox_handle(session->sandbox, HANDLE_PROFILE),
+                           sandbox_handle(session->sandbox, HANDLE_DOWNLOADS),
+                           sandbox_handle(session->sandbox, HANDLE_TMP),
+                           session->extensions.path[0] ? session->extensions.fd : -1};
+    return confine_with_network(folders, COUNT(folders),
+                                sandbox_handle(session->sandbox, HANDLE_PROCESS), err);
+}
+
 static void on_sandbox_prepared(void *user) {
     struct session *session = user;
+    struct error err;
     if (session->state != SESSION_LAUNCHING)
         return;
+    if (!confine(session, &err)) {
+        session_end(session, "launchFailed", err.message, NULL);
+        return;
+    }
     network_listen(session->network, sandbox_take_gate(session->sandbox));
     if (session_browser_phase(session) == SESSION_LAUNCHING)
         start_browser(session, NULL);

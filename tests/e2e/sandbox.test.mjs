@@ -15,6 +15,15 @@ after(() => server.stop());
 
 const namespaceOf = (pid, kind) => fs.readlinkSync(`/proc/${pid}/ns/${kind}`);
 
+/** Landlock shows nowhere in /proc. It comes before the filters, and its failure ends the launch. */
+function assertHostIsConfined(id) {
+  const { host } = sessionProcesses(id);
+  const tasks = fs.readdirSync(`/proc/${host.pid}/task`);
+  const inherited = Number(statusOf(process.pid, 'Seccomp_filters'));
+  for (const task of tasks)
+    assert.equal(Number(statusOf(`${host.pid}/task/${task}`, 'Seccomp_filters')), inherited + 2);
+}
+
 function copyPrograms(mode) {
   const folder = tempFolder();
   for (const name of fs
@@ -34,6 +43,7 @@ for (const engine of ['shell', 'full']) {
     const second = await openPage(t, server, { identity: engine });
     await first.page.goto(site.url('a.test'));
     const { browser, renderers, host, recorder, all } = sessionProcesses(first.id);
+    assertHostIsConfined(first.id);
     const neighbour = sessionProcesses(second.id).browser;
     const root = `/proc/${browser.pid}/root`;
 
@@ -143,6 +153,7 @@ test(
     const { id, connectUrl } = await plain.create();
     assert.equal(await (await bareTab(connectUrl)).evaluate('1 + 1'), 2);
     assert.match(statusOf(sessionProcesses(id).browser.pid, 'Uid'), /^54321/);
+    assertHostIsConfined(id);
     await plain.release(id);
     await plain.assertVerifies(id);
     await plain.stop();
