@@ -15,6 +15,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
 .SECONDARY:
 
 BUILD ?= build
+AT_ONCE ?= 2
 INSTALL_PACKAGES ?= orchestrator/deploy/install-packages
 CFLAGS ?= -O2 -g
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -52,12 +53,12 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-unit test-e2e test-clients lint format bench chaos soak \
-	test-sanitized clean packages
+	test-sanitized lint-tools clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
-NEED = $(if $(filter lint format,$(MAKECMDGOALS)),lint,$(if \
-	$(filter test% demo bench,$(MAKECMDGOALS)),test,build))
+NEED = $(if $(filter lint% format,$(MAKECMDGOALS)),lint,$(if \
+	$(filter test% demo bench chaos soak,$(MAKECMDGOALS)),test,build))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
 
@@ -131,7 +132,7 @@ test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests
 
 test-e2e: all $(NODE_READY)
-	$(NODE) --test --test-concurrency=1 --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
+	$(NODE) --test --test-concurrency=$(AT_ONCE) --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
@@ -154,6 +155,8 @@ lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY) 
 	@clang-format --dry-run --Werror $(C_FILES)
 	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
 	@$(PRETTIER) --check $(SCRIPTS) recorder/report.css
+
+lint-tools: $(NODE_READY) $(CONSOLE)/node_modules/.for-lint
 
 format: $(NODE_READY) console-format
 	@clang-format -i $(C_FILES)

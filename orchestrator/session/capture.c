@@ -36,15 +36,20 @@ struct capture {
     void *user;
 };
 
+int64_t capture_dropped_frames(const struct capture *capture) {
+    int64_t from_ms = capture->behind_since_ms;
+    return capture->dropped +
+           (from_ms ? 1 + (session_ms(capture->session) - from_ms) / FRAME_INTERVAL_MS : 0);
+}
+
 static void close_gap(struct capture *capture) {
     int64_t from_ms = capture->behind_since_ms;
+    capture->dropped = capture_dropped_frames(capture);
     capture->behind_since_ms = 0;
-    if (!from_ms)
-        return;
-    capture->dropped += 1 + (session_ms(capture->session) - from_ms) / FRAME_INTERVAL_MS;
-    session_log(capture->session, &(struct action){"system", NULL, "relay", "video.gap"},
-                json_pack("{sI ss}", "fromMs", (json_int_t)from_ms, "reason",
-                          "the recorder fell behind, and frames were dropped"));
+    if (from_ms)
+        session_log(capture->session, &(struct action){"system", NULL, "relay", "video.gap"},
+                    json_pack("{sI ss}", "fromMs", (json_int_t)from_ms, "reason",
+                              "the recorder fell behind, and frames were dropped"));
 }
 
 /* The report does without a still that cannot be written. */
@@ -211,10 +216,6 @@ void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void 
 
 static void recorder_ready(void *user) {
     session_step(((struct capture *)user)->session, SESSION_LAUNCHING);
-}
-
-int64_t capture_dropped_frames(const struct capture *capture) {
-    return capture->dropped;
 }
 
 static void frame_skipped(void *user, int64_t ms) {

@@ -93,14 +93,13 @@ test('frames that a stopped recorder misses are counted', async (t) => {
     .evaluate(
       `document.body.innerHTML = '<canvas width=1280 height=720>';
     const pen = document.querySelector('canvas').getContext('2d'), noise = pen.createImageData(1280, 720);
-    let drawn = 0;
-    new Promise((resolve) => setInterval(() => {
+    setInterval(() => {
       for (let at = 0; at < noise.data.length; at += 65536) crypto.getRandomValues(noise.data.subarray(at, at + 65536));
       pen.putImageData(noise, 0, 0);
-      if (++drawn === 30) resolve();
-    }, 100))`,
-    )
-    .finally(() => process.kill(recorder.pid, 'SIGCONT'));
+    }, 100)`);
+  await until(async () => (await server.get(id)).usage.droppedFrames, 'a gap').finally(() =>
+    process.kill(recorder.pid, 'SIGCONT'),
+  );
   const { usage } = await server.release(id);
   assert.ok(usage.droppedFrames > 0);
   assert.equal((await metrics()).dropped_frames_total, usage.droppedFrames);
