@@ -184,3 +184,11 @@ void text_file_name(const char *name, char *out, size_t size) {
     }
     out[len] = '\0';
 }
+
+bool text_has_word(const char *words, const char *word) {
+    size_t len = strlen(word);
+    for (const char *at = words; len && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && strcspn(at, " ") == len)
+            return true;
+    return false;
+}

@@ -19,6 +19,7 @@ static inline bool text_equals(const char *a, const char *b) {
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool text_listed(const char *text, const char *const *list); /* the list ends with NULL */
+bool text_has_word(const char *words, const char *word);     /* spaces part the words */
 
 /* Decimal digits alone, within the range. */
 bool text_to_number(struct span text, int64_t min, int64_t max, int64_t *out);

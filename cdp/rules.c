@@ -2,8 +2,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-
 #include "base/url.h"
+#include "cdp/passed.h"
+
 #include <ctype.h>
 
 /* The start of `url` as Chromium's parser sees it, in lower case. */
@@ -117,18 +118,54 @@ static bool check_override(json_t *params, struct error *err) {
     return check_certificates(params, err);
 }
 
-#define PASS(name) \
-    { name, CDP_PASS, NULL, NULL }
-#define CHECK(name, check) \
-    { name, CDP_CHECK, check, NULL }
-#define LOCAL(name) \
-    { name, CDP_LOCAL, NULL, NULL }
-#define REFUSE(name, why) \
-    { name, CDP_REFUSE, NULL, why }
+static bool lists_only_open_urls(struct span list) {
+    while (list.data) {
+        for (struct span line = span_cut(&list, '\n'); line.data;) {
+            struct span url = span_cut(&line, '\r');
+            if (url.len && url.data[0] != '#' && !cdp_url_may_open(url))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A drop that no page takes opens its addresses in new tabs, or else its files as file: pages. So
+ * files travel with a harmless address. */
+static bool check_drag(json_t *params, struct error *err) {
+    json_t *items = json_at(params, "data.items");
+    bool has_files = json_array_size(json_at(params, "data.files")) > 0;
+    for (size_t i = json_array_size(items); i-- > 0;) {
+        json_t *item = json_array_get(items, i);
+        if (!strcasestr(json_text_or(item, "mimeType", ""), "uri-list"))
+            continue;
+        if (!lists_only_open_urls(json_span(json_at(item, "data"))))
+            return error_set(err, ERR_DENIED, CDP_URL_WHY);
+        if (has_files)
+            json_array_remove(items, i);
+    }
+    if (has_files)
+        json_array_append_new(
+            items, json_pack("{ss ss}", "mimeType", "text/uri-list", "data", "about:blank"));
+    return true;
+}
+
+/* It holds for the whole tab, whoever sends the input. */
+static bool check_input_is_taken(json_t *params, struct error *err) {
+    return json_is_false(json_object_get(params, "ignore")) ||
+           error_set(err, ERR_DENIED, "it would lock out a person who takes over");
+}
+
+#define CHECK(methods, check) \
+    { methods, CDP_CHECK, check, NULL }
+#define LOCAL(methods) \
+    { methods, CDP_LOCAL, NULL, NULL }
+#define REFUSE(methods, why) \
+    { methods, CDP_REFUSE, NULL, why }
 
 #define UNCHECKED "it would open a way to the browser that Vitrine cannot check or log"
 #define NETWORK "it would reach the network around the identity's policy"
 #define FILES "it would load or install programs or files in the browser"
+#define OBSERVER "it would reach or stop the script that reports clicks and typing to the log"
 
 // clang-format off
 static const struct cdp_rule rules[] = {
@@ -136,13 +173,19 @@ static const struct cdp_rule rules[] = {
     CHECK("Fetch.continueRequest", check_url),
     CHECK("Fetch.continueResponse", NULL),
     CHECK("DOM.setFileInputFiles", NULL),
-    CHECK("Input.dispatchDragEvent", NULL),
+    CHECK("Input.dispatchDragEvent", check_drag),
+    CHECK("Input.setIgnoreInputEvents", check_input_is_taken),
     CHECK("Security.setIgnoreCertificateErrors", check_ignore),
     CHECK("Security.setOverrideCertificateErrors", check_override),
     REFUSE("Security.handleCertificateError", CERTIFICATES_WHY),
     REFUSE("Network.loadNetworkResource", NETWORK),
-    REFUSE("Network.continueInterceptedRequest", "use the Fetch domain"),
-    REFUSE("Network.setRequestInterception", "use the Fetch domain"),
+    REFUSE("Network.continueInterceptedRequest Network.setRequestInterception",
+           "use the Fetch domain"),
+    REFUSE("HeapProfiler.addInspectedHeapObject HeapProfiler.getObjectByHeapObjectId "
+           "Memory.forciblyPurgeJavaScriptMemory",
+           OBSERVER),
+    REFUSE("Page.addCompilationCache",
+           "it would replace a site's script unseen; use Fetch.fulfillRequest"),
     LOCAL("Page.setDownloadBehavior"),
 
     CHECK("Target.attachToTarget", check_flat),
@@ -152,58 +195,46 @@ static const struct cdp_rule rules[] = {
     CHECK("Target.activateTarget", NULL),
     CHECK("Target.detachFromTarget", NULL),
     CHECK("Target.disposeBrowserContext", NULL),
-    PASS("Target.attachToBrowserTarget"), PASS("Target.autoAttachRelated"),
-    PASS("Target.closeTarget"), PASS("Target.getBrowserContexts"),
-    PASS("Target.getDevToolsTarget"), PASS("Target.getTargetInfo"), PASS("Target.getTargets"),
-    PASS("Target.setDiscoverTargets"),
     REFUSE("Target.exposeDevToolsProtocol", UNCHECKED),
     REFUSE("Target.openDevTools", UNCHECKED),
     REFUSE("Target.sendMessageToTarget", "attach with \"flatten\": true, and send a sessionId"),
     REFUSE("Target.setRemoteLocations", NETWORK),
 
     LOCAL("Browser.close"), LOCAL("Browser.setDownloadBehavior"),
-    PASS("Browser.cancelDownload"), PASS("Browser.getGlobalPrivacyControl"),
-    PASS("Browser.getHistogram"), PASS("Browser.getHistograms"), PASS("Browser.getVersion"),
-    PASS("Browser.getWindowBounds"), PASS("Browser.getWindowForTarget"),
-    PASS("Browser.grantPermissions"), PASS("Browser.resetPermissions"),
-    PASS("Browser.setContentsSize"), PASS("Browser.setGlobalPrivacyControl"),
-    PASS("Browser.setPermission"), PASS("Browser.setWindowBounds"),
+    REFUSE("Browser.crash Browser.crashGpuProcess",
+           "it would cut the recording short; use Browser.close"),
+    REFUSE("Browser.addMockCamera Browser.addPrivacySandboxEnrollmentOverride "
+           "Browser.executeBrowserCommand Browser.getBrowserCommandLine Browser.setDockTile",
+           "the browser's own settings and pages are closed to clients"),
 
     LOCAL("Vitrine.getSession"), LOCAL("Vitrine.annotate"),
     LOCAL("Vitrine.checkpoint"), LOCAL("Vitrine.fillSecret"),
     LOCAL("Vitrine.requestHandoff"),
 
-    REFUSE("Cast", NETWORK), REFUSE("Tethering", NETWORK),
+    REFUSE("Cast.enable Cast.disable Cast.setSinkToUse Cast.startDesktopMirroring "
+           "Cast.startTabMirroring Cast.stopCasting Tethering.bind Tethering.unbind",
+           NETWORK),
     LOCAL("Extensions.getExtensions"),
-    REFUSE("Extensions", "only an admin gives an identity its extensions, with `vitrine extension "
-                         "install`; add --drive for one that a client works through"),
-    REFUSE("PWA", FILES),
-
-    PASS("Accessibility"), PASS("Ads"), PASS("Animation"), PASS("Audits"), PASS("Autofill"),
-    PASS("BackgroundService"), PASS("BluetoothEmulation"), PASS("CacheStorage"), PASS("Console"),
-    PASS("CrashReportContext"), PASS("CSS"), PASS("Debugger"), PASS("DeviceAccess"),
-    PASS("DeviceOrientation"), PASS("DigitalCredentials"), PASS("DOM"), PASS("DOMDebugger"),
-    PASS("DOMSnapshot"), PASS("DOMStorage"), PASS("Emulation"), PASS("EventBreakpoints"),
-    PASS("FedCm"), PASS("Fetch"), PASS("FileSystem"), PASS("FindInPage"), PASS("HeapProfiler"),
-    PASS("IndexedDB"), PASS("Input"), PASS("Inspector"), PASS("IO"), PASS("LayerTree"),
-    PASS("Log"), PASS("Media"), PASS("Memory"), PASS("Network"), PASS("Overlay"), PASS("Page"),
-    PASS("Performance"), PASS("PerformanceTimeline"), PASS("Preload"), PASS("Profiler"),
-    PASS("Runtime"), PASS("Schema"), PASS("Security"), PASS("ServiceWorker"),
-    PASS("SmartCardEmulation"), PASS("Storage"), PASS("SystemInfo"), PASS("Tracing"),
-    PASS("WebAudio"), PASS("WebAuthn"), PASS("WebMCP"),
+    REFUSE("Extensions.triggerAction Extensions.loadUnpacked Extensions.uninstall "
+           "Extensions.getStorageItems Extensions.removeStorageItems "
+           "Extensions.clearStorageItems Extensions.setStorageItems",
+           "only an admin gives an identity its extensions, with `vitrine extension install`; add "
+           "--drive for one that a client works through"),
+    REFUSE("PWA.getOsAppState PWA.install PWA.uninstall PWA.launch PWA.launchFilesInApp "
+           "PWA.openCurrentPageInApp PWA.changeAppUserSettings",
+           FILES),
+    REFUSE("HeadlessExperimental.beginFrame HeadlessExperimental.disable "
+           "HeadlessExperimental.enable",
+           "a tab whose frames a client controls could not be recorded"),
 };
 // clang-format on
 
 const struct cdp_rule *cdp_rule_for(const char *method) {
-    static const struct cdp_rule unlisted =
-        REFUSE("", "it is not among the methods that Vitrine offers; docs/cdp.md lists them");
-    struct span name = span_of(method), domain = span_cut(&name, '.');
-    const struct cdp_rule *found = &unlisted;
-    for (size_t i = 0; name.len && i < COUNT(rules); i++) {
-        if (strcmp(method, rules[i].name) == 0)
+    static const struct cdp_rule passed = {.action = CDP_PASS};
+    static const struct cdp_rule undecided =
+        REFUSE(NULL, "it is not among the methods that Vitrine has a rule for; see docs/cdp.md");
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (text_has_word(rules[i].methods, method))
             return &rules[i];
-        if (span_equals(domain, rules[i].name))
-            found = &rules[i];
-    }
-    return found;
+    return cdp_is_passed(method) ? &passed : &undecided;
 }

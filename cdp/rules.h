@@ -1,5 +1,5 @@
-/* What a client may ask of the browser: one table. A domain that it does not list is refused, and
- * so is an unlisted method of Browser, Target and Vitrine. No I/O. */
+/* What a client may ask of the browser: a decision for each method, here or in passed.h. A method
+ * without one is refused. No I/O. */
 #pragma once
 #include "base/json.h"
 
@@ -16,7 +16,7 @@ enum cdp_action {
 };
 
 struct cdp_rule {
-    const char *name; /* a method, or a domain for all of its other methods */
+    const char *methods; /* with spaces between them */
     enum cdp_action action;
     bool (*check)(json_t *params, struct error *err); /* optional; the session may check more */
     const char *why;                                  /* for a refusal */

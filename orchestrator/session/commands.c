@@ -24,15 +24,20 @@ static bool admit(void *user, const struct cdp_command *command, struct error *e
            guard_admit(user, command, err);
 }
 
-/* The policy's browser settings are defaults, and a client's own go on record. */
+/* The policy's browser settings are defaults, and a client's own go on record. So does what
+ * changes the picture or stills the observer without changing the page. */
 static json_t *describe_override(const struct cdp_message *message) {
     static const char *const overrides[][2] = {
         {"Emulation.setLocaleOverride", "locale"},
         {"Emulation.setTimezoneOverride", "timezoneId"},
         {"Emulation.setUserAgentOverride", "userAgent"},
         {"Network.setUserAgentOverride", "userAgent"},
-        {"Emulation.setDeviceMetricsOverride", "width height"},
-        {"Page.setDeviceMetricsOverride", "width height"},
+        {"Emulation.setDeviceMetricsOverride", "width height scale viewport"},
+        {"Page.setDeviceMetricsOverride", "width height scale viewport"},
+        {"Emulation.setVisibleSize", "width height"},
+        {"Emulation.setPageScaleFactor", "pageScaleFactor"},
+        {"Emulation.setEmulatedVisionDeficiency", "type"},
+        {"Emulation.setScriptExecutionDisabled", "value"},
     };
     for (size_t i = 0; i < COUNT(overrides); i++) {
         if (!text_equals(message->method, overrides[i][0]))
@@ -51,16 +56,26 @@ static json_t *describe_override(const struct cdp_message *message) {
     return NULL;
 }
 
+/* The object with the place where the command presses; absent if it does not press. */
+static struct span pressed_point(const struct cdp_message *message) {
+    if (!text_starts(message->method, "Input."))
+        return (struct span){0};
+    struct span type = cdp_find_last(message->params, "type");
+    if (cdp_string_equals(type, "mousePressed") ||
+        text_equals(message->method, "Input.synthesizeTapGesture"))
+        return message->params;
+    struct cdp_walk points = cdp_walk_begin(cdp_find_last(message->params, "touchPoints"));
+    return cdp_string_equals(type, "touchStart") && cdp_walk_next(&points) ? points.value
+                                                                           : (struct span){0};
+}
+
 /* The relay's own word on a click, which no page can silence. */
 static void add_press(const struct cdp_message *message, json_t *fields) {
     static const char *const axes[] = {"x", "y"};
-    if (!text_equals(message->method, "Input.dispatchMouseEvent") ||
-        !cdp_string_equals(cdp_find_last(message->params, "type"), "mousePressed"))
-        return;
-    for (size_t i = 0; i < COUNT(axes); i++) {
+    struct span point = pressed_point(message);
+    for (size_t i = 0; point.data && i < COUNT(axes); i++) {
         double value = 0;
-        if (cdp_number(cdp_find_last(message->params, axes[i]), &value) && value > -1e6 &&
-            value < 1e6)
+        if (cdp_number(cdp_find_last(point, axes[i]), &value) && value > -1e6 && value < 1e6)
             json_put(fields, axes[i], json_integer((json_int_t)value));
     }
 }

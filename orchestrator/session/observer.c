@@ -64,6 +64,18 @@ bool observer_hides(const struct observer *observer, const struct cdp_message *e
            cdp_string_equals(cdp_find(event->params, "context.name"), observer->session->world);
 }
 
+/* A binding is put into every world, the observer's too, over any global of the same name. */
+static bool binds_a_needed_global(const struct cdp_message *message) {
+    static const char needed[] =
+        "Boolean CSSStyleSheet Element HTMLImageElement HTMLSelectElement JSON MutationObserver "
+        "Node NodeFilter NodeList Object String Text WeakMap WeakSet addEventListener "
+        "clearInterval document getComputedStyle globalThis setInterval setTimeout undefined";
+    char name[32];
+    return text_equals(message->method, "Runtime.addBinding") &&
+           cdp_string(cdp_find_last(message->params, "name"), name, sizeof name) &&
+           text_has_word(needed, name);
+}
+
 bool observer_admit(const struct observer *observer, const struct cdp_command *command,
                     struct error *err) {
     static const char *const ids[] = {"contextId", "executionContextId", "uniqueContextId", NULL};
@@ -76,7 +88,9 @@ bool observer_admit(const struct observer *observer, const struct cdp_command *c
             (text_listed(key, names) && cdp_string_equals(walk.value, observer->session->world)))
             return error_set(err, ERR_NOT_FOUND, "Cannot find context with specified id");
     }
-    return true;
+    return !binds_a_needed_global(command->message) ||
+           error_set(err, ERR_DENIED,
+                     "it would replace a global that the log's observer needs; use another name");
 }
 
 static void track_contexts(struct observer *observer, const char *target,

@@ -144,6 +144,9 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
         cdp_call(pipe, target->session, "Page.enable", NULL, NULL, NULL);
         observer_attach(tabs->session->observer, target->session);
     }
+    if (is_tab) /* else one that is minimized, frozen or behind another draws no frames */
+        cdp_call(pipe, target->session, "Emulation.setFocusEmulationEnabled",
+                 json_pack("{sb}", "enabled", true), NULL, NULL);
     traffic_attach(tabs->session->traffic, target->session);
     watch(tabs, target->session);
     cdp_call(pipe, target->session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);

@@ -2,16 +2,24 @@
 #include "tests/support/unit.h"
 
 Test(cdp_rules, what_is_not_listed_is_refused) {
-    const char *const methods[] = {
-        "Future.enable", "Browser.future", "Target.future", "Vitrine.future",
-        "page.navigate", "Page",           "Page.",         "",
-        "PageX.enable"};
+    const char *const methods[] = {"Future.enable", "Browser.future",
+                                   "Target.future", "Vitrine.future",
+                                   "page.navigate", "Page",
+                                   "Page.",         "",
+                                   "PageX.enable",  "Page.future",
+                                   "Page.enabl",    "Page.nable",
+                                   "DOM.navigate",  "Page.close crash",
+                                   "Pag.enable"};
     for (size_t i = 0; i < COUNT(methods); i++)
         cr_assert_eq(cdp_rule_for(methods[i])->action, CDP_REFUSE, "%s", methods[i]);
-    cr_assert_eq(cdp_rule_for("Page.future")->action, CDP_PASS);
 }
 
-Test(cdp_rules, a_method_rule_goes_over_its_domain) {
+Test(cdp_rules, each_method_has_its_own_decision) {
+    const char *const passed[] = {"Accessibility.disable", "Page.crash",
+                                  "Page.waitForDebugger",  "DOM.getAttributes",
+                                  "Network.setCookie",     "Page.getCookies"};
+    for (size_t i = 0; i < COUNT(passed); i++)
+        cr_assert_eq(cdp_rule_for(passed[i])->action, CDP_PASS, "%s", passed[i]);
     cr_assert_eq(cdp_rule_for("Page.navigate")->action, CDP_CHECK);
     cr_assert_eq(cdp_rule_for("Network.loadNetworkResource")->action, CDP_REFUSE);
 }
