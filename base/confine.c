@@ -25,7 +25,7 @@ static const char descriptor_calls[] =
 /* None that changes a file by its path in a way that Landlock does not govern, as chmod does. */
 static const char file_calls[] =
     "openat openat2 fstat newfstatat statx getdents64 mkdirat unlinkat renameat renameat2 "
-    "ftruncate fchmod flock sysinfo";
+    "ftruncate fchmod flock linkat sysinfo";
 
 static const char network_calls[] =
     "connect bind listen accept accept4 getsockname getpeername getsockopt setsockopt sendto "
@@ -96,8 +96,10 @@ static struct filter filter_for(enum confinement level) {
     allow(&filter, descriptor_calls);
     for (size_t i = 0; i < COUNT(commands); i++)
         ALLOW_IF(&filter, fcntl, IS(1, commands[i]));
-    if (level == CONFINE_FILES)
+    if (level == CONFINE_FILES) {
         allow(&filter, file_calls);
+        ALLOW_IF(&filter, utimensat, SCMP_A1(SCMP_CMP_EQ, 0)); /* futimens, which has no path */
+    }
     if (serves_sanitizer())
         allow(&filter, sanitizer_calls);
     return filter;
