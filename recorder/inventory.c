@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "recorder/action_log.h"
 #include "recorder/bag.h"
+#include "recorder/zip_directory.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -142,17 +143,22 @@ static bool read_zip(struct inventory *inventory, int fd, struct error *err) {
     archive_read_set_options(zip, "zip:mac-ext="); /* show __MACOSX files rather than hide them */
     int status = archive_read_open_fd(zip, fd, 128 * KIB);
     struct archive_entry *entry;
+    int64_t entries = 0;
     bool ok = true;
     while (ok && status >= ARCHIVE_WARN &&
            (status = archive_read_next_header(zip, &entry)) >= ARCHIVE_WARN &&
-           status != ARCHIVE_EOF)
+           status != ARCHIVE_EOF) {
         ok = read_zip_entry(inventory, zip, entry, err);
+        entries++;
+    }
     if (ok && status != ARCHIVE_EOF)
         ok = error_set(err, ERR_INVALID,
                        "not a whole ZIP file (%s); if it was cut off, copy or export it again",
                        archive_error_string(zip) ?: "it cannot be read");
     archive_read_free(zip);
-    return ok;
+    struct error fault;
+    return ok && (zip_directory_agrees(fd, entries, &fault) ||
+                  add_fault(inventory, "(the ZIP's directory)", fault.message, err));
 }
 
 static bool read_folder_entry(void *user, const struct file_entry *entry, struct error *err) {
