@@ -64,7 +64,7 @@ struct transfer {
     struct vault vault;
     struct archive *tar;
     struct error *err; /* its kind is set once the vault has failed */
-    int64_t bytes;
+    int64_t bytes, files;
 };
 
 static bool tar_failed(struct transfer *transfer, struct error *err) {
@@ -156,11 +156,45 @@ static la_ssize_t read_block(struct archive *tar, void *user, const void **data)
     return (la_ssize_t)piece.len;
 }
 
+/* A walk would not reach a deeper file, to pack it or to remove it. */
+static bool is_within_reach(const char *path) {
+    int levels = 1;
+    for (; *path; path++)
+        levels += *path == '/';
+    return levels <= FILE_MAX_DEPTH;
+}
+
+/* Packing leaves no holes, by which a small archive could stand for a file of any size. */
+static bool unpack_content(struct transfer *transfer, int64_t size, int fd, struct error *err) {
+    if (size < 0 || size > SITE_DATA_LIMIT - transfer->bytes ||
+        ++transfer->files > SITE_DATA_MAX_FILES)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the stored site data is over 512 MiB or %d files; roll the profile back",
+                         SITE_DATA_MAX_FILES);
+    transfer->bytes += size;
+    for (int64_t done = 0; done < size;) {
+        const void *data = NULL;
+        size_t len = 0;
+        la_int64_t offset = 0;
+        int status = archive_read_data_block(transfer->tar, &data, &len, &offset);
+        if (status < ARCHIVE_OK)
+            return tar_failed(transfer, err);
+        if (status == ARCHIVE_EOF || offset != done || (int64_t)len > size - done)
+            return error_set(err, ERR_INVALID,
+                             "the stored site data holds a file with gaps; roll the profile back");
+        if (!file_write_all(fd, (struct span){data, len}, err))
+            return false;
+        done += (int64_t)len;
+    }
+    return true;
+}
+
 /* IndexedDB checks the time of a stored file, so that comes back too. */
 static bool unpack_file(struct transfer *transfer, struct archive_entry *header, int profile_fd,
                         struct error *err) {
     const char *path = archive_entry_pathname(header);
-    if (archive_entry_filetype(header) != AE_IFREG || !path || !is_kept(path))
+    if (archive_entry_filetype(header) != AE_IFREG || !path || !is_kept(path) ||
+        !is_within_reach(path))
         return error_set(err, ERR_INVALID, "the stored site data holds a file that is none");
     AUTO_FREE char *parent = memory_text(path);
     char *name = strrchr(parent, '/');
@@ -168,10 +202,9 @@ static bool unpack_file(struct transfer *transfer, struct archive_entry *header,
     AUTO_FD int folder = file_make_folder(profile_fd, parent, err);
     AUTO_FD int fd = folder < 0 ? -1 : file_open(folder, name, O_WRONLY | O_CREAT | O_EXCL, err);
     struct timespec time = {archive_entry_mtime(header), archive_entry_mtime_nsec(header)};
-    return fd >= 0 &&
-           (archive_read_data_into_fd(transfer->tar, fd) == ARCHIVE_OK ||
-            tar_failed(transfer, err)) &&
-           futimens(fd, (struct timespec[]){time, time}) == 0;
+    return fd >= 0 && unpack_content(transfer, archive_entry_size(header), fd, err) &&
+           (futimens(fd, (struct timespec[]){time, time}) == 0 ||
+            error_set(err, ERR_SYSTEM, "cannot set the time of a file of site data: %m"));
 }
 
 bool site_data_unpack(int in_fd, const struct vault_key *key, int profile_fd, struct error *err) {
