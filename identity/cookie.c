@@ -133,6 +133,12 @@ static bool check_rules(const json_t *cookie, struct error *err) {
     return true;
 }
 
+/* Spaces at the ends are no part of a cookie (RFC 6265, 5.2), and cookies.txt cannot keep them. */
+static json_t *trimmed(struct span text) {
+    text = span_trim(text);
+    return json_stringn(text.data, text.len);
+}
+
 json_t *cookie_normalise(const json_t *given, struct error *err) {
     static const char *const priorities[] = {"Low", "High", NULL};
     const json_t *name = json_object_get(given, "name"), *value = json_object_get(given, "value");
@@ -140,13 +146,12 @@ json_t *cookie_normalise(const json_t *given, struct error *err) {
         error_set(err, ERR_INVALID, "it needs a \"name\" and a \"value\", both strings");
         return NULL;
     }
-    const char *path = json_text_or(given, "path", "");
-    struct span trimmed = span_trim(json_span(name));
-    json_auto_t *cookie = json_pack("{so so}", "name", json_stringn(trimmed.data, trimmed.len),
-                                    "value", json_deep_copy(value));
+    struct span path = span_trim(span_of(json_text_or(given, "path", "")));
+    json_auto_t *cookie =
+        json_pack("{so so}", "name", trimmed(json_span(name)), "value", trimmed(json_span(value)));
     if (!read_domain(given, cookie, err))
         return NULL;
-    json_put(cookie, "path", json_string(*path ? path : "/"));
+    json_put(cookie, "path", trimmed(path.len ? path : SPAN("/")));
     if (!read_expiry(given, cookie, err))
         return NULL;
     json_put(cookie, "httpOnly", json_boolean(is_set(json_object_get(given, "httpOnly"))));
