@@ -11,12 +11,16 @@
 #define MAX_DEPTH 32
 
 /* "" if it cannot be read. */
-static const char *read_proc(char *out, size_t size, pid_t pid, const char *name) {
-    AUTO_FREE char *path = memory_format("/proc/%d/%s", pid, name);
+static const char *read_start(char *out, size_t size, const char *path) {
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t len = fd < 0 ? 0 : read(fd, out, size - 1);
     out[len > 0 ? len : 0] = '\0';
     return out;
+}
+
+static const char *read_proc(char *out, size_t size, pid_t pid, const char *name) {
+    AUTO_FREE char *path = memory_format("/proc/%d/%s", pid, name);
+    return read_start(out, size, path);
 }
 
 /* With its newline, so that a process cannot name itself after a field. */
@@ -37,9 +41,9 @@ struct footprint footprint_of_process(pid_t pid) {
             found.cpu_ms += ticks * 1000 / sysconf(_SC_CLK_TCK);
     }
     const char *status = read_proc(text, sizeof text, pid, "status");
-    found.memory_bytes =
-        1024 * (status_field(status, "\nRssAnon:") + status_field(status, "\nRssShmem:") +
-                status_field(status, "\nVmSwap:"));
+    found.shared_bytes = 1024 * status_field(status, "\nRssShmem:");
+    found.memory_bytes = found.shared_bytes + 1024 * (status_field(status, "\nRssAnon:") +
+                                                      status_field(status, "\nVmSwap:"));
     found.threads = status_field(status, "\nThreads:");
     found.processes = found.threads > 0;
     return found;
@@ -50,6 +54,7 @@ static void add_tree(pid_t pid, int depth, struct footprint *sum) {
     struct footprint own = footprint_of_process(pid);
     sum->cpu_ms += own.cpu_ms;
     sum->memory_bytes += own.memory_bytes;
+    sum->shared_bytes += own.shared_bytes;
     sum->processes += own.processes;
     sum->threads += own.threads;
     AUTO_FREE char *path = memory_format("/proc/%d/task", pid);
@@ -75,4 +80,10 @@ struct footprint footprint_of_tree(pid_t pid) {
     struct footprint sum = {0};
     add_tree(pid, MAX_DEPTH, &sum);
     return sum;
+}
+
+int64_t footprint_of_machine(void) {
+    char text[4096];
+    read_start(text, sizeof text, "/proc/meminfo");
+    return 1024 * (status_field(text, "\nAnonPages:") + status_field(text, "\nShmem:"));
 }

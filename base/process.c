@@ -111,6 +111,10 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     return NULL;
 }
 
+pid_t process_id(const struct process *process) {
+    return process->handle.pid;
+}
+
 void process_kill(struct process *process) {
     if (process)
         uv_process_kill(&process->handle, SIGKILL);

@@ -37,6 +37,7 @@ struct process_spec {
 /* The child gets an empty environment, but for the sanitizers' options. */
 struct process;
 struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, struct error *err);
+pid_t process_id(const struct process *process);
 void process_kill(struct process *process); /* accepts NULL */
 
 /* Runs a program to its end. Its standard input is `input`, its descriptor 3 is `fd` unless that is

@@ -35,8 +35,7 @@ static bool refuse_key(const struct shape *shape, const char *key, struct error 
             best = distance;
             nearest = field->key;
         }
-        if (field->type != SHAPE_UNBUILT)
-            bytes_format(&valid, err, "%s%s", valid.len ? ", " : "", field->key);
+        bytes_format(&valid, err, "%s%s", valid.len ? ", " : "", field->key);
     }
     if (section && best > 1)
         return error_set(err, ERR_INVALID, "unknown key here; did you mean \"%s.%.80s\"?", section,
@@ -137,12 +136,8 @@ static bool check_type(const struct shape *shape, json_t *value, struct error *e
                error_set(err, ERR_INVALID, "must be true or false, without quotes");
     case SHAPE_ANY:
         return true;
-    case SHAPE_UNBUILT:
-        break;
     }
-    return error_set(err, ERR_INVALID,
-                     "not supported by this version of Vitrine, so it would not be enforced; "
-                     "remove it");
+    return error_set(err, ERR_SYSTEM, "its table gives it no type");
 }
 
 static bool check_at(const struct shape *shape, json_t *value, const char *place,

@@ -11,7 +11,6 @@ enum shape_type {
     SHAPE_INTEGER,
     SHAPE_BOOLEAN,
     SHAPE_ANY,
-    SHAPE_UNBUILT, /* a known key whose feature this version lacks: refused, never ignored */
 };
 
 struct shape {

@@ -4,8 +4,7 @@
 static void add_fields(json_t *schema, const struct shape *fields) {
     json_t *properties = json_object(), *required = json_array();
     for (const struct shape *field = fields; field->key; field++) {
-        if (field->type != SHAPE_UNBUILT)
-            json_object_set_new(properties, field->key, shape_schema(field));
+        json_object_set_new(properties, field->key, shape_schema(field));
         if (field->required)
             json_array_append_new(required, json_string(field->key));
     }
@@ -24,7 +23,7 @@ json_t *shape_schema(const struct shape *shape) {
         [SHAPE_TEXT] = {"string", "maxLength"},
         [SHAPE_INTEGER] = {"integer", "maximum"},
         [SHAPE_BOOLEAN] = {"boolean", NULL},
-        [SHAPE_UNBUILT] = {NULL, NULL},
+        [SHAPE_ANY] = {NULL, NULL},
     };
     json_t *schema = json_pack("{ss*}", "type", words[shape->type][0]);
     if (shape->type == SHAPE_INTEGER)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/stream.h"
 #include "base/text.h"
+#include "identity/limits.h"
 #include "identity/request_rules.h"
 #include "identity/socks.h"
 #include "identity/upstream.h"
@@ -47,7 +48,7 @@ struct gate {
     const json_t *policy, *secrets;
     int server_port;
     LIST_HEAD(, connection) connections;
-    size_t count;
+    int64_t count;
     struct gate_traffic traffic;
 };
 
@@ -234,10 +235,10 @@ static struct egress_verdict judge_request(struct connection *connection) {
         return (struct egress_verdict){.rule = "invalid host",
                                        .remedy = "it is not a valid host name; correct the URL"};
     attempt->host = span_of(connection->host.name);
-    if (connection->gate->count > GATE_MAX_CONNECTIONS)
+    if (connection->gate->count > limits_get(connection->gate->policy, LIMIT_CONNECTIONS))
         return (struct egress_verdict){
             .rule = "connection limit",
-            .remedy = "the session has 512 connections open; close some tabs or sockets"};
+            .remedy = "too many connections are open; close some, or raise limits.connections"};
     struct egress_verdict verdict =
         egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
     if (verdict.allowed && attempt->is_websocket)
@@ -333,7 +334,7 @@ static void too_slow(void *user) {
 static void accepted(void *user, int fd) {
     struct gate *gate = user;
     /* Some room past the limit lets a refusal name its host. */
-    if (!gate->egress || gate->count >= GATE_MAX_CONNECTIONS + 64) {
+    if (!gate->egress || gate->count >= limits_get(gate->policy, LIMIT_CONNECTIONS) + 64) {
         close(fd);
         return;
     }

@@ -4,8 +4,6 @@
 #include "identity/dial.h"
 #include "identity/egress.h"
 
-#define GATE_MAX_CONNECTIONS 512
-
 /* SOCKS does not say what a connection will carry, so the browser is given one loopback address for
  * each kind. A browser that was taken over can lie about it, and gains no host by that. */
 #define GATE_FOR_HTTPS "127.0.0.1"

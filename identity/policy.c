@@ -1,6 +1,7 @@
 #include "identity/policy.h"
 
 #include "identity/file_rules.h"
+#include "identity/limits.h"
 #include "identity/policy_values.h"
 #include "identity/proxy.h"
 #include "identity/request_rules.h"
@@ -10,8 +11,6 @@
 
 #define CHECKED(name, limit, how) \
     { .key = (name), .type = SHAPE_TEXT, .max = (limit), .check = (how) }
-#define UNBUILT(name) \
-    { .key = (name), .type = SHAPE_UNBUILT }
 #define SECTION(name, table) \
     { .key = (name), .type = SHAPE_OBJECT, .fields = (table) }
 #define NUMBER(name, low, high) \
@@ -89,7 +88,14 @@ static const struct shape limits_fields[] = {
     NUMBER("idleSeconds", 1, POLICY_MAX_SECONDS),
     NUMBER("approvalSeconds", 1, POLICY_MAX_SECONDS),
     NUMBER("sessions", 1, 10000),
-    UNBUILT("memoryMb"),
+    NUMBER("memoryMb", 256, 1048576),
+    NUMBER("scratchMb", 16, 4096),
+    NUMBER("processes", 16, LIMITS_MAX_PROCESSES),
+    NUMBER("cpuShare", 1, LIMITS_FULL_CPU_SHARE),
+    NUMBER("tabs", 1, 1000),
+    NUMBER("connections", 1, 4096),
+    NUMBER("requestsPerMinute", 1, 10000000),
+    NUMBER("logMb", 1, 1000),
     {0},
 };
 

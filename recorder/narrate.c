@@ -165,6 +165,12 @@ static const char *const endings[][2] = {
     {"recorderCrashed", "the recorder crashed"},
     {"hostCrashed", "its host process crashed"},
     {"launchFailed", "the browser did not start"},
+    {"memoryLimit", "it used too much memory"},
+    {"scratchLimit", "it used too much scratch space"},
+    {"processLimit", "it ran too many processes"},
+    {"tabLimit", "it opened too many tabs"},
+    {"requestLimit", "it made too many requests"},
+    {"logLimit", "its log grew too large"},
     {"logFailed", "the log could not be written"},
 };
 

@@ -1,10 +1,13 @@
 /* Each check does the thing itself, rather than guess from versions. */
+#include "base/file.h"
 #include "base/landlock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/cli/output.h"
+#include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/sandbox/programs.h"
+#include "orchestrator/server/data_folder.h"
 #include "orchestrator/server/settings.h"
 
 #include <fcntl.h>
@@ -116,6 +119,19 @@ static char *check_data(const json_t *settings, struct error *err) {
     return NULL;
 }
 
+/* A service has another cgroup than this command, so its own word comes first. */
+static char *check_limits(const json_t *settings, struct error *err) {
+    AUTO_FD int data = open(json_text_at(settings, "data"), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BYTES struct bytes said = {.limit = 4 * KIB};
+    if (data >= 0 && faccessat(data, DATA_SERVER_URL, F_OK, 0) == 0 &&
+        file_read(data, DATA_SERVER_LIMITS, &said, err))
+        return memory_format("the server uses %s", bytes_span(&said).data);
+    const char *named = json_text_at(settings, "cgroup");
+    AUTO_FREE char *path = cgroup_choose(named, CGROUP_MOUNT, CGROUP_MEMBERSHIP, err);
+    AUTO_FREE char *in_force = cgroup_describe(path, err);
+    return named && !path ? NULL : memory_format("a server started here would use %s", in_force);
+}
+
 static const struct check {
     const char *name;
     bool optional;
@@ -125,7 +141,8 @@ static const struct check {
     {"programs", false, check_programs},  {"bubblewrap", false, check_bubblewrap},
     {"shell engine", false, check_shell}, {"full engine", true, check_full},
     {"video", false, check_video},        {"certutil", true, check_certutil},
-    {"fonts", true, check_fonts},         {"data folder", false, check_data},
+    {"fonts", true, check_fonts},         {"limits", false, check_limits},
+    {"data folder", false, check_data},
 };
 
 static bool doctor(struct invocation *call, struct error *err) {

@@ -104,7 +104,7 @@ static void add_root(json_t *arguments, const json_t *plan) {
     add_scratch(arguments, SANDBOX_PROFILE, GIB);
     add_scratch(arguments, SANDBOX_DOWNLOADS, 2 * GIB);
     add_scratch(arguments, SANDBOX_TMP, GIB);
-    add_scratch(arguments, "/dev/shm", GIB);
+    add_scratch(arguments, SANDBOX_SHARED, GIB);
     AUTO_FREE char *browser_folder = memory_text(json_text_at(plan, "chromium"));
     *strrchr(browser_folder, '/') = '\0';
     ADD(arguments, "--ro-bind", browser_folder, browser_folder);

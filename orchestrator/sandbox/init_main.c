@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,6 +16,12 @@
 #include <unistd.h>
 
 #define CERTIFICATE_STORE SANDBOX_HOME "/.pki/nssdb"
+
+/* Ceilings above anything that a policy allows, since the browser may start before its policy is
+ * known. They stop what would outrun the watchdog. */
+#define MAX_THREADS 32768
+#define MAX_DESCRIPTORS 65536
+#define OOM_SCORE "300" /* what Chromium gives its renderers */
 
 static bool failed(const char *doing) {
     fprintf(stderr, "vitrine-init: cannot %s: %m\n", doing);
@@ -30,12 +37,37 @@ static int listen_for_gate(void) {
     return ok ? fd : -1;
 }
 
+static bool lower_limit(int resource, rlim_t most) {
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) < 0)
+        return false;
+    limit.rlim_cur = limit.rlim_cur < most ? limit.rlim_cur : most;
+    limit.rlim_max = limit.rlim_max < most ? limit.rlim_max : most;
+    return setrlimit(resource, &limit) == 0;
+}
+
+/* When memory runs out, the kernel is to take a browser before a host or the server. It refuses
+ * the score only if the one inherited is higher. */
+static bool restrain(void) {
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs(OOM_SCORE, score);
+        fclose(score);
+    }
+    return (lower_limit(RLIMIT_CORE, 0) && lower_limit(RLIMIT_NPROC, MAX_THREADS) &&
+            lower_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS)) ||
+           failed("set the browser's rlimits");
+}
+
 static bool hand_out(void) {
+    int autogroup = open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
     int handles[HANDLE_COUNT] = {
         [HANDLE_GATE] = listen_for_gate(),
         [HANDLE_PROFILE] = open(SANDBOX_PROFILE, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
         [HANDLE_DOWNLOADS] = open(SANDBOX_DOWNLOADS, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
         [HANDLE_TMP] = open(SANDBOX_TMP, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [HANDLE_SHARED] = open(SANDBOX_SHARED, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [HANDLE_AUTOGROUP] = autogroup < 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : autogroup,
         [HANDLE_PROCESS] = (int)syscall(SYS_pidfd_open, 1, 0),
     };
     union {
@@ -80,7 +112,7 @@ static bool trust_authorities(void) {
 
 int main(int argc, char **argv) {
     char go = 0;
-    if (argc < 2 || !hand_out() || read(SANDBOX_FD_HOST, &go, 1) != 1)
+    if (argc < 2 || !restrain() || !hand_out() || read(SANDBOX_FD_HOST, &go, 1) != 1)
         return 1;
     close_range(SANDBOX_FD_HOST, ~0U, 0);
     mkdir(SANDBOX_HOME, 0700);

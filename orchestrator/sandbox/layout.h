@@ -10,6 +10,7 @@
 #define SANDBOX_DOWNLOADS "/downloads"
 #define SANDBOX_EXTENSIONS "/extensions"
 #define SANDBOX_TMP "/tmp"
+#define SANDBOX_SHARED "/dev/shm"
 #define SANDBOX_HOME SANDBOX_TMP "/home"
 #define SANDBOX_AUTHORITIES ".authorities" /* in SANDBOX_TMP: 0.pem, 1.pem, ... */
 
@@ -30,6 +31,8 @@ enum sandbox_handle {
     HANDLE_PROFILE,
     HANDLE_DOWNLOADS,
     HANDLE_TMP,
-    HANDLE_PROCESS, /* a pidfd of process 1, whose death ends them all */
+    HANDLE_SHARED,
+    HANDLE_AUTOGROUP, /* takes the niceness of the sandbox as a whole; /dev/null if there is none */
+    HANDLE_PROCESS,   /* a pidfd of process 1, whose death ends them all */
     HANDLE_COUNT,
 };

@@ -9,6 +9,8 @@
 #include "orchestrator/sandbox/filter.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 /* Pages can write to Chromium's standard error, so it serves to explain a failed start alone. */
@@ -20,6 +22,7 @@ struct sandbox {
     void *user;
     struct process *process; /* NULL once it has exited */
     int init_fd, handles[HANDLE_COUNT];
+    pid_t group; /* the process group of everything inside */
     uv_poll_t *init_poll;
     struct stream *output;
     struct bytes printed;
@@ -65,7 +68,7 @@ static void receive_handles(uv_poll_t *poll, int status, int events) {
     struct sandbox *sandbox = poll->data;
     union {
         struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof sandbox->handles)];
+        char space[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof sandbox->handles)];
     } control = {.space = {0}};
     char byte;
     struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
@@ -74,9 +77,13 @@ static void receive_handles(uv_poll_t *poll, int status, int events) {
                              .msg_controllen = sizeof control};
     ssize_t got = recvmsg(sandbox->init_fd, &message, MSG_CMSG_CLOEXEC);
     stop_polling(sandbox);
-    if (got != 1 || control.header.cmsg_len != CMSG_LEN(sizeof sandbox->handles))
-        return; /* the init has failed, and the exit will say why */
-    memcpy(sandbox->handles, CMSG_DATA(&control.header), sizeof sandbox->handles);
+    const struct cmsghdr *rights = got == 1 ? CMSG_NXTHDR(&message, &control.header) : NULL;
+    if (!rights || rights->cmsg_len != CMSG_LEN(sizeof sandbox->handles))
+        return;        /* the init has failed, and the exit will say why */
+    struct ucred init; /* the kernel puts this first */
+    memcpy(&init, CMSG_DATA(&control.header), sizeof init);
+    sandbox->group = getpgid(init.pid);
+    memcpy(sandbox->handles, CMSG_DATA(rights), sizeof sandbox->handles);
     sandbox->events->on_prepared(sandbox->user);
 }
 
@@ -109,6 +116,7 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
         !process_socket_pair(&output, &their_output, err) ||
         !process_socket_pair(&sandbox->init_fd, &their_host, err))
         return false;
+    setsockopt(sandbox->init_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     const char *extensions =
         json_at(sandbox->plan, "extensions") ? sandbox->events->unpack(sandbox->user, err) : "";
     if (!extensions)
@@ -151,6 +159,22 @@ int sandbox_handle(const struct sandbox *sandbox, enum sandbox_handle handle) {
 
 int sandbox_take_gate(struct sandbox *sandbox) {
     return take_fd(&sandbox->handles[HANDLE_GATE]);
+}
+
+int64_t sandbox_bytes_in(const struct sandbox *sandbox, enum sandbox_handle folder) {
+    struct statfs space;
+    return fstatfs(sandbox->handles[folder], &space) < 0
+               ? 0
+               : (int64_t)(space.f_blocks - space.f_bfree) * space.f_bsize;
+}
+
+/* Where the scheduler groups by session, a thread's own niceness counts only within its group. The
+ * kernel takes ten changes to groups a second, from the whole machine. */
+bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness) {
+    AUTO_FREE char *text = memory_format("%d", niceness);
+    if (sandbox->group > 0) /* this fails for a thread that is nicer already, and sets the rest */
+        setpriority(PRIO_PGRP, (id_t)sandbox->group, niceness);
+    return write(sandbox->handles[HANDLE_AUTOGROUP], text, strlen(text)) > 0 || errno != EAGAIN;
 }
 
 /* One file for each certificate, since certutil reads only the first of a file. */

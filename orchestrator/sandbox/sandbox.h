@@ -25,6 +25,8 @@ struct sandbox *sandbox_start(uv_loop_t *loop, const json_t *plan,
  * browser, until sandbox_free. */
 int sandbox_handle(const struct sandbox *sandbox, enum sandbox_handle handle);
 int sandbox_take_gate(struct sandbox *sandbox);
+int64_t sandbox_bytes_in(const struct sandbox *sandbox, enum sandbox_handle folder);
+bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness); /* false: try again later */
 
 bool sandbox_release(struct sandbox *sandbox, struct error *err);
 void sandbox_kill(struct sandbox *sandbox); /* leads to on_exit, when no process is left */

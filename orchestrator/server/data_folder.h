@@ -12,6 +12,7 @@
 
 #define DATA_ADMIN_KEY "admin.key"
 #define DATA_PUBLIC_KEY TRUST_CURRENT
+#define DATA_SERVER_LIMITS "server.limits"
 #define DATA_SERVER_URL "server.url"
 
 struct data_folder {

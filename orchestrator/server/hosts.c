@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/extension_rules.h"
+#include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/sandbox/programs.h"
+#include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/extension_store.h"
 #include "recorder/bag.h"
@@ -74,7 +76,7 @@ static int make_folder(const struct server *server, const char *id, struct error
 #define FIRST_PACKAGE_FD 5
 
 struct descriptors {
-    int fds[FIRST_PACKAGE_FD + EXTENSION_MAX_COUNT];
+    int fds[FIRST_PACKAGE_FD + EXTENSION_MAX_COUNT + 1];
     size_t count;
 };
 
@@ -89,7 +91,7 @@ static bool add_extensions(const struct server *server, const char *id, json_t *
     size_t index;
     json_t *extension;
     json_array_foreach (json_object_get(plan, "extensions"), index, extension) {
-        if (given->count == COUNT(given->fds))
+        if (index == EXTENSION_MAX_COUNT)
             return error_set(err, ERR_CONFLICT, "the identity has too many extensions; remove one");
         json_put(extension, "descriptor", json_integer((json_int_t)given->count));
         if ((given->fds[given->count++] = extension_store_open(server, extension, err)) < 0)
@@ -99,6 +101,14 @@ static bool add_extensions(const struct server *server, const char *id, json_t *
             json_put(plan, "connectToken", json_string(token));
     }
     return true;
+}
+
+static bool add_cgroup(const struct server *server, const char *id, json_t *plan,
+                       struct descriptors *given, struct error *err) {
+    if (server->cgroup_fd < 0)
+        return true;
+    json_put(plan, "memoryEvents", json_integer((json_int_t)given->count));
+    return (given->fds[given->count++] = cgroup_make(server->cgroup_fd, id, err)) >= 0;
 }
 
 static bool spawn(const struct server *server, const char *id, json_t *plan, struct error *err) {
@@ -115,11 +125,17 @@ static bool spawn(const struct server *server, const char *id, json_t *plan, str
     const char *argv[] = {program.text, id, NULL};
     __attribute__((cleanup(close_packages))) struct descriptors given = {
         {-1, -1, STDERR_FILENO, folder, listening}, FIRST_PACKAGE_FD};
-    if (!add_extensions(server, id, plan, &given, err))
+    if (!add_extensions(server, id, plan, &given, err) ||
+        !add_cgroup(server, id, plan, &given, err))
         return false;
     struct process_spec spec = {
         .argv = argv, .fds = given.fds, .fd_count = given.count, .detached = true};
-    return process_start(server->loop, &spec, err) != NULL;
+    struct process *host = process_start(server->loop, &spec, err);
+    /* It starts nothing until it is told to launch, so all that it starts is in the cgroup. */
+    if (host && (server->cgroup_fd < 0 || cgroup_add(server->cgroup_fd, id, process_id(host), err)))
+        return true;
+    process_kill(host);
+    return false;
 }
 
 struct host_link *hosts_start(struct server *server, const json_t *launch_settings,
@@ -137,14 +153,18 @@ struct host_link *hosts_start(struct server *server, const json_t *launch_settin
     }
     if (link)
         error_set(err, ERR_UNAVAILABLE, "the session host did not start; see the server's log");
+    else
+        cgroups_remove(server, id);
     hosts_free(link);
     hosts_remove_files(server, id);
     return NULL;
 }
 
 void hosts_free(struct host_link *link) {
-    if (link)
-        channel_close(link->channel);
+    if (!link)
+        return;
+    channel_close(link->channel);
+    cgroups_remove(link->server, link->id);
     free(link);
 }
 

@@ -19,6 +19,7 @@
 #include "orchestrator/server/websocket.h"
 
 #include "base/clock.h"
+#include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/queue.h"
 #include "orchestrator/server/webhooks.h"
@@ -122,7 +123,7 @@ static bool open_state(struct server *server, struct error *err) {
 }
 
 static bool start(struct server *server, bool show_url, struct error *err) {
-    if (!open_state(server, err))
+    if (!open_state(server, err) || !cgroups_start(server, err))
         return false;
     json_auto_t *policy = identities_policy(server, "default");
     AUTO_FREE char *browser =
@@ -143,6 +144,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
         !file_replace(server->data.fd, DATA_SERVER_URL, span_of(url), 0600, err))
         return false;
     server->http = http_new(server->loop, take_fd(&fd), routes_events(), server);
+    cgroups_clear_leftovers(server);
     pool_refill(server->pool);
     custody_start(server);
     greet(server, browser, show_url);

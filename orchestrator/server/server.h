@@ -28,6 +28,7 @@ struct server {
     size_t conversions; /* children that stream logs and archives; send_output.h */
     struct websockets *websockets;
     char *protocol; /* protocol.h; NULL until it is first asked for */
+    int cgroup_fd;  /* cgroups.h; -1 if none is delegated */
     int port;
     char authority[64]; /* host and port by which a client on this machine reaches it */
     struct timer *drain;

@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
@@ -169,6 +170,8 @@ static void on_host_gone(void *user) {
     struct live *live = user;
     live->closing = true;
     if (!live->ending)
+        live->ending = cgroups_ending(live->sessions->server, live->host->id, live->policy);
+    if (!live->ending)
         live->ending =
             json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
                       "the session's host process or its machine stopped unexpectedly");
@@ -263,7 +266,8 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
                   json_at(record, "retainUntil")),
         inserted, live);
     search_index(server, record, NULL);
-    if (!profiles_hand_over(server, &checkout, host->id, err))
+    if (!cgroups_limit(server, host->id, live->policy, err) ||
+        !profiles_hand_over(server, &checkout, host->id, err))
         live_end(live, "launchFailed", err->message, NULL);
     return live;
 }
@@ -348,6 +352,8 @@ bool sessions_recover(struct sessions *sessions, struct error *err) {
             live_new(sessions, hosts_rejoin(server, json_text_or(row, "id", "")),
                      json_incref(json_at(row, "record")), json_incref(json_at(row, "policy")));
         json_object_set(live->custody, "hold", json_at(row, "hold"));
+        if (live->host->channel && !cgroups_limit(server, live->host->id, live->policy, err))
+            log_error("session %s: %s", live->host->id, err->message);
         if (live->host->channel)
             json_put(live->record, "status", json_string("RUNNING"));
         else

@@ -107,6 +107,7 @@ static const struct shape settings_fields[] = {
      .item = &webhook_entry,
      .max = 16,
      .check = check_webhooks},
+    {.key = "cgroup", .type = SHAPE_TEXT, .max = 2000},
     {.key = "sandboxUid", .type = SHAPE_INTEGER, .min = 1, .max = INT32_MAX},
     {0},
 };

@@ -9,6 +9,7 @@
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/session.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/watchdog.h"
 
 #define URL_LIMIT (2 * KIB)
 
@@ -38,7 +39,8 @@ bool session_log(struct session *session, const struct action *action, json_t *f
                                            "download", "fulfill",  "tab.show", "note",   "approval",
                                            "handoff",  "takeover", NULL};
     struct error err;
-    if (!session->start_steady_ms || session->state == SESSION_ENDED) {
+    if (!session->start_steady_ms || session->state == SESSION_ENDED ||
+        !watchdog_allows(session->watchdog, LIMIT_LOG, session->log.size)) {
         json_decref(fields);
         return false;
     }

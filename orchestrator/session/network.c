@@ -6,6 +6,7 @@
 #include "identity/gate.h"
 #include "orchestrator/session/endpoint.h"
 #include "orchestrator/session/extensions.h"
+#include "orchestrator/session/watchdog.h"
 
 #define REMEMBERED_FAULTS 64
 #define REMEMBERED_REQUESTS 256
@@ -76,6 +77,7 @@ static bool on_verdict(void *user, const struct gate_attempt *attempt) {
     json_t *fields =
         json_pack("{so si ss ss}", "host", json_clean_span(attempt->host, KIB), "port", place.port,
                   "verdict", verdict->allowed ? "allow" : "deny", "rule", verdict->rule);
+    watchdog_count(network->session->watchdog, WATCHDOG_CONNECTIONS);
     if (verdict->allowed) {
         json_t *addresses = json_array();
         for (size_t i = 0; i < attempt->addresses.count; i++)

@@ -18,6 +18,7 @@
 #include "orchestrator/session/uploads.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
+#include "orchestrator/session/watchdog.h"
 
 struct session *session_new(uv_loop_t *loop) {
     struct session *session = memory_new(sizeof *session);
@@ -36,6 +37,7 @@ struct session *session_new(uv_loop_t *loop) {
     session->jar = jar_new(session);
     session->profile = profile_new(session);
     session->usage = usage_new(session);
+    session->watchdog = watchdog_new(session);
     session->viewers = viewers_new(session);
     session->takeover = takeover_new(session);
     session->approvals = approvals_new(session);
@@ -52,6 +54,7 @@ void session_free(struct session *session) {
     approvals_free(session->approvals);
     takeover_free(session->takeover);
     usage_free(session->usage);
+    watchdog_free(session->watchdog);
     viewers_free(session->viewers);
     profile_free(session->profile);
     jar_free(session->jar);

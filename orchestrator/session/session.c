@@ -27,6 +27,7 @@
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
+#include "orchestrator/session/watchdog.h"
 #include <sys/file.h>
 
 #define LAUNCH_MS 60000
@@ -90,6 +91,7 @@ static void start(struct session *session) {
         return;
     timer_start(session->deadline, timeout_seconds * 1000);
     usage_start(session->usage);
+    watchdog_start(session->watchdog);
     capture_start(session->capture);
     jar_start(session->jar);
     tabs_start(session->tabs);
@@ -234,6 +236,7 @@ void session_end(struct session *session, const char *reason, const char *messag
                  const char *key) {
     if (session->state >= SESSION_ENDING)
         return;
+    watchdog_explain(session->watchdog, &reason, &message);
     session->ending = json_pack("{ss ss so* ss*}", "status", status_for(reason), "reason", reason,
                                 "message", json_clean(message), "key", key);
     session->state = SESSION_ENDING;

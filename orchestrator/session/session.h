@@ -65,6 +65,7 @@ struct session {
     struct approvals *approvals;
     struct notices *notices;
     struct usage *usage;
+    struct watchdog *watchdog;
 };
 
 struct session *session_new(uv_loop_t *loop);

@@ -13,6 +13,7 @@
 #include "base/url.h"
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/watchdog.h"
 #include <sys/queue.h>
 
 /* A client tidies up in the opener right after the click that made a popup. */
@@ -156,6 +157,7 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
     int opened_by = CDP_GET(info, "openerId", opener) ? tabs_number(tabs, opener) : 0;
     log_tab(tabs, "tab.open", target->tab,
             opened_by ? json_pack("{si}", "opener", opened_by) : NULL);
+    watchdog_allows(tabs->session->watchdog, LIMIT_TABS, (int64_t)tabs_count(tabs));
     show(tabs, target);
     if (opened_by)
         tabs->hold_until_ms = clock_steady_ms() + NEW_TAB_HOLD_MS;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/watchdog.h"
 
 #define MAX_OPEN 5000 /* past it, the oldest is logged as it stands */
 
@@ -61,6 +62,7 @@ static void open_request(struct traffic *traffic, const char *id, int tab, struc
     struct span url = cdp_find(params, is_socket ? "url" : "request.url");
     if (!span_starts(url, "\"http") && !span_starts(url, "\"ws"))
         return;
+    watchdog_count(traffic->session->watchdog, WATCHDOG_REQUESTS);
     if (json_is_null(json_object_get(traffic->open, id)))
         return;
     if (!is_socket) {

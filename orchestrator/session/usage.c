@@ -5,6 +5,7 @@
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/watchdog.h"
 #include <math.h>
 
 #define BUSY_SAMPLE_MS 1000
@@ -34,6 +35,8 @@ static void measure(struct usage *usage) {
     struct footprint now = footprint_of_tree(getpid());
     usage->cpu_ms = now.cpu_ms > usage->cpu_ms ? now.cpu_ms : usage->cpu_ms;
     usage->peak_bytes = now.memory_bytes > usage->peak_bytes ? now.memory_bytes : usage->peak_bytes;
+    if (usage->session->state == SESSION_RUNNING)
+        watchdog_judge(usage->session->watchdog, &now);
 }
 
 static void sample(void *user) {

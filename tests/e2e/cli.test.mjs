@@ -83,7 +83,7 @@ test('a policy with a mistake is refused whole, by the command and by the route'
       /egress\.denny: unknown key; did you mean "deny"/,
     ],
     [{ egress: { allow: ['b.test', 'www*.test'] } }, /egress\.allow\[1\]: .*whole first label/],
-    [{ limits: { memoryMb: 512 } }, /limits\.memoryMb: not supported by this version/],
+    [{ limits: { memoryMb: 2 } }, /limits\.memoryMb: must be a whole number from 256/],
   ]) {
     const policy = { name: 'kept', ...rest };
     const { status, stderr } = await apply(JSON.stringify(policy));

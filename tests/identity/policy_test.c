@@ -18,7 +18,7 @@ Test(policy, a_mistake_is_named_with_its_place) {
          "from 100 to 3840"},
         {"{'name': 'a', 'browser': {'caCertificates': ['ca.pem']}}", "not the name of a file"},
         {"{'name': 'a', 'recording': {'video': 'no'}}", "recording.video: must be true or false"},
-        {"{'name': 'a', 'limits': {'memoryMb': 512}}", "limits.memoryMb: not supported"},
+        {"{'name': 'a', 'limits': {'memoryMb': 5}}", "limits.memoryMb: must be a whole number"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         json_auto_t *policy = unit_json(cases[i][0]);
