@@ -6,6 +6,7 @@
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
+# make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
 # make test-sanitized   the end-to-end tests against programs built with ASan and UBSan
 # make install  or `make deb`; see orchestrator/deploy/install.mk
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
@@ -125,6 +126,7 @@ demo: all $(NODE_READY)
 
 test: all $(BUILD)/unit-tests $(NODE_READY)
 	@$(MAKE) test-unit
+	@$(MAKE) test-fuzz
 	@$(MAKE) test-e2e
 	@$(MAKE) test-clients
 

@@ -47,9 +47,12 @@ static bool mask_json(struct span container, int depth, const struct body_maskin
         char name[256];
         bool nests = walk.value.data[0] == '{' || walk.value.data[0] == '[';
         cdp_string(walk.key, name, sizeof name);
-        if (nests && (!depth || !mask_json(walk.value, depth - 1, masking, rest, out)))
+        /* An object's own fields say what they are. */
+        bool masks =
+            !(nests && span_contains(walk.value, "{")) && is_sensitive(masking, span_of(name));
+        if (nests && !masks && (!depth || !mask_json(walk.value, depth - 1, masking, rest, out)))
             return false;
-        if (nests || !is_sensitive(masking, span_of(name)))
+        if (!masks)
             continue;
         size_t before = (size_t)(walk.value.data - rest->data);
         if (!add(out, (struct span){rest->data, before}) || !add(out, SPAN("\"" MASK "\"")))

@@ -12,6 +12,7 @@ static void expect(const char *body, const char *shown, bool whole, size_t limit
 
 Test(body_mask, masks_fields_by_name_and_leaves_the_rest_as_written) {
     expect("", "", true, 99);
+    expect("{\"w\":[\"x\"],\"key\":{\"a\":1}}", "{\"w\":\"***\",\"key\":{\"a\":1}}", true, 99);
     expect("a=1&w=x&user%5Bpassword%5D=y&dateOfBirth=z&w",
            "a=1&w=***&user%5Bpassword%5D=***&dateOfBirth=***&w", true, 99);
     expect(" [{\"w\" : 12, \"a\": 1.0}] ", " [{\"w\" : \"***\", \"a\": 1.0}] ", true, 99);
