@@ -20,13 +20,8 @@ const webhooks = [
   { url: site.url('127.0.0.1', '/hook?token=in-the-url'), secret },
   { url: site.url('127.0.0.1', '/ended'), secret, events: ['session.ended'] },
 ];
-const args = [
-  '--pool',
-  '1',
-  '--config',
-  tempFile('config.json', JSON.stringify({ webhooks, publicUrl: 'https://vitrine.test/here/' })),
-];
-let server = await Server.start({ args });
+const config = { webhooks };
+let server = await Server.start({ config });
 after(() => server.stop());
 
 const requests = [
@@ -102,7 +97,7 @@ test('a form waits, shown masked, and leaves only once it is approved', async (t
   const { data } = await delivered(id, 'approval.requested');
   assert.deepEqual(
     [data.entry.id, data.consoleUrl],
-    [approval.id, `https://vitrine.test/here/#/sessions/${id}`],
+    [approval.id, `${server.url}/#/sessions/${id}`],
   );
   assert.deepEqual(site.seen('/transfer'), []);
 
@@ -243,7 +238,7 @@ test('a waiting request and a failed webhook both outlive the server', async () 
   assert.doesNotMatch(server.output, /in-the-url|whsec/);
   await server.stop('SIGKILL');
   failing = false;
-  server = await Server.start({ args, data: server.data, port: server.port });
+  server = await Server.start({ config, data: server.data, port: server.port });
   await delivered(session.id, 'approval.requested');
   assert.ok(
     site
@@ -259,11 +254,11 @@ test('a waiting request and a failed webhook both outlive the server', async () 
 });
 
 test('a webhook without a sound secret stops the start, with the remedy', async () => {
-  const config = tempFile(
+  const file = tempFile(
     'config.json',
     JSON.stringify({ webhooks: [{ url: 'http://127.0.0.1:1/', secret: 'tiny-one' }] }),
   );
-  const { status, stderr } = await server.cli(['serve', '--config', config]);
+  const { status, stderr } = await server.cli(['serve', '--config', file]);
   assert.notEqual(status, 0);
   assert.match(stderr, /webhooks\[0\].secret.*openssl rand/);
   assert.doesNotMatch(stderr, /tiny-one/);
