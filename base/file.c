@@ -6,7 +6,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <linux/openat2.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
+
+#define FEW_INODES 256
 
 static bool failed(struct error *err, const char *verb, const char *path) {
     return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_SYSTEM, "cannot %s %s: %m", verb,
@@ -111,18 +114,56 @@ bool file_write(int dir_fd, const char *path, struct span data, struct error *er
     return close(take_fd(&fd)) == 0 || failed(err, "write", path);
 }
 
-bool file_replace(int dir_fd, const char *name, struct span data, mode_t mode, struct error *err) {
+bool file_replace_unsynced(int dir_fd, const char *name,
+                           bool (*fill)(void *user, int fd, struct error *err), void *user,
+                           struct error *err) {
     AUTO_FREE char *draft = memory_format(".%s.new", name);
     AUTO_FD int fd = file_open(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC, err);
-    if (fd < 0)
-        return false;
-    bool ok = file_write_all(fd, data, err) || error_prefix(err, "%s", name);
-    if (ok && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || renameat(dir_fd, draft, dir_fd, name) < 0 ||
-               fsync(dir_fd) < 0))
-        ok = failed(err, "write", name);
+    bool ok = fd >= 0 && fill(user, fd, err) &&
+              (renameat(dir_fd, draft, dir_fd, name) == 0 || failed(err, "write", name));
     if (!ok)
         unlinkat(dir_fd, draft, 0);
     return ok;
+}
+
+struct content {
+    const char *name;
+    struct span data;
+    mode_t mode;
+};
+
+static bool write_synced(void *user, int fd, struct error *err) {
+    const struct content *content = user;
+    if (!file_write_all(fd, content->data, err))
+        return error_prefix(err, "%s", content->name);
+    return (fchmod(fd, content->mode) == 0 && fsync(fd) == 0) ||
+           failed(err, "write", content->name);
+}
+
+bool file_replace(int dir_fd, const char *name, struct span data, mode_t mode, struct error *err) {
+    return file_replace_unsynced(dir_fd, name, write_synced, &(struct content){name, data, mode},
+                                 err) &&
+           (fsync(dir_fd) == 0 || failed(err, "write", name));
+}
+
+bool file_sync(int dir_fd, const char *path, int flags, struct error *err) {
+    AUTO_FD int fd = file_open(dir_fd, path, O_RDONLY | flags, err);
+    return fd >= 0 && (fsync(fd) == 0 || failed(err, "write", path));
+}
+
+bool file_link(int fd, int dir_fd, const char *name, struct error *err) {
+    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, path, dir_fd, name, AT_SYMLINK_FOLLOW) == 0 ||
+           error_set(err, ERR_SYSTEM, "cannot link %s: %m; keep the data folder on one file system",
+                     name);
+}
+
+int64_t file_free_bytes(int fd) {
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) < 0 || !disk.f_blocks)
+        return INT64_MAX;
+    return disk.f_files && disk.f_favail < FEW_INODES ? 0
+                                                      : (int64_t)(disk.f_bavail * disk.f_frsize);
 }
 
 struct walk {

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #define FILE_MAX_DEPTH 16
@@ -27,6 +28,16 @@ bool file_write_all(int fd, struct span data, struct error *err);
 bool file_write(int dir_fd, const char *path, struct span data, struct error *err); /* file_open */
 /* After a crash or a power cut, `name` holds the old content or the new, never a part. */
 bool file_replace(int dir_fd, const char *name, struct span data, mode_t mode, struct error *err);
+/* The same for a crash alone: `fill` writes a draft, which is then renamed. */
+bool file_replace_unsynced(int dir_fd, const char *name,
+                           bool (*fill)(void *user, int fd, struct error *err), void *user,
+                           struct error *err);
+bool file_sync(int dir_fd, const char *path, int flags, struct error *err); /* file_open's flags */
+bool file_link(int fd, int dir_fd, const char *name, struct error *err);    /* names an open file */
+
+/* What an ordinary user can still write on the disk of `fd`: 0 if it is nearly out of inodes, and
+ * INT64_MAX if it does not say. */
+int64_t file_free_bytes(int fd);
 
 struct file_entry {
     int dir_fd;       /* the folder that holds it */

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/crypto.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -75,6 +76,11 @@ json_t *json_clean_span(struct span text, size_t limit) {
 
 json_t *json_clean(const char *text) {
     return text ? json_clean_span(span_of(text), 4 * KIB) : NULL;
+}
+
+json_t *json_base64(const void *data, size_t len) {
+    AUTO_FREE char *text = crypto_base64(data, len);
+    return json_string(text);
 }
 
 char *json_compact(const json_t *value) {

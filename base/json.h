@@ -26,6 +26,7 @@ void json_put(json_t *object, const char *path, json_t *value);
  * off with an ellipsis. */
 json_t *json_clean_span(struct span text, size_t limit);
 json_t *json_clean(const char *text); /* NULL for NULL; up to 4 KiB */
+json_t *json_base64(const void *data, size_t len);
 
 char *json_compact(const json_t *value); /* the caller frees it */
 char *json_pretty(const json_t *value);  /* indented, with a final newline */

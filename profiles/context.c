@@ -61,7 +61,8 @@ bool context_create(const struct store *store, const json_t *note, struct error 
     AUTO_FREE char *text = json_pretty(dated);
     AUTO_FD int folder = file_make_folder(identity, store->context, err);
     if (folder >= 0 && file_replace(folder, NOTE, span_of(text), 0600, err))
-        return fsync(identity) == 0 || error_set(err, ERR_SYSTEM, "cannot store the context: %m");
+        return (fsync(identity) == 0 && fsync(store->root_fd) == 0) ||
+               error_set(err, ERR_SYSTEM, "cannot store the context: %m");
     unlinkat(identity, store->context, AT_REMOVEDIR);
     return false;
 }

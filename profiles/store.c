@@ -101,13 +101,6 @@ int store_open(const struct store *store, int64_t version, const char *part, str
     return -1;
 }
 
-bool store_link(int fd, int dir_fd, const char *name, struct error *err) {
-    AUTO_FREE char *path = memory_format("/proc/self/fd/%d", fd);
-    return linkat(AT_FDCWD, path, dir_fd, name, AT_SYMLINK_FOLLOW) == 0 ||
-           error_set(err, ERR_SYSTEM, "cannot link %s: %m; keep the data folder on one file system",
-                     name);
-}
-
 json_t *store_read_jar(const struct store *store, struct error *err) {
     int64_t version = 0;
     if (!store_latest(store, &version, err))
@@ -130,7 +123,7 @@ static bool add_part(int fd, int draft_fd, const char *part, json_t *note, struc
         fstat(fd, &status) < 0)
         return error_set(err, ERR_SYSTEM, "cannot store the profile: %m");
     json_put(note, "bytes", json_integer(json_int_or(note, "bytes", 0) + status.st_size));
-    return store_link(fd, draft_fd, part, err);
+    return file_link(fd, draft_fd, part, err);
 }
 
 static void prune(int folder, const json_t *older) {
@@ -139,6 +132,11 @@ static void prune(int folder, const json_t *older) {
         struct error ignored; /* the next version tries again */
         file_remove_tree(folder, name, &ignored);
     }
+}
+
+static bool sync_parents(const struct store *store, struct error *err) {
+    return file_sync(store->root_fd, store->identity, O_DIRECTORY, err) &&
+           file_sync(store->root_fd, ".", O_DIRECTORY, err);
 }
 
 static json_t *add_version(const struct store *store, int jar_fd, int site_fd, const json_t *given,
@@ -162,7 +160,8 @@ static json_t *add_version(const struct store *store, int jar_fd, int site_fd, c
         (site_fd >= 0 && !add_part(site_fd, draft, STORE_SITE, note, err)))
         return NULL;
     AUTO_FREE char *text = json_pretty(note), *name = memory_format("%lld", (long long)number);
-    if (!file_replace(draft, NOTE, span_of(text), 0600, err))
+    if (!file_replace(draft, NOTE, span_of(text), 0600, err) ||
+        (number == 1 && !sync_parents(store, err)))
         return NULL;
     if (renameat(folder, DRAFT, folder, name) < 0 || fsync(folder) < 0) {
         error_set(err, ERR_SYSTEM, "cannot store the profile: %m");
@@ -184,15 +183,14 @@ json_t *store_commit(const struct store *store, int jar_fd, int site_fd, const j
                      struct error *err) {
     int64_t latest = 0;
     struct vault_key key;
-    if (site_fd < 0)
+    if (site_fd < 0 || lseek(site_fd, 0, SEEK_END) == 0)
         return store_latest(store, &latest, err)
                    ? add_with_site_of(store, jar_fd, latest, note, err)
                    : NULL;
-    if (lseek(site_fd, 0, SEEK_END) == 0)
-        return add_version(store, jar_fd, -1, note, err);
     bool whole = vault_key_of(site_fd, store->storage_key, scope_of(store).text, &key, err) &&
                  vault_check(site_fd, &key, STORE_SITE, err);
-    return whole ? add_version(store, jar_fd, site_fd, note, err) : NULL;
+    return whole ? add_version(store, jar_fd, vault_is_empty(site_fd) ? -1 : site_fd, note, err)
+                 : NULL;
 }
 
 json_t *store_commit_jar(const struct store *store, const json_t *jar, const json_t *note,

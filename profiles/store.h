@@ -25,16 +25,14 @@ bool store_has_room(const struct store *store, struct error *err); /* for its co
 /* Opens one part and finds its key. -1 on failure, with ERR_NOT_FOUND if the version lacks it. */
 int store_open(const struct store *store, int64_t version, const char *part, struct vault_key *key,
                struct error *err);
-/* Gives an open part another name. */
-bool store_link(int fd, int dir_fd, const char *name, struct error *err);
 
 /* {"cookies": [], "origins": []} of the latest version; empty lists if there is none. */
 json_t *store_read_jar(const struct store *store, struct error *err);
 
 /* Each makes a new version, drops the oldest past the limit, and returns its version.json: `note`
  * with the number, time and sizes added. */
-/* Both files must prove whole. With `site_fd` -1 the latest site data stays; an empty file is none.
- */
+/* Both files must prove whole. With `site_fd` -1, or a file of no bytes, the latest site data
+ * stays; an empty vault is none. */
 json_t *store_commit(const struct store *store, int jar_fd, int site_fd, const json_t *note,
                      struct error *err);
 json_t *store_commit_jar(const struct store *store, const json_t *jar, const json_t *note,

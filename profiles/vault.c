@@ -50,8 +50,7 @@ bool vault_key_of(int fd, const unsigned char *storage_key, const char *scope,
 }
 
 json_t *vault_key_to_json(const struct vault_key *key) {
-    AUTO_FREE char *text = crypto_base64(key, sizeof *key);
-    return json_string(text);
+    return json_base64(key, sizeof *key);
 }
 
 bool vault_key_from_json(const json_t *text, struct vault_key *out) {
@@ -136,6 +135,16 @@ bool vault_write_json(int fd, const struct vault_key *key, const char *part, con
         return error_set(err, ERR_TOO_LARGE, "the cookies and imported storage are over 32 MiB");
     return vault_create(vault, fd, key, part, err) && vault_write(vault, span_of(text), err) &&
            vault_finish(vault, err);
+}
+
+bool vault_write_empty(int fd, const struct vault_key *key, const char *part, struct error *err) {
+    AUTO_FREE struct vault *vault = memory_new(sizeof *vault);
+    return vault_create(vault, fd, key, part, err) && vault_finish(vault, err);
+}
+
+bool vault_is_empty(int fd) {
+    return lseek(fd, 0, SEEK_END) ==
+           sizeof(struct head) + crypto_secretstream_xchacha20poly1305_ABYTES;
 }
 
 static bool read_all(int fd, const struct vault_key *key, const char *part, struct bytes *out,

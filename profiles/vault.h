@@ -51,3 +51,7 @@ bool vault_write_json(int fd, const struct vault_key *key, const char *part, con
                       struct error *err);
 json_t *vault_read_json(int fd, const struct vault_key *key, const char *part, struct error *err);
 bool vault_check(int fd, const struct vault_key *key, const char *part, struct error *err);
+
+/* A vault with nothing in it, which cannot be taken for the empty file that a power cut leaves. */
+bool vault_write_empty(int fd, const struct vault_key *key, const char *part, struct error *err);
+bool vault_is_empty(int fd);

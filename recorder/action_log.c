@@ -1,6 +1,7 @@
 #include "recorder/action_log.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -52,6 +53,14 @@ bool action_chain_feed(struct action_chain *chain, struct span piece, struct err
         chain->partial.len = 0;
     }
     return true;
+}
+
+static bool feed(void *chain, struct span piece, struct error *err) {
+    return action_chain_feed(chain, piece, err);
+}
+
+bool action_chain_read(struct action_chain *chain, int fd, struct error *err) {
+    return file_pour(fd, feed, chain, err);
 }
 
 bool action_line_is(struct span line, const char *type) {

@@ -7,7 +7,7 @@
 #define ACTION_LINE_LIMIT ((size_t)256 << 10)
 #define ACTION_LOG_LIMIT ((int64_t)1 << 30)
 
-/* Follows the chain through a log that arrives in pieces. No I/O. */
+/* Follows the chain through a log that arrives in pieces. */
 struct action_chain {
     int64_t seq;        /* of the last good line */
     int64_t size;       /* of the good lines, with their newlines */
@@ -21,6 +21,7 @@ struct action_chain {
 void action_chain_init(struct action_chain *chain);
 /* Fails at the first line that does not continue the chain, and names it. */
 bool action_chain_feed(struct action_chain *chain, struct span piece, struct error *err);
+bool action_chain_read(struct action_chain *chain, int fd, struct error *err); /* feeds the rest */
 void action_chain_clear(struct action_chain *chain);
 
 /* Whether a line has this type, without parsing it. */

@@ -38,10 +38,6 @@ static void check_line(void *user, struct span line) {
     }
 }
 
-static bool feed(void *chain, struct span piece, struct error *err) {
-    return action_chain_feed(chain, piece, err);
-}
-
 static bool note_folder(void *user, const struct file_entry *entry, struct error *err) {
     (void)err;
     return json_object_set_new_nocheck(((struct audit *)user)->found, entry->name, json_true()) ==
@@ -90,7 +86,7 @@ json_t *audit_check(const char *data_folder, const struct trust *trust, const ch
     action_chain_init(&audit.chain);
     audit.chain.on_line = check_line;
     audit.chain.user = &audit;
-    if (!file_pour(log, feed, &audit.chain, err))
+    if (!action_chain_read(&audit.chain, log, err))
         complain(&audit, AUDIT_LOG, err->message);
     action_chain_clear(&audit.chain);
     if (audit.known_head)

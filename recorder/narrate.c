@@ -109,6 +109,7 @@ static const struct sentence {
     {"cookies.export", NULL, NULL, "Exported the cookies of {identity}/{context}"},
     {"key.create", NULL, NULL, "Made the {role} key {name}, for {identities}"},
     {"key.revoke", NULL, NULL, "Revoked the key {name}"},
+    {"catalog.rebuild", NULL, NULL, "Rebuilt the catalog"},
     {"signing.rotate", NULL, NULL, "Changed to the signing key {to}"},
     {NULL, NULL, NULL, "{type}"},
 };
@@ -172,6 +173,7 @@ static const char *const endings[][2] = {
     {"requestLimit", "it made too many requests"},
     {"logLimit", "its log grew too large"},
     {"logFailed", "the log could not be written"},
+    {"diskFull", "the disk was full"},
 };
 
 json_t *narrate_table(void) {

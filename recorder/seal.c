@@ -13,6 +13,7 @@
 #include <sys/file.h>
 
 #define WRITER_WAIT_MS 20000
+#define SEALER_WAIT_MS 120000
 
 struct sealing {
     int dir_fd;
@@ -23,16 +24,18 @@ struct sealing {
 };
 
 /* A writer holds a lock on its file for as long as it lives. */
-static int open_when_free(int dir_fd, const char *path, int flags, struct error *err) {
-    AUTO_FD int fd = file_open(dir_fd, path, O_RDWR | flags, err);
-    for (int waited_ms = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0; waited_ms += 5) {
-        if (waited_ms >= WRITER_WAIT_MS) {
-            error_set(err, ERR_CONFLICT, "%s is still being written", path);
-            return -1;
-        }
+static bool lock_when_free(int fd, const char *name, int limit_ms, struct error *err) {
+    for (int waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; waited_ms += 5) {
+        if (waited_ms >= limit_ms)
+            return error_set(err, ERR_CONFLICT, "%s is still being written", name);
         usleep(5000);
     }
-    return take_fd(&fd);
+    return true;
+}
+
+static int open_when_free(int dir_fd, const char *path, int flags, struct error *err) {
+    AUTO_FD int fd = file_open(dir_fd, path, O_RDWR | flags, err);
+    return fd >= 0 && lock_when_free(fd, path, WRITER_WAIT_MS, err) ? take_fd(&fd) : -1;
 }
 
 static void note_line(void *user, struct span line) {
@@ -43,8 +46,20 @@ static void note_line(void *user, struct span line) {
     summary_add(&sealing->summary, line);
 }
 
-static bool feed_chain(void *chain, struct span piece, struct error *err) {
-    return action_chain_feed(chain, piece, err);
+struct reading {
+    struct action_chain *chain;
+    bool past_end;
+};
+
+/* No entry holds a zero byte. It marks a block that a power cut kept from the disk, and the log
+ * ends there even if later blocks arrived. */
+static bool feed_chain(void *user, struct span piece, struct error *err) {
+    struct reading *reading = user;
+    if (reading->past_end)
+        return true;
+    struct span written = span_cut(&piece, '\0');
+    reading->past_end = piece.data != NULL;
+    return action_chain_feed(reading->chain, written, err);
 }
 
 /* Ends a log whose host died. The last sign of life is the last entry or the video's end. */
@@ -84,7 +99,7 @@ static bool close_log(struct sealing *sealing, int fd, const json_t *ending, int
     chain.user = sealing;
     /* A torn last line is cut off below. A break with entries after it is no accident, and a seal
      * would vouch for a log that was tampered with. */
-    if (!file_pour(fd, feed_chain, &chain, err))
+    if (!file_pour(fd, feed_chain, &(struct reading){&chain, false}, err))
         return error_prefix(err, BAG_ACTIONS);
     struct span last = bytes_span(&sealing->last_line);
     if (!action_line_is(last, "session.end"))
@@ -210,7 +225,9 @@ json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
     struct sealing sealing = {dir_fd, session, .last_line.limit = ACTION_LINE_LIMIT,
                               .manifest.limit = BAG_TEXT_LIMIT};
     summary_init(&sealing.summary);
-    AUTO_FD int data = file_make_folder(dir_fd, BAG_DATA, err);
+    /* The sealer of a server that was killed may still be at work. */
+    bool alone = lock_when_free(dir_fd, "the session's folder", SEALER_WAIT_MS, err);
+    AUTO_FD int data = alone ? file_make_folder(dir_fd, BAG_DATA, err) : -1;
     bool ok = data >= 0 && close_records(&sealing, json_object_get(request, "ending"), err) &&
               write_report(&sealing, json_object_get(request, "policy"), err) &&
               file_walk(dir_fd, 1, remove_unless_data, NULL, err) &&

@@ -6,7 +6,8 @@
 
 /* Everything but the signature. `request` has the server's "session" record and its "policy", and
  * as "ending" the fields of the session.end entry to add if the host wrote none. Waits for the host
- * and the recorder to let go of their files. Returns the content of data/session.json. */
+ * and the recorder to let go of their files. Locks `dir_fd` until it is closed. Returns the content
+ * of data/session.json. */
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);
 
 /* Signs the tag manifest, which is all that the holder of the key reads. */

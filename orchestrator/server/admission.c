@@ -6,6 +6,7 @@
 #include "identity/host.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
+#include "orchestrator/server/disk.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
@@ -22,6 +23,8 @@ bool admission_has_room(const struct server *server, struct error *err) {
     int64_t limit = json_int_or(server->settings, "maxSessions", 0);
     if (server->stopping)
         return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again once it is back");
+    if (!disk_has_room(server, err))
+        return false;
     return !admission_is_full(server) ||
            error_set(err, ERR_LIMIT,
                      "the server is running its limit of %lld sessions; end one, try again later, "

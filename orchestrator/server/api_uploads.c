@@ -6,7 +6,6 @@
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/http_reply.h"
 #include "orchestrator/server/keys.h"
-#include "profiles/store.h"
 
 #define FRAMING_BYTES (64 * KIB)
 
@@ -53,7 +52,7 @@ bool api_upload(struct server *server, struct request *request, struct error *er
         live ? file_open(server->data.live_fd, live->host->id, O_RDONLY | O_DIRECTORY, err) : -1;
     char spool[24] = "upload-";
     crypto_random_hex(spool + strlen(spool), 16);
-    if (!live || folder < 0 || !store_link(request->spool_fd, folder, spool, err))
+    if (!live || folder < 0 || !file_link(request->spool_fd, folder, spool, err))
         return false;
     live_ask(live,
              json_pack("{ss ss ss* ss}", "type", "upload", "spool", spool, "contentType",

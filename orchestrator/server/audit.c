@@ -83,6 +83,7 @@ bool audit_open(struct server *server, struct error *err) {
 bool audit_write(struct server *server, const char *key, const char *type, json_t *fields,
                  struct error *err) {
     struct action action = {key ? "operator" : "system", key, "server", type};
+    data_folder_draw(&server->data, DATA_SMALL_WRITE_BYTES);
     timer_ensure(server->audit->sync, SYNC_DELAY_MS);
     return action_log_append(&server->audit->log, &action, clock_wall_ms(), -1, fields, err) ||
            error_prefix(err, "refused, as it cannot be written to the audit log");

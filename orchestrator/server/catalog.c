@@ -1,10 +1,13 @@
 #include "orchestrator/server/catalog.h"
 
+#include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 #include <sqlite3.h>
+
+#define REMEDY "restore a backup, or run `vitrine catalog rebuild` while the server is stopped"
 
 /* Step N takes the schema from version N to N + 1. A released step never changes. */
 static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
@@ -44,7 +47,9 @@ struct catalog {
 };
 
 static bool failed(sqlite3 *db, struct error *err) {
-    return error_set(err, ERR_SYSTEM, "catalog: %s", sqlite3_errmsg(db));
+    bool damaged = sqlite3_errcode(db) == SQLITE_CORRUPT || sqlite3_errcode(db) == SQLITE_NOTADB;
+    return error_set(err, sqlite3_errcode(db) == SQLITE_FULL ? ERR_UNAVAILABLE : ERR_SYSTEM,
+                     "catalog: %s%s", sqlite3_errmsg(db), damaged ? "; " REMEDY : "");
 }
 
 static int bind_value(sqlite3_stmt *statement, int index, const json_t *value) {
@@ -98,6 +103,12 @@ json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parame
     return rows;
 }
 
+bool catalog_do_now(struct catalog *catalog, const char *sql, json_t *parameters,
+                    struct error *err) {
+    json_auto_t *rows = catalog_run_now(catalog, sql, parameters, err);
+    return rows != NULL;
+}
+
 static bool work(void *user, struct error *err) {
     struct statement *statement = user;
     sqlite3 *db = statement->catalog->db;
@@ -143,11 +154,18 @@ void catalog_run_unsynced(struct catalog *catalog, const char *sql, json_t *para
     submit(catalog, false, sql, parameters, on_done, user);
 }
 
-static bool migrate(sqlite3 *db, struct error *err) {
+static bool lost(struct error *err) {
+    return error_set(err, ERR_CONFLICT,
+                     "it is missing or empty, though this data folder has been used; " REMEDY);
+}
+
+static bool migrate(sqlite3 *db, bool may_be_new, struct error *err) {
     json_auto_t *rows = execute(db, "PRAGMA user_version", NULL, err);
     if (!rows)
         return false;
     int64_t version = json_int_or(json_array_get(rows, 0), "user_version", 0);
+    if (!version && !may_be_new)
+        return lost(err);
     if (version < 0 || version > CATALOG_SCHEMA_VERSION)
         return error_set(err, ERR_CONFLICT,
                          "its schema has version %lld, and this Vitrine knows up to %d; upgrade it",
@@ -164,13 +182,17 @@ static bool migrate(sqlite3 *db, struct error *err) {
     return true;
 }
 
-struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct error *err) {
-    AUTO_FREE char *path = memory_format("%s/catalog.sqlite", data_folder);
+struct catalog *catalog_open(uv_loop_t *loop, const char *folder, const char *name, bool may_be_new,
+                             struct error *err) {
+    AUTO_FREE char *path = memory_format("%s/%s", folder, name);
     struct catalog *catalog = memory_new(sizeof *catalog);
     catalog->serial = serial_new(loop);
-    if (sqlite3_open(path, &catalog->db) != SQLITE_OK)
+    if (!may_be_new && access(path, F_OK) < 0) /* opening would drop its write-ahead log */
+        lost(err);
+    else if (sqlite3_open(path, &catalog->db) != SQLITE_OK)
         failed(catalog->db, err);
-    else if (sqlite3_busy_timeout(catalog->db, 5000) == SQLITE_OK && migrate(catalog->db, err))
+    else if (sqlite3_busy_timeout(catalog->db, 5000) == SQLITE_OK &&
+             migrate(catalog->db, may_be_new, err))
         return catalog;
     error_prefix(err, "%s", path);
     catalog_close(catalog);
@@ -183,4 +205,24 @@ void catalog_close(struct catalog *catalog) {
     sqlite3_close(catalog->db);
     serial_free(catalog->serial);
     free(catalog);
+}
+
+/* SQLite holds no lock on this file, so closing it drops none. */
+bool catalog_flush(int data_fd, struct error *err) {
+    return file_sync(data_fd, CATALOG_FILE "-wal", 0, err) || err->kind == ERR_NOT_FOUND;
+}
+
+bool catalog_copy(const char *data_folder, const char *to_folder, struct error *err) {
+    AUTO_FREE char *path = memory_format("%s/" CATALOG_FILE, data_folder);
+    AUTO_FREE char *to = memory_format("%s/" CATALOG_FILE, to_folder);
+    json_auto_t *parameters = json_pack("[o]", json_string_nocheck(to));
+    sqlite3 *db = NULL;
+    bool opened = sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK &&
+                  sqlite3_busy_timeout(db, 5000) == SQLITE_OK;
+    unlink(to);
+    json_auto_t *rows = opened ? execute(db, "VACUUM INTO ?", parameters, err) : NULL;
+    if (!opened)
+        failed(db, err);
+    sqlite3_close(db);
+    return rows != NULL;
 }

@@ -9,13 +9,17 @@
 #include "base/loop.h"
 
 #define CATALOG_SCHEMA_VERSION 2
+#define CATALOG_FILE "catalog.sqlite"
 
 struct catalog;
 
 /* `rows` is borrowed, and NULL on failure. */
 typedef void catalog_done_fn(void *user, json_t *rows, const struct error *failure);
 
-struct catalog *catalog_open(uv_loop_t *loop, const char *data_folder, struct error *err);
+/* Unless it `may_be_new`, one that is missing is an error: starting afresh would forget policies
+ * and holds. `loop` may be NULL if only the blocking calls are used. */
+struct catalog *catalog_open(uv_loop_t *loop, const char *folder, const char *name, bool may_be_new,
+                             struct error *err);
 void catalog_close(struct catalog *catalog); /* once the loop has run dry */
 
 /* Without `on_done`, a failure is logged. */
@@ -27,3 +31,10 @@ void catalog_run_unsynced(struct catalog *catalog, const char *sql, json_t *para
 /* Blocks: for start-up, before anything else is queued. */
 json_t *catalog_run_now(struct catalog *catalog, const char *sql, json_t *parameters,
                         struct error *err);
+bool catalog_do_now(struct catalog *catalog, const char *sql, json_t *parameters,
+                    struct error *err); /* the same, without rows */
+
+/* Gets every finished statement onto the disk, and holds up no other. Blocks; for any thread. */
+bool catalog_flush(int data_fd, struct error *err);
+/* The catalog as of one moment, also while a server uses it. Blocks. */
+bool catalog_copy(const char *data_folder, const char *to_folder, struct error *err);

@@ -53,9 +53,10 @@ static void removed(void *user, const struct error *failure) {
 
 static bool remove_folder(void *user, struct error *err) {
     struct erasure *erasure = user;
+    int sessions_fd = erasure->server->data.sessions_fd;
     return audit_sync(erasure->server, err) &&
-           file_remove_tree(erasure->server->data.sessions_fd, json_text_at(current(erasure), "id"),
-                            err);
+           file_remove_tree(sessions_fd, json_text_at(current(erasure), "id"), err) &&
+           file_sync(sessions_fd, ".", O_DIRECTORY, err);
 }
 
 static void finish(struct erasure *erasure, const struct error *failure) {
@@ -113,6 +114,7 @@ static void due_found(void *server, json_t *rows, const struct error *failure) {
 
 static void sweep(void *user) {
     struct server *server = user;
+    data_folder_draw(&server->data, DATA_SMALL_WRITE_BYTES);
     catalog_run(
         server->catalog,
         "UPDATE sessions SET erasure_json = ? WHERE retain_until < ? AND NOT erased AND " ERASABLE,
@@ -140,6 +142,7 @@ static bool with_reason(struct request *request, session_handler *handler, struc
         return false;
     if (!span_trim(json_span(json_at(body, "reason"))).len)
         return error_set(err, ERR_INVALID, "reason: say why, for the audit log");
+    data_folder_draw(&((struct server *)request->owner)->data, DATA_SMALL_WRITE_BYTES);
     request->state = describe_act(key_name(request->key), json_text_at(body, "reason"));
     return api_with_session(request, false, handler, err);
 }

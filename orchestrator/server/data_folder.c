@@ -2,44 +2,41 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/logging.h"
 #include "base/memory.h"
+#include "recorder/audit_check.h"
 
 #include <sys/file.h>
 
-#define SERVER_KEY "server.key"
 #define SERVER_KEY_FORMAT 1
 
 enum purpose { FOR_TOKENS = 2, FOR_STORAGE };
 
-static json_t *encode(const unsigned char *bytes, size_t len) {
-    AUTO_FREE char *text = crypto_base64(bytes, len);
-    return json_string(text);
-}
-
 static bool write_keys(int dir_fd, const json_t *file, struct error *err) {
     AUTO_FREE char *text = json_pretty(file);
-    return file_replace(dir_fd, SERVER_KEY, span_of(text), 0600, err);
+    return file_replace(dir_fd, DATA_SERVER_KEY, span_of(text), 0600, err);
 }
 
 static json_t *make_keys(int dir_fd, struct error *err) {
     unsigned char secret[crypto_kdf_KEYBYTES], seed[crypto_sign_SEEDBYTES];
     if (faccessat(dir_fd, DATA_PUBLIC_KEY, F_OK, 0) == 0) {
         error_set(err, ERR_CONFLICT,
-                  SERVER_KEY " is missing, but " DATA_PUBLIC_KEY " is there; restore it from "
-                             "a backup, or move " DATA_PUBLIC_KEY " away to start with new keys");
+                  DATA_SERVER_KEY " is missing, but " DATA_PUBLIC_KEY " is there; restore it from "
+                                  "a backup, or move " DATA_PUBLIC_KEY
+                                  " away to start with new keys");
         return NULL;
     }
     randombytes_buf(secret, sizeof secret);
     randombytes_buf(seed, sizeof seed);
     json_auto_t *file =
         json_pack("{si so so}", "formatVersion", SERVER_KEY_FORMAT, "secret",
-                  encode(secret, sizeof secret), "signing", encode(seed, sizeof seed));
+                  json_base64(secret, sizeof secret), "signing", json_base64(seed, sizeof seed));
     return write_keys(dir_fd, file, err) ? json_incref(file) : NULL;
 }
 
 static json_t *read_keys(int dir_fd, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
-    if (!file_read(dir_fd, SERVER_KEY, &text, err))
+    if (!file_read(dir_fd, DATA_SERVER_KEY, &text, err))
         return err->kind == ERR_NOT_FOUND ? make_keys(dir_fd, err) : NULL;
     json_t *file = json_read_document(bytes_span(&text), err);
     return file ? file : json_object(); /* which is then found to be damaged */
@@ -58,10 +55,10 @@ static bool load_keys(struct data_folder *data, struct error *err) {
         return false;
     if (json_int_or(file, "formatVersion", 0) > SERVER_KEY_FORMAT)
         return error_set(err, ERR_CONFLICT,
-                         SERVER_KEY " is from a newer Vitrine; upgrade this one");
+                         DATA_SERVER_KEY " is from a newer Vitrine; upgrade this one");
     if (!crypto_unbase64_exact(json_span(json_object_get(file, "secret")), secret, sizeof secret) ||
         !crypto_unbase64_exact(json_span(json_object_get(file, "signing")), seed, sizeof seed))
-        return error_set(err, ERR_INVALID, SERVER_KEY " is damaged; restore it from a backup");
+        return error_set(err, ERR_INVALID, DATA_SERVER_KEY " is damaged; restore it from a backup");
     crypto_kdf_derive_from_key(data->token_key, sizeof data->token_key, FOR_TOKENS, "vitrine_",
                                secret);
     crypto_kdf_derive_from_key(data->storage_key, sizeof data->storage_key, FOR_STORAGE, "vitrine_",
@@ -77,11 +74,29 @@ bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, str
     AUTO_FREE char *name = memory_format("%s.pub", minisign_id(&data->signing.public).text);
     if (retired < 0 || !write_public(data, retired, name, err))
         return false;
-    json_put(file, "signing", encode(seed, crypto_sign_SEEDBYTES));
+    json_put(file, "signing", json_base64(seed, crypto_sign_SEEDBYTES));
     if (!write_keys(data->fd, file, err))
         return false;
     minisign_from_seed(seed, &data->signing);
     return write_public(data, data->fd, DATA_PUBLIC_KEY, err);
+}
+
+bool data_folder_was_used(const struct data_folder *data) {
+    return faccessat(data->fd, AUDIT_LOG, F_OK, 0) == 0 ||
+           faccessat(data->fd, DATA_ADMIN_KEY, F_OK, 0) == 0;
+}
+
+int64_t data_folder_reserved(const struct data_folder *data) {
+    struct stat status;
+    return fstat(data->reserve_fd, &status) == 0 ? status.st_size : 0;
+}
+
+/* Never more than half, since another program may take what is given up. */
+void data_folder_draw(const struct data_folder *data, int64_t wanted_bytes) {
+    int64_t held = data_folder_reserved(data), lacking = wanted_bytes - file_free_bytes(data->fd);
+    if (lacking > 0 &&
+        ftruncate(data->reserve_fd, lacking < held / 2 ? held - lacking : held / 2) < 0)
+        log_error("cannot use the reserved space: %m");
 }
 
 static bool open_parts(struct data_folder *data, const char *path, struct error *err) {
@@ -97,6 +112,10 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
         return error_set(
             err, ERR_CONFLICT,
             "another server is using it; stop that one, or choose another with --data");
+    data->reserve_fd = file_open(data->fd, "reserve", O_RDWR | O_CREAT, err);
+    if (data->reserve_fd < 0)
+        return false;
+    data_folder_draw(data, DATA_SMALL_WRITE_BYTES);
     data->live_fd = file_make_folder(data->fd, "live", err);
     data->sessions_fd = data->live_fd < 0 ? -1 : file_make_folder(data->fd, "sessions", err);
     data->profiles_fd = data->sessions_fd < 0 ? -1 : file_make_folder(data->fd, "profiles", err);
@@ -108,6 +127,7 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
 bool data_folder_open(struct data_folder *data, const char *path, struct error *err) {
     *data = (struct data_folder){.fd = -1,
                                  .lock_fd = -1,
+                                 .reserve_fd = -1,
                                  .live_fd = -1,
                                  .sessions_fd = -1,
                                  .profiles_fd = -1,

@@ -3,6 +3,7 @@
  *   server.key    the signing key's seed, and the secret behind the storage and token keys
  *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
+ *   reserve       space that is kept for a full disk; see disk.h
  *   extensions/   see extension_store.h
  *   profiles/     see profiles/store.h
  *   sessions/ID/  a sealed session, which is a complete bag */
@@ -10,13 +11,15 @@
 #include "base/json.h"
 #include "recorder/trust.h"
 
+#define DATA_SERVER_KEY "server.key"
 #define DATA_ADMIN_KEY "admin.key"
 #define DATA_PUBLIC_KEY TRUST_CURRENT
 #define DATA_SERVER_LIMITS "server.limits"
 #define DATA_SERVER_URL "server.url"
+#define DATA_SMALL_WRITE_BYTES (1 << 20) /* ample for a few rows and audit entries */
 
 struct data_folder {
-    int fd, lock_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
+    int fd, lock_fd, reserve_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
     json_t *extensions;     /* the lists in extensions/index.json, by identity */
     size_t extension_saves; /* of that file, under way */
     struct minisign_secret signing;
@@ -28,3 +31,8 @@ struct data_folder {
 bool data_folder_open(struct data_folder *data, const char *path, struct error *err);
 /* Keeps the old public key, and forgets its secret half. */
 bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err);
+
+int64_t data_folder_reserved(const struct data_folder *data); /* in bytes */
+/* Gives up part of the reserve, if less than `wanted_bytes` are free. For any time and thread. */
+void data_folder_draw(const struct data_folder *data, int64_t wanted_bytes);
+bool data_folder_was_used(const struct data_folder *data); /* so it must have a catalog */

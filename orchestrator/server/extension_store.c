@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "identity/policy.h"
 #include "orchestrator/server/pool.h"
-#include "profiles/store.h"
 
 #define INDEX "index.json"
 #define FORMAT 1
@@ -62,7 +61,7 @@ int extension_store_open(const struct server *server, const json_t *record, stru
 bool extension_store_keep(const struct server *server, int fd, const char *sha256,
                           struct error *err) {
     unlinkat(server->data.extensions_fd, sha256, 0); /* an earlier copy may be damaged */
-    return store_link(fd, server->data.extensions_fd, sha256, err);
+    return file_link(fd, server->data.extensions_fd, sha256, err);
 }
 
 static bool remove_unused(void *user, const struct file_entry *entry, struct error *err) {

@@ -88,9 +88,9 @@ bool profiles_hand_over(struct server *server, const struct checkout *checkout, 
     if (checkout->jar_fd < 0)
         return true;
     AUTO_FD int folder = file_open(server->data.live_fd, id, O_RDONLY | O_DIRECTORY, err);
-    return folder >= 0 && store_link(checkout->jar_fd, folder, HANDOVER_STORED_JAR, err) &&
+    return folder >= 0 && file_link(checkout->jar_fd, folder, HANDOVER_STORED_JAR, err) &&
            (checkout->site_fd < 0 ||
-            store_link(checkout->site_fd, folder, HANDOVER_STORED_SITE, err));
+            file_link(checkout->site_fd, folder, HANDOVER_STORED_SITE, err));
 }
 
 void profiles_checkout_clear(struct checkout *checkout) {

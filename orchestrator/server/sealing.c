@@ -6,14 +6,17 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/disk.h"
 #include "orchestrator/server/hosts.h"
 #include "recorder/bag.h"
 #include "recorder/seal.h"
 
+#define ATTEMPTS 3 /* a sealer may have been killed, or have needed more of the reserve */
+
 struct sealing {
     struct server *server;
     char id[SESSION_ID_SIZE];
-    int folder;
+    int folder, attempts;
     uid_t uid;
     char *request;
     json_t *session, *entry;        /* session.json, and the fields for the audit log */
@@ -23,8 +26,14 @@ struct sealing {
     void *user;
 };
 
+static void attempt(struct sealing *sealing);
+
 static void done(void *user, const struct error *failure) {
     struct sealing *sealing = user;
+    if (failure && sealing->attempts < ATTEMPTS) {
+        attempt(sealing);
+        return;
+    }
     sealing->on_done(sealing->user, failure ? NULL : sealing->session, failure);
     drop_fd(&sealing->folder);
     json_decref(sealing->session);
@@ -48,12 +57,12 @@ static bool give_folder(int folder, uid_t uid, struct error *err) {
 static bool move(void *user, struct error *err) {
     struct sealing *sealing = user;
     const struct data_folder *data = &sealing->server->data;
-    if (!audit_sync(sealing->server, err))
+    if (!catalog_flush(data->fd, err) || !audit_sync(sealing->server, err))
         return false;
     AUTO_FREE char *socket_name = memory_format("%s.sock", sealing->id);
     unlinkat(data->live_fd, socket_name, 0);
     return (renameat(data->live_fd, sealing->id, data->sessions_fd, sealing->id) == 0 &&
-            fsync(data->sessions_fd) == 0) ||
+            fsync(data->sessions_fd) == 0 && fsync(data->live_fd) == 0) ||
            error_set(err, ERR_SYSTEM, "cannot move the sealed session: %m");
 }
 
@@ -143,6 +152,14 @@ static void folder_found(void *user, const struct error *failure) {
         done(sealing, &err);
 }
 
+static void attempt(struct sealing *sealing) {
+    drop_fd(&sealing->folder);
+    json_decref(take_json(&sealing->session));
+    json_object_clear(sealing->entry);
+    disk_make_room(sealing->server, ++sealing->attempts);
+    job_run(sealing->server->loop, find_folder, folder_found, sealing);
+}
+
 void sealing_start(struct server *server, const char *id, const json_t *request,
                    void (*on_done)(void *user, const json_t *session, const struct error *failure),
                    void *user) {
@@ -155,11 +172,5 @@ void sealing_start(struct server *server, const char *id, const json_t *request,
                                 .on_done = on_done,
                                 .user = user};
     TEXT_SET(sealing->id, id);
-    job_run(server->loop, find_folder, folder_found, sealing);
-}
-
-bool sealing_was_used(const struct server *server, const char *id) {
-    AUTO_FREE char *path = memory_format("%s/" BAG_ACTIONS, id);
-    struct stat status;
-    return fstatat(server->data.live_fd, path, &status, 0) == 0 && status.st_size > 0;
+    attempt(sealing);
 }

@@ -9,5 +9,3 @@
 void sealing_start(struct server *server, const char *id, const json_t *request,
                    void (*on_done)(void *user, const json_t *session, const struct error *failure),
                    void *user);
-
-bool sealing_was_used(const struct server *server, const char *id); /* its log has an entry */

@@ -5,11 +5,11 @@
 #include "base/shape.h"
 #include "base/text.h"
 #include "identity/host.h"
+#include "orchestrator/server/facts.h"
 #include "orchestrator/server/keys.h"
 
 #define METADATA "userMetadata."
 #define MAX_FACTS 16
-#define MAX_PATH_BYTES 256 /* of a nested value's names, joined by dots */
 #define DAY_MS 86400000
 
 static bool check_time(json_t *value, int64_t added_to_a_date_ms, struct error *err) {
@@ -64,40 +64,8 @@ static const char *const conditions[][2] = {
 
 #define HAS_FACT "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = found.number)"
 
-static json_t *metadata_fact(const char *name, const json_t *value) {
-    AUTO_FREE char *written = json_compact(value);
-    return json_sprintf("metadata %zu %s %s", strlen(name), name,
-                        json_is_string(value) ? json_string_value(value) : written);
-}
-
-/* Recursion is bounded, as each level lengthens the path. */
-static void add_nested_facts(json_t *facts, const char *parent, json_t *object) {
-    const char *name;
-    json_t *value;
-    json_object_foreach (object, name, value) {
-        AUTO_FREE char *path = memory_format("%s.%s", parent, name);
-        if (strlen(path) > MAX_PATH_BYTES)
-            continue;
-        if (json_is_object(value))
-            add_nested_facts(facts, path, value);
-        else
-            json_array_append_new(facts, metadata_fact(path, value));
-    }
-}
-
 void search_index(struct server *server, const json_t *record, const json_t *sealed) {
-    json_t *facts = json_array(), *value;
-    const char *name;
-    size_t index;
-    json_object_foreach (json_object_get(record, "userMetadata"), name, value) {
-        json_array_append_new(facts, metadata_fact(name, value));
-        add_nested_facts(facts, name, value);
-    }
-    json_array_foreach (json_object_get(sealed, "sites"), index, value)
-        if (json_int_or(value, "connections", 0))
-            json_array_append_new(facts, json_sprintf("host %s", json_text_or(value, "host", "")));
-    if (json_int_or(sealed, "usage.refusals", 0))
-        json_array_append_new(facts, json_string("refused"));
+    json_t *facts = facts_of_session(record, sealed);
     if (json_array_size(facts))
         catalog_run_unsynced(
             server->catalog,
@@ -121,7 +89,7 @@ static void add_clause(struct query *query, const char *joiner, const char *clau
 /* Browserbase's query: user_metadata['NAME']['INNER']:'VALUE'. */
 static bool read_query(const json_t *query, json_t *facts, struct error *err) {
     static const char start[] = "user_metadata";
-    AUTO_BYTES struct bytes path = {.limit = MAX_PATH_BYTES};
+    AUTO_BYTES struct bytes path = {.limit = FACTS_MAX_PATH_BYTES};
     struct span rest = span_trim(json_span(query));
     bool ok = span_starts(rest, start);
     rest = span_from(rest, ok ? strlen(start) : 0);
@@ -137,9 +105,9 @@ static bool read_query(const json_t *query, json_t *facts, struct error *err) {
         return error_set(err, ERR_INVALID,
                          "q: write one condition, as user_metadata['NAME']:'VALUE' or "
                          "user_metadata['NAME']['INNER']:'VALUE', with up to %d bytes of names",
-                         MAX_PATH_BYTES);
+                         FACTS_MAX_PATH_BYTES);
     json_auto_t *value = json_stringn(rest.data + 2, rest.len - 3);
-    json_array_append_new(facts, metadata_fact(path.data, value));
+    json_array_append_new(facts, facts_of_metadata(path.data, value));
     return true;
 }
 
@@ -153,7 +121,7 @@ static bool read_filter(json_t *filter, json_t *facts, int64_t *limit, struct er
     json_object_foreach_safe (filter, next, name, value) {
         if (!text_starts(name, METADATA))
             continue;
-        json_array_append_new(facts, metadata_fact(name + strlen(METADATA), value));
+        json_array_append_new(facts, facts_of_metadata(name + strlen(METADATA), value));
         json_object_del(filter, name);
     }
     if (!shape_check(&shape, filter, err) ||

@@ -17,8 +17,7 @@ json_t *secret_store_box(const struct server *server, const char *identity, cons
     crypto_aead_xchacha20poly1305_ietf_encrypt(box + HEAD, NULL, (const unsigned char *)value.data,
                                                value.len, (unsigned char *)scope, strlen(scope),
                                                NULL, box + 1, server->data.storage_key);
-    AUTO_FREE char *text = crypto_base64(box, OVERHEAD + value.len);
-    return json_string(text);
+    return json_base64(box, OVERHEAD + value.len);
 }
 
 static json_t *open_box(const struct server *server, const char *identity, const char *name,

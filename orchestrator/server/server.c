@@ -10,10 +10,12 @@
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/custody.h"
+#include "orchestrator/server/disk.h"
 #include "orchestrator/server/http.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
+#include "orchestrator/server/recovery.h"
 #include "orchestrator/server/routes.h"
 #include "orchestrator/server/sessions.h"
 #include "orchestrator/server/websocket.h"
@@ -117,7 +119,8 @@ static bool open_state(struct server *server, struct error *err) {
     const char *data = json_text_at(server->settings, "data");
     if (!data_folder_open(&server->data, data, err))
         return false;
-    server->catalog = catalog_open(server->loop, data, err);
+    server->catalog =
+        catalog_open(server->loop, data, CATALOG_FILE, !data_folder_was_used(&server->data), err);
     return server->catalog && audit_open(server, err) && keys_load(server, err) &&
            identities_load(server, err);
 }
@@ -140,7 +143,8 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     webhooks_start(server);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);
-    if (!server->websockets || !sessions_recover(server->sessions, err) ||
+    disk_start(server);
+    if (!server->websockets || !recovery_start(server, err) ||
         !file_replace(server->data.fd, DATA_SERVER_URL, span_of(url), 0600, err))
         return false;
     server->http = http_new(server->loop, take_fd(&fd), routes_events(), server);

@@ -17,6 +17,7 @@ struct server {
     json_t *applied;      /* for each identity: {key, time} of who applied its policy */
     json_t *sign_ins;     /* by the hash of a cookie's token: {key, origin, untilMs} */
     struct audit_log *audit;
+    struct disk *disk;
     struct timer *retention;
     struct webhooks *webhooks;
     struct metrics *metrics;

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/server/cgroups.h"
+#include "orchestrator/server/disk.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
@@ -14,6 +15,7 @@
 #include "orchestrator/server/webhooks.h"
 
 #define DRAIN_POLL_MS 20
+#define FLUSH_DELAY_MS 1000
 
 struct waiter {
     LIST_ENTRY(waiter) link;
@@ -26,7 +28,8 @@ struct waiter {
 struct sessions {
     struct server *server;
     LIST_HEAD(, live) live;
-    struct timer *drain;
+    json_t *endings; /* by id, of those whose seal failed */
+    struct timer *drain, *flush;
     void (*on_drained)(void *user);
     void *user;
 };
@@ -132,8 +135,10 @@ static void sealed(void *user, const json_t *session, const struct error *failur
         json_object_set(live->record, outcome[i], json_object_get(session, outcome[i]));
     if (failure) {
         log_event("error", about(live, "seal.failure"),
-                  "session %s could not be sealed, which the next start tries again: %s",
+                  "session %s could not be sealed, which is tried again at the next start, or when "
+                  "a full disk has room: %s",
                   live->host->id, failure->message);
+        json_object_set(live->sessions->endings, live->host->id, live->ending);
         json_put(live->record, "status", json_string("ERROR"));
         json_put(live->record, "endReason", json_string("sealFailed"));
         json_put(live->record, "endMessage", json_clean(failure->message));
@@ -175,6 +180,7 @@ static void on_host_gone(void *user) {
         live->ending =
             json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
                       "the session's host process or its machine stopped unexpectedly");
+    disk_make_room(live->sessions->server, 1);
     profiles_commit(live->sessions->server, live, true, profile_stored);
 }
 
@@ -195,6 +201,7 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         metrics_session_started(live->sessions->server, live->record);
         log_event("info", about(live, "session.start"), "session %s started", live->host->id);
         save(live, NULL);
+        timer_ensure(live->sessions->flush, FLUSH_DELAY_MS);
     } else if (text_equals(type, "answer")) {
         live->answer = note;
         announce(live, LIVE_ANSWERED);
@@ -212,6 +219,7 @@ static void on_host_note(void *user, const char *type, json_t *note) {
     } else if (text_equals(type, "ending") && !live->ending) {
         live->closing = true;
         live->ending = json_incref(json_object_get(note, "ending"));
+        disk_make_room(live->sessions->server, 1); /* for the video's end and the profile */
     }
 }
 
@@ -255,6 +263,7 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
     json_object_update(record, json_object_get(terms, "session"));
     json_object_set(terms, "session", record);
     json_object_del(terms, "launch");
+    json_put(terms, "diskLowBytes", json_integer(disk_low_bytes(server)));
     struct live *live = live_new(sessions, host, record, json_incref(json_at(terms, "policy")));
     live->terms = json_incref(terms);
     catalog_run_unsynced(
@@ -326,45 +335,47 @@ void sessions_drain(struct sessions *sessions, void (*on_drained)(void *user), v
     check_drained(sessions);
 }
 
-/* A folder without a row was a browser in the pool, unless its log shows that it was used. */
-static bool clear_leftover(void *user, const struct file_entry *entry, struct error *err) {
-    struct sessions *sessions = user;
-    (void)err;
-    if (!S_ISDIR(entry->stat.st_mode) || sessions_find(sessions, entry->name))
-        return true;
-    if (sealing_was_used(sessions->server, entry->name))
-        log_error("live/%s holds a session that the catalog lacks; it is left as it is",
-                  entry->name);
-    else
-        hosts_remove_files(sessions->server, entry->name);
-    return true;
+void sessions_take_up(struct sessions *sessions, const json_t *row, json_t *policy) {
+    const char *id = json_text_or(row, "id", "");
+    struct live *live = live_new(sessions, hosts_rejoin(sessions->server, id),
+                                 json_incref(json_at(row, "record")), policy);
+    json_object_set(live->custody, "hold", json_at(row, "hold"));
+    live->ending = json_incref(json_object_get(sessions->endings, id));
+    json_object_del(sessions->endings, id);
+    json_object_del(live->record, "endMessage"); /* of a seal that failed */
+    if (!live->host->channel) {
+        on_host_gone(live);
+        return;
+    }
+    struct error err;
+    if (!cgroups_limit(sessions->server, id, live->policy, &err))
+        log_error("session %s: %s", id, err.message);
+    json_put(live->record, "status", json_string("RUNNING"));
+    if (json_bool_or(live->record, "reconstructed", false))
+        live_end(live, "serverStopped", "the catalog that listed this session was lost", NULL);
 }
 
-bool sessions_recover(struct sessions *sessions, struct error *err) {
-    struct server *server = sessions->server;
-    json_auto_t *rows = catalog_run_now(
-        server->catalog,
-        "SELECT id, record_json, policy_json, hold_json FROM sessions WHERE NOT sealed", NULL, err);
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        struct live *live =
-            live_new(sessions, hosts_rejoin(server, json_text_or(row, "id", "")),
-                     json_incref(json_at(row, "record")), json_incref(json_at(row, "policy")));
-        json_object_set(live->custody, "hold", json_at(row, "hold"));
-        if (live->host->channel && !cgroups_limit(server, live->host->id, live->policy, err))
-            log_error("session %s: %s", live->host->id, err->message);
-        if (live->host->channel)
-            json_put(live->record, "status", json_string("RUNNING"));
-        else
-            on_host_gone(live);
-    }
-    return rows && file_walk(server->data.live_fd, 1, clear_leftover, sessions, err);
+static bool flush_rows(void *user, struct error *err) {
+    const struct data_folder *data = &((struct server *)user)->data;
+    return catalog_flush(data->fd, err) && file_sync(data->live_fd, ".", O_DIRECTORY, err);
+}
+
+static void flushed(void *user, const struct error *failure) {
+    (void)user;
+    if (failure)
+        log_error("%s", failure->message);
+}
+
+/* A session starts without waiting for the disk. Its row and its folder's name follow here. */
+static void flush(void *server) {
+    job_run(((struct server *)server)->loop, flush_rows, flushed, server);
 }
 
 struct sessions *sessions_new(struct server *server) {
     struct sessions *sessions = memory_new(sizeof *sessions);
     sessions->server = server;
+    sessions->endings = json_object();
+    sessions->flush = timer_new(server->loop, flush, server);
     sessions->drain = timer_new(server->loop, check_drained, sessions);
     return sessions;
 }

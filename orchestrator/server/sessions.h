@@ -45,8 +45,8 @@ bool live_is_running(const struct live *live);
 void live_end(struct live *live, const char *reason, const char *message, const char *key);
 
 struct sessions *sessions_new(struct server *server);
-/* Rejoins the hosts of an earlier server, and seals what has ended meanwhile. Blocks. */
-bool sessions_recover(struct sessions *sessions, struct error *err);
+/* Rejoins the host of an unsealed `row`, or seals the session if that has gone. Takes `policy`. */
+void sessions_take_up(struct sessions *sessions, const json_t *row, json_t *policy);
 
 /* `terms` is from admission_decide, and the profile's lease must be free if they ask for it. */
 struct live *sessions_create(struct sessions *sessions, json_t *terms, struct error *err);

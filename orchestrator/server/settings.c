@@ -97,6 +97,7 @@ static const struct shape settings_fields[] = {
     {.key = "queueLength", .type = SHAPE_INTEGER, .max = 2000},
     {.key = "queueSeconds", .type = SHAPE_INTEGER, .min = 1, .max = 3600},
     {.key = "drainSeconds", .type = SHAPE_INTEGER, .max = 604800},
+    {.key = "reserveMb", .type = SHAPE_INTEGER, .min = 8, .max = 65536},
     {.key = "allow", .type = SHAPE_LIST, .item = &host_entry, .max = 1000},
     {.key = "node", .type = SHAPE_TEXT, .max = 24, .check = check_node},
     {.key = "chromium", .type = SHAPE_OBJECT, .fields = chromium_fields},
@@ -149,6 +150,7 @@ json_t *settings_load(const char *config_path, const json_t *flags, struct error
                   "pool", 2, "maxSessions", 32, "allow", "node", "local", "sandboxUid", NOBODY);
     json_object_update_new(settings, json_pack("{si si si}", "queueLength", 128, "queueSeconds", 10,
                                                "drainSeconds", 20));
+    json_put(settings, "reserveMb", json_integer(64));
     if (config_path && !add_file(settings, config_path, err))
         return NULL;
     for (size_t i = 0; i < COUNT(variables); i++)

@@ -8,6 +8,7 @@
 #include "recorder/report.h"
 #include "recorder/video.h"
 
+#include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/viewers.h"
 #include <sys/file.h>
@@ -136,8 +137,10 @@ bool capture_event(struct capture *capture, const struct cdp_message *event) {
     if (data.len > 2) {
         struct span jpeg = {data.data + 1, data.len - 2};
         keep_frame(capture, jpeg, cdp_find(event->params, "metadata"));
-        if (capture->video && capture->session->start_steady_ms)
+        if (capture->video && capture->session->start_steady_ms) {
             video_submit(capture->video, drawn_at_ms(capture, event->params), jpeg);
+            syncing_note_change(capture->session->syncing);
+        }
     }
     double number = 0;
     cdp_number(cdp_find(event->params, "sessionId"), &number);

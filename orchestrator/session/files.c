@@ -48,7 +48,12 @@ bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t si
     AUTO_FD int folder = file_make_folder(SESSION_FOLDER_FD, BAG_FILES, err);
     AUTO_FD int out =
         folder < 0 ? -1 : file_open(SESSION_FOLDER_FD, file->path, O_RDWR | O_CREAT | O_EXCL, err);
-    return out >= 0 && copy(file, policy, fd, out, size, err);
+    if (out < 0 || !copy(file, policy, fd, out, size, err))
+        return false;
+    /* On disk before the log names it. */
+    if (fsync(out) < 0 || fsync(folder) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot write it: %m");
+    return file_sync(SESSION_FOLDER_FD, BAG_DATA, O_DIRECTORY, err);
 }
 
 json_t *files_record(struct session *session, const struct kept_file *file,

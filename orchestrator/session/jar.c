@@ -101,16 +101,16 @@ bool jar_restore(struct jar *jar, struct error *err) {
     return true;
 }
 
-static bool write_out(struct jar *jar, struct error *err) {
+static bool encrypt_saved(void *user, int fd, struct error *err) {
+    const struct jar *jar = user;
     struct vault_key key;
-    if (!vault_key_from_json(json_at(jar->session->terms, "profile.writeKey"), &key))
-        return true;
-    AUTO_FD int fd =
-        file_open(SESSION_FOLDER_FD, "." HANDOVER_NEW_JAR, O_WRONLY | O_CREAT | O_TRUNC, err);
-    return fd >= 0 && vault_write_json(fd, &key, STORE_JAR, jar->saved, err) &&
-           (renameat(SESSION_FOLDER_FD, "." HANDOVER_NEW_JAR, SESSION_FOLDER_FD,
-                     HANDOVER_NEW_JAR) == 0 ||
-            error_set(err, ERR_SYSTEM, "cannot save the cookies: %m"));
+    vault_key_from_json(json_at(jar->session->terms, "profile.writeKey"), &key);
+    return vault_write_json(fd, &key, STORE_JAR, jar->saved, err);
+}
+
+static bool write_out(struct jar *jar, struct error *err) {
+    return !json_at(jar->session->terms, "profile.writeKey") ||
+           file_replace_unsynced(SESSION_FOLDER_FD, HANDOVER_NEW_JAR, encrypt_saved, jar, err);
 }
 
 bool jar_forget_origins(struct jar *jar, struct error *err) {

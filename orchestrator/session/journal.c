@@ -8,6 +8,7 @@
 #include "orchestrator/session/notices.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/session.h"
+#include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/watchdog.h"
 
@@ -55,6 +56,7 @@ bool session_log(struct session *session, const struct action *action, json_t *f
         session_end(session, "logFailed", err.message, NULL);
         return false;
     }
+    syncing_note_change(session->syncing);
     notices_entry(session->notices, action, written);
     if (worth_a_still)
         capture_want_still(session->capture, session->log.seq);

@@ -12,6 +12,7 @@
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/session.h"
+#include "orchestrator/session/syncing.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/traffic.h"
@@ -38,6 +39,7 @@ struct session *session_new(uv_loop_t *loop) {
     session->profile = profile_new(session);
     session->usage = usage_new(session);
     session->watchdog = watchdog_new(session);
+    session->syncing = syncing_new(session);
     session->viewers = viewers_new(session);
     session->takeover = takeover_new(session);
     session->approvals = approvals_new(session);
@@ -55,6 +57,7 @@ void session_free(struct session *session) {
     takeover_free(session->takeover);
     usage_free(session->usage);
     watchdog_free(session->watchdog);
+    syncing_free(session->syncing);
     viewers_free(session->viewers);
     profile_free(session->profile);
     jar_free(session->jar);

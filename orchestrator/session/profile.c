@@ -6,6 +6,7 @@
 #include "orchestrator/session/handover.h"
 #include "orchestrator/session/jar.h"
 #include "profiles/site_data.h"
+#include "profiles/store.h"
 
 #define STORAGE_FLUSH_MS 1300 /* Chromium writes localStorage a second after a change */
 
@@ -44,17 +45,17 @@ bool profile_is_written(const struct profile *profile) {
            json_at(profile->session->terms, "profile.writeKey");
 }
 
-static bool pack(void *user, struct error *err) {
+static bool encrypt_sites(void *user, int fd, struct error *err) {
     struct profile *profile = user;
     struct vault_key key;
     vault_key_from_json(json_at(profile->session->terms, "profile.writeKey"), &key);
-    AUTO_FD int fd = file_open(SESSION_FOLDER_FD, "." HANDOVER_NEW_SITE, O_WRONLY | O_CREAT, err);
-    return fd >= 0 &&
-           site_data_pack(sandbox_handle(profile->session->sandbox, HANDLE_PROFILE), fd, &key,
+    return site_data_pack(sandbox_handle(profile->session->sandbox, HANDLE_PROFILE), fd, &key,
                           err) &&
-           (renameat(SESSION_FOLDER_FD, "." HANDOVER_NEW_SITE, SESSION_FOLDER_FD,
-                     HANDOVER_NEW_SITE) == 0 ||
-            error_set(err, ERR_SYSTEM, "cannot save the sites' storage: %m"));
+           (lseek(fd, 0, SEEK_END) > 0 || vault_write_empty(fd, &key, STORE_SITE, err));
+}
+
+static bool pack(void *profile, struct error *err) {
+    return file_replace_unsynced(SESSION_FOLDER_FD, HANDOVER_NEW_SITE, encrypt_sites, profile, err);
 }
 
 static void answer(struct profile *profile, json_t *result, const struct error *failure) {

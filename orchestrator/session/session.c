@@ -11,6 +11,7 @@
 #include "orchestrator/session/commands.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/ending.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
@@ -24,6 +25,7 @@
 #include "recorder/bag.h"
 
 #include "orchestrator/session/approvals.h"
+#include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
@@ -237,6 +239,10 @@ void session_end(struct session *session, const char *reason, const char *messag
     if (session->state >= SESSION_ENDING)
         return;
     watchdog_explain(session->watchdog, &reason, &message);
+    if (syncing_blames_disk(session, reason)) {
+        reason = ENDING_DISK_FULL;
+        message = ENDING_DISK_FULL_MESSAGE;
+    }
     session->ending = json_pack("{ss ss so* ss*}", "status", status_for(reason), "reason", reason,
                                 "message", json_clean(message), "key", key);
     session->state = SESSION_ENDING;

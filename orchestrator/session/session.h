@@ -64,6 +64,7 @@ struct session {
     struct takeover *takeover;
     struct approvals *approvals;
     struct notices *notices;
+    struct syncing *syncing;
     struct usage *usage;
     struct watchdog *watchdog;
 };
