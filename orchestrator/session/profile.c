@@ -128,10 +128,11 @@ void profile_checkpointed(struct profile *profile, const json_t *note) {
 static void saved(void *user, const struct error *failure) {
     struct session *session = ((struct profile *)user)->session;
     struct error err;
+    const char *cause = json_text_at(session->ending, "message");
     if (failure || !jar_forget_origins(session->jar, &err))
         json_put(session->ending, "message",
-                 json_sprintf("the profile was not saved whole: %s",
-                              (failure ? failure : &err)->message));
+                 json_sprintf("%s%sthe profile was not saved whole: %s", cause ? cause : "",
+                              cause ? "; " : "", (failure ? failure : &err)->message));
     session_step(session, SESSION_ENDING);
 }
 

@@ -89,14 +89,14 @@ test('frames that a stopped recorder misses are counted', async (t) => {
   const { id, client } = await openBare(t, server);
   const { recorder } = sessionProcesses(id);
   process.kill(recorder.pid, 'SIGSTOP');
-  await client
-    .evaluate(
-      `document.body.innerHTML = '<canvas width=1280 height=720>';
+  await client.evaluate(
+    `document.body.innerHTML = '<canvas width=1280 height=720>';
     const pen = document.querySelector('canvas').getContext('2d'), noise = pen.createImageData(1280, 720);
     setInterval(() => {
       for (let at = 0; at < noise.data.length; at += 65536) crypto.getRandomValues(noise.data.subarray(at, at + 65536));
       pen.putImageData(noise, 0, 0);
-    }, 100)`);
+    }, 100)`,
+  );
   await until(async () => (await server.get(id)).usage.droppedFrames, 'a gap').finally(() =>
     process.kill(recorder.pid, 'SIGCONT'),
   );
