@@ -17,6 +17,8 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
 
 BUILD ?= build
 AT_ONCE ?= 2
+# How far the analyzer follows each function. Its own default, 225000, takes several times as long.
+TIDY_STEPS ?= 50000
 INSTALL_PACKAGES ?= orchestrator/deploy/install-packages
 CFLAGS ?= -O2 -g
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -150,7 +152,7 @@ bench: all $(NODE_READY)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@echo "clang-tidy $<"
-	@clang-tidy --quiet $< -- $(LANGUAGE) 2>/dev/null
+	@clang-tidy --quiet $< -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY) console-lint

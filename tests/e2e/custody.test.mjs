@@ -181,6 +181,7 @@ test('after a rotation and a restart, old and new bundles verify, and retention 
   await old.stop();
   const LD_PRELOAD = (await mustRun('faketime', ['-m', 'now', 'printenv', 'LD_PRELOAD'])).trim();
   const env = { LD_PRELOAD, FAKETIME: '+3d', FAKETIME_DONT_FAKE_MONOTONIC: '1' };
+  env.ASAN_OPTIONS = 'verify_asan_link_order=0'; // in a sanitized build, faketime comes first
   const later = await Server.start({ data: old.data, env });
   await until(() => !fs.existsSync(`${old.data}/sessions/${ids[0]}`), 'the expired session to go');
   assert.match((await later.get(ids[0])).erased.reason, /retention/);

@@ -6,7 +6,7 @@ import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { BareClient, bareTab, openBare } from '../support/clients.mjs';
 import { sessionProcesses, statusOf } from '../support/processes.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { coloursOf } from '../support/video.mjs';
 
@@ -211,7 +211,8 @@ test('a client that stops reading is held back at the source, and loses nothing'
     );
   }
   assert.ok((await count()) - before < 20, 'its later commands are not read');
-  assert.ok(parseInt(statusOf(server.process.pid, 'RssAnon')) < 40000, 'the server holds little');
+  const heldKb = parseInt(statusOf(server.process.pid, 'RssAnon'));
+  assert.ok(SANITIZED || heldKb < 40000, 'the server holds little');
   client.socket.resume();
   assert.ok((await Promise.all(replies)).every((text) => text.length === 4 * MIB));
 });

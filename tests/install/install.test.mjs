@@ -140,7 +140,7 @@ test("a session outlives the unit's signal for a restart, and a stop seals it", 
   await service.stop(unit('RestartKillSignal'));
   service = await startService();
   await until(async () => (await session('show', id)).status === 'RUNNING', 'the session');
-  assert.deepEqual(await service.stop(), [0, null]);
+  assert.deepEqual(await service.stop('SIGINT'), [0, null]); // SIGTERM would wait for it
   assert.match(await root.must(['vitrine', 'verify', `/var/lib/vitrine/sessions/${id}`]), /^OK/);
 });
 

@@ -87,6 +87,7 @@ export class Server {
       { env: { ...cleanEnv, ...env }, stdio: ['ignore', 'pipe', 'pipe'], ...options },
     );
     server.exited = once(server.process, 'exit');
+    server.closed = once(server.process, 'close');
     for (const stream of [server.process.stdout, server.process.stderr])
       stream.on('data', (data) => (server.output += data)).unref();
     server.url = await until(() => {
@@ -102,6 +103,8 @@ export class Server {
   async stop(signal = 'SIGINT') {
     this.process.kill(signal);
     const [status] = await this.exited;
+    // Its children report leaks as they exit, and share its standard error until then.
+    if (SANITIZED && status === 0) await Promise.race([this.closed, sleep(5000)]);
     assert.doesNotMatch(this.output, /Sanitizer|runtime error/);
     return status;
   }
