@@ -10,6 +10,7 @@
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
+#include "orchestrator/server/reindex.h"
 #include "orchestrator/server/sealing.h"
 #include "orchestrator/server/search.h"
 #include "orchestrator/server/webhooks.h"
@@ -343,6 +344,14 @@ void sessions_take_up(struct sessions *sessions, const json_t *row, json_t *poli
     live->ending = json_incref(json_object_get(sessions->endings, id));
     json_object_del(sessions->endings, id);
     json_object_del(live->record, "endMessage"); /* of a seal that failed */
+    /* A host that has not begun goes with its server, and logs nothing. */
+    if (!live->ending && text_equals(json_text_at(live->record, "status"), "PENDING") &&
+        !reindex_was_used(
+            &(struct file_entry){.dir_fd = sessions->server->data.live_fd, .name = id})) {
+        live->ending = json_pack("{ss ss ss}", "status", "ERROR", "reason", "launchFailed",
+                                 "message", "the server stopped while the session was starting");
+        live_end(live, "launchFailed", json_text_at(live->ending, "message"), NULL);
+    }
     if (!live->host->channel) {
         on_host_gone(live);
         return;

@@ -21,7 +21,7 @@ test('after each kill the session is sealed and whole, and the profile is a good
     ['browser', 'release'],
     ['recorder', 'work'],
     ['server', 'checkpoint'],
-    ['host', 'start'],
+    ['server', 'start'],
   ];
   for (const [number, [victim, moment]] of kills.entries())
     await bench.crash(victim, moment, seeded(number));

@@ -5,7 +5,7 @@ const SERVERS = 3;
 const kills = Number(process.env.KILLS || 200);
 const seed = Number(process.env.SEED || 1);
 const counts = {};
-let [started, failures, videos] = [0, 0, 0];
+let [started, failures, videos, saves] = [0, 0, 0, 0];
 
 async function lane() {
   let bench = await Bench.start();
@@ -13,7 +13,7 @@ async function lane() {
     const number = started++;
     const [victim, moment] = [VICTIMS[number % 4], MOMENTS[(number >> 2) % 4]];
     try {
-      const { endReason, videoChecked } = await bench.crash(
+      const { endReason, videoChecked, interrupted } = await bench.crash(
         victim,
         moment,
         seeded(seed * 100003 + number),
@@ -21,6 +21,7 @@ async function lane() {
       const row = (counts[`${victim}, at ${moment}`] ??= {});
       row[endReason] = (row[endReason] ?? 0) + 1;
       videos += videoChecked;
+      saves += Boolean(interrupted);
     } catch (failure) {
       failures++;
       console.log(
@@ -36,6 +37,6 @@ async function lane() {
 await Promise.all(Array.from({ length: SERVERS }, lane));
 console.table(counts);
 console.log(
-  `${kills} kills with seed ${seed}: ${failures} failed. ${videos} sessions ran long enough to check their video.`,
+  `${kills} kills with seed ${seed}: ${failures} failed. ${saves} came during a save or a seal. ${videos} sessions ran long enough to check their video.`,
 );
 process.exit(failures ? 1 : 0);

@@ -158,11 +158,7 @@ export class Bench {
     await this.server.release(id);
     return {
       processes,
-      ...(await this.#check(
-        id,
-        [REASONS[victim], 'launchFailed', 'released', 'serverStopped'],
-        [],
-      )),
+      ...(await this.#check(id, [REASONS[victim], 'launchFailed', 'released'], [])),
     };
   }
 
@@ -179,8 +175,10 @@ export class Bench {
       saving = this.server
         .release(id)
         .then(({ context }) => (victim === 'server' && context.savedVersion ? round : 0));
-    saving = saving?.catch(() => 0);
-    await sleep(random() * { work: 0, checkpoint: 1600, release: 400 }[moment]);
+    let underWay = Boolean(saving);
+    saving = saving?.catch(() => 0).finally(() => (underWay = false));
+    await sleep(random() * { work: 0, checkpoint: 1600, release: 200 }[moment]);
+    const interrupted = underWay;
     await this.#kill(victim, processes);
     await working;
     this.good = (await saving) || this.good;
@@ -193,6 +191,7 @@ export class Bench {
     const released = victim === 'server' || moment === 'release';
     return {
       processes,
+      interrupted,
       ...(await this.#check(id, [REASONS[victim], released && 'released'], steps)),
     };
   }
