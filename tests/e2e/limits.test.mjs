@@ -153,8 +153,8 @@ test('a dialog is for an attached client to answer, and is dismissed if that cli
   await client.send('Page.enable', {}, client.tab);
   const answer = client.evaluate('prompt("Name?")');
   await until(() => dialogs().length === 1, 'the dialog');
-  await client.send('Page.handleJavaScriptDialog', { accept: true, promptText: 'Ada' }, client.tab);
-  assert.equal(await answer, 'Ada');
+  await client.send('Page.handleJavaScriptDialog', { accept: true, promptText: 'Yes' }, client.tab);
+  assert.equal(await answer, 'Yes');
   assert.deepEqual(await server.log(id, 'dialog.dismiss'), []);
   client.evaluate('window.answer = confirm("Sure?")');
   await until(() => dialogs().length === 2, 'the second dialog');

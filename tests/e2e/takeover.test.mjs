@@ -31,11 +31,11 @@ after(() => server.stop());
 await server.identity('shop');
 const shop = { identity: 'shop' };
 const keyOf = async (name, role) => (await server.api('POST', '/v1/keys', { name, role })).key;
-const [ana, ben] = [await keyOf('day-shift', 'operator'), await keyOf('night-shift', 'operator')];
+const [day, night] = [await keyOf('day-shift', 'operator'), await keyOf('night-shift', 'operator')];
 
-const ask = (id, action, more, key = ana) =>
+const ask = (id, action, more, key = day) =>
   server.request('POST', `/v1/sessions/${id}/control`, { body: { action, ...more }, key });
-const steer = (id, action, more, key = ana) =>
+const steer = (id, action, more, key = day) =>
   server.api('POST', `/v1/sessions/${id}/control`, { action, ...more }, key);
 const state = (id) => server.api('GET', `/v1/sessions/${id}/control`);
 const typed = (id, text) =>
@@ -45,8 +45,8 @@ test('only the holder of control is heard, in any script, and is logged with the
   const { id, page } = await openPage(t, server, shop);
   await page.goto(url('/form'));
   const [holder, other] = [
-    await Viewer.connect(server, id, ana),
-    await Viewer.connect(server, id, ben),
+    await Viewer.connect(server, id, day),
+    await Viewer.connect(server, id, night),
   ];
   await page.focus('[name=who]');
   holder.type('early');
@@ -109,7 +109,7 @@ test("the agent's commands wait, in order, and do not freeze popups, workers or 
   const second = await puppeteer.connect({ browserWSEndpoint: connectUrl, defaultViewport: null });
   await context.route('**/*', (route) => route.continue());
   await page.goto(url('/opener'));
-  const viewer = await Viewer.connect(server, id, ana);
+  const viewer = await Viewer.connect(server, id, day);
   await steer(id, 'take');
   const done = [];
   const waiting = [1, 2, 3].map((n) =>
@@ -131,7 +131,7 @@ test("the agent's commands wait, in order, and do not freeze popups, workers or 
 
 test('the address bar and tabs stay under the policy, and are logged', async (t) => {
   const { id } = await openBare(t, server, shop);
-  const viewer = await Viewer.connect(server, id, ana);
+  const viewer = await Viewer.connect(server, id, day);
   assert.equal((await ask(id, 'reload')).status, 409);
   await steer(id, 'take');
   for (const [action, more, colour] of [
@@ -195,7 +195,7 @@ test('the address bar and tabs stay under the policy, and are logged', async (t)
 test('a dialog is for the person, although Playwright would dismiss it', async (t) => {
   const { id, page } = await openPage(t, server, shop);
   await page.goto(url('/ask'));
-  const viewer = await Viewer.connect(server, id, ana);
+  const viewer = await Viewer.connect(server, id, day);
   const opened = () => until(async () => (await state(id)).dialog, 'the dialog');
   await steer(id, 'take');
   viewer.click(50, 50);
@@ -212,7 +212,7 @@ test('a dialog is for the person, although Playwright would dismiss it', async (
 
 test('clicks land where they are seen when the client has made the page larger or smaller', async (t) => {
   const { id, page } = await openPage(t, server, shop);
-  const viewer = await Viewer.connect(server, id, ana);
+  const viewer = await Viewer.connect(server, id, day);
   for (const [width, height, colour, expected] of [
     [2560, 1440, 'red', [1400, 800]],
     [640, 400, 'blue', [380, 240]],
@@ -239,7 +239,7 @@ test("a person sees a list's menu, and chooses from it with the mouse", async (t
   await page.setContent(
     `<select aria-label=Size style="width:300px;height:30px"><option>S<option style="background:blue;height:200px">M</select>`,
   );
-  const viewer = await Viewer.connect(server, id, ana);
+  const viewer = await Viewer.connect(server, id, day);
   await steer(id, 'take');
   viewer.click(100, 20);
   await until(() => viewer.colour(200, 150) === 'blue', 'the menu');
@@ -308,12 +308,12 @@ test('an agent that leaves does not end the session under a person, and cannot f
 
 test('a person logs in as an identity, and its agents then start logged in', async (t) => {
   await server.identity('reader');
-  const start = (body) => server.request('POST', '/v1/identities/reader/login', { body, key: ana });
+  const start = (body) => server.request('POST', '/v1/identities/reader/login', { body, key: day });
   assert.equal((await start({ url: 'file:///' })).status, 400);
   const { body: session } = await start({ url: url('/form') });
   assert.deepEqual([session.login, session.attention.holder], [true, 'day-shift']);
   assert.equal((await start({})).status, 409);
-  const viewer = await Viewer.connect(server, session.id, ana);
+  const viewer = await Viewer.connect(server, session.id, day);
   await viewer.sees('red');
   viewer.click(20, 70);
   viewer.type('open-sesame');
@@ -324,7 +324,7 @@ test('a person logs in as an identity, and its agents then start logged in', asy
     'POST',
     `/v1/sessions/${session.id}`,
     { status: 'REQUEST_RELEASE' },
-    ana,
+    day,
   );
   assert.equal(ended.context.savedVersion, 1);
   assert.doesNotMatch(JSON.stringify(await server.log(session.id)), /sesame/);
