@@ -21,7 +21,11 @@ const site = await startSite({ '/': '<title>Installed</title>' });
 
 const tools = tempFolder();
 fs.chmodSync(tools, 0o755);
-fs.copyFileSync(process.execPath, `${tools}/node`);
+fs.cpSync(process.execPath, `${tools}/bin/node`);
+// A Node from outside the system, such as conda-forge's, finds its libraries at ../lib.
+const libraries = await mustRun('ldd', [process.execPath]);
+for (const [, name, file] of libraries.matchAll(/(\S+) => (\S*\/\.\.\/lib\/\S+)/g))
+  fs.cpSync(fs.realpathSync(file), `${tools}/lib/${name}`);
 for (const name of ['install/agent.mjs', 'install/complete.zsh'])
   fs.copyFileSync(`${checkout}/tests/${name}`, `${tools}/${path.basename(name)}`);
 const playwright = 'node_modules/playwright-core';
@@ -88,7 +92,7 @@ async function mainJob(who) {
   assert.equal(await who.must(['ls', '-A', checkout]), '');
   const policy = { name: 'reader', egress: { allow: [`127.0.0.1:${site.port}`] } };
   await who.must(['vitrine', 'identity', 'apply', '-'], JSON.stringify(policy));
-  const agent = [`${tools}/node`, `${tools}/agent.mjs`, site.url('127.0.0.1')];
+  const agent = [`${tools}/bin/node`, `${tools}/agent.mjs`, site.url('127.0.0.1')];
   const flags = ['--identity', 'reader', '--export', 'evidence.zip'];
   assert.match(await who.must(['vitrine', 'run', ...flags, '--', ...agent]), /^Installed$/m);
   assert.match(await who.must(['vitrine', 'verify', 'evidence.zip']), /^OK .* identity reader/);
