@@ -20,11 +20,6 @@ void screen_init(struct screen *screen, int width, int height) {
     screen->pixels = memset(memory_new(screen_bytes(screen)), WHITE, screen_bytes(screen));
 }
 
-void screen_clear(struct screen *screen) {
-    free(screen->pixels);
-    screen->pixels = NULL;
-}
-
 struct drawing {
     struct jpeg_decompress_struct decoder; /* first, so that it leads to the drawing */
     struct jpeg_error_mgr errors;

@@ -15,8 +15,8 @@ struct screen {
     struct screen_area frame; /* where the last one lies */
 };
 
-void screen_init(struct screen *screen, int width, int height); /* white, as a blank tab is */
-void screen_clear(struct screen *screen);
+/* White, as a blank tab is. It lasts as long as the process. */
+void screen_init(struct screen *screen, int width, int height);
 
 /* Calls `on_changed` for each area that differs from before. */
 bool screen_draw_jpeg(struct screen *screen, struct span jpeg,
