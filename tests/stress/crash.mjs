@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { BareClient } from '../support/clients.mjs';
 import { descendants, isAlive, sessionProcesses } from '../support/processes.mjs';
-import { Server, mustRun, sleep, until } from '../support/server.mjs';
+import { Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
+import { centrePixels } from '../support/video.mjs';
 
 export const VICTIMS = ['browser', 'recorder', 'host', 'server'];
 export const MOMENTS = ['start', 'work', 'checkpoint', 'release'];
@@ -23,28 +24,7 @@ export function seeded(seed) {
 // The page's colour counts the steps, so the video's last picture says how far it got.
 const colourOf = (step) => `rgb(${(step % 16) * 16 + 8} ${(step >> 4) * 16 + 8} 0)`;
 async function lastStepShown(file) {
-  const filter = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
-  const pixels = await mustRun(
-    'ffmpeg',
-    [
-      '-v',
-      'error',
-      '-xerror',
-      '-i',
-      file,
-      '-vf',
-      filter,
-      '-fps_mode',
-      'passthrough',
-      '-enc_time_base',
-      '1:1000',
-      '-f',
-      'rawvideo',
-      '-',
-    ],
-    { encoding: 'buffer' },
-  );
-  const [red, green, blue] = pixels.subarray(-3);
+  const [red, green, blue] = (await centrePixels(file)).subarray(-3);
   return blue > 40 ? 0 : (red >> 4) + (green & 0xf0);
 }
 

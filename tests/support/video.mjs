@@ -14,9 +14,9 @@ export function nameOf([red, green, blue]) {
   return { 100: 'red', '010': 'lime', '001': 'blue', 111: 'white', 110: 'yellow' }[lit] ?? 'other';
 }
 
-/** Decodes every frame, failing on any error. Returns each change of colour at the centre. */
-export async function colourChanges(file) {
-  const pixels = await mustRun(
+/** Decodes every frame, failing on any error. Returns red, green and blue at each one's centre. */
+export function centrePixels(file) {
+  return mustRun(
     'ffmpeg',
     ['-v', 'error', '-xerror', '-i', file, '-vf', CENTRE, '-fps_mode', 'passthrough'].concat([
       '-enc_time_base',
@@ -27,6 +27,11 @@ export async function colourChanges(file) {
     ]),
     { encoding: 'buffer' },
   );
+}
+
+/** Each change of colour at the centre. */
+export async function colourChanges(file) {
+  const pixels = await centrePixels(file);
   const args = ['-v', 'error', '-show_entries', 'packet=pts_time', '-of', 'csv=p=0', file];
   const times = (await mustRun('ffprobe', args)).trim().split(/\s+/);
   return times
