@@ -146,15 +146,16 @@ test('peers that never read, or never finish a body, cost bounded memory', async
 
 test('one key cannot take every connection', async (t) => {
   const key = await keyOf('hog');
-  await crowd(
+  const sockets = await crowd(
     t,
     1030,
     `POST /v1/sessions HTTP/1.1\r\nAuthorization: Bearer ${key}\r\nContent-Length: 9\r\n\r\n`,
   );
-  await until(
-    async () =>
-      /1024 requests/.test((await server.request('GET', '/v1/sessions', { key })).body.message),
-    'the refusal',
-  );
+  // A request of the test's own would take one of the places until the crowd has them all.
+  let refused = 0;
+  for (const socket of sockets) socket.resume().once('data', () => refused++);
+  await until(() => refused === 6, 'the refusals');
+  const { body } = await server.request('GET', '/v1/sessions', { key });
+  assert.match(body.message, /1024 requests/);
   await server.api('GET', '/v1/sessions');
 });
