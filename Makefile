@@ -4,7 +4,7 @@
 # make test     unit tests (test-unit) and end-to-end tests (test-e2e)
 #               and other people's clients (test-clients)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
-# make bench    speed and memory
+# make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
 # make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
 # make test-sanitized   the end-to-end tests against programs built with ASan and UBSan
@@ -148,7 +148,7 @@ test-sanitized:
 	@ASAN_OPTIONS=detect_leaks=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test-e2e
 
 bench: all $(NODE_READY)
-	@$(NODE) tests/bench/bench.mjs $(PARTS)
+	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/bench/run $(abspath $(BUILD))/node $(PARTS)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@echo "clang-tidy $<"

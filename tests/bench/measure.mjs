@@ -1,7 +1,5 @@
-// Timing and printing, and the bare browser that figures are compared with.
-import { once } from 'node:events';
-import fs from 'node:fs';
-import { startProcess, tempFolder } from '../support/server.mjs';
+// Taking samples and printing them.
+export const QUICK = process.env.QUICK === '1';
 
 export async function time(work) {
   const start = performance.now();
@@ -9,55 +7,60 @@ export async function time(work) {
   return performance.now() - start;
 }
 
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+export function summarize(values) {
+  const sorted = [...values].sort((a, b) => a - b);
+  const at = (share) => sorted[Math.ceil(share * sorted.length) - 1];
+  const median = (at(0.5) + sorted[sorted.length >> 1]) / 2;
+  return { median, p95: at(0.95), runs: sorted.length };
+}
+
+/** About three digits. */
+export const figure = (value) =>
+  value.toFixed(Math.abs(value) < 10 ? 2 : Math.abs(value) < 100 ? 1 : 0);
+export const mb = (bytes) => `${figure(bytes / 1e6)} MB`;
+export const timing = ({ median, p95 }) => `${figure(median)} ms (p95 ${figure(p95)})`;
+
 export function print(name, text) {
   console.log(`${name.padEnd(58)} ${text}`);
+}
+
+export function printTimes(name, values) {
+  const summary = summarize(values);
+  const ms = (value) => `${figure(value).padStart(6)} ms`;
+  print(name, `median ${ms(summary.median)}   p95 ${ms(summary.p95)}   (${summary.runs} runs)`);
+  return summary;
 }
 
 /** Runs `sample` a number of times, prints the median and p95 of its results, returns the median. */
 export async function report(name, runs, sample) {
   const values = [];
   for (let i = 0; i < runs; i++) values.push(await sample(i));
-  values.sort((a, b) => a - b);
-  const at = (share) => values[Math.ceil(share * runs) - 1];
-  const ms = (value) => `${value.toFixed(value < 10 ? 2 : 0).padStart(6)} ms`;
-  print(name, `median ${ms(at(0.5))}   p95 ${ms(at(0.95))}   (${runs} runs)`);
-  return at(0.5);
+  return printTimes(name, values).median;
 }
 
-/** From launch to the first evaluate, for the headless shell alone, with its own sandbox on. */
-export async function bareLaunch() {
-  const home = tempFolder();
-  const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-  fs.chmodSync(home, 0o777);
-  const start = performance.now();
-  const child = startProcess(
-    'chromium-headless-shell',
-    [
-      '--remote-debugging-pipe',
-      '--disable-gpu',
-      '--proxy-server=socks5://127.0.0.1:9',
-      `--user-data-dir=${home}`,
-      'about:blank',
-    ],
-    {
-      stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'],
-      env: { PATH: process.env.PATH, HOME: home },
-      ...user,
-    },
+/**
+ * Runs the samplers in turns, so that the machine's drift falls on all alike, and each round starts
+ * with the next one. Those that are undefined are left out. Returns the results by name.
+ */
+export async function takeTurns(samplers, rounds, warmUps = 1) {
+  const names = Object.keys(samplers).filter((name) => samplers[name]);
+  const results = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = 0; round < warmUps + rounds; round++)
+    for (let i = 0; i < names.length; i++) {
+      const name = names[(round + i) % names.length];
+      const result = await samplers[name]();
+      if (round >= warmUps) results[name].push(result);
+    }
+  return results;
+}
+
+/** `takeTurns` for samplers that give a time or several. Prints and returns their summaries. */
+export async function race(title, samplers, rounds, warmUps) {
+  console.log(title);
+  const results = Object.entries(await takeTurns(samplers, rounds, warmUps));
+  return Object.fromEntries(
+    results.map(([name, values]) => [name, printTimes(`  ${name}`, values.flat())]),
   );
-  const send = (message) => child.stdio[3].write(`${JSON.stringify(message)}\0`);
-  const params = { autoAttach: true, waitForDebuggerOnStart: false, flatten: true };
-  send({ id: 1, method: 'Target.setAutoAttach', params });
-  await new Promise((resolve) =>
-    child.stdio[4].on('data', (data) => {
-      const sessionId = String(data).match(/attachedToTarget","params":{"sessionId":"(\w+)"/)?.[1];
-      if (sessionId)
-        send({ id: 2, method: 'Runtime.evaluate', params: { expression: '1' }, sessionId });
-      if (data.includes('"id":2,')) resolve();
-    }),
-  );
-  const ms = performance.now() - start;
-  child.stdio[3].end();
-  await once(child, 'exit');
-  return ms;
 }
