@@ -44,6 +44,7 @@ static const struct shape browser_fields[] = {
     CHECKED("locale", 35, policy_check_locale),
     CHECKED("timezone", 64, policy_check_timezone),
     CHECKED("userAgent", 512, policy_check_header_text),
+    FLAG("webgl"),
     {0},
 };
 
@@ -187,7 +188,7 @@ json_t *policy_default(void) {
 json_t *policy_launch_settings(const json_t *policy, const json_t *viewport) {
     if (!viewport)
         viewport = json_at(policy, "browser.viewport");
-    return json_pack("{ss* ss ss* ss sI sI sO* sb}", "locale",
+    return json_pack("{ss* ss ss* ss sI sI sO* sb sb}", "locale",
                      json_text_at(policy, "browser.locale"), "timezone",
                      json_text_or(policy, "browser.timezone", "UTC"), "userAgent",
                      json_text_at(policy, "browser.userAgent"), "engine",
@@ -195,5 +196,6 @@ json_t *policy_launch_settings(const json_t *policy, const json_t *viewport) {
                      (json_int_t)json_int_or(viewport, "width", 1280), "height",
                      (json_int_t)json_int_or(viewport, "height", 720), "caCertificates",
                      json_at(policy, "browser.caCertificates"), "video",
-                     json_bool_or(policy, "recording.video", true));
+                     json_bool_or(policy, "recording.video", true), "webgl",
+                     json_bool_or(policy, "browser.webgl", true));
 }

@@ -142,10 +142,16 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--allow-loopback-in-peer-connection"); /* else WebRTC waits for a network for ever */
+    if (!json_bool_or(plan, "webgl", true))
+        ADD(arguments, "--disable-software-rasterizer");
+    /* Each process costs about 10 MB. This zygote and the network service have no sandbox of their
+     * own on Linux, so nothing is lost with them, nor with the spare renderer below. */
+    ADD(arguments, "--no-unsandboxed-zygote");
     /* Requests from speculation rules pass no interceptor. With no room for one, none starts. The
-     * first feature is for arguments_browser_policies. */
+     * feature for debuggers is for arguments_browser_policies. */
     ADD(arguments,
-        "--enable-features=ExtensionDebuggerStrictPolicyRestrictions,PrefetchSchedulerTesting:"
+        "--enable-features=NetworkServiceInProcess2,ExtensionDebuggerStrictPolicyRestrictions,"
+        "PrefetchSchedulerTesting:"
         "kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/"
         "kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0");
     /* Agents work in tabs that nobody looks at, and open popups from scripts. */
@@ -166,7 +172,7 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--disable-features=Translate,MediaRouter,DialMediaRouteProvider,OptimizationHints,"
         "AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,LensOverlay,"
         "PaintHolding,Prerender2,GlobalMediaControls,AimServerEligibilityEnabled,"
-        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreconnectToSearch",
+        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreconnectToSearch,SpareRendererForSitePerProcess",
         "about:blank");
 }
 
