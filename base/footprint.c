@@ -55,6 +55,8 @@ static void add_tree(pid_t pid, int depth, struct footprint *sum) {
     sum->cpu_ms += own.cpu_ms;
     sum->memory_bytes += own.memory_bytes;
     sum->shared_bytes += own.shared_bytes;
+    if (own.processes && sum->processes < FOOTPRINT_MAX_PIDS)
+        sum->pids[sum->processes] = pid;
     sum->processes += own.processes;
     sum->threads += own.threads;
     AUTO_FREE char *path = memory_format("/proc/%d/task", pid);

@@ -10,6 +10,7 @@
 #include "orchestrator/session/session.h"
 #include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/usage.h"
 #include "orchestrator/session/watchdog.h"
 
 #define URL_LIMIT (2 * KIB)
@@ -57,6 +58,7 @@ bool session_log(struct session *session, const struct action *action, json_t *f
         return false;
     }
     syncing_note_change(session->syncing);
+    usage_stir(session->usage);
     notices_entry(session->notices, action, written);
     if (worth_a_still)
         capture_want_still(session->capture, session->log.seq);

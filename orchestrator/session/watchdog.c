@@ -121,6 +121,13 @@ void watchdog_start(struct watchdog *watchdog) {
     timer_start(watchdog->glance, GLANCE_MS);
 }
 
+void watchdog_rest(struct watchdog *watchdog, bool resting) {
+    if (resting && watchdog->share_is_set)
+        timer_stop(watchdog->glance);
+    else
+        timer_ensure(watchdog->glance, 0);
+}
+
 void watchdog_explain(struct watchdog *watchdog, const char **reason, const char **message) {
     if (!text_ends(*reason, "Crashed"))
         return;

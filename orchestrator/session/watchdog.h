@@ -8,6 +8,7 @@
 struct watchdog *watchdog_new(struct session *session);
 void watchdog_free(struct watchdog *watchdog);
 void watchdog_start(struct watchdog *watchdog); /* it watches for as long as the browser lives */
+void watchdog_rest(struct watchdog *watchdog, bool resting); /* while no process runs */
 
 /* False if `amount` is over the limit. The session then ends, but never from inside this call. */
 bool watchdog_allows(struct watchdog *watchdog, enum limit limit, int64_t amount);

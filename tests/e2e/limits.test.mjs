@@ -81,6 +81,15 @@ for (const [what, key, limit, reason, times, step] of [
     assert.equal((await session.client.closed).reason, reason);
   });
 
+test('a page that sleeps, and then fills its heap unasked, is noticed', async (t) => {
+  const session = await openLimited(t, { memoryMb: 512 });
+  await session.client.evaluate(`setTimeout(() => {
+    window.held = Array.from({ length: 25 }, () => new Uint8Array(32 << 20).fill(1));
+  }, 4000)`);
+  await server.sealed(session.id, 40000); // before the next sample of a sleeping session is due
+  await assertEnded(session, 'memoryLimit', 'memoryMb');
+});
+
 test('limits hold for a browser from the pool: its niceness, rlimits and connections', async (t) => {
   await server.warm();
   const running = allProcesses().map(({ command }) => command);

@@ -195,3 +195,16 @@ test('doctor passes here, and gives the remedy for what is missing', async () =>
   });
   assert.match(wrong.stdout, /failed +shell engine .*chromium\.shell names \/nowhere\/chrome/);
 });
+
+test('WebGL works, unless the policy trades it for a filter on the GPU process', async (t) => {
+  const hasWebGl = `document.createElement('canvas').getContext('webgl') !== null`;
+  assert.equal(await (await openPage(t, server)).page.evaluate(hasWebGl), true);
+  await server.identity('flat', { browser: { webgl: false } });
+  const { id, page } = await openPage(t, server, { identity: 'flat' });
+  assert.equal(await page.evaluate(hasWebGl), false);
+  assert.ok((await page.screenshot()).length > 0);
+  const { browser, all } = sessionProcesses(id);
+  const filters = ({ pid }) => Number(statusOf(pid, 'Seccomp_filters'));
+  const gpu = all.find(({ command }) => command.includes('--type=gpu-process'));
+  assert.ok(filters(gpu) > filters(browser));
+});
