@@ -190,6 +190,8 @@ json_t *arguments_for(const json_t *plan, const char *extensions) {
         *dash = '_';
     /* Without a UTF-8 locale, Chromium drops file names that are not ASCII. */
     ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL", "C.UTF-8");
+    if (json_bool_or(plan, "mergeMemory", false))
+        ADD(arguments, "--setenv", SANDBOX_MERGE_MEMORY, "1");
     for (size_t i = 0; i < json_array_size(json_at(plan, "extensions")); i++)
         add_extension(arguments, json_array_get(json_at(plan, "extensions"), i), extensions);
     add_root(arguments, plan);

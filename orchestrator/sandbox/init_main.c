@@ -7,13 +7,19 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef PR_SET_MEMORY_MERGE
+#define PR_SET_MEMORY_MERGE 67
+#endif
 
 #define CERTIFICATE_STORE SANDBOX_HOME "/.pki/nssdb"
 
@@ -57,6 +63,12 @@ static bool restrain(void) {
     return (lower_limit(RLIMIT_CORE, 0) && lower_limit(RLIMIT_NPROC, MAX_THREADS) &&
             lower_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS)) ||
            failed("set the browser's rlimits");
+}
+
+/* Here and no earlier, so that the memory of the server and the host is never merged. */
+static bool offer_memory(void) {
+    return !getenv(SANDBOX_MERGE_MEMORY) || prctl(PR_SET_MEMORY_MERGE, 1, 0, 0, 0) == 0 ||
+           failed("honour mergeMemory, which needs Linux 6.7 with CONFIG_KSM; switch it off");
 }
 
 static bool hand_out(void) {
@@ -112,7 +124,8 @@ static bool trust_authorities(void) {
 
 int main(int argc, char **argv) {
     char go = 0;
-    if (argc < 2 || !restrain() || !hand_out() || read(SANDBOX_FD_HOST, &go, 1) != 1)
+    if (argc < 2 || !restrain() || !offer_memory() || !hand_out() ||
+        read(SANDBOX_FD_HOST, &go, 1) != 1)
         return 1;
     close_range(SANDBOX_FD_HOST, ~0U, 0);
     mkdir(SANDBOX_HOME, 0700);

@@ -12,7 +12,8 @@
 #define SANDBOX_TMP "/tmp"
 #define SANDBOX_SHARED "/dev/shm"
 #define SANDBOX_HOME SANDBOX_TMP "/home"
-#define SANDBOX_AUTHORITIES ".authorities" /* in SANDBOX_TMP: 0.pem, 1.pem, ... */
+#define SANDBOX_AUTHORITIES ".authorities"          /* in SANDBOX_TMP: 0.pem, 1.pem, ... */
+#define SANDBOX_MERGE_MEMORY "VITRINE_MERGE_MEMORY" /* a variable, set or not */
 
 /* bubblewrap's descriptors. Chromium fixes the first two. */
 enum sandbox_fd {

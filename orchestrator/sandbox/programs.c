@@ -80,5 +80,6 @@ json_t *programs_plan_launch(const json_t *settings, const json_t *launch_settin
     json_put(plan, "chromium", json_string(chromium.text));
     json_put(plan, "certutil", trusts ? json_string(certutil.text) : json_null());
     json_object_set(plan, "uid", json_object_get(settings, "sandboxUid"));
+    json_object_set(plan, "mergeMemory", json_object_get(settings, "mergeMemory"));
     return plan;
 }

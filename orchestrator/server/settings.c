@@ -108,6 +108,7 @@ static const struct shape settings_fields[] = {
      .item = &webhook_entry,
      .max = 16,
      .check = check_webhooks},
+    {.key = "mergeMemory", .type = SHAPE_BOOLEAN},
     {.key = "cgroup", .type = SHAPE_TEXT, .max = 2000},
     {.key = "sandboxUid", .type = SHAPE_INTEGER, .min = 1, .max = INT32_MAX},
     {0},

@@ -208,3 +208,13 @@ test('WebGL works, unless the policy trades it for a filter on the GPU process',
   const gpu = all.find(({ command }) => command.includes('--type=gpu-process'));
   assert.ok(filters(gpu) > filters(browser));
 });
+
+test("mergeMemory offers the browser's pages for merging, and no others", async (t) => {
+  if (!fs.existsSync('/proc/self/ksm_stat')) return t.skip('this kernel cannot merge pages');
+  const merging = await Server.start({ args: ['--pool', '0'], config: { mergeMemory: true } });
+  t.after(() => merging.stop());
+  const offers = ({ pid }) => /^VmFlags:.* mg/m.test(readProc(pid, 'smaps'));
+  const { host, browser } = sessionProcesses((await merging.create()).id);
+  assert.deepEqual([browser, host, merging.process].map(offers), [true, false, false]);
+  assert.equal(offers(sessionProcesses((await openPage(t, server)).id).browser), false);
+});
