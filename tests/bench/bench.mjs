@@ -6,8 +6,8 @@ import { CHROMIUM } from './contenders.mjs';
 import { QUICK } from './measure.mjs';
 import { printTable } from './table.mjs';
 
-const TABLE = ['start', 'memory', 'idle'];
-const ALL = [...TABLE, 'identity', 'evidence', 'live'];
+const TABLE = ['start', 'relay', 'memory', 'video', 'idle', 'scale'];
+const ALL = [...TABLE, 'long', 'identity', 'evidence', 'live'];
 
 const asked = process.argv.slice(2).flatMap((part) => (part === 'all' ? ALL : part));
 const unknown = asked.find((part) => !ALL.includes(part));

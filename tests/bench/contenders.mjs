@@ -20,7 +20,8 @@ export const EGRESS = { allow: ['127.0.0.1'] };
 
 /** A browser that has only just started may not have its tab yet. */
 export async function connect(url) {
-  const client = await BareClient.connect(url);
+  // Chromium's own port would agree to compress, which only slows it on loopback.
+  const client = await BareClient.connect(url, { perMessageDeflate: false });
   for (let tries = 0; ; tries++)
     try {
       return await client.attach();

@@ -1,0 +1,69 @@
+// Recorded sessions that act at a steady pace, and the check of what they leave.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { mustRun, sleep } from '../support/server.mjs';
+import { colourChanges } from '../support/video.mjs';
+import { time } from './measure.mjs';
+import { commandsOfAct, load } from './pages.mjs';
+
+const PATIENCE_MS = 60000;
+
+export async function countFrames(file) {
+  const args = ['-count_packets', '-show_entries', 'stream=nb_read_packets', '-of', 'csv=p=0'];
+  return parseInt(await mustRun('ffprobe', ['-v', 'error', ...args, file]));
+}
+
+/** A session on `url`, which is /form or /moving. */
+export async function startVisitor(vitrine, url, options) {
+  const { id, client, close } = await vitrine.create(options);
+  const lost = client.closed.then(({ reason }) => Promise.reject(new Error(`closed: ${reason}`)));
+  lost.catch(() => {});
+  /** A command that will never be answered has to fail. */
+  const answered = (reply) =>
+    Promise.race([
+      reply,
+      lost,
+      sleep(PATIENCE_MS, null, { ref: false }).then(() => assert.fail('a command got no answer')),
+    ]);
+  await answered(load(client, url));
+  let acts = 0;
+  return {
+    id,
+    close,
+    /** Returns each command's time. */
+    async act() {
+      const times = [];
+      for (const command of commandsOfAct(acts++))
+        times.push(await time(() => answered(client.send(...command, client.tab))));
+      return times;
+    },
+    async reload() {
+      await answered(load(client, url));
+      acts = 0;
+    },
+    async assertPageSawActs() {
+      assert.equal(await answered(client.evaluate('acts')), acts, 'acts that reached the page');
+    },
+    /** Once it is sealed. Decoding is slow, so without `decode` the frames are only counted. */
+    async assertVideo({ decode }) {
+      const file = await vitrine.server.video(id);
+      if (decode) {
+        const changes = await colourChanges(file);
+        const shown = changes.filter(({ colour }) => ['red', 'blue'].includes(colour));
+        assert.equal(shown.length, acts, 'acts that the video shows');
+      } else assert.ok((await countFrames(file)) > acts, 'the video has fewer frames than acts');
+      fs.rmSync(file);
+    },
+  };
+}
+
+/** Calls `work` every `everyMs` for `ms`, first after `phase` of a period. */
+export async function repeat(work, { everyMs, ms, phase = 0 }) {
+  const start = performance.now();
+  const sleepUntil = (at) => sleep(Math.max(0, start + at - performance.now()));
+  for (let at = phase * everyMs; at < ms; at += everyMs) {
+    await sleepUntil(at);
+    await work();
+  }
+  await sleepUntil(ms);
+}
