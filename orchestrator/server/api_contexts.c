@@ -163,7 +163,7 @@ static bool remove_files(void *user, struct error *err) {
 
 static void removed(void *user, const struct error *failure) {
     struct task *task = user;
-    task->server->profile_edits--;
+    profiles_edited(task->server);
     finish(task, 200, json_pack("{ss sb}", "id", task->store.context, "deleted", true), failure);
 }
 

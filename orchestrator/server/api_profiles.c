@@ -29,7 +29,8 @@ static bool work(void *user, struct error *err) {
 static void done(void *user, const struct error *failure) {
     struct task *task = user;
     struct request *request = task->request;
-    ((struct server *)request->owner)->profile_edits -= task->edits;
+    if (task->edits)
+        profiles_edited(request->owner);
     if (failure) {
         http_reply_error(request, failure);
     } else if (json_is_string(task->result)) {

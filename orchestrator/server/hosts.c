@@ -10,6 +10,7 @@
 #include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/extension_store.h"
+#include "orchestrator/server/profiles.h"
 #include "recorder/bag.h"
 
 #include <sys/un.h>
@@ -115,7 +116,7 @@ static bool spawn(const struct server *server, const char *id, json_t *plan, str
     struct path program;
     AUTO_FD int folder =
         process_find_helper("vitrine-host", &program, err) ? make_folder(server, id, err) : -1;
-    if (folder < 0)
+    if (folder < 0 || !profiles_hand_over_site(server, plan, folder, err))
         return false;
     struct sockaddr_un address = socket_address(server, id);
     AUTO_FD int listening = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

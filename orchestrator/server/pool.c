@@ -6,14 +6,13 @@
 #include "base/text.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
+#include "orchestrator/server/profiles.h"
 
 #include <sys/queue.h>
 
-#define OTHER_SETTINGS 4
+#define OTHER_SETTINGS 8
 #define OTHER_SETTINGS_MS 600000
-#define REFILL_DELAY_MS                                                       \
-    150 /* so that a launch does not compete with the session that just began \
-         */
+#define REFILL_DELAY_MS 150 /* to keep out of the way of the session that just began */
 #define RETRY_MS 5000
 
 enum stage { STARTING, READY, LEAVING };
@@ -27,8 +26,9 @@ struct pooled {
 };
 
 struct demand {
-    json_t *settings;
+    json_t *settings; /* of a profile, only its name */
     int64_t asked_steady_ms;
+    bool is_repeated;
 };
 
 struct pool {
@@ -62,6 +62,15 @@ static struct host_link *take_out(struct pooled *pooled) {
     return host;
 }
 
+static void forget_where(struct pool *pool, const char *path, const char *name) {
+    for (size_t i = 0; name && i < OTHER_SETTINGS; i++) {
+        if (text_equals(json_text_at(pool->others[i].settings, path), name)) {
+            json_decref(pool->others[i].settings);
+            pool->others[i] = (struct demand){0};
+        }
+    }
+}
+
 static void on_note(void *user, const char *type, json_t *note) {
     struct pooled *pooled = user;
     if (text_equals(type, "ready") && pooled->stage == STARTING) {
@@ -69,6 +78,9 @@ static void on_note(void *user, const char *type, json_t *note) {
         timer_start(pooled->pool->refill, 0);
     } else if (text_equals(type, "ending") && pooled->stage != LEAVING) {
         log_error("a browser in the pool stopped: %s", json_text_or(note, "ending.message", ""));
+        /* A damaged profile would fail again and again. */
+        forget_where(pooled->pool, "profile.identity",
+                     json_text_at(pooled->settings, "profile.identity"));
         pooled->stage = LEAVING;
     }
 }
@@ -112,34 +124,51 @@ static json_t *default_settings(const struct pool *pool) {
     return extension_store_launch_settings(pool->server, policy, NULL);
 }
 
-static size_t wanted(const struct pool *pool, const json_t *settings, const json_t *defaults) {
-    size_t size = (size_t)json_int_or(pool->server->settings, "pool", 0);
-    if (!size || pool->server->stopping || !settings)
-        return 0;
-    if (json_equal(settings, defaults))
-        return size;
+/* A user of contexts may have thousands, and use each once a day. */
+static json_t *settings_to_keep(const struct pool *pool, const struct demand *demand) {
+    const char *context = json_text_at(demand->settings, "profile.context");
+    if (clock_steady_ms() - demand->asked_steady_ms >= OTHER_SETTINGS_MS)
+        return NULL;
+    if (!context)
+        return json_incref(demand->settings);
+    return demand->is_repeated || text_equals(context, "default")
+               ? profiles_next_launch(pool->server, demand->settings)
+               : NULL;
+}
+
+/* The default identity's come first. */
+static json_t *wanted_settings(const struct pool *pool) {
+    json_t *wanted = json_array();
+    if (!json_int_or(pool->server->settings, "pool", 0) || pool->server->stopping)
+        return wanted;
+    json_array_append_new(wanted, default_settings(pool));
     for (size_t i = 0; i < OTHER_SETTINGS; i++)
-        if (json_equal(pool->others[i].settings, settings))
-            return clock_steady_ms() - pool->others[i].asked_steady_ms < OTHER_SETTINGS_MS;
-    return 0;
+        json_array_append_new(wanted, settings_to_keep(pool, &pool->others[i]));
+    return wanted;
+}
+
+static bool is_among(const json_t *wanted, const json_t *settings) {
+    for (size_t i = 0; i < json_array_size(wanted); i++)
+        if (json_equal(json_array_get(wanted, i), settings))
+            return true;
+    return false;
 }
 
 /* Starts one browser at a time, to leave the processors to running sessions. */
 static void refill(void *user) {
     struct pool *pool = user;
-    json_auto_t *defaults = default_settings(pool);
+    json_auto_t *wanted = wanted_settings(pool);
+    size_t size = (size_t)json_int_or(pool->server->settings, "pool", 0);
     struct pooled *pooled;
     LIST_FOREACH (pooled, &pool->hosts, link) {
-        if (pooled->stage != LEAVING && !wanted(pool, pooled->settings, defaults)) {
+        if (pooled->stage != LEAVING && !is_among(wanted, pooled->settings)) {
             pooled->stage = LEAVING;
             channel_send_note(pooled->host->channel, json_pack("{ss}", "type", "end"));
         }
     }
-    for (size_t i = 0; i <= OTHER_SETTINGS && !count(pool, NULL, STARTING); i++) {
-        json_t *settings = i ? pool->others[i - 1].settings : defaults;
-        if (count(pool, settings, READY) < wanted(pool, settings, defaults))
-            start_one(pool, settings);
-    }
+    for (size_t i = 0; i < json_array_size(wanted) && !count(pool, NULL, STARTING); i++)
+        if (count(pool, json_array_get(wanted, i), READY) < (i ? 1 : size))
+            start_one(pool, json_array_get(wanted, i));
     timer_start(pool->refill, OTHER_SETTINGS_MS);
 }
 
@@ -148,12 +177,8 @@ void pool_refill(struct pool *pool) {
 }
 
 void pool_forget(struct pool *pool, const char *identity) {
-    for (size_t i = 0; i < OTHER_SETTINGS; i++) {
-        if (text_equals(json_text_at(pool->others[i].settings, "identity"), identity)) {
-            json_decref(pool->others[i].settings);
-            pool->others[i] = (struct demand){0};
-        }
-    }
+    forget_where(pool, "identity", identity);
+    forget_where(pool, "profile.identity", identity);
     pool_refill(pool);
 }
 
@@ -166,8 +191,22 @@ static void note_demand(struct pool *pool, const json_t *settings) {
         if (json_equal(pool->others[i].settings, settings) ||
             pool->others[i].asked_steady_ms < slot->asked_steady_ms)
             slot = &pool->others[i];
+    bool is_repeated = json_equal(slot->settings, settings);
     json_decref(slot->settings);
-    *slot = (struct demand){json_deep_copy(settings), clock_steady_ms()};
+    *slot = (struct demand){json_deep_copy(settings), clock_steady_ms(), is_repeated};
+}
+
+/* A session that saves its profile may leave site data where there was none. */
+void pool_expect(struct pool *pool, const json_t *terms) {
+    json_auto_t *settings = json_deep_copy(json_at(terms, "launch"));
+    bool has_site_data = json_at(settings, "profile") != NULL;
+    if (!has_site_data)
+        note_demand(pool, settings);
+    json_put(settings, "profile",
+             json_pack("{sO sO}", "identity", json_at(terms, "session.identity"), "context",
+                       json_at(terms, "session.context.id")));
+    if (has_site_data || json_bool_or(terms, "session.context.persist", false))
+        note_demand(pool, settings);
 }
 
 struct host_link *pool_take(struct pool *pool, const json_t *launch_settings, struct error *err) {
@@ -176,7 +215,6 @@ struct host_link *pool_take(struct pool *pool, const json_t *launch_settings, st
         if (pooled->stage != LEAVING && json_equal(pooled->settings, launch_settings) &&
             (!best || pooled->stage == READY))
             best = pooled;
-    note_demand(pool, launch_settings);
     timer_start(pool->refill, best && best->stage == READY ? REFILL_DELAY_MS : 4 * REFILL_DELAY_MS);
     return best ? take_out(best) : hosts_start(pool->server, launch_settings, err);
 }

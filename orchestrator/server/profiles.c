@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/pool.h"
 #include "orchestrator/session/handover.h"
 #include "profiles/context.h"
 
@@ -52,8 +53,47 @@ bool profiles_held(const struct live *holder, struct error *err) {
         holder->host->id, json_text_at(holder->record, "key"));
 }
 
-bool profiles_check_out(struct server *server, json_t *terms, struct checkout *out,
-                        struct error *err) {
+/* The key is that of the one file, so a profile that was deleted and made again does not match. */
+static bool add_site_data(const struct store *store, int64_t version, json_t *launch,
+                          struct error *err) {
+    struct vault_key key;
+    AUTO_FD int fd = store_open(store, version, STORE_SITE, &key, err);
+    if (fd >= 0)
+        json_put(launch, "profile",
+                 json_pack("{ss ss sI so}", "identity", store->identity, "context", store->context,
+                           "version", (json_int_t)version, "siteKey", vault_key_to_json(&key)));
+    return fd >= 0;
+}
+
+static struct store store_named_in(const struct server *server, const json_t *launch) {
+    return profiles_store(server, json_text_at(launch, "profile.identity"),
+                          json_text_at(launch, "profile.context"));
+}
+
+json_t *profiles_next_launch(const struct server *server, const json_t *launch) {
+    struct store store = store_named_in(server, launch);
+    json_auto_t *next = json_deep_copy(launch);
+    int64_t version = 0;
+    struct error err;
+    return !profiles_holder(server, store.identity, store.context) &&
+                   store_latest(&store, &version, &err) &&
+                   add_site_data(&store, version, next, &err)
+               ? json_incref(next)
+               : NULL;
+}
+
+bool profiles_hand_over_site(const struct server *server, const json_t *launch, int folder,
+                             struct error *err) {
+    if (!json_at(launch, "profile"))
+        return true;
+    struct store store = store_named_in(server, launch);
+    struct vault_key key;
+    AUTO_FD int fd =
+        store_open(&store, json_int_or(launch, "profile.version", 0), STORE_SITE, &key, err);
+    return fd >= 0 && file_link(fd, folder, HANDOVER_STORED_SITE, err);
+}
+
+bool profiles_check_out(struct server *server, json_t *terms, int *jar_fd, struct error *err) {
     const char *context = json_text_at(terms, "session.context.id");
     bool persist = json_bool_or(terms, "session.context.persist", false);
     struct store store = profiles_store(server, json_text_at(terms, "session.identity"), context);
@@ -73,29 +113,19 @@ bool profiles_check_out(struct server *server, json_t *terms, struct checkout *o
     if (!version)
         return true;
     json_put(terms, "session.context.version", json_integer(version));
-    if ((out->jar_fd = store_open(&store, version, STORE_JAR, &key, err)) < 0)
+    if ((*jar_fd = store_open(&store, version, STORE_JAR, &key, err)) < 0)
         return false;
     json_put(terms, "profile.jarKey", vault_key_to_json(&key));
-    if ((out->site_fd = store_open(&store, version, STORE_SITE, &key, err)) < 0)
-        return err->kind == ERR_NOT_FOUND;
-    json_put(terms, "profile.siteKey", vault_key_to_json(&key));
-    json_put(terms, "launch.awaitsProfile", json_true());
-    return true;
+    return add_site_data(&store, version, json_object_get(terms, "launch"), err) ||
+           err->kind == ERR_NOT_FOUND;
 }
 
-bool profiles_hand_over(struct server *server, const struct checkout *checkout, const char *id,
-                        struct error *err) {
-    if (checkout->jar_fd < 0)
+bool profiles_hand_over_jar(const struct server *server, int jar_fd, const char *id,
+                            struct error *err) {
+    if (jar_fd < 0)
         return true;
     AUTO_FD int folder = file_open(server->data.live_fd, id, O_RDONLY | O_DIRECTORY, err);
-    return folder >= 0 && file_link(checkout->jar_fd, folder, HANDOVER_STORED_JAR, err) &&
-           (checkout->site_fd < 0 ||
-            file_link(checkout->site_fd, folder, HANDOVER_STORED_SITE, err));
-}
-
-void profiles_checkout_clear(struct checkout *checkout) {
-    drop_fd(&checkout->jar_fd);
-    drop_fd(&checkout->site_fd);
+    return folder >= 0 && file_link(jar_fd, folder, HANDOVER_STORED_JAR, err);
 }
 
 struct commit {
@@ -129,6 +159,8 @@ static bool commit_files(void *user, struct error *err) {
 static void committed(void *user, const struct error *failure) {
     struct commit *commit = user;
     commit->on_done(commit->live, commit->version, failure);
+    if (commit->writes)
+        pool_refill(commit->server->pool);
     free(commit);
 }
 
@@ -164,5 +196,11 @@ static void removed(void *user, const struct error *failure) {
 void profiles_remove(struct server *server, const char *identity) {
     struct store *store = memory_new(sizeof *store);
     *store = profiles_store(server, identity, "");
+    pool_forget(server->pool, identity);
     serial_run(server->profile_work, remove_folder, removed, store);
+}
+
+void profiles_edited(struct server *server) {
+    server->profile_edits--;
+    pool_refill(server->pool);
 }

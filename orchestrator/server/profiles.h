@@ -14,16 +14,16 @@ struct live *profiles_holder(const struct server *server, const char *identity,
 bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms);
 bool profiles_held(const struct live *holder, struct error *err); /* the 409; returns false */
 
-struct checkout {
-    int jar_fd, site_fd; /* -1 where there is none */
-};
-
-/* Opens the latest version, and adds its keys to the "profile" of `terms`. */
-bool profiles_check_out(struct server *server, json_t *terms, struct checkout *out,
-                        struct error *err);
-bool profiles_hand_over(struct server *server, const struct checkout *checkout, const char *id,
-                        struct error *err);
-void profiles_checkout_clear(struct checkout *checkout);
+/* Opens the latest version's jar, if there is one, and adds its key to the "profile" of `terms`.
+ * Site data has to be there before the browser starts, so it goes into the launch settings. */
+bool profiles_check_out(struct server *server, json_t *terms, int *jar_fd, struct error *err);
+bool profiles_hand_over_jar(const struct server *server, int jar_fd, const char *id,
+                            struct error *err);
+bool profiles_hand_over_site(const struct server *server, const json_t *launch, int folder,
+                             struct error *err);
+/* These launch settings with the latest version of the profile that they name. NULL if that has no
+ * site data, or is about to be replaced. */
+json_t *profiles_next_launch(const struct server *server, const json_t *launch);
 
 /* Makes a version of what the host has saved, if the session holds the lease. With `last`, it also
  * removes the handover files. `version` is 0 if there was nothing to store. */
@@ -31,3 +31,4 @@ void profiles_commit(struct server *server, struct live *live, bool last,
                      void (*on_done)(struct live *live, int64_t version,
                                      const struct error *failure));
 void profiles_remove(struct server *server, const char *identity);
+void profiles_edited(struct server *server); /* one of server->profile_edits has finished */

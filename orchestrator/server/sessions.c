@@ -254,12 +254,13 @@ static void inserted(void *user, json_t *rows, const struct error *failure) {
 
 struct live *sessions_create(struct sessions *sessions, json_t *terms, struct error *err) {
     struct server *server = sessions->server;
-    __attribute__((cleanup(profiles_checkout_clear))) struct checkout checkout = {-1, -1};
-    struct host_link *host = profiles_check_out(server, terms, &checkout, err)
+    AUTO_FD int jar = -1;
+    struct host_link *host = profiles_check_out(server, terms, &jar, err)
                                  ? pool_take(server->pool, json_object_get(terms, "launch"), err)
                                  : NULL;
     if (!host)
         return NULL;
+    pool_expect(server->pool, terms);
     json_t *record = json_pack("{ss}", "id", host->id);
     json_object_update(record, json_object_get(terms, "session"));
     json_object_set(terms, "session", record);
@@ -277,7 +278,7 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
         inserted, live);
     search_index(server, record, NULL);
     if (!cgroups_limit(server, host->id, live->policy, err) ||
-        !profiles_hand_over(server, &checkout, host->id, err))
+        !profiles_hand_over_jar(server, jar, host->id, err))
         live_end(live, "launchFailed", err->message, NULL);
     return live;
 }

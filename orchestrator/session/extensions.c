@@ -38,7 +38,7 @@ static void settle(struct session *session) {
             fail(session, extension, "its service worker did not start");
         } else if (text_equals(status, "activated") || !json_bool_or(extension, "worker", false)) {
             json_put(extension, "ready", json_true());
-            session_step(session, session_browser_phase(session));
+            session_step(session, SESSION_LAUNCHING);
         }
     }
 }
@@ -49,7 +49,7 @@ void extensions_watch(struct session *session, const char *first_tab) {
 }
 
 void extensions_event(struct session *session, const struct cdp_message *event) {
-    if (session->state != session_browser_phase(session) ||
+    if (session->state != SESSION_LAUNCHING ||
         !text_equals(event->method, "ServiceWorker.workerVersionUpdated"))
         return;
     struct error err;
@@ -102,7 +102,7 @@ void extensions_load(struct session *session) {
         }
         struct loading *loading = memory_new(sizeof *loading);
         *loading = (struct loading){session, extension};
-        session_await(session, session_browser_phase(session));
+        session_await(session, SESSION_LAUNCHING);
         if (!cdp_call(session->pipe, NULL, "Extensions.loadUnpacked",
                       json_pack("{so}", "path", path_of(extension)), loaded, loading))
             free(loading);

@@ -1,6 +1,6 @@
 /* Files by which the server and a host exchange a profile, at the top of the session's folder. All
- * are vaults. The "begin" note's "profile" has {context, version, persist} and their keys: "jarKey"
- * and "siteKey" for those that exist, and "writeKey" if the session holds the lease. */
+ * are vaults. The "begin" note's "profile" has {context, version}, "jarKey" if there is a jar, and
+ * "writeKey" if the session holds the lease. The plan's "profile" has "siteKey". */
 #pragma once
 
 #define HANDOVER_STORED_JAR "stored-jar" /* links to the version that the session starts from */

@@ -35,7 +35,7 @@ static void unpacked(void *user, const struct error *failure) {
 
 void profile_restore(struct profile *profile,
                      void (*on_done)(void *session, const struct error *failure)) {
-    vault_key_from_json(json_at(profile->session->terms, "profile.siteKey"), &profile->key);
+    vault_key_from_json(json_at(profile->session->plan, "profile.siteKey"), &profile->key);
     profile->on_restored = on_done;
     serial_run(profile->packing, unpack, unpacked, profile);
 }

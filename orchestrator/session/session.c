@@ -108,11 +108,6 @@ void session_await(struct session *session, enum session_state during) {
         session->awaited++;
 }
 
-enum session_state session_browser_phase(const struct session *session) {
-    return json_bool_or(session->plan, "awaitsProfile", false) ? SESSION_RESTORING
-                                                               : SESSION_LAUNCHING;
-}
-
 static void fail_restoring(struct session *session, const struct error *why) {
     AUTO_FREE char *message =
         memory_format("the stored profile could not be restored: %s; `vitrine "
@@ -126,7 +121,7 @@ static void on_version(void *user, const struct cdp_message *reply) {
     if (!CDP_GET(reply->result, "product", session->product))
         return;
     extensions_load(session);
-    session_step(session, session_browser_phase(session));
+    session_step(session, SESSION_LAUNCHING);
 }
 
 /* Uses up one session_await, when the browser gives its version. */
@@ -157,11 +152,6 @@ static void advance(struct session *session) {
     }
     timer_start(session->deadline, LAUNCH_MS);
     session->awaited = 1;
-    if (session->state == SESSION_READY && session_browser_phase(session) == SESSION_RESTORING) {
-        session->state = SESSION_RESTORING;
-        profile_restore(session->profile, start_browser);
-        return;
-    }
     session->state = SESSION_STARTING;
     if (jar_restore(session->jar, &err))
         session_step(session, SESSION_STARTING);
@@ -293,7 +283,7 @@ static void on_pipe_drain(void *user) {
 static void on_pipe_end(void *user) {
     struct session *session = user;
     /* While launching, the exit that follows knows more about the cause. */
-    if (session->state > session_browser_phase(session))
+    if (session->state > SESSION_LAUNCHING)
         session_end(session, "browserCrashed", "the browser stopped unexpectedly", NULL);
 }
 
@@ -317,10 +307,10 @@ static void on_sandbox_prepared(void *user) {
         return;
     }
     network_listen(session->network, sandbox_take_gate(session->sandbox));
-    if (session_browser_phase(session) == SESSION_LAUNCHING)
-        start_browser(session, NULL);
+    if (json_at(session->plan, "profile"))
+        profile_restore(session->profile, start_browser);
     else
-        session_step(session, SESSION_LAUNCHING);
+        start_browser(session, NULL);
 }
 
 static void on_sandbox_exit(void *user, const struct error *why) {
@@ -328,7 +318,7 @@ static void on_sandbox_exit(void *user, const struct error *why) {
     session->browser_alive = false;
     if (session->browser_stopping)
         browser_stopped(session);
-    else if (session->state <= session_browser_phase(session))
+    else if (session->state <= SESSION_LAUNCHING)
         session_end(session, "launchFailed", why->message, NULL);
     else
         on_pipe_end(session);
@@ -371,7 +361,7 @@ void session_launch(struct session *session, json_t *plan) {
         return;
     session->plan = json_incref(plan);
     session->state = SESSION_LAUNCHING;
-    session->awaited = 1; /* the sandbox, or the browser in it */
+    session->awaited = 1; /* the browser */
     struct error err;
     if (!launch(session, &err))
         session_end(session, "launchFailed", err.message, NULL);

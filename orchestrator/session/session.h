@@ -17,10 +17,8 @@
 enum session_state {
     SESSION_NEW,
     SESSION_LAUNCHING,
-    SESSION_READY,     /* in the pool: no identity yet, nothing logged, the gate shut */
-    SESSION_RESTORING, /* only if the plan awaitsProfile: its folder is filled, then the browser
-                          starts */
-    SESSION_STARTING,  /* cookies and imported storage go in */
+    SESSION_READY,    /* in the pool: no policy yet, nothing logged, the gate shut */
+    SESSION_STARTING, /* cookies and imported storage go in */
     SESSION_RUNNING,
     SESSION_ENDING,
     SESSION_ENDED,
@@ -82,8 +80,6 @@ void session_end(struct session *session, const char *reason, const char *messag
 /* Launching and ending each wait for several parts: one session_step for each session_await. */
 void session_await(struct session *session, enum session_state during);
 void session_step(struct session *session, enum session_state during);
-
-enum session_state session_browser_phase(const struct session *session); /* in which it starts */
 
 int64_t session_ms(const struct session *session); /* the present position in the video */
 

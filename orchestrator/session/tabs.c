@@ -123,7 +123,7 @@ static void watch(struct tabs *tabs, const char *session) {
 
 static void first_tab_answered(void *user, const struct cdp_message *reply) {
     if (!reply->error.data)
-        session_step(user, session_browser_phase(user));
+        session_step(user, SESSION_LAUNCHING);
 }
 
 static void attached(struct tabs *tabs, const struct cdp_message *event) {
@@ -362,7 +362,7 @@ void tabs_expect_navigation(struct tabs *tabs, int number) {
 }
 
 void tabs_launch(struct tabs *tabs) {
-    session_await(tabs->session, session_browser_phase(tabs->session));
+    session_await(tabs->session, SESSION_LAUNCHING);
     watch(tabs, NULL);
 }
 

@@ -5,6 +5,7 @@ import { after, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { chromium } from 'playwright-core';
 import { bareTab, openPage, refusedUpgrade } from '../support/clients.mjs';
+import { openSite, storeLogin, storedLogin } from '../support/logins.mjs';
 import { isAlive, sessionProcesses } from '../support/processes.mjs';
 import { Server, run, sleep, tempFile, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
@@ -326,4 +327,30 @@ test('a tab that loops for ever does not keep a session from ending, or its logi
   await page.evaluate('document.cookie = "sid=1"; setTimeout(() => { for (;;); })');
   assert.equal((await server.release(id)).context.savedVersion, 1);
   assert.match(await server.mustCli(['cookies', 'list', name]), /sid/);
+});
+
+test("the pool keeps a browser with a profile's latest site data, and for that profile alone", async (t) => {
+  const own = await Server.start();
+  t.after(() => own.stop());
+  const [name, other] = [await identity({}, own), await identity({}, own)];
+  const waiting = (version) => {
+    const inode = (file) => fs.statSync(file, { throwIfNoEntry: false })?.ino;
+    const wanted = inode(`${own.data}/profiles/${name}/default/${version}/site`);
+    const folders = fs.readdirSync(`${own.data}/live`).filter((id) => !id.endsWith('.sock'));
+    return folders.find((id) => inode(`${own.data}/live/${id}/stored-site`) === (wanted ?? -1));
+  };
+  await storeLogin(own, site, name, 'old');
+  const pooled = await until(() => waiting(1), 'a browser with version 1');
+  assert.deepEqual(await storedLogin(own, site, other), ['', null]);
+  assert.equal((await storeLogin(own, site, name, 'new')).id, pooled);
+
+  await until(() => waiting(2), 'a browser with version 2');
+  await own.mustCli(['profile', 'rollback', name, '1']);
+  const { id, client } = await openSite(own, site, name);
+  assert.equal(await client.evaluate('localStorage.sid'), 'old');
+  await own.release(id);
+
+  const last = await until(() => waiting(4), 'a browser with version 4');
+  await own.api('DELETE', `/v1/identities/${name}`);
+  await until(() => !fs.existsSync(`${own.data}/live/${last}`), 'that browser to go');
 });
