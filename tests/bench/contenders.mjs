@@ -16,7 +16,8 @@ import { family } from './usage.mjs';
 export const CHROMIUM =
   process.env.VITRINE_CHROMIUM_SHELL ?? '/usr/lib/chromium/chromium-headless-shell';
 export const SIZE = { width: 1280, height: 720 };
-export const EGRESS = { allow: ['127.0.0.1'] };
+const EGRESS = { allow: ['127.0.0.1'] };
+const SERVE_ARGS = process.env.ARGS?.match(/\S+/g) ?? [];
 
 /** A browser that has only just started may not have its tab yet. */
 export async function connect(url) {
@@ -79,7 +80,15 @@ export function startBare() {
 /** Its `default` identity may reach loopback sites. Stopping it fails if any session did. */
 export async function startVitrine({ pool = 2, maxSessions = 32 } = {}) {
   const server = await Server.start({
-    args: ['--pool', `${pool}`, '--max-sessions', `${maxSessions}`, '--allow', ...EGRESS.allow],
+    args: [
+      '--pool',
+      `${pool}`,
+      '--max-sessions',
+      `${maxSessions}`,
+      '--allow',
+      ...EGRESS.allow,
+      ...SERVE_ARGS,
+    ],
     env: { VITRINE_CHROMIUM_SHELL: CHROMIUM },
   });
   const url = `ws://127.0.0.1:${server.port}/connect?apiKey=${server.key}`;

@@ -9,17 +9,14 @@ const paragraph = (i) =>
 // Text, a field and a button. A click or a key turns the button, at the centre, red or blue.
 const FORM = `<!doctype html><title>Orders</title>
   <body style="font: 16px sans-serif; margin: 20px 40px">
-  <h1>Orders</h1><input style="caret-color: transparent">
+  <h1>Orders</h1><input style="position: fixed; left: 540px; top: 30px; width: 200px">
   ${Array.from({ length: 16 }, (_, i) => paragraph(i)).join('')}
   <button style="position: fixed; left: 540px; top: 310px; width: 200px; height: 100px; border: 0;
     background: white"></button>
   <script>
     let acts = 0;
     const button = document.querySelector('button'), field = document.querySelector('input');
-    button.onclick = field.oninput = () => {
-      button.style.background = ++acts % 2 ? 'red' : 'blue';
-      field.focus();
-    };
+    button.onclick = field.oninput = () => (button.style.background = ++acts % 2 ? 'red' : 'blue');
   </script>`;
 
 const MOVING = `${FORM}
@@ -49,15 +46,18 @@ export async function load(client, url) {
   );
 }
 
-/** The commands of a session's act number `turn`: a click on the button, or a key in the field. */
-export function commandsOfAct(turn) {
-  const [method, types, params] =
-    turn % 2
-      ? ['Input.dispatchKeyEvent', ['keyDown', 'keyUp'], { key: 'a', text: 'a' }]
-      : [
-          'Input.dispatchMouseEvent',
-          ['mousePressed', 'mouseReleased'],
-          { x: 640, y: 360, button: 'left', clickCount: 1 },
-        ];
-  return types.map((type) => [method, { type, ...params }]);
-}
+const click = (x, y) =>
+  ['mousePressed', 'mouseReleased'].map((type) => [
+    'Input.dispatchMouseEvent',
+    { type, x, y, button: 'left', clickCount: 1 },
+  ]);
+
+/** The commands of each act. Typing leaves the caret in the field, as an agent would. */
+export const ACTS = [
+  click(640, 360),
+  [
+    ...click(730, 40),
+    ['Input.dispatchKeyEvent', { type: 'keyDown', key: 'a', text: 'a' }],
+    ['Input.dispatchKeyEvent', { type: 'keyUp', key: 'a' }],
+  ],
+];

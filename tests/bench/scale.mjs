@@ -37,8 +37,8 @@ async function inLanes(lanes, items, work) {
 const lines = [];
 let latency;
 for (const count of COUNTS) {
-  await inLanes(2, Array(count - visitors.length).fill(), async () =>
-    visitors.push(await startVisitor(vitrine, urlOf('/form'))),
+  await inLanes(2, Array(count - visitors.length).fill(), async (_, i) =>
+    visitors.push(await startVisitor(vitrine, urlOf('/form'), { firstAct: i })),
   );
   await settle();
   const times = [];
@@ -72,7 +72,11 @@ print(
   `${figure(sealing / 1000)} s; ${sum(dropped)} dropped frames`,
 );
 const decodeEvery = Math.ceil(MOST / DECODED_VIDEOS);
-await inLanes(2, visitors, (visitor, i) => visitor.assertVideo({ decode: i % decodeEvery === 0 }));
+const frames = [];
+await inLanes(2, visitors, async (visitor, i) =>
+  frames.push(await visitor.assertVideo({ decode: i % decodeEvery === 0 })),
+);
+print(`${frames.length} have their acts on video`, `median ${summarize(frames).median} frames`);
 
 printMarkdown(['Sessions', 'PSS', 'PSS of each', 'tmpfs', 'Cores', 'A command', 'Failures'], lines);
 const missed = failures.length > 0 || latency.p95 >= GOAL.p95Ms;

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { mustRun, sleep } from '../support/server.mjs';
 import { colourChanges } from '../support/video.mjs';
 import { time } from './measure.mjs';
-import { commandsOfAct, load } from './pages.mjs';
+import { ACTS, load } from './pages.mjs';
 
 const PATIENCE_MS = 60000;
 
@@ -13,9 +13,9 @@ export async function countFrames(file) {
   return parseInt(await mustRun('ffprobe', ['-v', 'error', ...args, file]));
 }
 
-/** A session on `url`, which is /form or /moving. */
-export async function startVisitor(vitrine, url, options) {
-  const { id, client, close } = await vitrine.create(options);
+/** A session on `url`, which is /form or /moving. It clicks and types by turns. */
+export async function startVisitor(vitrine, url, { identity, firstAct = 0 } = {}) {
+  const { id, client, close } = await vitrine.create({ identity });
   const lost = client.closed.then(({ reason }) => Promise.reject(new Error(`closed: ${reason}`)));
   lost.catch(() => {});
   /** A command that will never be answered has to fail. */
@@ -33,7 +33,7 @@ export async function startVisitor(vitrine, url, options) {
     /** Returns each command's time. */
     async act() {
       const times = [];
-      for (const command of commandsOfAct(acts++))
+      for (const command of ACTS[(firstAct + acts++) % ACTS.length])
         times.push(await time(() => answered(client.send(...command, client.tab))));
       return times;
     },
@@ -44,15 +44,18 @@ export async function startVisitor(vitrine, url, options) {
     async assertPageSawActs() {
       assert.equal(await answered(client.evaluate('acts')), acts, 'acts that reached the page');
     },
-    /** Once it is sealed. Decoding is slow, so without `decode` the frames are only counted. */
+    /** Once it is sealed. Returns the count of frames, which without `decode` is all that is checked. */
     async assertVideo({ decode }) {
       const file = await vitrine.server.video(id);
+      const frames = await countFrames(file);
+      assert.ok(frames > acts, 'the video has fewer frames than acts');
       if (decode) {
         const changes = await colourChanges(file);
         const shown = changes.filter(({ colour }) => ['red', 'blue'].includes(colour));
         assert.equal(shown.length, acts, 'acts that the video shows');
-      } else assert.ok((await countFrames(file)) > acts, 'the video has fewer frames than acts');
+      }
       fs.rmSync(file);
+      return frames;
     },
   };
 }
