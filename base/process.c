@@ -8,6 +8,8 @@
 #include <sodium.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #define OUTPUT_LIMIT (16 * MIB)
 
@@ -64,7 +66,12 @@ bool process_drop_privileges(uid_t uid, struct error *err) {
 }
 
 struct process {
-    uv_process_t handle;
+    union {
+        uv_process_t handle;
+        uv_poll_t exit_watch; /* of an adopted one */
+    };
+    pid_t pid;
+    int pidfd;
     void (*on_exit)(void *user, int status);
     void *user;
 };
@@ -104,6 +111,7 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     process->on_exit = spec->on_exit;
     process->user = spec->user;
     int status = uv_spawn(loop, &process->handle, &options);
+    process->pid = process->handle.pid;
     if (status == 0)
         return process;
     uv_close((uv_handle_t *)&process->handle, released);
@@ -111,13 +119,40 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     return NULL;
 }
 
+static void adopted_exited(uv_poll_t *handle, int failure, int events) {
+    (void)failure;
+    (void)events;
+    struct process *process = (struct process *)handle;
+    int status = SIGKILL;
+    if (waitpid(process->pid, &status, WNOHANG) == 0)
+        return;
+    uv_close((uv_handle_t *)handle, released);
+    close(process->pidfd);
+    process->on_exit(process->user,
+                     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+struct process *process_adopt(uv_loop_t *loop, pid_t child, void (*on_exit)(void *user, int status),
+                              void *user, struct error *err) {
+    int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
+    if (pidfd < 0) {
+        error_set(err, ERR_SYSTEM, "cannot watch a child process: %m");
+        return NULL;
+    }
+    struct process *process = memory_new(sizeof *process);
+    *process = (struct process){.pid = child, .pidfd = pidfd, .on_exit = on_exit, .user = user};
+    uv_poll_init(loop, &process->exit_watch, pidfd);
+    uv_poll_start(&process->exit_watch, UV_READABLE, adopted_exited);
+    return process;
+}
+
 pid_t process_id(const struct process *process) {
-    return process->handle.pid;
+    return process->pid;
 }
 
 void process_kill(struct process *process) {
     if (process)
-        uv_process_kill(&process->handle, SIGKILL);
+        kill(process->pid, SIGKILL);
 }
 
 bool process_socket_pair(int *ours, int *theirs, struct error *err) {

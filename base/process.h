@@ -37,6 +37,9 @@ struct process_spec {
 /* The child gets an empty environment, but for the sanitizers' options. */
 struct process;
 struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, struct error *err);
+/* For a child that this process had before its exec. */
+struct process *process_adopt(uv_loop_t *loop, pid_t child, void (*on_exit)(void *user, int status),
+                              void *user, struct error *err);
 pid_t process_id(const struct process *process);
 void process_kill(struct process *process); /* accepts NULL */
 

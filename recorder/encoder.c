@@ -7,13 +7,19 @@
 #include <libavformat/avformat.h>
 
 #define IO_BUFFER_SIZE 65536
-#define FRAMES_PER_KEYFRAME 40
+#define FRAMES_PER_KEYFRAME 100
+/* A fixed quantiser and whole-pixel motion need no second copy of each picture, and make a repeat
+ * cheap. The wide search finds scrolled text. */
+#define X264_OPTIONS                           \
+    "preset=ultrafast tune=zerolatency qp=30 " \
+    "x264-params=me=umh:merange=64:mvrange=256:partitions=i4x4:deblock=0,0"
 
 struct encoder {
-    int fd;
-    AVCodecContext *codec;
+    int fd, width, height;
+    AVCodecContext *codec; /* NULL while at rest */
     AVFormatContext *muxer;
-    AVPacket *held; /* empty before the first picture */
+    AVPacket *held;  /* empty before the first picture */
+    AVPacket *spare; /* a repeat of the held picture, made before the rest */
     int64_t held_ms, last_duration_ms, fragment_start_ms;
 };
 
@@ -31,14 +37,15 @@ static int write_out(void *user, const uint8_t *data, int len) {
     return file_write_all(((struct encoder *)user)->fd, span, &err) ? len : AVERROR(errno);
 }
 
-static bool open_codec(struct encoder *encoder, int width, int height, struct error *err) {
+/* The same settings give the same parameter sets, so the file's header holds for each opening. */
+static bool open_codec(struct encoder *encoder, struct error *err) {
     const AVCodec *x264 = avcodec_find_encoder_by_name("libx264");
     AVCodecContext *codec = encoder->codec = x264 ? avcodec_alloc_context3(x264) : NULL;
     if (!codec)
         return error_set(err, ERR_UNAVAILABLE,
                          "this FFmpeg has no H.264 encoder (libx264); install Debian's libavcodec");
-    codec->width = width;
-    codec->height = height;
+    codec->width = encoder->width;
+    codec->height = encoder->height;
     codec->pix_fmt = AV_PIX_FMT_YUVJ420P;
     codec->color_range = AVCOL_RANGE_JPEG;
     codec->colorspace = AVCOL_SPC_BT470BG;
@@ -50,7 +57,7 @@ static bool open_codec(struct encoder *encoder, int width, int height, struct er
     codec->thread_count = 1;
     codec->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
     AVDictionary *options = NULL;
-    av_dict_parse_string(&options, "preset=superfast:tune=zerolatency:crf=27", "=", ":", 0);
+    av_dict_parse_string(&options, X264_OPTIONS, "=", " ", 0);
     int status = avcodec_open2(codec, x264, &options);
     av_dict_free(&options);
     return check(status, "open the H.264 encoder", err);
@@ -78,9 +85,12 @@ static bool open_muxer(struct encoder *encoder, struct error *err) {
 
 struct encoder *encoder_new(int fd, int width, int height, struct error *err) {
     struct encoder *encoder = memory_new(sizeof *encoder);
-    encoder->fd = fd;
-    encoder->held = av_packet_alloc();
-    if (open_codec(encoder, width, height, err) && open_muxer(encoder, err))
+    *encoder = (struct encoder){.fd = fd,
+                                .width = width,
+                                .height = height,
+                                .held = av_packet_alloc(),
+                                .spare = av_packet_alloc()};
+    if (open_codec(encoder, err) && open_muxer(encoder, err))
         return encoder;
     encoder_free(encoder);
     return NULL;
@@ -96,6 +106,7 @@ void encoder_free(struct encoder *encoder) {
     avformat_free_context(encoder->muxer);
     avcodec_free_context(&encoder->codec);
     av_packet_free(&encoder->held);
+    av_packet_free(&encoder->spare);
     free(encoder);
 }
 
@@ -105,6 +116,7 @@ static bool release_held(struct encoder *encoder, int64_t ms, bool flush, struct
     /* Equal lengths would share one field, and a repair could not stretch the last picture alone.
      */
     duration += duration == encoder->last_duration_ms;
+    encoder->held->pts = encoder->held->dts = encoder->held_ms;
     encoder->held->duration = encoder->last_duration_ms = duration;
     encoder->held_ms += duration;
     int status = av_write_frame(encoder->muxer, encoder->held);
@@ -118,15 +130,37 @@ static bool release_held(struct encoder *encoder, int64_t ms, bool flush, struct
     return check(status < 0 ? status : encoder->muxer->pb->error, "write the video", err);
 }
 
+/* With zerolatency each picture gives its packet at once. */
+static bool encode(struct encoder *encoder, AVFrame *picture, AVPacket *out, struct error *err) {
+    picture->pts = encoder->held_ms + (out == encoder->spare);
+    picture->pict_type = AV_PICTURE_TYPE_NONE; /* a decoded JPEG would force a keyframe */
+    return check(avcodec_send_frame(encoder->codec, picture), "encode", err) &&
+           check(avcodec_receive_packet(encoder->codec, out), "encode", err);
+}
+
 bool encoder_add(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
                  struct error *err) {
-    if (encoder->held->size && !release_held(encoder, ms, flush, err))
-        return false;
-    picture->pts = encoder->held_ms;
-    picture->pict_type = AV_PICTURE_TYPE_NONE; /* a decoded JPEG would force a keyframe */
-    /* With zerolatency each picture gives its packet at once. */
-    return check(avcodec_send_frame(encoder->codec, picture), "encode", err) &&
-           check(avcodec_receive_packet(encoder->codec, encoder->held), "encode", err);
+    av_packet_unref(encoder->spare);
+    return (!encoder->held->size || release_held(encoder, ms, flush, err)) &&
+           (encoder->codec || open_codec(encoder, err)) &&
+           encode(encoder, picture, encoder->held, err);
+}
+
+bool encoder_repeat(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
+                    struct error *err) {
+    if (encoder->codec)
+        return encoder_add(encoder, picture, ms, flush, err);
+    if (!encoder->spare->size)
+        return true;
+    bool ok = release_held(encoder, ms, flush, err);
+    av_packet_move_ref(encoder->held, encoder->spare);
+    return ok;
+}
+
+bool encoder_rest(struct encoder *encoder, AVFrame *picture, struct error *err) {
+    bool ok = !encoder->codec || encode(encoder, picture, encoder->spare, err);
+    avcodec_free_context(&encoder->codec);
+    return ok;
 }
 
 bool encoder_finish(struct encoder *encoder, int64_t end_ms, struct error *err) {

@@ -18,4 +18,10 @@ void encoder_free(struct encoder *encoder);
  * has grown to ENCODER_FRAGMENT_MS. */
 bool encoder_add(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
                  struct error *err);
+/* The same for the picture that is on show. At rest that may be NULL, and is repeated once only. */
+bool encoder_repeat(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
+                    struct error *err);
+/* Frees x264's memory until the next encoder_add, which then costs a keyframe. `picture` is the one
+ * on show. */
+bool encoder_rest(struct encoder *encoder, AVFrame *picture, struct error *err);
 bool encoder_finish(struct encoder *encoder, int64_t end_ms, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/memory.h"
+#include "base/parcel.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -50,25 +51,40 @@ static void on_process_exit(void *user, int status) {
         free(video);
 }
 
-struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
-                        const struct video_events *events, void *user, struct error *err) {
-    static const struct channel_events channel_events = {on_note, NULL, on_drain, on_end};
+/* These two set `process`, and return our end of its socket, or -1. */
+static int adopt_recorder(uv_loop_t *loop, struct video *video, struct span forked,
+                          struct error *err) {
+    int64_t pid = 0, fd = -1;
+    text_to_number(span_cut(&forked, ' '), 1, INT32_MAX, &pid);
+    text_to_number(forked, 0, INT32_MAX, &fd);
+    video->process = process_adopt(loop, (pid_t)pid, on_process_exit, video, err);
+    return video->process ? (int)fd : -1;
+}
+
+static int start_recorder(uv_loop_t *loop, struct video *video, struct error *err) {
     struct path program;
     AUTO_FD int ours = -1, theirs = -1;
     if (!process_find_helper("vitrine-recorder", &program, err) ||
         !process_socket_pair(&ours, &theirs, err))
-        return NULL;
-    AUTO_FREE char *width = memory_format("%d", canvas.width);
-    AUTO_FREE char *height = memory_format("%d", canvas.height);
-    AUTO_FREE char *user_id = memory_format("%u", uid);
-    const char *argv[] = {program.text, width, height, user_id, NULL};
-    int fds[] = {-1, -1, STDERR_FILENO, [VIDEO_FILE_FD] = fd, [VIDEO_CHANNEL_FD] = theirs};
-    struct video *video = memory_new(sizeof *video);
-    *video = (struct video){.events = events, .user = user};
+        return -1;
+    const char *argv[] = {program.text, VIDEO_ARGUMENT, NULL};
+    int fds[] = {-1, -1, STDERR_FILENO, [VIDEO_CHANNEL_FD] = theirs};
     struct process_spec spec = {argv, fds, COUNT(fds), false, on_process_exit, video};
     video->process = process_start(loop, &spec, err);
-    if (!video->process) {
-        free(video);
+    return video->process ? take_fd(&ours) : -1;
+}
+
+struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
+                        const struct video_events *events, void *user, struct error *err) {
+    static const struct channel_events channel_events = {on_note, NULL, on_drain, on_end};
+    struct video *video = memory_new(sizeof *video);
+    *video = (struct video){.events = events, .user = user};
+    const char *forked = getenv(VIDEO_FORKED);
+    AUTO_FD int ours = forked ? adopt_recorder(loop, video, span_of(forked), err)
+                              : start_recorder(loop, video, err);
+    struct video_order order = {canvas, uid};
+    if (ours < 0 || !parcel_send(ours, &(struct parcel){&order, sizeof order, {fd}, 1}, err)) {
+        video_free(video);
         return NULL;
     }
     video->channel = channel_new(loop, take_fd(&ours), &channel_events, video);

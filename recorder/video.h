@@ -3,14 +3,21 @@
 #include "base/bytes.h"
 #include "base/loop.h"
 
-#define VIDEO_FILE_FD 3
-#define VIDEO_CHANNEL_FD 4
+#define VIDEO_ARGUMENT "--record"
+#define VIDEO_CHANNEL_FD 3
+#define VIDEO_FORKED "VITRINE_RECORDER" /* set by the launcher: the recorder's pid and socket */
 #define VIDEO_FRAME_LIMIT ((size_t)32 << 20)
 
 struct video;
 
 struct video_size {
     int width, height;
+};
+
+/* The first thing on the recorder's socket, in a parcel with the video's file. */
+struct video_order {
+    struct video_size canvas;
+    uid_t uid;
 };
 
 /* The canvas for a viewport: even in both directions, and at most 1920 pixels on its longer side.
@@ -24,7 +31,8 @@ struct video_events {
     void (*on_finished)(void *user, bool whole); /* once, last; also if it dies unasked */
 };
 
-/* Borrows `fd`. Keeps `events` and `user`. The recorder runs as `uid` if we are root. */
+/* Takes over the recorder that the launcher forked, or else starts one.
+ * Borrows `fd`. Keeps `events` and `user`. The recorder runs as `uid` if we are root. */
 struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
                         const struct video_events *events, void *user, struct error *err);
 void video_start(struct video *video, int64_t steady_ms); /* the moment of position 0 */

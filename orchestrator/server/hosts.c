@@ -10,7 +10,9 @@
 #include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/extension_store.h"
+#include "orchestrator/server/launching.h"
 #include "orchestrator/server/profiles.h"
+#include "orchestrator/session/session.h"
 #include "recorder/bag.h"
 
 #include <sys/un.h>
@@ -113,9 +115,7 @@ static bool add_cgroup(const struct server *server, const char *id, json_t *plan
 }
 
 static bool spawn(const struct server *server, const char *id, json_t *plan, struct error *err) {
-    struct path program;
-    AUTO_FD int folder =
-        process_find_helper("vitrine-host", &program, err) ? make_folder(server, id, err) : -1;
+    AUTO_FD int folder = make_folder(server, id, err);
     if (folder < 0 || !profiles_hand_over_site(server, plan, folder, err))
         return false;
     struct sockaddr_un address = socket_address(server, id);
@@ -123,20 +123,12 @@ static bool spawn(const struct server *server, const char *id, json_t *plan, str
     if (listening < 0 || bind(listening, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(listening, SOMAXCONN) < 0)
         return error_set(err, ERR_SYSTEM, "cannot make a socket in the data folder: %m");
-    const char *argv[] = {program.text, id, NULL};
     __attribute__((cleanup(close_packages))) struct descriptors given = {
-        {-1, -1, STDERR_FILENO, folder, listening}, FIRST_PACKAGE_FD};
-    if (!add_extensions(server, id, plan, &given, err) ||
-        !add_cgroup(server, id, plan, &given, err))
-        return false;
-    struct process_spec spec = {
-        .argv = argv, .fds = given.fds, .fd_count = given.count, .detached = true};
-    struct process *host = process_start(server->loop, &spec, err);
-    /* It starts nothing until it is told to launch, so all that it starts is in the cgroup. */
-    if (host && (server->cgroup_fd < 0 || cgroup_add(server->cgroup_fd, id, process_id(host), err)))
-        return true;
-    process_kill(host);
-    return false;
+        {[SESSION_FOLDER_FD] = folder, [SESSION_SOCKET_FD] = listening}, FIRST_PACKAGE_FD};
+    return add_extensions(server, id, plan, &given, err) &&
+           add_cgroup(server, id, plan, &given, err) &&
+           launching_start(server->launching, id, json_bool_or(plan, "video", true),
+                           given.fds + SESSION_FOLDER_FD, given.count - SESSION_FOLDER_FD, err);
 }
 
 struct host_link *hosts_start(struct server *server, const json_t *launch_settings,

@@ -22,6 +22,7 @@
 
 #include "base/clock.h"
 #include "orchestrator/server/cgroups.h"
+#include "orchestrator/server/launching.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/queue.h"
 #include "orchestrator/server/webhooks.h"
@@ -141,6 +142,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     server->queue = queue_new(server);
     server->drain = timer_new(server->loop, end_sessions_when_due, server);
     webhooks_start(server);
+    server->launching = launching_new(server);
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);
     disk_start(server);

@@ -23,6 +23,7 @@ struct server {
     struct metrics *metrics;
     struct queue *queue;
     size_t queued; /* requests for a session that wait */
+    struct launching *launching;
     struct pool *pool;
     struct sessions *sessions;
     struct http *http;

@@ -15,7 +15,14 @@
 
 #define FRAME_INTERVAL_MS 100
 #define CONTROL_INTERVAL_MS 40 /* while a person waits to see what their hand did */
-#define SETTLE_MS 120          /* from a command to its picture */
+#define ACTION_MS 500          /* how long frames keep coming at that pace after an action */
+/* From asking for one frame to asking for the next, at other times. With the time that the browser
+ * takes to draw it, this has to stay under half a second. */
+#define QUIET_INTERVAL_MS 380
+#define MOVING_FRAMES 2
+#define SETTLE_MS 120 /* from a command to its picture */
+#define SCREENSHOT_MS 1000
+#define LARGEST_SCREENSHOT_PIXELS (1920.0 * 1080)
 #define JPEG_QUALITY 80
 #define STILL_DELAY_MS 300
 #define STILLS_BEFORE_THINNING 20 /* after each so many, they are four times as far apart */
@@ -25,8 +32,11 @@ struct capture {
     struct video *video; /* NULL without video, and once the recorder has gone */
     struct video_size canvas;
     char tab[CDP_ID_SIZE];
-    bool casting, watched, owes_ack, stopped, frame_is_a_still;
-    int64_t ack_number, acked_steady_ms, active_steady_ms;
+    bool casting, watched, owes_ack, stopped, frame_is_a_still, frame_is_recorded;
+    bool paused, resumed; /* the screencast is off until `ack` fires; it is just on again */
+    bool is_oversized, awaits_screenshot;
+    int prompt_frames; /* in a row that came as soon as they were asked for */
+    int64_t ack_number, asked_steady_ms, active_steady_ms;
     struct timer *ack, *settle, *still;
     int64_t behind_since_ms; /* 0 while the recorder keeps up */
     struct bytes frame;      /* the newest */
@@ -76,12 +86,31 @@ void capture_want_still(struct capture *capture, int64_t seq) {
     if (!capture->video || capture->stopped)
         return;
     capture->still_seq = seq;
+    if (capture->paused) /* the newest frame is from before the entry */
+        timer_start(capture->ack, 0);
     timer_ensure(capture->still, (int64_t)STILL_DELAY_MS << (halvings < 12 ? 2 * halvings : 24));
 }
 
-static void acknowledge(void *user) {
+static void stop_casting(struct capture *capture) {
+    if (capture->casting)
+        cdp_call(capture->session->pipe, capture->tab, "Page.stopScreencast", NULL, NULL, NULL);
+    capture->casting = capture->owes_ack = capture->paused = capture->resumed = false;
+}
+
+static void start_casting(struct capture *capture) {
+    capture->asked_steady_ms = clock_steady_ms();
+    capture->paused = false;
+    capture->casting =
+        cdp_call(capture->session->pipe, capture->tab, "Page.startScreencast",
+                 json_pack("{ss si si si si sb}", "format", "jpeg", "quality", JPEG_QUALITY,
+                           "maxWidth", capture->canvas.width, "maxHeight", capture->canvas.height,
+                           "maxFramesInFlight", 1, "sendLastFrame", true),
+                 NULL, NULL);
+}
+
+static void ask_for_frame(void *user) {
     struct capture *capture = user;
-    if (!capture->owes_ack)
+    if (capture->stopped || (!capture->owes_ack && !capture->paused))
         return;
     if (capture->video && video_is_behind(capture->video)) {
         capture->behind_since_ms =
@@ -89,10 +118,38 @@ static void acknowledge(void *user) {
         return;
     }
     close_gap(capture);
+    if (capture->paused) {
+        capture->resumed = true;
+        start_casting(capture);
+        return;
+    }
     capture->owes_ack = false;
-    capture->acked_steady_ms = clock_steady_ms();
+    capture->asked_steady_ms = clock_steady_ms();
     cdp_call(capture->session->pipe, capture->tab, "Page.screencastFrameAck",
              json_pack("{sI}", "sessionId", (json_int_t)capture->ack_number), NULL, NULL);
+}
+
+/* While its screencast is on, Chromium copies every frame that it draws, whether or not it may send
+ * it. So on a page that keeps moving, the screencast is off between two frames. On a still page it
+ * costs nothing, and stays on. */
+static void pace(struct capture *capture, bool changed) {
+    int64_t now = clock_steady_ms(), asked = capture->asked_steady_ms;
+    capture->prompt_frames = now - asked < QUIET_INTERVAL_MS ? capture->prompt_frames + 1 : 0;
+    if (capture->resumed)
+        capture->prompt_frames = changed ? MOVING_FRAMES : 0;
+    capture->resumed = false;
+    bool controlled = takeover_holder(capture->session->takeover) != NULL;
+    int interval_ms = controlled ? CONTROL_INTERVAL_MS : FRAME_INTERVAL_MS;
+    if (capture->session->state != SESSION_RUNNING) {
+        interval_ms = 0;
+    } else if (controlled || capture->watched || now - capture->active_steady_ms < ACTION_MS) {
+        capture->prompt_frames = MOVING_FRAMES - 1;
+    } else if (capture->prompt_frames >= MOVING_FRAMES) {
+        stop_casting(capture);
+        capture->paused = true;
+        interval_ms = QUIET_INTERVAL_MS;
+    }
+    timer_start(capture->ack, asked + interval_ms - now);
 }
 
 /* A frame may have waited in the browser for the last acknowledgement; it says when it was drawn.
@@ -106,17 +163,25 @@ static int64_t drawn_at_ms(const struct capture *capture, struct span params) {
     return age_ms > 0 && age_ms < 1000 && age_ms < now ? now - age_ms : now;
 }
 
-static void keep_frame(struct capture *capture, struct span jpeg, struct span metadata) {
-    double width = 0, zoom = 0;
+/* False if it is the picture that was there already. */
+static bool keep_frame(struct capture *capture, struct span jpeg, struct span metadata) {
+    double width = capture->page_width, height = 0, zoom = 0;
     struct error too_large;
     cdp_number(cdp_find(metadata, "deviceWidth"), &width);
     cdp_number(cdp_find(metadata, "pageScaleFactor"), &zoom);
-    capture->page_width = width / (zoom > 0 ? zoom : 1);
+    if (cdp_number(cdp_find(metadata, "deviceHeight"), &height))
+        capture->is_oversized = width * height > LARGEST_SCREENSHOT_PIXELS;
+    width /= zoom > 0 ? zoom : 1;
+    if (width == capture->page_width && jpeg.len == capture->frame.len &&
+        memcmp(jpeg.data, capture->frame.data, jpeg.len) == 0)
+        return false;
+    capture->page_width = width;
     capture->frame_number++;
-    capture->frame_is_a_still = false;
+    capture->frame_is_a_still = capture->frame_is_recorded = false;
     capture->frame.len = 0;
     if (bytes_add(&capture->frame, jpeg, &too_large))
         viewers_new_frame(capture->session->viewers);
+    return true;
 }
 
 struct capture_frame capture_frame(const struct capture *capture) {
@@ -128,36 +193,36 @@ struct video_size capture_size(const struct capture *capture) {
     return capture->canvas;
 }
 
+/* From a frame's event or a screenshot's result. False if it shows nothing new. */
+static bool take_frame(struct capture *capture, struct span content, int64_t ms) {
+    struct span data = cdp_find(content, "data");
+    if (data.len <= 2)
+        return false;
+    struct span jpeg = {data.data + 1, data.len - 2};
+    bool changed = keep_frame(capture, jpeg, cdp_find(content, "metadata"));
+    if (capture->video && capture->session->start_steady_ms && !capture->frame_is_recorded) {
+        capture->frame_is_recorded = true;
+        video_submit(capture->video, ms, jpeg);
+        syncing_note_change(capture->session->syncing);
+    }
+    return changed;
+}
+
 bool capture_event(struct capture *capture, const struct cdp_message *event) {
     if (!text_equals(event->method, "Page.screencastFrame"))
         return false;
-    if (!capture->casting || capture->stopped || !text_equals(event->session, capture->tab))
+    if ((!capture->casting && !capture->awaits_screenshot) || capture->stopped ||
+        !text_equals(event->session, capture->tab))
         return true;
-    struct span data = cdp_find(event->params, "data");
-    if (data.len > 2) {
-        struct span jpeg = {data.data + 1, data.len - 2};
-        keep_frame(capture, jpeg, cdp_find(event->params, "metadata"));
-        if (capture->video && capture->session->start_steady_ms) {
-            video_submit(capture->video, drawn_at_ms(capture, event->params), jpeg);
-            syncing_note_change(capture->session->syncing);
-        }
-    }
+    bool changed = take_frame(capture, event->params, drawn_at_ms(capture, event->params));
+    if (!capture->casting)
+        return true;
     double number = 0;
     cdp_number(cdp_find(event->params, "sessionId"), &number);
     capture->ack_number = number > 0 && number < INT32_MAX ? (int64_t)number : 0;
     capture->owes_ack = true;
-    bool hurry = capture->session->state != SESSION_RUNNING;
-    int interval_ms =
-        takeover_holder(capture->session->takeover) ? CONTROL_INTERVAL_MS : FRAME_INTERVAL_MS;
-    timer_start(capture->ack,
-                hurry ? 0 : capture->acked_steady_ms + interval_ms - clock_steady_ms());
+    pace(capture, changed);
     return true;
-}
-
-static void stop_casting(struct capture *capture) {
-    if (capture->casting)
-        cdp_call(capture->session->pipe, capture->tab, "Page.stopScreencast", NULL, NULL, NULL);
-    capture->casting = capture->owes_ack = false;
 }
 
 static void update_casting(struct capture *capture) {
@@ -167,12 +232,7 @@ static void update_casting(struct capture *capture) {
         stop_casting(capture);
         bytes_clear(&capture->frame);
     } else if (!capture->casting) {
-        capture->casting = cdp_call(capture->session->pipe, capture->tab, "Page.startScreencast",
-                                    json_pack("{ss si si si si sb}", "format", "jpeg", "quality",
-                                              JPEG_QUALITY, "maxWidth", capture->canvas.width,
-                                              "maxHeight", capture->canvas.height,
-                                              "maxFramesInFlight", 1, "sendLastFrame", true),
-                                    NULL, NULL);
+        start_casting(capture);
     }
 }
 
@@ -189,17 +249,51 @@ void capture_watch(struct capture *capture, bool watched) {
 
 void capture_note_activity(struct capture *capture) {
     capture->active_steady_ms = clock_steady_ms();
+    if (capture->paused)
+        ask_for_frame(capture);
 }
 
 static void settled(void *user) {
     struct capture *capture = user;
     close_gap(capture);
+    timer_stop(capture->settle);
     timer_stop(capture->still);
     save_still(capture);
     capture->stopped = true;
     if (capture->video)
         video_stop(capture->video, session_ms(capture->session));
     capture->on_stopped(capture->user);
+}
+
+static void settle_on_screencast(struct capture *capture) {
+    capture->awaits_screenshot = false;
+    ask_for_frame(capture);
+    timer_start(capture->settle, SETTLE_MS);
+}
+
+static void on_screenshot(void *user, const struct cdp_message *reply) {
+    struct capture *capture = user;
+    if (capture->stopped)
+        return;
+    if (!reply->result.data) {
+        settle_on_screencast(capture);
+        return;
+    }
+    take_frame(capture, reply->result, session_ms(capture->session));
+    timer_start(capture->settle, 0);
+}
+
+/* No wait says that the screencast has caught up, but a screenshot is drawn anew. A page that is
+ * busy or shows a dialog gives none, so the screencast comes back if it is late. */
+static void settle_on_screenshot(struct capture *capture) {
+    stop_casting(capture);
+    capture->paused = capture->awaits_screenshot = true;
+    timer_start(capture->ack, 2 * SETTLE_MS);
+    timer_start(capture->settle, SCREENSHOT_MS);
+    if (!cdp_call(capture->session->pipe, capture->tab, "Page.captureScreenshot",
+                  json_pack("{ss si}", "format", "jpeg", "quality", JPEG_QUALITY), on_screenshot,
+                  capture))
+        timer_start(capture->settle, 0);
 }
 
 void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void *user) {
@@ -210,15 +304,24 @@ void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void 
         return;
     }
     session_await(capture->session, SESSION_ENDING);
-    int64_t now = clock_steady_ms(), wait_ms = capture->active_steady_ms + SETTLE_MS - now;
-    if (capture->owes_ack && wait_ms < SETTLE_MS / 4) /* a newer frame may be waiting for it */
-        wait_ms = SETTLE_MS / 4;
-    acknowledge(capture);
-    timer_start(capture->settle, wait_ms);
+    bool may_be_behind = capture->paused || capture->owes_ack ||
+                         clock_steady_ms() - capture->active_steady_ms < SETTLE_MS;
+    if (!may_be_behind)
+        timer_start(capture->settle, 0);
+    else if (capture->is_oversized)
+        settle_on_screencast(capture);
+    else
+        settle_on_screenshot(capture);
 }
 
 static void recorder_ready(void *user) {
     session_step(((struct capture *)user)->session, SESSION_LAUNCHING);
+}
+
+/* This follows every frame that is larger than the socket's buffer, and must not set the pace. */
+static void recorder_caught_up(void *user) {
+    if (((struct capture *)user)->behind_since_ms)
+        ask_for_frame(user);
 }
 
 static void frame_skipped(void *user, int64_t ms) {
@@ -249,7 +352,7 @@ static void recorder_finished(void *user, bool whole) {
 }
 
 bool capture_launch(struct capture *capture, struct error *err) {
-    static const struct video_events events = {recorder_ready, acknowledge, frame_skipped,
+    static const struct video_events events = {recorder_ready, recorder_caught_up, frame_skipped,
                                                recorder_finished};
     const json_t *plan = capture->session->plan;
     capture->canvas =
@@ -275,7 +378,7 @@ void capture_start(struct capture *capture) {
 struct capture *capture_new(struct session *session) {
     struct capture *capture = memory_new(sizeof *capture);
     capture->session = session;
-    capture->ack = timer_new(session->loop, acknowledge, capture);
+    capture->ack = timer_new(session->loop, ask_for_frame, capture);
     capture->frame.limit = 16 * MIB;
     capture->still = timer_new(session->loop, save_still, capture);
     capture->settle = timer_new(session->loop, settled, capture);

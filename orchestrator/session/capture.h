@@ -1,5 +1,6 @@
 /* Takes the screencast of one tab at a time, paces it, and feeds the recorder. Capturing costs far
- * more than encoding, so the pace is set here, by acknowledging each frame late. */
+ * more than encoding, so the pace is set here, by acknowledging each frame late and by pausing
+ * the screencast. */
 #pragma once
 #include "orchestrator/session/session.h"
 #include "recorder/video.h"
@@ -18,8 +19,9 @@ bool capture_launch(struct capture *capture, struct error *err);
 void capture_start(struct capture *capture);
 void capture_follow(struct capture *capture, const char *tab_session);
 void capture_watch(struct capture *capture,
-                   bool watched);                    /* frames are wanted, even without video */
-void capture_note_activity(struct capture *capture); /* a change may be on its way to the screen */
+                   bool watched); /* frames are wanted, even without video */
+/* A change may be on its way to the screen, so the pace goes up. */
+void capture_note_activity(struct capture *capture);
 bool capture_event(struct capture *capture, const struct cdp_message *event);
 
 /* Waits for the picture of the last command, then calls `on_stopped`, perhaps before returning. The

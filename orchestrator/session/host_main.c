@@ -23,6 +23,8 @@ int main(int argc, char **argv) {
         fputs("vitrine-host is started by `vitrine serve`.\n", stderr);
         return 2;
     }
+    if (read(STDIN_FILENO, &(char){0}, 1) != 0) /* it ends once this process is in its cgroup */
+        return 1;
     uv_loop_t *loop = uv_default_loop();
     struct session *session = session_new(loop);
     uv_signal_t terminate = {.data = session};

@@ -56,6 +56,26 @@ Test(video, a_damaged_file_does_no_harm) {
     }
 }
 
+Test(video, an_encoder_at_rest_repeats_its_picture_and_wakes_for_the_next) {
+    struct error err;
+    av_log_set_level(AV_LOG_QUIET);
+    AUTO_FD int fd = memfd_create("video", 0);
+    struct canvas *canvas = canvas_new(64, 48, &err);
+    struct encoder *encoder = encoder_new(fd, 64, 48, &err);
+    AVFrame *picture = canvas_picture(canvas);
+    int64_t length = 0;
+    cr_assert(encoder_add(encoder, picture, 0, false, &err) &&
+              encoder_rest(encoder, picture, &err) &&
+              encoder_repeat(encoder, NULL, 3000, true, &err) && mp4_repair(fd, 0, &length, &err));
+    cr_assert_eq(length, 3000);
+    cr_assert(encoder_add(encoder, picture, 3002, false, &err) &&
+              encoder_rest(encoder, picture, &err) && encoder_finish(encoder, 7000, &err) &&
+              mp4_repair(fd, 0, &length, &err));
+    cr_assert_eq(length, 7000);
+    encoder_free(encoder);
+    canvas_free(canvas);
+}
+
 Test(video, the_canvas_is_even_and_bounded) {
     struct video_size odd = video_canvas(801, 603), large = video_canvas(3840, 2160);
     cr_assert(odd.width == 802 && odd.height == 604 && large.width == 1920 && large.height == 1080);

@@ -29,13 +29,18 @@ export function centrePixels(file) {
   );
 }
 
+/** When each picture starts, in milliseconds. */
+export async function frameTimes(file) {
+  const args = ['-v', 'error', '-show_entries', 'packet=pts_time', '-of', 'csv=p=0', file];
+  const times = (await mustRun('ffprobe', args)).trim().split(/\s+/);
+  return times.map((time) => parseFloat(time) * 1000);
+}
+
 /** Each change of colour at the centre. */
 export async function colourChanges(file) {
   const pixels = await centrePixels(file);
-  const args = ['-v', 'error', '-show_entries', 'packet=pts_time', '-of', 'csv=p=0', file];
-  const times = (await mustRun('ffprobe', args)).trim().split(/\s+/);
-  return times
-    .map((time, i) => ({ ms: parseFloat(time) * 1000, colour: nameOf(pixels.subarray(i * 3)) }))
+  return (await frameTimes(file))
+    .map((ms, i) => ({ ms, colour: nameOf(pixels.subarray(i * 3)) }))
     .filter((frame, i, frames) => frame.colour !== frames[i - 1]?.colour);
 }
 

@@ -1,0 +1,166 @@
+// The video's pace, the recorder's rest, and the launcher that forks recorders.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { after, test } from 'node:test';
+import { bareTab, openBare, openPage } from '../support/clients.mjs';
+import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
+import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
+import { startSite } from '../support/site.mjs';
+import {
+  colourAt,
+  colourChanges,
+  coloursOf,
+  frameTimes,
+  nameOf,
+  probe,
+} from '../support/video.mjs';
+
+const site = await startSite({
+  '/video': (request) =>
+    `<video muted src="data:video/mp4;base64,${fs.readFileSync(request.query.get('file'), 'base64')}"></video>`,
+});
+const server = await Server.start({ args: ['--pool', '0'] });
+after(() => server.stop());
+await server.identity('shell');
+await server.identity('full', { browser: { engine: 'full' } });
+
+const paint = (client, colour) => client.evaluate(`document.body.style.background = "${colour}"`);
+const MOTION = `const mover = document.body.appendChild(document.createElement('div'));
+  mover.style = 'position: fixed; width: 80px; height: 80px; background: black';
+  (function move(ms) {
+    mover.style.left = (ms / 7) % 1000 + 'px';
+    requestAnimationFrame(move);
+  })(0);`;
+
+/** The page shows each colour for half a second by itself, long after the last command. */
+const flash = (colours) => `(async () => {
+  const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  await wait(1200);
+  for (const colour of ${JSON.stringify(colours)}) {
+    document.body.style.background = colour;
+    await new Promise(requestAnimationFrame);
+    await wait(500);
+  }
+})()`;
+
+for (const [identity, kind, script] of [
+  ['shell', 'moves all the time', MOTION],
+  ['full', 'moves all the time', MOTION],
+  ['shell', 'is otherwise still', ''],
+]) {
+  test(`${identity}: no change of half a second is missing from a page that ${kind}`, async (t) => {
+    const colours = Array.from({ length: 9 }, (_, i) => ['red', 'lime', 'blue'][i % 3]);
+    const { id, client } = await openBare(t, server, { identity });
+    await client.evaluate(script + flash(colours));
+    await server.release(id);
+    const file = await server.video(id);
+    assert.deepEqual(await coloursOf(file), colours);
+    const [first, ...later] = (await colourChanges(file)).slice(-colours.length);
+    const quiet = (await frameTimes(file)).filter((ms) => ms > first.ms && ms < later.at(-1).ms);
+    const perSecond = (1000 * quiet.length) / (later.at(-1).ms - first.ms);
+    assert.ok(perSecond < 7, `${perSecond} pictures a second, with their repeats`);
+  });
+}
+
+test('the last change is in the video, however soon the release follows', async (t) => {
+  for (const script of ['', MOTION]) {
+    const { id, client } = await openBare(t, server);
+    await client.evaluate(`${script} new Promise((resolve) => setTimeout(resolve, 1000))`);
+    await paint(client, 'red');
+    await server.release(id);
+    assert.equal((await colourChanges(await server.video(id))).at(-1).colour, 'red');
+  }
+});
+
+test('a recorder rests while the page is still, and players seek across the rest', async (t) => {
+  const { id, client } = await openBare(t, server);
+  const { recorder } = sessionProcesses(id);
+  const megabytes = () => parseInt(statusOf(recorder.pid, 'RssAnon')) / 1024;
+  await paint(client, 'red');
+  if (!SANITIZED) {
+    await until(() => megabytes() > 15, 'the encoder to be opened');
+    await until(() => megabytes() < 10, 'its memory to be given back');
+  }
+  await sleep(1000);
+  await paint(client, 'blue');
+  await sleep(600);
+  const { usage } = await server.release(id);
+  const file = await server.video(id);
+  assert.ok(Math.abs((await probe(file)).ms - usage.durationMs) < 50);
+  const [red, blue] = (await colourChanges(file)).slice(-2);
+  const moments = [blue.ms + 200, blue.ms - 200, red.ms + 200];
+  const { page } = await openPage(t, server, { identity: 'shell' });
+  await page.goto(site.url('a.test', `/video?file=${file}`));
+  const seen = [];
+  for (const ms of moments) {
+    const pixel = await page.$eval(
+      'video',
+      async (video, seconds) => {
+        video.currentTime = seconds;
+        await new Promise((resolve) => (video.onseeked = resolve));
+        const pen = new OffscreenCanvas(1, 1).getContext('2d');
+        pen.drawImage(video, 0, 0, 1, 1);
+        return [...pen.getImageData(0, 0, 1, 1).data];
+      },
+      ms / 1000,
+    );
+    seen.push([nameOf(pixel), await colourAt(file, ms)]);
+  }
+  assert.deepEqual(
+    seen,
+    ['blue', 'red', 'red'].map((colour) => [colour, colour]),
+  );
+});
+
+const launcherOf = (on) =>
+  descendants(on.process.pid).find(
+    ({ parent, command }) => parent === on.process.pid && command.endsWith('recorder --launcher'),
+  );
+
+function openFiles(pid) {
+  const folder = `/proc/${pid}/fd`;
+  return fs.readdirSync(folder).map((fd) => fs.readlinkSync(`${folder}/${fd}`));
+}
+
+test('a forked recorder is confined, and holds nothing but its own session', async (t) => {
+  await openBare(t, server);
+  const { id } = await openBare(t, server);
+  const { host, recorder } = sessionProcesses(id);
+  assert.deepEqual([host.parent, recorder.parent], [launcherOf(server).pid, host.pid]);
+  assert.equal(statusOf(recorder.pid, 'Seccomp'), '2');
+  assert.doesNotMatch(statusOf(recorder.pid, 'Uid'), /\b0\b/);
+  if (process.getuid()) return; // only root can look into it
+  const standard = openFiles(host.parent).slice(0, 3);
+  const held = openFiles(recorder.pid).filter((name) => !standard.includes(name));
+  assert.deepEqual(
+    held.filter((name) => name.startsWith('/')),
+    [`${server.data}/live/${id}/data/video.mp4`],
+  );
+  assert.equal(held.filter((name) => name.startsWith('socket:')).length, 1);
+});
+
+test('no session is lost when the launcher dies or stalls, and it leaves when unused', async (t) => {
+  const own = await Server.start({ args: ['--pool', '0'] });
+  t.after(() => own.stop());
+  const sessions = [await own.create()];
+  assert.equal(launcherOf(own), undefined, 'one session needs none');
+  sessions.push(await own.create());
+  const dying = launcherOf(own).pid;
+  process.kill(dying, 'SIGSTOP');
+  const asked = own.create();
+  await until(() => fs.readdirSync(`${own.data}/live`).length === 6, 'a third folder and socket');
+  process.kill(dying, 'SIGKILL');
+  sessions.push(await asked, await own.create());
+  const stalling = launcherOf(own).pid;
+  process.kill(stalling, 'SIGSTOP');
+  sessions.push(await own.create());
+  await until(() => !isAlive(stalling), 'the stalled launcher to be killed');
+  sessions.push(await own.create());
+  const last = launcherOf(own).pid;
+  for (const { id, connectUrl } of sessions) {
+    await paint(await bareTab(connectUrl), 'red');
+    assert.equal((await own.release(id)).status, 'COMPLETED');
+    assert.deepEqual(await coloursOf(await own.video(id)), ['red']);
+  }
+  await until(() => !isAlive(last), 'the launcher to leave');
+});
