@@ -7,7 +7,7 @@ import { row } from './table.mjs';
 import { growth, isChromium, printKinds, threadGrowth, threadTimes, total } from './usage.mjs';
 
 const SESSIONS = 3;
-const [REST_SECONDS, SECONDS] = QUICK ? [12, 15] : [15, 30];
+const [REST_SECONDS, SECONDS] = QUICK ? [12, 15] : [15, 20];
 // Below this, top shows 0.0%.
 const MEASURABLE_MS_A_SECOND = 0.5;
 

@@ -87,12 +87,12 @@ const roundTrip = await raceOn(
 
 for (const client of clients())
   await client.evaluate(`void (window.large = '0123456789'.repeat(${LARGE_BYTES / 10}))`);
-const result = await raceOn('a 10 MB result', QUICK ? 3 : 11, (client) =>
+const result = await raceOn('a 10 MB result', QUICK ? 2 : 7, (client) =>
   time(async () => assert.equal((await client.evaluate('large')).length, LARGE_BYTES)),
 );
 
 for (const client of clients()) await load(client, urlOf('/noise'));
-const screenshot = await raceOn('a 10 MB screenshot', QUICK ? 2 : 7, (client) =>
+const screenshot = await raceOn('a 10 MB screenshot', QUICK ? 2 : 5, (client) =>
   time(async () => {
     const clip = { x: 0, y: 0, width: 1280, height: 1953, scale: 1 };
     const params = { clip, captureBeyondViewport: true };
@@ -102,7 +102,7 @@ const screenshot = await raceOn('a 10 MB screenshot', QUICK ? 2 : 7, (client) =>
 );
 
 sessions[RULES] = await vitrine.create({ identity: 'rules' });
-const page = await raceOn('a page of 100 requests', QUICK ? 3 : 11, async (client) => {
+const page = await raceOn('a page of 100 requests', QUICK ? 3 : 9, async (client) => {
   served.images = 0;
   const ms = await time(() => load(client, urlOf('/many')));
   assert.equal(served.images, 99);

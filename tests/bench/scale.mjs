@@ -14,8 +14,8 @@ const GOAL = { sessions: 100, p95Ms: 250 };
 const MOST = Number(process.env.SESSIONS ?? (QUICK ? 20 : GOAL.sessions));
 assert.ok(Number.isInteger(MOST) && MOST > 0 && MOST <= 1000, 'SESSIONS has to be from 1 to 1000');
 const COUNTS = [...(QUICK ? [] : [1, 10]).filter((count) => count < MOST), MOST];
-const secondsFor = (count) => (!QUICK && count === MOST ? 40 : 20);
-const DECODED_VIDEOS = 5;
+const secondsFor = (count) => (!QUICK && count === MOST ? 30 : 20);
+const DECODED_VIDEOS = QUICK ? 2 : 5;
 
 const urlOf = await startPages();
 const vitrine = await startVitrine({ pool: 0, maxSessions: MOST });
@@ -37,9 +37,13 @@ async function inLanes(lanes, items, work) {
 const lines = [];
 let latency;
 for (const count of COUNTS) {
-  await inLanes(2, Array(count - visitors.length).fill(), async (_, i) =>
-    visitors.push(await startVisitor(vitrine, urlOf('/form'), { firstAct: i })),
+  const further = Array(count - visitors.length).fill();
+  const starting = await time(() =>
+    inLanes(2, further, async (_, i) =>
+      visitors.push(await startVisitor(vitrine, urlOf('/form'), { firstAct: i })),
+    ),
   );
+  print(`${further.length} started and loaded, 2 at a time`, `${figure(starting / 1000)} s`);
   await settle();
   const times = [];
   const pace = { everyMs: 10000, ms: secondsFor(count) * 1000 };

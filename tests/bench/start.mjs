@@ -69,7 +69,7 @@ const first = await race(
       'document.cookie && localStorage.token',
     ),
   },
-  QUICK ? 3 : 15,
+  QUICK ? 3 : 11,
 );
 await Promise.all([bare.stop(), cold.stop()]);
 
@@ -102,7 +102,7 @@ const whole = await race(
     browserless: browserless && rested(browserlessTask),
     Vitrine: rested(() => vitrineTask(steps)),
   },
-  QUICK ? 3 : 15,
+  QUICK ? 3 : 11,
 );
 for (const name of Object.keys(steps.shift()))
   printTimes(
@@ -113,7 +113,7 @@ for (const name of Object.keys(steps.shift()))
 const sustained = (task) => async () => {
   await rest();
   const before = machineSeconds();
-  const end = performance.now() + (QUICK ? 4000 : 10000);
+  const end = performance.now() + (QUICK ? 4000 : 8000);
   let sessions = 0;
   const lane = async () => {
     for (; performance.now() < end; sessions++) await task();

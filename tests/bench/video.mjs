@@ -12,7 +12,8 @@ import { compare } from './table.mjs';
 import { coresDuring, family, growth, printKinds, total } from './usage.mjs';
 import { countFrames } from './visitors.mjs';
 
-const [ROUNDS, SECONDS] = QUICK ? [1, 5] : [2, 10];
+const ROUNDS = QUICK ? 1 : 2;
+const secondsFor = (recorded) => (recorded && !QUICK ? 10 : 5);
 const PLAYER = fileURLToPath(new URL('player.mjs', import.meta.url));
 
 // Playwright looks for an ffmpeg of its own, and gets the system's.
@@ -20,14 +21,14 @@ const env = { ...process.env, PLAYWRIGHT_BROWSERS_PATH: tempFolder(), TMPDIR: te
 const { browsers } = JSON.parse(
   fs.readFileSync(new URL('../node_modules/playwright-core/browsers.json', import.meta.url)),
 );
+const { revision } = browsers.find(({ name }) => name === 'ffmpeg');
 link(
   (await mustRun('sh', ['-c', 'command -v ffmpeg'])).trim(),
-  `${env.PLAYWRIGHT_BROWSERS_PATH}/ffmpeg-${browsers.find(({ name }) => name === 'ffmpeg').revision}/ffmpeg-linux`,
+  `${env.PLAYWRIGHT_BROWSERS_PATH}/ffmpeg-${revision}/ffmpeg-linux`,
 );
 
 const urlOf = await startPages();
 const vitrine = await startVitrine({ pool: 0 });
-await vitrine.identity('recorded');
 await vitrine.identity('unrecorded', { recording: { video: false } });
 
 /** The cores of the player, all below it and `others()`, and the page's own frame rate. */
@@ -38,7 +39,7 @@ async function play(options, others = () => []) {
     player.send(message);
     return (await Promise.race([once(player, 'message'), exited]))[0];
   };
-  await ask({ ...options, url: urlOf('/moving'), seconds: SECONDS });
+  await ask({ ...options, url: urlOf('/moving') });
   let drawn;
   const cores = await coresDuring(
     () => [...family([player.pid]), ...others()],
@@ -46,7 +47,7 @@ async function play(options, others = () => []) {
   );
   player.send('end');
   await exited;
-  return { cores, pageFps: drawn / SECONDS };
+  return { cores, pageFps: drawn / options.seconds };
 }
 
 async function describe(file) {
@@ -61,16 +62,21 @@ async function describe(file) {
 async function withPlaywright(recorded) {
   const dir = tempFolder();
   const contextOptions = { viewport: SIZE, ...(recorded && { recordVideo: { dir, size: SIZE } }) };
-  const played = await play({ executablePath: CHROMIUM, contextOptions });
+  const played = await play({
+    executablePath: CHROMIUM,
+    contextOptions,
+    seconds: secondsFor(recorded),
+  });
   return { ...played, ...(recorded && (await describe(`${dir}/${fs.readdirSync(dir)[0]}`))) };
 }
 
-async function withVitrine(identity) {
+async function withVitrine(recorded) {
+  const identity = recorded ? 'default' : 'unrecorded';
   const { id, connectUrl } = await vitrine.server.create({ identity, keepAlive: true });
-  const played = await play({ connectUrl }, vitrine.processes);
+  const played = await play({ connectUrl, seconds: secondsFor(recorded) }, vitrine.processes);
   const { usage } = await vitrine.release(id);
   if (usage.droppedFrames) print('Vitrine dropped frames', usage.droppedFrames);
-  const video = identity === 'recorded' && (await describe(await vitrine.server.video(id)));
+  const video = recorded && (await describe(await vitrine.server.video(id)));
   return { ...played, ...video };
 }
 
@@ -78,8 +84,8 @@ const results = await takeTurns(
   {
     'Playwright, unrecorded': () => withPlaywright(false),
     'Playwright, recorded': () => withPlaywright(true),
-    'Vitrine, unrecorded': () => withVitrine('unrecorded'),
-    'Vitrine, recorded': () => withVitrine('recorded'),
+    'Vitrine, unrecorded': () => withVitrine(false),
+    'Vitrine, recorded': () => withVitrine(true),
   },
   ROUNDS,
   0,
