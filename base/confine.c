@@ -32,7 +32,7 @@ static const char network_calls[] =
     "recvfrom sendmsg recvmsg sendmmsg select pipe2 eventfd2 epoll_create1 dup wait4 waitid "
     "rt_sigaction set_robust_list rseq mlock munlock uname time getrusage getuid geteuid getgid "
     "getegid access faccessat faccessat2 readlink readlinkat fstatfs fallocate sendfile "
-    "copy_file_range getpgid clock_getres timer_create timer_settime timer_delete";
+    "copy_file_range sync_file_range getpgid clock_getres timer_create timer_settime timer_delete";
 
 /* LeakSanitizer stops the threads from a child that traces them, and its reports read the programs'
  * files. It makes the process dumpable by itself. The unit tests get what a release gets. */

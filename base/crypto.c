@@ -3,21 +3,21 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-void crypto_digest_add(crypto_hash_sha256_state *state, struct span data) {
-    crypto_hash_sha256_update(state, (const unsigned char *)data.data, data.len);
+void crypto_digest_add(struct sha256_ctx *state, struct span data) {
+    sha256_update(state, data.len, (const uint8_t *)(data.len ? data.data : ""));
 }
 
-struct digest crypto_digest_finish(crypto_hash_sha256_state *state) {
-    unsigned char raw[crypto_hash_sha256_BYTES];
+struct digest crypto_digest_finish(struct sha256_ctx *state) {
+    unsigned char raw[SHA256_DIGEST_SIZE];
     struct digest out;
-    crypto_hash_sha256_final(state, raw);
+    sha256_digest(state, sizeof raw, raw);
     sodium_bin2hex(out.hex, sizeof out.hex, raw, sizeof raw);
     return out;
 }
 
 struct digest crypto_digest(struct span data) {
-    crypto_hash_sha256_state state;
-    crypto_hash_sha256_init(&state);
+    struct sha256_ctx state;
+    sha256_init(&state);
     crypto_digest_add(&state, data);
     return crypto_digest_finish(&state);
 }
@@ -29,8 +29,8 @@ static bool digest_piece(void *state, struct span piece, struct error *err) {
 }
 
 bool crypto_digest_file(int fd, struct digest *out, struct error *err) {
-    crypto_hash_sha256_state state;
-    crypto_hash_sha256_init(&state);
+    struct sha256_ctx state;
+    sha256_init(&state);
     if (!file_pour(fd, digest_piece, &state, err))
         return false;
     *out = crypto_digest_finish(&state);

@@ -1,7 +1,9 @@
-/* Hashes, random names and base64, on libsodium. Call sodium_init first. */
+/* Random names and base64 on libsodium, so call sodium_init first. Hashes are nettle's, which uses
+ * the processor's SHA instructions. */
 #pragma once
 #include "base/bytes.h"
 
+#include <nettle/sha2.h>
 #include <sodium.h>
 
 struct digest {
@@ -9,8 +11,8 @@ struct digest {
 };
 
 struct digest crypto_digest(struct span data);
-struct digest crypto_digest_finish(crypto_hash_sha256_state *state);
-void crypto_digest_add(crypto_hash_sha256_state *state, struct span data);
+struct digest crypto_digest_finish(struct sha256_ctx *state);
+void crypto_digest_add(struct sha256_ctx *state, struct span data);
 bool crypto_digest_file(int fd, struct digest *out, struct error *err); /* from its offset on */
 
 void crypto_random_hex(char *out, size_t digits); /* writes `digits` digits and a NUL */

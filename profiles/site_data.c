@@ -28,7 +28,7 @@ static bool holds_data(const struct file_entry *entry) {
 }
 
 struct survey {
-    crypto_hash_sha256_state state; /* of names, sizes and times */
+    struct sha256_ctx state; /* of names, sizes and times */
     int64_t bytes, files;
     bool any_data;
 };
@@ -52,7 +52,7 @@ static bool survey_file(void *user, const struct file_entry *entry, struct error
 
 static bool take_survey(int profile_fd, struct digest *digest, bool *any_data, struct error *err) {
     struct survey survey = {0};
-    crypto_hash_sha256_init(&survey.state);
+    sha256_init(&survey.state);
     if (!file_walk(profile_fd, FILE_MAX_DEPTH, survey_file, &survey, err))
         return false;
     *digest = crypto_digest_finish(&survey.state);

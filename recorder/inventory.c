@@ -19,7 +19,7 @@ struct inventory {
 };
 
 struct reading {
-    crypto_hash_sha256_state hash;
+    struct sha256_ctx hash;
     bool keep_text, is_log, ended;
     struct bytes text;
     struct action_chain chain;
@@ -39,7 +39,7 @@ static void reading_init(struct reading *reading, const char *path) {
         .is_log = slash && text_equals(slash + 1, BAG_ACTIONS),
         .text.limit = BAG_TEXT_LIMIT,
     };
-    crypto_hash_sha256_init(&reading->hash);
+    sha256_init(&reading->hash);
     action_chain_init(&reading->chain);
     reading->chain.on_line = note_line;
     reading->chain.user = reading;

@@ -6,6 +6,8 @@
 #include "identity/file_rules.h"
 #include "recorder/bag.h"
 
+#define WRITE_OUT_BYTES ((int64_t)16 << 20)
+
 void files_name(struct kept_file *file, const char *kind, struct span name) {
     *file = (struct kept_file){.kind = kind, .id = {kind[0]}};
     crypto_random_hex(file->id + 1, 11);
@@ -24,8 +26,8 @@ void files_name(struct kept_file *file, const char *kind, struct span name) {
 static bool copy(struct kept_file *file, const json_t *policy, int from, int to, int64_t size,
                  struct error *err) {
     AUTO_FREE char *section = memory_format("%ss", file->kind);
-    crypto_hash_sha256_state hash;
-    crypto_hash_sha256_init(&hash);
+    struct sha256_ctx hash;
+    sha256_init(&hash);
     char piece[64 * KIB];
     int64_t done = 0;
     for (ssize_t n = 1; n > 0 && done < size; done += n) {
@@ -37,6 +39,9 @@ static bool copy(struct kept_file *file, const json_t *policy, int from, int to,
         if (!file_rules_admit_size(policy, section, done + n, err) ||
             !file_write_all(to, (struct span){piece, (size_t)n}, err))
             return false;
+        if ((done + n) / WRITE_OUT_BYTES >
+            done / WRITE_OUT_BYTES) /* so that fsync finds little left */
+            sync_file_range(to, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     file->size = done;
     file->digest = crypto_digest_finish(&hash);
