@@ -10,6 +10,7 @@
 #include <sys/queue.h>
 
 #define BUFFER_SIZE (64 * KIB)
+#define AT_ONCE_SIZE (4 * KIB)
 #define PING_MS 20000  /* keeps middleboxes from cutting a silent socket; no pong is required */
 #define PAUSE_MS 60000 /* a paused socket cannot notice that its peer has gone */
 #define CLOSE_MS 5000
@@ -305,9 +306,15 @@ void websocket_send(struct websocket *socket, struct span piece, bool last) {
     queued->len = piece.len;
     queued->last = last;
     memcpy(queued->space + LWS_PRE, piece.data, piece.len);
+    /* Waiting for the library's leave to write would take a turn of the loop and two calls. */
+    bool at_once = piece.len < AT_ONCE_SIZE && STAILQ_EMPTY(&socket->queue) &&
+                   socket->established && !socket->held && !lws_partial_buffered(socket->wsi);
     STAILQ_INSERT_TAIL(&socket->queue, queued, link);
     socket->queued += piece.len;
-    want_to_write(socket);
+    if (!at_once)
+        want_to_write(socket);
+    else if (write_piece(socket) < 0)
+        timer_start(socket->deadline, 0);
 }
 
 size_t websocket_queued(const struct websocket *socket) {
