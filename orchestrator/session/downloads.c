@@ -10,10 +10,13 @@
 
 #include <sys/queue.h>
 
+#define FOLLOW_FROM_BYTES ((int64_t)8 << 20)
+
 enum stage {
     IN_FLIGHT,
     COPYING,
-    REFUSED /* and logged, but the browser has not let go of it yet */
+    REFUSED, /* and logged, but the browser has not let go of it yet */
+    FORGOTTEN
 };
 
 struct download {
@@ -23,6 +26,7 @@ struct download {
     json_t *url;
     struct kept_file file;
     enum stage stage;
+    bool following; /* a job is copying what has come so far, and will call back */
 };
 
 struct downloads {
@@ -46,12 +50,19 @@ static int folder_of(const struct download *download) {
     return sandbox_handle(download->downloads->session->sandbox, HANDLE_DOWNLOADS);
 }
 
+static void release(struct download *download) {
+    file_copy_clear(&download->file.copy);
+    json_decref(download->url);
+    free(download);
+}
+
 static void forget(struct download *download, bool keep_file) {
     if (!keep_file)
         unlinkat(folder_of(download), download->guid, 0);
     LIST_REMOVE(download, link);
-    json_decref(download->url);
-    free(download);
+    download->stage = FORGOTTEN;
+    if (!download->following)
+        release(download);
 }
 
 /* `failure` is NULL for a file that was accepted. */
@@ -100,6 +111,25 @@ static void copied(void *user, const struct error *failure) {
     session_step(session, SESSION_ENDING);
 }
 
+static bool follow(void *user, struct error *err) {
+    struct download *download = user;
+    AUTO_FREE char *name = memory_format("%s.crdownload", download->guid);
+    AUTO_FD int fd = file_open(folder_of(download), name, O_RDONLY, err);
+    return fd >= 0 &&
+           files_begin_keeping(&download->file, download->downloads->session->policy, fd, err);
+}
+
+/* What failed here fails again in copy_out, if it matters. */
+static void followed(void *user, const struct error *failure) {
+    (void)failure;
+    struct download *download = user;
+    download->following = false;
+    if (download->stage == FORGOTTEN)
+        release(download);
+    else if (download->stage == COPYING)
+        job_run(download->downloads->session->loop, copy_out, copied, download);
+}
+
 static void began(struct downloads *downloads, const json_t *params) {
     struct session *session = downloads->session;
     struct download *download = memory_new(sizeof *download);
@@ -135,9 +165,14 @@ static void progressed(struct downloads *downloads, const json_t *params) {
     if (text_equals(state, "inProgress")) {
         if (download->stage == IN_FLIGHT)
             clients_tell_download(downloads->session->clients, "Browser.downloadProgress", params);
+        if (download->stage == IN_FLIGHT && size >= FOLLOW_FROM_BYTES && !download->following) {
+            download->following = true;
+            job_run(downloads->session->loop, follow, followed, download);
+        }
     } else if (download->stage == IN_FLIGHT && text_equals(state, "completed")) {
         download->stage = COPYING;
-        job_run(downloads->session->loop, copy_out, copied, download);
+        if (!download->following)
+            job_run(downloads->session->loop, copy_out, copied, download);
     } else {
         if (download->stage == IN_FLIGHT)
             conclude(download,

@@ -6,10 +6,8 @@
 #include "identity/file_rules.h"
 #include "recorder/bag.h"
 
-#define WRITE_OUT_BYTES ((int64_t)16 << 20)
-
 void files_name(struct kept_file *file, const char *kind, struct span name) {
-    *file = (struct kept_file){.kind = kind, .id = {kind[0]}};
+    *file = (struct kept_file){.kind = kind, .id = {kind[0]}, .copy = FILE_COPY_NONE};
     crypto_random_hex(file->id + 1, 11);
     json_auto_t *clean = json_clean_span(name, 255);
     TEXT_SET(file->name, json_string_value(clean));
@@ -23,42 +21,46 @@ void files_name(struct kept_file *file, const char *kind, struct span name) {
              plain ? extension : "bin");
 }
 
-static bool copy(struct kept_file *file, const json_t *policy, int from, int to, int64_t size,
-                 struct error *err) {
+/* One byte past the policy's limit is enough to refuse it. */
+static bool copy_more(struct kept_file *file, const json_t *policy, int folder, int fd,
+                      int64_t size, struct error *err) {
     AUTO_FREE char *section = memory_format("%ss", file->kind);
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    char piece[64 * KIB];
-    int64_t done = 0;
-    for (ssize_t n = 1; n > 0 && done < size; done += n) {
-        n = read(from, piece,
-                 size - done < (int64_t)sizeof piece ? (size_t)(size - done) : sizeof piece);
-        if (n < 0)
-            return error_set(err, ERR_SYSTEM, "cannot read it: %m");
-        crypto_digest_add(&hash, (struct span){piece, (size_t)n});
-        if (!file_rules_admit_size(policy, section, done + n, err) ||
-            !file_write_all(to, (struct span){piece, (size_t)n}, err))
-            return false;
-        if ((done + n) / WRITE_OUT_BYTES >
-            done / WRITE_OUT_BYTES) /* so that fsync finds little left */
-            sync_file_range(to, 0, 0, SYNC_FILE_RANGE_WRITE);
-    }
-    file->size = done;
-    file->digest = crypto_digest_finish(&hash);
-    return file_rules_admit_content(policy, section, file->name, to, err);
+    int64_t limit = file_rules_max_bytes(policy, section);
+    return folder >= 0 &&
+           file_copy_extend(&file->copy, folder, fd, size <= limit ? size : limit + 1, err) &&
+           file_rules_admit_size(policy, section, file->copy.size, err);
+}
+
+bool files_begin_keeping(struct kept_file *file, const json_t *policy, int fd, struct error *err) {
+    AUTO_FD int folder = file_make_folder(SESSION_FOLDER_FD, BAG_FILES, err);
+    lseek(fd, file->copy.size, SEEK_SET);
+    return copy_more(file, policy, folder, fd, INT64_MAX, err);
+}
+
+static bool finish_keeping(struct kept_file *file, const json_t *policy, int folder,
+                           struct error *err) {
+    AUTO_FREE char *section = memory_format("%ss", file->kind);
+    int fd = file->copy.fd;
+    file->size = file->copy.size;
+    file->digest = crypto_digest_finish(&file->copy.hash);
+    if (!file_rules_admit_content(policy, section, file->name, fd, err) ||
+        !file_link(fd, folder, file->path + sizeof BAG_FILES, err))
+        return false;
+    /* On disk before the log names it. */
+    if (fsync(fd) < 0 || fsync(folder) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot write it: %m");
+    return file_sync(SESSION_FOLDER_FD, BAG_DATA, O_DIRECTORY, err);
 }
 
 bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,
                 struct error *err) {
     AUTO_FD int folder = file_make_folder(SESSION_FOLDER_FD, BAG_FILES, err);
-    AUTO_FD int out =
-        folder < 0 ? -1 : file_open(SESSION_FOLDER_FD, file->path, O_RDWR | O_CREAT | O_EXCL, err);
-    if (out < 0 || !copy(file, policy, fd, out, size, err))
-        return false;
-    /* On disk before the log names it. */
-    if (fsync(out) < 0 || fsync(folder) < 0)
-        return error_set(err, ERR_SYSTEM, "cannot write it: %m");
-    return file_sync(SESSION_FOLDER_FD, BAG_DATA, O_DIRECTORY, err);
+    if (file->copy.size)
+        file_copy_resume(&file->copy, fd);
+    bool ok =
+        copy_more(file, policy, folder, fd, size, err) && finish_keeping(file, policy, folder, err);
+    file_copy_clear(&file->copy);
+    return ok;
 }
 
 json_t *files_record(struct session *session, const struct kept_file *file,

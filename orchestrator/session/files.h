@@ -1,5 +1,6 @@
 /* Files that enter or leave the browser, as evidence: named by Vitrine, hashed and logged. */
 #pragma once
+#include "orchestrator/session/file_copy.h"
 #include "orchestrator/session/session.h"
 
 struct kept_file {
@@ -9,9 +10,13 @@ struct kept_file {
     char path[48];  /* in the bag; plain ASCII */
     int64_t size;
     struct digest digest; /* "" until it is kept */
+    struct file_copy copy;
 };
 
 void files_name(struct kept_file *file, const char *kind, struct span name);
+/* Copies what a growing file has so far, to leave less for files_keep. If that never comes, clear
+ * the copy. Blocks. */
+bool files_begin_keeping(struct kept_file *file, const json_t *policy, int fd, struct error *err);
 /* Copies the rest of `fd`, or `size` bytes of it, into the session's folder, and checks that copy
  * against the policy: the browser could still change the original. Blocks. */
 bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,

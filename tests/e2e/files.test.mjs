@@ -1,6 +1,6 @@
 // Downloads and uploads.
 import assert from 'node:assert/strict';
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
@@ -10,7 +10,9 @@ import { Server, mustRun, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const PDF = '%PDF-1.4\n1 0 obj<<>>endobj\n%%EOF\n';
+const LARGE = randomBytes(12 << 20);
 let endlessClosed = false;
+let unfinished;
 const site = await startSite({
   '/': '<input type="file">',
   '/file': ({ query }, response) =>
@@ -21,6 +23,10 @@ const site = await startSite({
       )
       .setHeader('content-type', 'application/octet-stream')
       .end(query.get('body')),
+  '/unfinished': (_, response) => {
+    unfinished = response.setHeader('content-disposition', 'attachment; filename=large.bin');
+    response.write(LARGE);
+  },
   '/endless': (_, response) => {
     response.setHeader('content-disposition', 'attachment; filename=big.csv');
     const timer = setInterval(() => response.write('a,b\n'.repeat(5000)), 10);
@@ -196,4 +202,29 @@ test('uploads are under the policy', async (t) => {
   assert.equal((await server.log(closed.id, 'upload'))[0].verdict, 'deny');
   await download(closed.page, { name: 'a.pdf', body: PDF });
   await assert.rejects(choose(closed, '/downloads/a.pdf'), /uploads\.allow/);
+});
+
+test('a large download is copied while it comes; it is kept whole, or not at all', async (t) => {
+  const { id, page } = await open(t);
+  const copies = () => {
+    const fds = `/proc/${sessionProcesses(id).host.pid}/fd`;
+    return fs.readdirSync(fds).filter((fd) => {
+      const status = fs.statSync(`${fds}/${fd}`, { throwIfNoEntry: false });
+      return status?.nlink === 0 && status.size >= 8 << 20;
+    });
+  };
+  if (process.getuid() !== 0) return t.skip("only root can see a host's descriptors");
+  const failure = download(page, { path: '/unfinished' });
+  await until(() => copies().length, 'the copy');
+  unfinished.end('the end');
+  assert.equal(await failure, null);
+  download(page, { path: '/unfinished' }).catch(() => {});
+  await until(() => copies().length, 'the second copy');
+  await server.release(id);
+  const [whole, cut] = await filesOf(id);
+  assert.equal(whole.sha256, sha256(Buffer.concat([LARGE, Buffer.from('the end')])));
+  assert.equal(sha256(await server.bytes(`/v1/sessions/${id}/files/${whole.id}`)), whole.sha256);
+  assert.equal(cut.verdict, 'failed');
+  assert.equal(fs.readdirSync(`${server.data}/sessions/${id}/data/files`).length, 1);
+  await server.assertVerifies(id);
 });
