@@ -18,7 +18,7 @@
 #define ACTION_MS 500          /* how long frames keep coming at that pace after an action */
 /* From asking for one frame to asking for the next, at other times. With the time that the browser
  * takes to draw it, this has to stay under half a second. */
-#define QUIET_INTERVAL_MS 380
+#define QUIET_INTERVAL_MS 340
 #define MOVING_FRAMES 2
 #define SETTLE_MS 120 /* from a command to its picture */
 #define SCREENSHOT_MS 1000

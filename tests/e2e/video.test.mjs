@@ -58,7 +58,7 @@ for (const [identity, kind, script] of [
     const [first, ...later] = (await colourChanges(file)).slice(-colours.length);
     const quiet = (await frameTimes(file)).filter((ms) => ms > first.ms && ms < later.at(-1).ms);
     const perSecond = (1000 * quiet.length) / (later.at(-1).ms - first.ms);
-    assert.ok(perSecond < 7, `${perSecond} pictures a second, with their repeats`);
+    assert.ok(perSecond < 8, `${perSecond} pictures a second, with their repeats`);
   });
 }
 
