@@ -215,7 +215,10 @@ struct host_link *pool_take(struct pool *pool, const json_t *launch_settings, st
         if (pooled->stage != LEAVING && json_equal(pooled->settings, launch_settings) &&
             (!best || pooled->stage == READY))
             best = pooled;
-    timer_start(pool->refill, best && best->stage == READY ? REFILL_DELAY_MS : 4 * REFILL_DELAY_MS);
+    /* Later if this session has a launch to wait for, or the next one would still find a browser.
+     */
+    bool takes_the_last = count(pool, launch_settings, READY) == 1;
+    timer_start(pool->refill, takes_the_last ? REFILL_DELAY_MS : 4 * REFILL_DELAY_MS);
     return best ? take_out(best) : hosts_start(pool->server, launch_settings, err);
 }
 

@@ -152,10 +152,21 @@
     }, 200);
   }
 
+  // A blinking caret makes two frames a second for as long as a field has the focus. An animation
+  // that has already ended steadies it, and leaves the page's elements and style sheets alone.
+  let steadying;
+  function steadyCaret(event) {
+    const [target] = event.composedPath();
+    const root = document.documentElement;
+    if (target instanceof Element && isField(target) && steadying?.effect.target !== root)
+      steadying = root.animate({ caretAnimation: ['manual', 'manual'] }, { fill: 'forwards' });
+  }
+
   // On the window, in the capture phase and before any script, so that no listener comes earlier.
   function listen() {
     for (const type of Object.keys(handlers)) addEventListener(type, handle, true);
     addEventListener('pointerover', drawMenuInPage, true);
+    addEventListener('focusin', steadyCaret, true);
   }
 
   listen();
