@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define LINGER_MS 5000
+#define LINGER_MS 2000
 
 _Static_assert(VIDEO_CHANNEL_FD == LAUNCHER_FIRST_FD, "keep_only puts the socket there");
 

@@ -93,8 +93,9 @@ static void child_answered(void *user, struct span data) {
 }
 
 static void launcher_left(void *user, int status) {
-    (void)status;
     struct launching *launching = user;
+    if (status == 0) /* it went unused, so the next host is a lone one */
+        launching->busy_until_steady_ms = 0;
     launching->launcher = NULL;
     drop_fd(&launching->socket_fd);
 }
