@@ -2,7 +2,7 @@
 # make run      start the server; pass flags as ARGS="--allow localhost"
 # make demo     a sample agent on a local site, ending in a verified bundle
 # make test     unit tests (test-unit) and end-to-end tests (test-e2e)
-#               and other people's clients (test-clients)
+#               and other people's clients (test-clients), and nodes that share a bucket (test-nodes)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
@@ -55,7 +55,7 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-unit test-e2e test-clients lint format bench chaos soak \
+.PHONY: all run demo test test-unit test-e2e test-clients test-nodes lint format bench chaos soak \
 	test-sanitized lint-tools clean packages
 all: $(PROGRAMS)
 
@@ -131,6 +131,7 @@ test: all $(BUILD)/unit-tests $(NODE_READY)
 	@$(MAKE) test-fuzz
 	@$(MAKE) test-e2e
 	@$(MAKE) test-clients
+	@$(MAKE) test-nodes
 
 test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests
@@ -140,6 +141,9 @@ test-e2e: all $(NODE_READY)
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
+
+test-nodes: all $(NODE_READY)
+	@VITRINE_BIN=$(abspath $(BUILD))/vitrine AT_ONCE=$(AT_ONCE) tests/fleet/run $(abspath $(BUILD))/seaweedfs $(FILES)
 
 chaos soak: all $(NODE_READY)
 	@$(NODE) tests/stress/$@.mjs

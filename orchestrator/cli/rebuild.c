@@ -136,7 +136,7 @@ static bool rebuild(struct invocation *call, struct error *err) {
     struct data_folder data;
     AUTO_HISTORY struct history history = {0};
     json_auto_t *unreadable = json_array();
-    if (!data_folder_open(&data, path, err) || !history_read(&history, path, err) ||
+    if (!data_folder_open(&data, path, NULL, err) || !history_read(&history, path, err) ||
         !write_draft(&data, path, &history, unreadable, err) ||
         !put_on_record(&data, &history, err) || !swap_in(data.fd, err))
         return false;

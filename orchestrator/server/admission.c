@@ -6,6 +6,7 @@
 #include "identity/host.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
+#include "orchestrator/fleet/fleet.h"
 #include "orchestrator/server/disk.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
@@ -23,7 +24,7 @@ bool admission_has_room(const struct server *server, struct error *err) {
     int64_t limit = json_int_or(server->settings, "maxSessions", 0);
     if (server->stopping)
         return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again once it is back");
-    if (!disk_has_room(server, err))
+    if (!disk_has_room(server, err) || !fleet_may_admit(server->fleet, err))
         return false;
     return !admission_is_full(server) ||
            error_set(err, ERR_LIMIT,

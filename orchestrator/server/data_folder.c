@@ -10,7 +10,7 @@
 
 #define SERVER_KEY_FORMAT 1
 
-enum purpose { FOR_TOKENS = 2, FOR_STORAGE };
+enum purpose { FOR_TOKENS = 2, FOR_STORAGE, FOR_FLEET };
 
 static bool write_keys(int dir_fd, const json_t *file, struct error *err) {
     AUTO_FREE char *text = json_pretty(file);
@@ -42,15 +42,26 @@ static json_t *read_keys(int dir_fd, struct error *err) {
     return file ? file : json_object(); /* which is then found to be damaged */
 }
 
+/* By its path, since schedulers mount secrets as symlinks. */
+static json_t *read_shared_keys(const char *secrets, struct error *err) {
+    AUTO_FREE char *path = memory_format("%s/" DATA_SERVER_KEY, secrets);
+    AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
+    if (file_read_path(path, &text, err))
+        return json_read_document(bytes_span(&text), err) ?: json_object();
+    error_set(err, err->kind, "fleet.secrets: %s; `vitrine fleet secrets` makes them",
+              err->message);
+    return NULL;
+}
+
 static bool write_public(const struct data_folder *data, int dir_fd, const char *name,
                          struct error *err) {
     AUTO_FREE char *public = minisign_public_write(&data->signing.public);
     return file_replace(dir_fd, name, span_of(public), 0644, err);
 }
 
-static bool load_keys(struct data_folder *data, struct error *err) {
+static bool load_keys(struct data_folder *data, const char *secrets, struct error *err) {
     unsigned char secret[crypto_kdf_KEYBYTES], seed[crypto_sign_SEEDBYTES];
-    json_auto_t *file = read_keys(data->fd, err);
+    json_auto_t *file = secrets ? read_shared_keys(secrets, err) : read_keys(data->fd, err);
     if (!file)
         return false;
     if (json_int_or(file, "formatVersion", 0) > SERVER_KEY_FORMAT)
@@ -62,6 +73,8 @@ static bool load_keys(struct data_folder *data, struct error *err) {
     crypto_kdf_derive_from_key(data->token_key, sizeof data->token_key, FOR_TOKENS, "vitrine_",
                                secret);
     crypto_kdf_derive_from_key(data->storage_key, sizeof data->storage_key, FOR_STORAGE, "vitrine_",
+                               secret);
+    crypto_kdf_derive_from_key(data->fleet_key, sizeof data->fleet_key, FOR_FLEET, "vitrine_",
                                secret);
     minisign_from_seed(seed, &data->signing);
     return write_public(data, data->fd, DATA_PUBLIC_KEY, err);
@@ -121,10 +134,11 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
     data->profiles_fd = data->sessions_fd < 0 ? -1 : file_make_folder(data->fd, "profiles", err);
     data->extensions_fd =
         data->profiles_fd < 0 ? -1 : file_make_folder(data->fd, "extensions", err);
-    return data->extensions_fd >= 0 && load_keys(data, err);
+    return data->extensions_fd >= 0;
 }
 
-bool data_folder_open(struct data_folder *data, const char *path, struct error *err) {
+bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
+                      struct error *err) {
     *data = (struct data_folder){.fd = -1,
                                  .lock_fd = -1,
                                  .reserve_fd = -1,
@@ -132,5 +146,6 @@ bool data_folder_open(struct data_folder *data, const char *path, struct error *
                                  .sessions_fd = -1,
                                  .profiles_fd = -1,
                                  .extensions_fd = -1};
-    return open_parts(data, path, err) || error_prefix(err, "data folder %s", path);
+    return (open_parts(data, path, err) && load_keys(data, secrets, err)) ||
+           error_prefix(err, "data folder %s", path);
 }

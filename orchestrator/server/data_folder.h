@@ -24,11 +24,13 @@ struct data_folder {
     size_t extension_saves; /* of that file, under way */
     struct minisign_secret signing;
     unsigned char storage_key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
-    unsigned char token_key[crypto_generichash_KEYBYTES];
+    unsigned char token_key[crypto_generichash_KEYBYTES], fleet_key[crypto_generichash_KEYBYTES];
 };
 
-/* Makes what is missing, and refuses a folder that another server is using. */
-bool data_folder_open(struct data_folder *data, const char *path, struct error *err);
+/* Makes what is missing, and refuses a folder that another server is using. `secrets` is NULL, or
+ * a fleet's folder of secrets, whose server.key is then used and not copied. */
+bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
+                      struct error *err);
 /* Keeps the old public key, and forgets its secret half. */
 bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err);
 

@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "base/version.h"
 #include "identity/host.h"
+#include "orchestrator/fleet/fleet.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/custody.h"
@@ -81,10 +82,19 @@ static void stop_loop(void *user) {
     uv_stop(((struct server *)user)->loop);
 }
 
-static void drained(void *user) {
+static void left(void *user, bool whole) {
     struct server *server = user;
+    server->left_uploads = !whole;
     unlinkat(server->data.fd, DATA_SERVER_URL, 0);
     timer_start(timer_new(server->loop, stop_loop, server), FAREWELL_MS);
+}
+
+static void drained(void *user) {
+    struct server *server = user;
+    if (server->fleet)
+        fleet_leave(server->fleet, left, server);
+    else
+        left(server, true);
 }
 
 static void end_sessions_when_due(void *user) {
@@ -118,7 +128,9 @@ static void on_signal(uv_signal_t *handle, int number) {
 
 static bool open_state(struct server *server, struct error *err) {
     const char *data = json_text_at(server->settings, "data");
-    if (!data_folder_open(&server->data, data, err))
+    if (!data_folder_open(&server->data, data, json_text_at(server->settings, "fleet.secrets"),
+                          err) ||
+        !fleet_open(server, err))
         return false;
     server->catalog =
         catalog_open(server->loop, data, CATALOG_FILE, !data_folder_was_used(&server->data), err);
@@ -146,7 +158,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     server->pool = pool_new(server);
     server->sessions = sessions_new(server);
     disk_start(server);
-    if (!server->websockets || !recovery_start(server, err) ||
+    if (!server->websockets || !fleet_start(server->fleet, err) || !recovery_start(server, err) ||
         !file_replace(server->data.fd, DATA_SERVER_URL, span_of(url), 0600, err))
         return false;
     server->http = http_new(server->loop, take_fd(&fd), routes_events(), server);
@@ -180,5 +192,6 @@ bool server_run(json_t *settings, bool show_url, struct error *err) {
     if (!start(&server, show_url, err))
         return false;
     uv_run(server.loop, UV_RUN_DEFAULT);
-    return true;
+    return !server.left_uploads ||
+           error_set(err, ERR_UNAVAILABLE, "stopped before everything was in the bucket");
 }

@@ -9,9 +9,10 @@ struct server {
     json_t *settings;
     struct data_folder data;
     struct catalog *catalog;
-    json_t *keys;       /* keys.h */
-    json_t *identities; /* identities.h */
-    json_t *secrets;    /* secret_store.h */
+    struct fleet *fleet; /* NULL if it stands alone */
+    json_t *keys;        /* keys.h */
+    json_t *identities;  /* identities.h */
+    json_t *secrets;     /* secret_store.h */
     struct serial *profile_work;
     size_t profile_edits; /* imports and rollbacks under way, which new sessions wait for */
     json_t *applied;      /* for each identity: {key, time} of who applied its policy */
@@ -35,7 +36,7 @@ struct server {
     char authority[64]; /* host and port by which a client on this machine reaches it */
     struct timer *drain;
     int64_t drain_until_steady_ms;
-    bool stopping;
+    bool stopping, left_uploads;
 };
 
 /* Serves until SIGTERM or SIGINT has ended and sealed every session. With `show_url`, the greeting

@@ -89,6 +89,32 @@ static const struct shape chromium_fields[] = {
     {0},
 };
 
+static bool check_bucket(json_t *value, struct error *err) {
+    struct span text = span_trim(json_span(value));
+    while (text.len && text.data[text.len - 1] == '/')
+        text.len--;
+    AUTO_FREE char *bare = memory_format("%.*s", (int)text.len, text.data);
+    struct url url = url_split(span_of(bare));
+    if (!span_equals_nocase(url.scheme, "s3") || !url.host.len || url.userinfo.data ||
+        url.port.data || url.query.data || url.fragment.data || !address_is_prefix(url.path))
+        return error_set(
+            err, ERR_INVALID,
+            "write s3://BUCKET or s3://BUCKET/PREFIX, the prefix of letters, digits and - . _ ~ /");
+    bare[0] = 's';
+    return json_string_set(value, bare) == 0;
+}
+
+static const struct shape fleet_fields[] = {
+    {.key = "bucket", .type = SHAPE_TEXT, .max = 300, .check = check_bucket},
+    {.key = "endpoint", .type = SHAPE_TEXT, .max = 2000, .check = check_public_url},
+    {.key = "secrets", .type = SHAPE_TEXT},
+    {.key = "address", .type = SHAPE_TEXT, .check = check_listen},
+    {.key = "lostSeconds", .type = SHAPE_INTEGER, .min = 4, .max = 3600},
+    {.key = "uploadSeconds", .type = SHAPE_INTEGER, .min = 1, .max = 604800},
+    {.key = "cacheMb", .type = SHAPE_INTEGER, .max = INT32_MAX},
+    {0},
+};
+
 static const struct shape settings_fields[] = {
     {.key = "listen", .type = SHAPE_TEXT, .check = check_listen},
     {.key = "data", .type = SHAPE_TEXT},
@@ -100,6 +126,7 @@ static const struct shape settings_fields[] = {
     {.key = "reserveMb", .type = SHAPE_INTEGER, .min = 8, .max = 65536},
     {.key = "allow", .type = SHAPE_LIST, .item = &host_entry, .max = 1000},
     {.key = "node", .type = SHAPE_TEXT, .max = 24, .check = check_node},
+    {.key = "fleet", .type = SHAPE_OBJECT, .fields = fleet_fields},
     {.key = "chromium", .type = SHAPE_OBJECT, .fields = chromium_fields},
     {.key = "timestampUrl", .type = SHAPE_TEXT, .max = 2000, .check = check_url},
     {.key = "publicUrl", .type = SHAPE_TEXT, .max = 2000, .check = check_public_url},
@@ -141,8 +168,27 @@ static bool add_file(json_t *settings, const char *path, struct error *err) {
     return json_object_update(settings, file) == 0;
 }
 
+static bool complete_fleet(json_t *settings, struct error *err) {
+    json_t *fleet = json_object_get(settings, "fleet");
+    if (!fleet)
+        return true;
+    json_object_update_missing_new(
+        fleet, json_pack("{si si si}", "lostSeconds", 30, "uploadSeconds", 60, "cacheMb", 10240));
+    if (!json_at(fleet, "bucket") || !json_at(fleet, "secrets"))
+        return error_set(err, ERR_INVALID,
+                         "a fleet needs both fleet.bucket (VITRINE_BUCKET) and fleet.secrets "
+                         "(VITRINE_SECRETS); see docs/fleet.md");
+    return !text_equals(json_text_at(settings, "node"), "local") ||
+           error_set(err, ERR_INVALID,
+                     "each node of a fleet needs a name of its own; set node, or VITRINE_NODE");
+}
+
 json_t *settings_load(const char *config_path, const json_t *flags, struct error *err) {
     static const char *const variables[][2] = {{"VITRINE_DATA", "data"},
+                                               {"VITRINE_NODE", "node"},
+                                               {"VITRINE_BUCKET", "fleet.bucket"},
+                                               {"VITRINE_SECRETS", "fleet.secrets"},
+                                               {"VITRINE_ADDRESS", "fleet.address"},
                                                {"VITRINE_CHROMIUM_SHELL", "chromium.shell"},
                                                {"VITRINE_CHROMIUM_FULL", "chromium.full"}};
     AUTO_FREE char *data = settings_data_folder();
@@ -158,7 +204,8 @@ json_t *settings_load(const char *config_path, const json_t *flags, struct error
         if (variable(variables[i][0]))
             json_put(settings, variables[i][1], json_string(variable(variables[i][0])));
     json_auto_t *given = flags ? json_deep_copy(flags) : json_object();
-    if (!shape_check(&settings_shape, given, err))
+    if (!shape_check(&settings_shape, settings, err) || !complete_fleet(settings, err) ||
+        !shape_check(&settings_shape, given, err))
         return NULL;
     json_array_extend(json_object_get(settings, "allow"), json_object_get(given, "allow"));
     json_object_del(given, "allow");

@@ -1,0 +1,31 @@
+/* A server as one node of a fleet; docs/fleet.md. server->fleet is NULL on a server that stands
+ * alone. A node works from its own data folder, and the bucket holds what has to outlast it.
+ * Thread: the event loop. The fields above the parts never change, so any thread may read them. */
+#pragma once
+#include "orchestrator/fleet/bucket.h"
+#include "orchestrator/server/server.h"
+
+struct fleet {
+    struct server *server;
+    struct bucket *bucket;
+    char node[32];
+    char instance[17]; /* of the data folder: a node that comes back with an empty disk has another
+                        */
+
+    struct peers *peers;     /* peers.h */
+    struct shared *shared;   /* shared.h */
+    struct leases *leases;   /* leases.h */
+    struct archive *archive; /* archive.h */
+};
+
+/* Before keys and identities are loaded. Blocks. Does nothing without the setting "fleet". */
+bool fleet_open(struct server *server, struct error *err);
+/* Once the port is known, and before sessions are taken up again. Blocks. Accepts NULL. */
+bool fleet_start(struct fleet *fleet, struct error *err);
+bool fleet_may_admit(const struct fleet *fleet, struct error *err); /* accepts NULL */
+/* Once every session is sealed: uploads what is left, for at most fleet.uploadSeconds, and leaves.
+ */
+void fleet_leave(struct fleet *fleet, void (*on_left)(void *user, bool whole), void *user);
+
+/* Only a node of this fleet can make it. `purpose` keeps one use apart from another. Any thread. */
+struct digest fleet_mac(const struct fleet *fleet, const char *purpose, struct span content);
