@@ -40,7 +40,8 @@ LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -lar
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
 MODULES = $(filter-out %_main.c,$(SOURCES))
-UNIT_TESTS := $(sort $(shell find tests \( -name node_modules -o -path tests/fuzz \) -prune -o -name '*.c' -print))
+TEST_SOURCES := $(sort $(shell find tests \( -name node_modules -o -path tests/fuzz \) -prune -o -name '*.c' -print))
+UNIT_TESTS = $(filter-out %_main.c,$(TEST_SOURCES))
 C_FILES := $(shell find $(FOLDERS) tests -name node_modules -prune -o -name '*.[ch]' -print)
 SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestrator/console \) -prune \
 	-o -name '*.js' -print -o -name '*.mjs' -print)
@@ -106,7 +107,8 @@ $(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live_main.o
 $(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/webhook_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/timestamp_main.o
-$(PROGRAMS): $(BUILD)/objects/modules.a
+$(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o
+$(PROGRAMS) $(BUILD)/bucket-driver: $(BUILD)/objects/modules.a
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
 
@@ -142,7 +144,7 @@ test-e2e: all $(NODE_READY)
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
 
-test-nodes: all $(NODE_READY)
+test-nodes: all $(BUILD)/bucket-driver $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine AT_ONCE=$(AT_ONCE) tests/fleet/run $(abspath $(BUILD))/seaweedfs $(FILES)
 
 chaos soak: all $(NODE_READY)
@@ -159,7 +161,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@clang-tidy --quiet $< -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_TESTS)) $(NODE_READY) console-lint
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES)) $(NODE_READY) console-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
 	@$(PRETTIER) --check $(SCRIPTS) recorder/report.css
@@ -175,5 +177,5 @@ clean:
 
 -include orchestrator/deploy/install.mk
 -include tests/fuzz/fuzz.mk
--include $(SOURCES:%.c=$(BUILD)/objects/%.d) \
+-include $(patsubst %.c,$(BUILD)/objects/%.d,$(SOURCES) $(TEST_SOURCES)) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(MODULES) $(UNIT_TESTS))

@@ -1,13 +1,11 @@
 #include "identity/upstream.h"
 
+#include "base/libcurl.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/forward.h"
 
-#define CURL_DISABLE_TYPECHECK
-#include <curl/curl.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -16,34 +14,14 @@
 #define STACK_SIZE (512 * KIB)
 #define PIECE (64 * KIB)
 
-struct curl_api {
-    __typeof__(curl_easy_init) *easy_init;
-    CURLcode (*easy_setopt)(CURL *, CURLoption, ...);
-    CURLcode (*easy_getinfo)(CURL *, CURLINFO, ...);
-    __typeof__(curl_easy_perform) *easy_perform;
-    __typeof__(curl_easy_send) *easy_send;
-    __typeof__(curl_easy_recv) *easy_recv;
-    __typeof__(curl_easy_cleanup) *easy_cleanup;
-    __typeof__(curl_easy_strerror) *easy_strerror;
-};
-
 struct tunnel {
     struct upstream_order order;
-    struct curl_api curl;
+    struct libcurl curl;
     CURL *handle;
     char *authorities, *pinned;
     struct curl_slist resolve;
     int fd; /* the thread's end of the pair */
 };
-
-static bool load_curl(struct curl_api *api) {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW);
-#define LOAD(name) (api->name = dlsym(library, "curl_" #name))
-    return library && LOAD(easy_init) && LOAD(easy_setopt) && LOAD(easy_getinfo) &&
-           LOAD(easy_perform) && LOAD(easy_send) && LOAD(easy_recv) && LOAD(easy_cleanup) &&
-           LOAD(easy_strerror);
-#undef LOAD
-}
 
 #define SET(option, value) tunnel->curl.easy_setopt(tunnel->handle, option, value)
 
@@ -195,7 +173,7 @@ static void *run_tunnel(void *user) {
     struct upstream_failure outcome = {
         "net::ERR_PROXY_CONNECTION_FAILED",
         "proxies need libcurl; install it: sudo apt-get install libcurl4"};
-    if (load_curl(&tunnel->curl) && (tunnel->handle = tunnel->curl.easy_init())) {
+    if (libcurl_load(&tunnel->curl) && (tunnel->handle = tunnel->curl.easy_init())) {
         configure(tunnel);
         CURLcode code = tunnel->curl.easy_perform(tunnel->handle);
         outcome.code[0] = '\0';

@@ -75,7 +75,8 @@ test-install: $(DEB) $(NODE_READY)
 
 lint: lint-shell
 lint-shell: | packages
-	shellcheck .ci/run tests/install/run tests/fuzz/run tests/clients/run tests/bench/run tests/bench/without-capabilities \
+	shellcheck .ci/run $(addprefix tests/,install/run fuzz/run clients/run fleet/run bench/run \
+		bench/without-capabilities) \
 		$(addprefix $(DEPLOY)/,install-packages write-copyright \
 		completion/vitrine.bash debian/pack debian/postinst debian/prerm debian/postrm)
 

@@ -4,7 +4,7 @@
  *
  * Failures: ERR_NOT_FOUND for a missing object, ERR_CONFLICT for a condition that did not hold,
  * ERR_DENIED for what the store refuses, and ERR_UNAVAILABLE for what may pass later. After that
- * last, a write may have happened, or may still happen. */
+ * last, a write may have happened, or may still happen; after ERR_CONFLICT it has not. */
 #pragma once
 #include "base/crypto.h"
 #include "base/json.h"
@@ -37,7 +37,8 @@ bool bucket_put(struct bucket *bucket, const char *key, struct span content, con
 /* Sends the whole file, and returns {"key", "size", "sha256", "version"}, the last only if there is
  * one. Keep that in a document: it is what bucket_get_file needs. */
 json_t *bucket_put_file(struct bucket *bucket, const char *key, int fd, struct error *err);
-/* Writes that very version to the empty file `fd`. Other bytes than were sent are ERR_INVALID. */
+/* Writes that very version to the empty file `fd`, and leaves it at its start. Other bytes than
+ * were sent are ERR_INVALID. After a failure the file is empty. */
 bool bucket_get_file(struct bucket *bucket, const json_t *stored, int fd, struct error *err);
 /* Sets or lifts the legal hold on that version. Without Object Lock it does nothing. */
 bool bucket_hold(struct bucket *bucket, const json_t *stored, bool held, struct error *err);

@@ -1,4 +1,5 @@
 // SeaweedFS as the S3 store, and a client for looking into it.
+import assert from 'node:assert/strict';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
@@ -25,6 +26,15 @@ export async function s3(
     { encoding: 'buffer' },
   );
   return { status: Number(stdout.subarray(-3)), body: stdout.subarray(0, -3) };
+}
+
+/** The key of each version and delete marker below BUCKET/PREFIX, from the first 1,000. */
+export async function versionsIn(place) {
+  const [bucket, prefix] = place.split('/');
+  const { status, body } = await s3('GET', `/${bucket}?prefix=${prefix}%2F&versions=`);
+  assert.equal(status, 200);
+  const keys = [...String(body).matchAll(/<Key>[^/]*\/([^<]*)<\/Key>/g)].map((match) => match[1]);
+  return keys.filter((key) => key && !key.endsWith('/')).sort();
 }
 
 /** With a plain bucket, and one with Object Lock. `start` brings it back after `kill`. */
