@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/fleet/document.h"
+#include "orchestrator/fleet/peers.h"
 
 #define MEMBERSHIP "fleet.json" /* in the data folder */
 #define MEMBERSHIP_FORMAT 1
@@ -33,6 +34,7 @@ static bool enrol(struct fleet *fleet, const char *bucket, struct error *err) {
             err, ERR_CONFLICT,
             "this data folder is that of a server which stood alone, and its sessions and "
             "identities would stay behind; give the node an empty one with --data");
+    fleet->is_new = true;
     crypto_random_hex(fleet->instance, sizeof fleet->instance - 1);
     json_auto_t *membership =
         json_pack("{si ss ss ss}", "formatVersion", MEMBERSHIP_FORMAT, "bucket", bucket, "node",
@@ -90,9 +92,10 @@ bool fleet_open(struct server *server, struct error *err) {
 }
 
 bool fleet_start(struct fleet *fleet, struct error *err) {
-    (void)err;
     if (!fleet)
         return true;
+    if (!peers_start(fleet, err))
+        return false;
     return true;
 }
 
@@ -115,7 +118,13 @@ struct leaving {
     int64_t until_steady_ms;
     void (*on_left)(void *user, bool whole);
     void *user;
+    bool whole;
 };
+
+static void has_left(void *user) {
+    AUTO_FREE struct leaving *leaving = user;
+    leaving->on_left(leaving->user, leaving->whole);
+}
 
 static void leave_once_sent(void *user) {
     struct leaving *leaving = user;
@@ -129,15 +138,19 @@ static void leave_once_sent(void *user) {
                   "folder, "
                   "and start this node on it again",
                   unsent);
-    leaving->on_left(leaving->user, !unsent);
+    leaving->whole = !unsent;
     timer_free(leaving->look);
-    free(leaving);
+    peers_leave(leaving->fleet->peers, has_left, leaving);
 }
 
 void fleet_leave(struct fleet *fleet, void (*on_left)(void *user, bool whole), void *user) {
     struct leaving *leaving = memory_new(sizeof *leaving);
     int64_t seconds = json_int_or(fleet->server->settings, "fleet.uploadSeconds", 0);
-    *leaving = (struct leaving){fleet, timer_new(fleet->server->loop, leave_once_sent, leaving),
-                                clock_steady_ms() + 1000 * seconds, on_left, user};
+    *leaving = (struct leaving){fleet,
+                                timer_new(fleet->server->loop, leave_once_sent, leaving),
+                                clock_steady_ms() + 1000 * seconds,
+                                on_left,
+                                user,
+                                false};
     timer_start(leaving->look, 0);
 }

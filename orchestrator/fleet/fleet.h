@@ -11,6 +11,7 @@ struct fleet {
     char node[32];
     char instance[17]; /* of the data folder: a node that comes back with an empty disk has another
                         */
+    bool is_new;       /* this process made the instance */
 
     struct peers *peers;     /* peers.h */
     struct shared *shared;   /* shared.h */

@@ -7,7 +7,7 @@
 #include "base/url.h"
 #include "base/version.h"
 #include "identity/host.h"
-#include "orchestrator/fleet/fleet.h"
+#include "orchestrator/fleet/peers.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/custody.h"
@@ -122,6 +122,8 @@ static void on_signal(uv_signal_t *handle, int number) {
              strsignal(number), (long long)seconds);
     server->stopping = true;
     server->drain_until_steady_ms = clock_steady_ms() + 1000 * seconds;
+    if (server->fleet)
+        peers_note_draining(server->fleet->peers);
     pool_stop(server->pool);
     end_sessions_when_due(server);
 }
