@@ -11,6 +11,8 @@ struct trust {
     size_t count;
 };
 
+/* `text` is that of a key's file, which an error calls `name`. */
+bool trust_add(struct trust *trust, struct span text, const char *name, struct error *err);
 bool trust_add_file(struct trust *trust, const char *path, struct error *err);
 bool trust_add_data_folder(struct trust *trust, const char *folder,
                            struct error *err); /* current first */

@@ -173,6 +173,11 @@ static bool back_up(struct invocation *call, struct error *err) {
         target[--len] = '\0';
     AUTO_FREE char *draft = memory_format("%s.partial", target);
     AUTO_FD int from = open(path ?: "", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (data_folder_is_node(from))
+        return error_set(err, ERR_CONFLICT,
+                         "%s is a node's folder, which holds only a part of its fleet; back up the "
+                         "bucket, and the folder of fleet.secrets",
+                         path);
     if (from < 0 || faccessat(from, DATA_SERVER_KEY, R_OK, 0) < 0)
         return error_set(
             err, ERR_NOT_FOUND,

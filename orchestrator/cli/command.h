@@ -54,4 +54,5 @@ bool command_misused(struct invocation *call);
 
 extern const struct command serve_commands[], doctor_commands[], run_commands[], session_commands[],
     identity_commands[], profile_commands[], key_commands[], evidence_commands[],
-    custody_commands[], operator_commands[], backup_commands[], rebuild_commands[];
+    custody_commands[], operator_commands[], backup_commands[], rebuild_commands[],
+    fleet_commands[];

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/cli/output.h"
+#include "orchestrator/fleet/bucket.h"
+#include "orchestrator/fleet/secrets.h"
 #include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/sandbox/programs.h"
@@ -132,17 +134,56 @@ static char *check_limits(const json_t *settings, struct error *err) {
     return named && !path ? NULL : memory_format("a server started here would use %s", in_force);
 }
 
+static char *check_secrets(const json_t *settings, struct error *err) {
+    const char *folder = json_text_at(settings, "fleet.secrets");
+    struct data_folder keys = {.fd = -1};
+    AUTO_FREE struct fleet_secrets *secrets =
+        data_folder_read_keys(&keys, folder, err) ? fleet_secrets_read(folder, err) : NULL;
+    return secrets ? memory_format("%s, with the signing key %s", folder,
+                                   minisign_id(&keys.signing.public).text)
+                   : NULL;
+}
+
+static char *check_bucket(const json_t *settings, struct error *err) {
+    static struct bucket *bucket; /* lasts as long as the process */
+    bucket = bucket_new(json_at(settings, "fleet"), err);
+    return bucket && bucket_check(bucket, err)
+               ? memory_format("%s honours conditional writes, and has %sObject Lock",
+                               json_text_at(settings, "fleet.bucket"),
+                               bucket_has_lock(bucket) ? "" : "no ")
+               : NULL;
+}
+
+static char *check_membership(const json_t *settings, struct error *err) {
+    error_set(err, ERR_UNAVAILABLE,
+              "%.300s is a node's folder, but these settings have no fleet, so its bucket and "
+              "secrets are not checked; give this command the node's --config and environment",
+              json_text_at(settings, "data"));
+    return NULL;
+}
+
+static bool has_fleet(const json_t *settings) {
+    return json_at(settings, "fleet") != NULL;
+}
+
+static bool lacks_its_fleet(const json_t *settings) {
+    AUTO_FD int data = open(json_text_at(settings, "data"), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return !has_fleet(settings) && data_folder_is_node(data);
+}
+
 static const struct check {
     const char *name;
     bool optional;
     char *(*run)(const json_t *settings, struct error *err);
+    bool (*applies)(const json_t *settings); /* NULL: always */
 } checks[] = {
-    {"kernel", false, check_kernel},      {"landlock", true, check_landlock},
-    {"programs", false, check_programs},  {"bubblewrap", false, check_bubblewrap},
-    {"shell engine", false, check_shell}, {"full engine", true, check_full},
-    {"video", false, check_video},        {"certutil", true, check_certutil},
-    {"fonts", true, check_fonts},         {"limits", false, check_limits},
-    {"data folder", false, check_data},
+    {"kernel", false, check_kernel, NULL},      {"landlock", true, check_landlock, NULL},
+    {"programs", false, check_programs, NULL},  {"bubblewrap", false, check_bubblewrap, NULL},
+    {"shell engine", false, check_shell, NULL}, {"full engine", true, check_full, NULL},
+    {"video", false, check_video, NULL},        {"certutil", true, check_certutil, NULL},
+    {"fonts", true, check_fonts, NULL},         {"limits", false, check_limits, NULL},
+    {"data folder", false, check_data, NULL},   {"secrets", false, check_secrets, has_fleet},
+    {"bucket", false, check_bucket, has_fleet}, {"fleet", true, check_membership, lacks_its_fleet},
 };
 
 static bool doctor(struct invocation *call, struct error *err) {
@@ -154,6 +195,8 @@ static bool doctor(struct invocation *call, struct error *err) {
     json_auto_t *results = json_array();
     size_t failures = 0;
     for (const struct check *check = checks; check < checks + COUNT(checks); check++) {
+        if (check->applies && !check->applies(settings))
+            continue;
         AUTO_FREE char *found = check->run(settings, err);
         const char *status = found ? "ok" : check->optional ? "warning" : "failed";
         failures += !found && !check->optional;

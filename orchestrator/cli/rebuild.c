@@ -133,6 +133,13 @@ static bool rebuild(struct invocation *call, struct error *err) {
         return error_set(err, ERR_DENIED,
                          "the server could not use the result; run this as the user who owns %s",
                          path);
+    AUTO_FD int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (data_folder_is_node(folder))
+        return error_set(err, ERR_CONFLICT,
+                         "%.300s is a node's folder, and a node gets its catalog from the bucket; "
+                         "start it on an empty folder, and keep this one for any session in "
+                         "sessions/ that was not uploaded",
+                         path);
     struct data_folder data;
     AUTO_HISTORY struct history history = {0};
     json_auto_t *unreadable = json_array();

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "orchestrator/fleet/document.h"
 #include "orchestrator/fleet/peers.h"
+#include "orchestrator/fleet/shared.h"
 
-#define MEMBERSHIP "fleet.json" /* in the data folder */
 #define MEMBERSHIP_FORMAT 1
 #define CHARTER "fleet.json" /* in the bucket */
 #define LAYOUT_VERSION 1
@@ -40,14 +40,14 @@ static bool enrol(struct fleet *fleet, const char *bucket, struct error *err) {
         json_pack("{si ss ss ss}", "formatVersion", MEMBERSHIP_FORMAT, "bucket", bucket, "node",
                   fleet->node, "instance", fleet->instance);
     AUTO_FREE char *text = json_pretty(membership);
-    return file_replace(data->fd, MEMBERSHIP, span_of(text), 0600, err);
+    return file_replace(data->fd, DATA_MEMBERSHIP, span_of(text), 0600, err);
 }
 
 /* What waits in a data folder belongs to one bucket, under one name. */
 static bool find_instance(struct fleet *fleet, struct error *err) {
     const char *bucket = json_text_at(fleet->server->settings, "fleet.bucket");
     AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
-    if (!file_read(fleet->server->data.fd, MEMBERSHIP, &text, err))
+    if (!file_read(fleet->server->data.fd, DATA_MEMBERSHIP, &text, err))
         return err->kind == ERR_NOT_FOUND && enrol(fleet, bucket, err);
     json_auto_t *membership = json_read_document(bytes_span(&text), err);
     TEXT_SET(fleet->instance, json_text_or(membership, "instance", ""));
@@ -55,7 +55,7 @@ static bool find_instance(struct fleet *fleet, struct error *err) {
         !text_is_name(fleet->instance))
         return error_set(
             err, ERR_CONFLICT,
-            MEMBERSHIP
+            DATA_MEMBERSHIP
             " in the data folder is damaged, or from a newer Vitrine; restore it, or upgrade");
     return (text_equals(json_text_at(membership, "bucket"), bucket) &&
             text_equals(json_text_at(membership, "node"), fleet->node)) ||
@@ -77,10 +77,7 @@ static bool found_or_check(void *user, json_t *charter, struct error *err) {
 bool fleet_open(struct server *server, struct error *err) {
     const json_t *settings = json_object_get(server->settings, "fleet");
     if (!settings)
-        return faccessat(server->data.fd, MEMBERSHIP, F_OK, 0) < 0 ||
-               error_set(err, ERR_CONFLICT,
-                         "this data folder is that of a node in a fleet; give it the setting "
-                         "\"fleet\", or choose another with --data");
+        return true; /* data_folder_open has refused the folder of a node */
     struct fleet *fleet = server->fleet = memory_new(sizeof *fleet);
     fleet->server = server;
     TEXT_SET(fleet->node, json_text_at(server->settings, "node"));
@@ -96,14 +93,13 @@ bool fleet_start(struct fleet *fleet, struct error *err) {
         return true;
     if (!peers_start(fleet, err))
         return false;
-    return true;
+    return shared_start(fleet, err);
 }
 
 bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
-    (void)err;
     if (!fleet)
         return true;
-    return true;
+    return shared_may_admit(fleet, err);
 }
 
 static size_t count_unsent(const struct fleet *fleet) {

@@ -13,10 +13,11 @@ struct fleet {
                         */
     bool is_new;       /* this process made the instance */
 
-    struct peers *peers;     /* peers.h */
-    struct shared *shared;   /* shared.h */
-    struct leases *leases;   /* leases.h */
-    struct archive *archive; /* archive.h */
+    struct peers *peers;       /* peers.h */
+    struct shared *shared;     /* shared.h */
+    struct packages *packages; /* packages.h */
+    struct leases *leases;     /* leases.h */
+    struct archive *archive;   /* archive.h */
 };
 
 /* Before keys and identities are loaded. Blocks. Does nothing without the setting "fleet". */

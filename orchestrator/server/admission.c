@@ -7,6 +7,7 @@
 #include "identity/policy.h"
 #include "identity/proxy.h"
 #include "orchestrator/fleet/fleet.h"
+#include "orchestrator/fleet/packages.h"
 #include "orchestrator/server/disk.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
@@ -98,6 +99,9 @@ json_t *admission_decide(struct server *server, const json_t *key, json_t *optio
     if (!secrets || !check_options(policy, options, err) || !check_proxies(policy, secrets, err) ||
         !extension_rules_check(policy, extension_store_list(server, json_text_at(policy, "name")),
                                err))
+        return NULL;
+    if (!packages_check(server->fleet, extension_store_list(server, json_text_at(policy, "name")),
+                        err))
         return NULL;
     const json_t *context = json_at(options, "browserSettings.context");
     bool persist =

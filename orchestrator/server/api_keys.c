@@ -3,10 +3,25 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/shared.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
-#include "orchestrator/server/sessions.h"
+
+/* Nobody has the key yet, so it is of no use unless this is written. */
+static void hand_out(void *user, const struct error *failure) {
+    struct request *request = user;
+    const json_t *key = request->state;
+    struct error err;
+    if (!failure &&
+        audit_write(request->owner, key_name(request->key), "key.create",
+                    json_pack("{sO sO sO}", "name", json_at(key, "name"), "role",
+                              json_at(key, "role"), "identities", json_at(key, "identities")),
+                    &err))
+        http_reply_json(request, 201, json_incref(request->state));
+    else
+        http_reply_error(request, failure ?: &err);
+}
 
 /* A name is never used again, since sessions and logs say by it who acted. */
 static void created(void *user, json_t *rows, const struct error *failure) {
@@ -14,22 +29,11 @@ static void created(void *user, json_t *rows, const struct error *failure) {
     struct server *server = request->owner;
     json_t *row = json_array_get(rows, 0);
     struct error err;
-    error_set(&err, ERR_CONFLICT, "there is, or was, a key named \"%s\"; choose another name",
-              json_text_at(request->state, "name"));
-    if (!row) {
-        http_reply_error(request, failure ? failure : &err);
-        return;
-    }
-    /* Nobody has the key yet, so it is of no use unless this is written. */
-    if (!audit_write(server, key_name(request->key), "key.create",
-                     json_pack("{sO sO sO}", "name", json_at(row, "name"), "role",
-                               json_at(row, "role"), "identities", json_at(row, "identities")),
-                     &err)) {
-        http_reply_error(request, &err);
-        return;
-    }
-    json_object_set(server->keys, json_text_at(row, "hash"), row);
-    http_reply_json(request, 201, json_incref(request->state));
+    if (row)
+        json_object_set(server->keys, json_text_at(row, "hash"), row);
+    else
+        keys_name_taken(key_name(request->state), &err);
+    hand_out(request, row ? NULL : failure ?: &err);
 }
 
 bool api_key_create(struct server *server, struct request *request, struct error *err) {
@@ -57,13 +61,22 @@ bool api_key_create(struct server *server, struct request *request, struct error
             return identities_not_found(json_string_value(identity), err);
     }
     struct key_text text = keys_generate();
+    struct digest hash = crypto_digest(span_of(text.text));
     json_put(key, "key", json_string(text.text));
+    if (server->fleet) {
+        shared_change(server->fleet, shared_create_key,
+                      json_pack("{ss ss ss sO sO}", "by", key_name(request->key), "name",
+                                key_name(key), "hash", hash.hex, "role", json_at(key, "role"),
+                                "identities", json_at(key, "identities")),
+                      hand_out, request);
+        return true;
+    }
     catalog_run(server->catalog,
                 "INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?, ?, NULL, ?) "
                 "RETURNING hash, name, role, issuer, identities_json",
-                json_pack("[ssOOss]", key_name(key), crypto_digest(span_of(text.text)).hex,
-                          json_at(key, "role"), json_at(key, "identities"),
-                          clock_format(clock_wall_ms()).text, key_name(request->key)),
+                json_pack("[ssOOss]", key_name(key), hash.hex, json_at(key, "role"),
+                          json_at(key, "identities"), clock_format(clock_wall_ms()).text,
+                          key_name(request->key)),
                 created, request);
     return true;
 }
@@ -75,8 +88,37 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
         http_reply_json(user, 200, json_incref(rows));
 }
 
+static int by_name(const void *a, const void *b) {
+    return strcmp(key_name(*(json_t *const *)a), key_name(*(json_t *const *)b));
+}
+
+/* The admin key dates from the fleet's founding. */
+static json_t *list_shared(const json_t *content) {
+    json_auto_t *admin = json_pack("{ss ss s[] sO}", "name", "admin", "role", "admin", "identities",
+                                   "createdAt", json_at(content, "createdAt"));
+    json_t *keys = json_at(content, "keys"), *list = json_array(), *key;
+    AUTO_FREE json_t **sorted = memory_new((json_object_size(keys) + 1) * sizeof(json_t *));
+    const char *name;
+    size_t count = 0;
+    sorted[count++] = admin;
+    json_object_foreach (keys, name, key)
+        sorted[count++] = key;
+    qsort(sorted, count, sizeof(json_t *), by_name);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{ss sO sO sO sO?}", "name", key_name(sorted[i]),
+                                              "role", json_at(sorted[i], "role"), "identities",
+                                              json_at(sorted[i], "identities"), "createdAt",
+                                              json_at(sorted[i], "createdAt"), "revokedAt",
+                                              json_at(sorted[i], "revokedAt")));
+    return list;
+}
+
 bool api_keys_list(struct server *server, struct request *request, struct error *err) {
     (void)err;
+    if (server->fleet) {
+        http_reply_json(request, 200, list_shared(shared_content(server->fleet)));
+        return true;
+    }
     catalog_run(
         server->catalog,
         "SELECT name, role, identities_json, created_at AS createdAt, revoked_at AS revokedAt "
@@ -85,36 +127,44 @@ bool api_keys_list(struct server *server, struct request *request, struct error 
     return true;
 }
 
-static void revoked(void *user, json_t *rows, const struct error *failure) {
+/* The one act that stands even if it cannot be logged. */
+static void confirm_revoked(void *user, const struct error *failure) {
     struct request *request = user;
-    struct server *server = request->owner;
-    const char *hash = json_text_at(json_array_get(rows, 0), "hash"), *name = request->params[0];
-    if (!hash) {
-        http_reply_error(
-            request, failure
-                         ? failure
-                         : &(struct error){ERR_NOT_FOUND,
-                                           "there is no such key; `vitrine key list` shows them"});
-        return;
-    }
-    json_object_set_new(json_object_get(server->keys, hash), "revoked",
-                        json_true()); /* for its open requests */
-    json_object_del(server->keys, hash);
-    sessions_end_matching(server->sessions, "key", name, "keyRevoked", key_name(request->key));
-    sessions_tell_all(server->sessions, json_pack("{ss ss}", "type", "keyRevoked", "key", name));
-    struct error err; /* the one act that stands even if it cannot be logged */
-    if (audit_write(server, key_name(request->key), "key.revoke", json_pack("{ss}", "name", name),
-                    &err))
+    const char *name = request->params[0];
+    struct error err;
+    if (!failure && audit_write(request->owner, key_name(request->key), "key.revoke",
+                                json_pack("{ss}", "name", name), &err))
         http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "revoked", true));
     else
-        http_reply_error(request, &err);
+        http_reply_error(request, failure ?: &err);
+}
+
+static void revoked(void *user, json_t *rows, const struct error *failure) {
+    struct request *request = user;
+    const char *hash = json_text_at(json_array_get(rows, 0), "hash");
+    struct error err;
+    if (hash) {
+        keys_withdraw(request->owner, hash);
+        keys_end_sessions(request->owner, request->params[0], key_name(request->key));
+    } else {
+        keys_not_found(&err);
+    }
+    confirm_revoked(request, hash ? NULL : failure ?: &err);
 }
 
 bool api_key_revoke(struct server *server, struct request *request, struct error *err) {
     if (text_equals(request->params[0], "admin"))
-        return error_set(err, ERR_CONFLICT,
-                         "to replace the first key, delete " DATA_ADMIN_KEY
-                         " in the data folder and restart the server");
+        return error_set(
+            err, ERR_CONFLICT, "to replace the first key, %s",
+            server->fleet ? "change " DATA_ADMIN_KEY " in fleet.secrets and restart every node"
+                          : "delete " DATA_ADMIN_KEY " in the data folder and restart the server");
+    if (server->fleet) {
+        shared_change(server->fleet, shared_revoke_key,
+                      json_pack("{ss so}", "by", key_name(request->key), "name",
+                                json_clean(request->params[0])),
+                      confirm_revoked, request);
+        return true;
+    }
     catalog_run(
         server->catalog,
         "UPDATE keys SET revoked_at = coalesce(revoked_at, ?) WHERE name = ? RETURNING hash",

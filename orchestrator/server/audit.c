@@ -164,6 +164,10 @@ bool api_signing_keys(struct server *server, struct request *request, struct err
 bool api_signing_rotate(struct server *server, struct request *request, struct error *err) {
     unsigned char seed[crypto_sign_SEEDBYTES];
     struct minisign_secret next;
+    if (server->fleet)
+        return error_set(err, ERR_CONFLICT,
+                         "a fleet's signing key comes from its secrets; run `vitrine fleet secrets "
+                         "DIR --rotate`, give them to the scheduler, and restart the nodes");
     randombytes_buf(seed, sizeof seed);
     minisign_from_seed(seed, &next);
     AUTO_FREE char *file = minisign_public_write(&next.public);
@@ -171,5 +175,6 @@ bool api_signing_rotate(struct server *server, struct request *request, struct e
                server, key_name(request->key), "signing.rotate",
                json_pack("{ss ss}", "to", minisign_id(&next.public).text, "publicKey", file),
                err) &&
-           data_folder_rotate(&server->data, seed, err) && api_signing_keys(server, request, err);
+           data_folder_rotate(&server->data, seed, false, err) &&
+           api_signing_keys(server, request, err);
 }

@@ -12,6 +12,10 @@
 
 enum purpose { FOR_TOKENS = 2, FOR_STORAGE, FOR_FLEET };
 
+bool data_folder_is_node(int data_fd) {
+    return faccessat(data_fd, DATA_MEMBERSHIP, F_OK, 0) == 0;
+}
+
 static bool write_keys(int dir_fd, const json_t *file, struct error *err) {
     AUTO_FREE char *text = json_pretty(file);
     return file_replace(dir_fd, DATA_SERVER_KEY, span_of(text), 0600, err);
@@ -59,8 +63,13 @@ static bool write_public(const struct data_folder *data, int dir_fd, const char 
     return file_replace(dir_fd, name, span_of(public), 0644, err);
 }
 
-static bool load_keys(struct data_folder *data, const char *secrets, struct error *err) {
+bool data_folder_read_keys(struct data_folder *data, const char *secrets, struct error *err) {
     unsigned char secret[crypto_kdf_KEYBYTES], seed[crypto_sign_SEEDBYTES];
+    if (!secrets && data_folder_is_node(data->fd))
+        return error_set(
+            err, ERR_CONFLICT,
+            "it is that of a node in a fleet; give it the setting \"fleet\", or choose "
+            "another with --data");
     json_auto_t *file = secrets ? read_shared_keys(secrets, err) : read_keys(data->fd, err);
     if (!file)
         return false;
@@ -77,15 +86,23 @@ static bool load_keys(struct data_folder *data, const char *secrets, struct erro
     crypto_kdf_derive_from_key(data->fleet_key, sizeof data->fleet_key, FOR_FLEET, "vitrine_",
                                secret);
     minisign_from_seed(seed, &data->signing);
-    return write_public(data, data->fd, DATA_PUBLIC_KEY, err);
+    return true;
 }
 
-bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err) {
+bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct error *err) {
+    return data_folder_read_keys(data, secrets, err) &&
+           write_public(data, data->fd, DATA_PUBLIC_KEY, err);
+}
+
+bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
+                        struct error *err) {
     json_auto_t *file = read_keys(data->fd, err);
     AUTO_FD int retired =
-        json_object_size(file) ? file_make_folder(data->fd, TRUST_RETIRED, err) : -1;
-    AUTO_FREE char *name = memory_format("%s.pub", minisign_id(&data->signing.public).text);
-    if (retired < 0 || !write_public(data, retired, name, err))
+        json_object_size(file) && !is_flat ? file_make_folder(data->fd, TRUST_RETIRED, err) : -1;
+    AUTO_FREE char *name = memory_format("%s%s.pub", is_flat ? "retired-" : "",
+                                         minisign_id(&data->signing.public).text);
+    if (!json_object_size(file) || (!is_flat && retired < 0) ||
+        !write_public(data, is_flat ? data->fd : retired, name, err))
         return false;
     json_put(file, "signing", json_base64(seed, crypto_sign_SEEDBYTES));
     if (!write_keys(data->fd, file, err))
@@ -146,6 +163,6 @@ bool data_folder_open(struct data_folder *data, const char *path, const char *se
                                  .sessions_fd = -1,
                                  .profiles_fd = -1,
                                  .extensions_fd = -1};
-    return (open_parts(data, path, err) && load_keys(data, secrets, err)) ||
+    return (open_parts(data, path, err) && data_folder_load_keys(data, secrets, err)) ||
            error_prefix(err, "data folder %s", path);
 }

@@ -14,6 +14,7 @@
 #define DATA_SERVER_KEY "server.key"
 #define DATA_ADMIN_KEY "admin.key"
 #define DATA_PUBLIC_KEY TRUST_CURRENT
+#define DATA_MEMBERSHIP "fleet.json"
 #define DATA_SERVER_LIMITS "server.limits"
 #define DATA_SERVER_URL "server.url"
 #define DATA_SMALL_WRITE_BYTES (1 << 20) /* ample for a few rows and audit entries */
@@ -31,8 +32,13 @@ struct data_folder {
  * a fleet's folder of secrets, whose server.key is then used and not copied. */
 bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
                       struct error *err);
-/* Keeps the old public key, and forgets its secret half. */
-bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, struct error *err);
+/* The part of that which concerns server.key. The first leaves signing.pub as it is. */
+bool data_folder_read_keys(struct data_folder *data, const char *secrets, struct error *err);
+bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct error *err);
+/* Keeps the old public key, and forgets its secret half. A folder of secrets `is_flat`. */
+bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
+                        struct error *err);
+bool data_folder_is_node(int data_fd); /* of a fleet */
 
 int64_t data_folder_reserved(const struct data_folder *data); /* in bytes */
 /* Gives up part of the reserve, if less than `wanted_bytes` are free. For any time and thread. */

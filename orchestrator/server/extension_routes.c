@@ -4,6 +4,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "identity/extension_rules.h"
+#include "orchestrator/fleet/packages.h"
+#include "orchestrator/fleet/shared.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
@@ -24,15 +26,11 @@ static json_t *check_fit(struct server *server, const struct request *request, j
                          struct error *err) {
     const char *identity = request->params[0];
     json_auto_t *policy = identities_policy(server, identity), *taken = record;
-    json_auto_t *records = extension_store_with(server, identity, request->params[1], taken);
+    json_auto_t *records =
+        extension_store_with(extension_store_list(server, identity), request->params[1], taken);
     if (!policy)
         identities_not_found(identity, err);
-    else if (json_array_size(records) > EXTENSION_MAX_COUNT)
-        error_set(err, ERR_CONFLICT, "the identity has %d extensions already; remove one",
-                  EXTENSION_MAX_COUNT);
-    else if (extension_rules_check(policy, records, err))
-        return json_incref(records);
-    return NULL;
+    return policy && extension_store_check_fit(policy, records, err) ? json_incref(records) : NULL;
 }
 
 static bool prepare(struct server *server, struct request *request, struct error *err) {
@@ -68,6 +66,12 @@ static bool put_on_record(struct request *request, const char *type, const json_
     return audit_write(request->owner, key_name(request->key), type, fields, err);
 }
 
+/* For shared_set_extension. */
+static json_t *change_of(const struct request *request, json_t *record) {
+    return json_pack("{ss ss ss sO*}", "by", key_name(request->key), "identity", request->params[0],
+                     "name", request->params[1], "record", record);
+}
+
 static bool install(struct request *request, const json_t *report, struct error *err) {
     struct server *server = request->owner;
     const char *sha256 = json_text_or(report, "extension.sha256", "");
@@ -81,8 +85,14 @@ static bool install(struct request *request, const json_t *report, struct error 
                   key_name(request->key), "installedAt", clock_format(clock_wall_ms()).text);
     json_object_update_missing(record, json_at(report, "extension"));
     json_auto_t *records = check_fit(server, request, json_incref(record), err);
-    if (!records || !put_on_record(request, "extension.install", record, err) ||
-        !extension_store_keep(server, request->spool_fd, sha256, err))
+    if (!records || !put_on_record(request, "extension.install", record, err))
+        return false;
+    if (server->fleet) {
+        packages_install(server->fleet, request->spool_fd, change_of(request, record), answer,
+                         request);
+        return true;
+    }
+    if (!extension_store_keep(server, request->spool_fd, sha256, err))
         return false;
     extension_store_set(server, request->params[0], json_incref(records), answer, request);
     return true;
@@ -117,8 +127,14 @@ static bool remove_one(struct server *server, struct request *request, struct er
     if (!put_on_record(request, "extension.remove", record, err))
         return false;
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
-    extension_store_set(server, identity, extension_store_with(server, identity, name, NULL),
-                        answer, request);
+    if (server->fleet)
+        shared_change(server->fleet, shared_set_extension, change_of(request, NULL), answer,
+                      request);
+    else
+        extension_store_set(
+            server, identity,
+            extension_store_with(extension_store_list(server, identity), name, NULL), answer,
+            request);
     return true;
 }
 

@@ -4,7 +4,9 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "identity/extension_rules.h"
 #include "identity/policy.h"
+#include "orchestrator/fleet/packages.h"
 #include "orchestrator/server/pool.h"
 
 #define INDEX "index.json"
@@ -27,15 +29,21 @@ json_t *extension_store_find(const struct server *server, const char *identity, 
     return find_by(extension_store_list(server, identity), "name", name);
 }
 
-json_t *extension_store_with(const struct server *server, const char *identity, const char *name,
-                             json_t *record) {
+json_t *extension_store_with(const json_t *records, const char *name, json_t *record) {
     json_t *list = json_array(), *each;
     size_t index;
-    json_array_foreach (extension_store_list(server, identity), index, each)
+    json_array_foreach (records, index, each)
         if (!text_equals(json_text_at(each, "name"), name))
             json_array_append(list, each);
     json_array_append(list, record);
     return list;
+}
+
+bool extension_store_check_fit(const json_t *policy, const json_t *records, struct error *err) {
+    if (json_array_size(records) > EXTENSION_MAX_COUNT)
+        return error_set(err, ERR_CONFLICT, "the identity has %d extensions already; remove one",
+                         EXTENSION_MAX_COUNT);
+    return extension_rules_check(policy, records, err);
 }
 
 json_t *extension_store_launch_settings(const struct server *server, const json_t *policy,
@@ -50,6 +58,8 @@ json_t *extension_store_launch_settings(const struct server *server, const json_
 }
 
 int extension_store_open(const struct server *server, const json_t *record, struct error *err) {
+    if (!packages_check_one(server->fleet, record, err))
+        return -1;
     int fd =
         file_open(server->data.extensions_fd, json_text_or(record, "sha256", ""), O_RDONLY, err);
     if (fd < 0)

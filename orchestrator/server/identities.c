@@ -7,6 +7,7 @@
 #include "identity/extension_rules.h"
 #include "identity/policy.h"
 #include "identity/proxy.h"
+#include "orchestrator/fleet/shared.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/keys.h"
@@ -64,6 +65,11 @@ bool identities_not_found(const char *name, struct error *err) {
                      name);
 }
 
+bool identities_too_many_secrets(struct error *err) {
+    return error_set(err, ERR_CONFLICT, "the identity has %d secrets already; delete one",
+                     POLICY_MAX_SECRETS);
+}
+
 bool api_identities_list(struct server *server, struct request *request, struct error *err) {
     (void)err;
     json_t *list = json_array(), *policy;
@@ -84,19 +90,30 @@ bool api_identity_get(struct server *server, struct request *request, struct err
     return policy || identities_not_found(request->params[0], err);
 }
 
-/* request->state is the answer, or NULL for the policy. */
-static void stored(void *user, json_t *rows, const struct error *failure) {
+/* request->state is the answer. */
+static void answer(void *user, const struct error *failure) {
     struct request *request = user;
-    struct server *server = request->owner;
-    if (failure) {
+    if (failure)
         http_reply_error(request, failure);
-        return;
+    else
+        http_reply_json(request, 200, json_incref(request->state));
+}
+
+/* Without a state it is the default's policy, which in force has more than was sent. */
+static void answer_stored(void *user, const struct error *failure) {
+    struct request *request = user;
+    if (!request->state)
+        request->state = identities_policy(request->owner, "default");
+    answer(request, failure);
+}
+
+static void stored(void *user, json_t *rows, const struct error *failure) {
+    struct server *server = ((struct request *)user)->owner;
+    if (!failure) {
+        take_row(server, json_array_get(rows, 0));
+        pool_refill(server->pool);
     }
-    take_row(server, json_array_get(rows, 0));
-    pool_refill(server->pool);
-    http_reply_json(request, 200,
-                    request->state ? json_incref(request->state)
-                                   : identities_policy(server, request->params[0]));
+    answer_stored(user, failure);
 }
 
 /* Takes `boxes`, in which null removes a secret. A NULL `policy` stays as it is. */
@@ -104,6 +121,14 @@ static void store(struct server *server, struct request *request, json_t *policy
     json_t *applied = policy ? json_pack("{ss ss}", "key", key_name(request->key), "time",
                                          clock_format(clock_wall_ms()).text)
                              : NULL;
+    if (server->fleet) {
+        shared_change(server->fleet, shared_store_identity,
+                      json_pack("{ss ss so sO* so*}", "by", key_name(request->key), "identity",
+                                request->params[0], "secrets", boxes, "policy", policy, "applied",
+                                applied),
+                      answer_stored, request);
+        return;
+    }
     catalog_run(
         server->catalog,
         "INSERT INTO identities VALUES (?1, ?2, json_patch('{}', ?3), ?4) ON CONFLICT DO UPDATE "
@@ -161,8 +186,14 @@ bool api_identity_put(struct server *server, struct request *request, struct err
                                  strlen(text) < 128 * KIB ? policy : NULL),
                        err))
         return false;
+    request->state = text_equals(name, "default") ? NULL : json_incref(policy);
     store(server, request, policy, inline_boxes(server, policy, credentials));
     return true;
+}
+
+void identities_end(struct server *server, const char *name, const char *by) {
+    sessions_end_matching(server->sessions, "identity", name, "identityDeleted", by);
+    profiles_remove(server, name);
 }
 
 static void deleted(void *user, json_t *rows, const struct error *failure) {
@@ -177,13 +208,11 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     json_object_del(server->identities, name);
     json_object_del(server->secrets, name);
     json_object_del(server->applied, name);
-    sessions_end_matching(server->sessions, "identity", name, "identityDeleted",
-                          key_name(request->key));
-    profiles_remove(server, name);
+    identities_end(server, name, key_name(request->key));
     if (extension_store_list(server, name))
         extension_store_set(server, name, NULL, NULL, NULL);
     pool_refill(server->pool);
-    http_reply_json(request, 200, json_pack("{ss sb}", "name", name, "deleted", true));
+    answer(request, NULL);
 }
 
 bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
@@ -196,8 +225,14 @@ bool api_identity_delete(struct server *server, struct request *request, struct 
                    : identities_not_found(name, err);
     if (!put_on_record(request, "policy.delete", json_object(), err))
         return false;
-    catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?", json_pack("[s]", name),
-                deleted, request);
+    request->state = json_pack("{ss sb}", "name", name, "deleted", true);
+    if (server->fleet)
+        shared_change(server->fleet, shared_delete_identity,
+                      json_pack("{ss ss}", "by", key_name(request->key), "identity", name), answer,
+                      request);
+    else
+        catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?",
+                    json_pack("[s]", name), deleted, request);
     return true;
 }
 
@@ -232,8 +267,7 @@ bool api_secret_put(struct server *server, struct request *request, struct error
     if (!value.len)
         return error_set(err, ERR_INVALID, "the value is empty; give it on standard input");
     if (json_object_size(boxes) >= POLICY_MAX_SECRETS && !json_object_get(boxes, name))
-        return error_set(err, ERR_CONFLICT, "the identity has %d secrets already; delete one",
-                         POLICY_MAX_SECRETS);
+        return identities_too_many_secrets(err);
     if (!put_on_record(request, "secret.set", json_pack("{ss}", "name", name), err))
         return false;
     request->state = describe_secret(policy, name);

@@ -6,27 +6,25 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/sessions.h"
 
-struct key_text keys_generate(void) {
-    struct key_text key = {"vk_"};
-    crypto_random_hex(key.text + 3, 48);
-    return key;
+static bool write_admin_key(struct server *server, const char *key, struct error *err) {
+    AUTO_FREE char *line = memory_format("%s\n", key);
+    return audit_write(server, NULL, "key.create",
+                       json_pack("{ss ss s[]}", "name", "admin", "role", "admin", "identities"),
+                       err) &&
+           file_replace(server->data.fd, DATA_ADMIN_KEY, span_of(line), 0600, err);
 }
 
 static bool make_admin_key(struct server *server, struct error *err) {
     struct key_text key = keys_generate();
-    AUTO_FREE char *line = memory_format("%s\n", key.text);
     /* The catalog first: a crash between the two leaves no file, and the next start tries again. */
     json_auto_t *rows = catalog_run_now(
         server->catalog,
         "INSERT OR REPLACE INTO keys VALUES ('admin', ?, 'admin', '[]', ?, NULL, NULL)",
         json_pack("[ss]", crypto_digest(span_of(key.text)).hex, clock_format(clock_wall_ms()).text),
         err);
-    return rows &&
-           audit_write(server, NULL, "key.create",
-                       json_pack("{ss ss s[]}", "name", "admin", "role", "admin", "identities"),
-                       err) &&
-           file_replace(server->data.fd, DATA_ADMIN_KEY, span_of(line), 0600, err);
+    return rows && write_admin_key(server, key.text, err);
 }
 
 bool keys_load(struct server *server, struct error *err) {
@@ -48,12 +46,52 @@ bool keys_load(struct server *server, struct error *err) {
     return rows != NULL;
 }
 
+/* Takes `identities`. */
+static void add_own(struct server *server, const char *text, const char *name, const char *role,
+                    json_t *identities) {
+    struct digest hash = crypto_digest(span_of(text));
+    json_object_set_new(server->keys, hash.hex,
+                        json_pack("{ss ss ss so}", "hash", hash.hex, "name", name, "role", role,
+                                  "identities", identities));
+}
+
+bool keys_load_given(struct server *server, const char *admin_key, struct error *err) {
+    AUTO_BYTES struct bytes copy = {.limit = KIB};
+    server->keys = json_object();
+    add_own(server, admin_key, "admin", "admin", json_array());
+    return (file_read(server->data.fd, DATA_ADMIN_KEY, &copy, err) &&
+            span_equals(span_trim(bytes_span(&copy)), admin_key)) ||
+           write_admin_key(server, admin_key, err);
+}
+
 struct key_text keys_make_temporary(struct server *server) {
     struct key_text key = keys_generate();
-    json_object_set_new(server->keys, crypto_digest(span_of(key.text)).hex,
-                        json_pack("{ss ss s[s]}", "name", KEY_TEMPORARY_NAME, "role", "agent",
-                                  "identities", "default"));
+    add_own(server, key.text, KEY_TEMPORARY_NAME, "agent", json_pack("[s]", "default"));
     return key;
+}
+
+void keys_withdraw(struct server *server, const char *hash) {
+    json_object_set_new(json_object_get(server->keys, hash), "revoked",
+                        json_true()); /* for its open requests */
+    json_object_del(server->keys, hash);
+}
+
+void keys_end_sessions(struct server *server, const char *name, const char *by) {
+    sessions_end_matching(server->sessions, "key", name, "keyRevoked", by);
+    sessions_tell_all(server->sessions, json_pack("{ss ss}", "type", "keyRevoked", "key", name));
+}
+
+bool keys_is_own_name(const char *name) {
+    return text_equals(name, "admin") || text_equals(name, KEY_TEMPORARY_NAME);
+}
+
+bool keys_name_taken(const char *name, struct error *err) {
+    return error_set(err, ERR_CONFLICT, "there is, or was, a key named \"%s\"; choose another name",
+                     name);
+}
+
+bool keys_not_found(struct error *err) {
+    return error_set(err, ERR_NOT_FOUND, "there is no such key; `vitrine key list` shows them");
 }
 
 json_t *keys_find(const struct server *server, const char *text) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "identity/policy.h"
+#include "orchestrator/fleet/shared.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/keys.h"
 
@@ -56,7 +57,9 @@ static json_t *describe(const struct server *server, const char *name) {
     if (!json_is_object(applied))
         fstatat(server->data.fd, DATA_ADMIN_KEY, &first_key, 0);
     struct timestamp built_in = clock_format((int64_t)first_key.st_mtime * 1000);
-    const char *time = json_text_or(applied, "time", built_in.text);
+    const char *founded = json_text_or(server->fleet ? shared_content(server->fleet) : NULL,
+                                       "createdAt", built_in.text);
+    const char *time = json_text_or(applied, "time", founded);
     json_int_t all = json_int_or(server->settings, "maxSessions", 0);
     json_int_t own = json_int_or(policy, "limits.sessions", all);
     json_int_t seconds = json_int_or(policy, "limits.timeoutSeconds", POLICY_TIMEOUT_SECONDS);

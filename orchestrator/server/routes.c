@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/host.h"
+#include "orchestrator/fleet/catch_up.h"
 #include "orchestrator/server/address.h"
 #include "orchestrator/server/api_keys.h"
 #include "orchestrator/server/api_operators.h"
@@ -180,9 +181,9 @@ static bool check_access(const struct request *request, struct error *err) {
     return true;
 }
 
-static bool on_head(struct request *request, struct error *err) {
-    bool found = find_route(request, err);
-    unsigned roles = found ? request->route->roles : 0;
+/* Leaves `err` as it is unless it fails. */
+static bool authenticate(struct request *request, struct error *err) {
+    unsigned roles = request->route ? request->route->roles : 0;
     const char *text = routes_presented_key(request);
     json_t *signed_in = text || roles & NO_KEY ? NULL : sign_in_key(request);
     bool is_devtools = roles & DEVTOOLS_ORIGIN &&
@@ -199,14 +200,35 @@ static bool on_head(struct request *request, struct error *err) {
                          request->is_websocket || roles & KEY_IN_URL
                              ? "?apiKey=KEY"
                              : "\"Authorization: Bearer KEY\"");
-    return found && check_access(request, err) &&
-           (!request->route->prepare || request->route->prepare(request->owner, request, err));
+    return true;
+}
+
+static bool on_head(struct request *request, struct error *err) {
+    bool found = find_route(request, err);
+    if (!authenticate(request, err))
+        return catch_up_defers(request, err);
+    return found &&
+           (request->route->roles & NO_KEY ||
+            (check_access(request, err) &&
+             (!request->route->prepare || request->route->prepare(request->owner, request, err))));
+}
+
+/* Access is checked again, since the key may have been revoked while the body came. A request that
+ * was deferred has no key until here. */
+static bool handle(struct request *request, struct error *err) {
+    return (request->route->roles & NO_KEY ||
+            ((request->key || authenticate(request, err)) && check_access(request, err))) &&
+           request->route->handle(request->owner, request, err);
+}
+
+static void caught_up(void *request) {
+    struct error err;
+    if (!handle(request, &err))
+        http_reply_error(request, &err);
 }
 
 static bool on_request(struct request *request, struct error *err) {
-    /* Again, since the key may have been revoked while the body came. */
-    return (request->route->roles & NO_KEY || check_access(request, err)) &&
-           request->route->handle(request->owner, request, err);
+    return catch_up_begin(request, caught_up) || handle(request, err);
 }
 
 const struct http_events *routes_events(void) {

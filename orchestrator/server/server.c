@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "identity/host.h"
 #include "orchestrator/fleet/peers.h"
+#include "orchestrator/fleet/shared.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/custody.h"
@@ -136,8 +137,9 @@ static bool open_state(struct server *server, struct error *err) {
         return false;
     server->catalog =
         catalog_open(server->loop, data, CATALOG_FILE, !data_folder_was_used(&server->data), err);
-    return server->catalog && audit_open(server, err) && keys_load(server, err) &&
-           identities_load(server, err);
+    return server->catalog && audit_open(server, err) &&
+           (server->fleet ? shared_open(server->fleet, err)
+                          : keys_load(server, err) && identities_load(server, err));
 }
 
 static bool start(struct server *server, bool show_url, struct error *err) {

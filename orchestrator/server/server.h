@@ -16,7 +16,7 @@ struct server {
     struct serial *profile_work;
     size_t profile_edits; /* imports and rollbacks under way, which new sessions wait for */
     json_t *applied;      /* for each identity: {key, time} of who applied its policy */
-    json_t *sign_ins;     /* by the hash of a cookie's token: {key, origin, untilMs} */
+    json_t *sign_ins;     /* by the hash of a cookie's token: {key, originHash, untilMs} */
     struct audit_log *audit;
     struct disk *disk;
     struct timer *retention;

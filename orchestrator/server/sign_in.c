@@ -4,6 +4,7 @@
 #include "base/crypto.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/cookie.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 
@@ -11,17 +12,23 @@
 
 /* With the port in its name, two servers on one host do not sign each other's users out. */
 static char *cookie_name(const struct server *server) {
-    return memory_format("vitrine_%d", server->port);
+    return server->fleet ? cookie_fleet_name(server->fleet)
+                         : memory_format("vitrine_%d", server->port);
 }
 
-static struct digest token_hash(const struct request *request) {
+static struct span token_of(const struct request *request) {
     AUTO_FREE char *name = cookie_name(request->owner);
     for (struct span rest = span_of(http_header(request, "cookie")); rest.data;) {
         struct span value = span_trim(span_cut(&rest, ';'));
         if (span_equals(span_cut(&value, '='), name) && value.len)
-            return crypto_digest(value);
+            return value;
     }
-    return (struct digest){""};
+    return SPAN("");
+}
+
+static struct digest origin_hash(const struct request *request) {
+    const char *origin = http_header(request, "origin");
+    return origin ? crypto_digest(span_of(origin)) : (struct digest){""};
 }
 
 /* SameSite does not tell one port of a host from another. Browsers leave Origin out only of a GET
@@ -29,9 +36,8 @@ static struct digest token_hash(const struct request *request) {
 static bool from_console(const struct request *request, const json_t *sign_in) {
     static const char *const own[] = {"same-origin", "none", NULL}, *const reading[] = {
                                                                         "GET", "HEAD", NULL};
-    const char *origin = http_header(request, "origin");
-    if (origin)
-        return text_equals(origin, json_text_at(sign_in, "origin"));
+    if (http_header(request, "origin"))
+        return text_equals(origin_hash(request).hex, json_text_at(sign_in, "originHash"));
     return text_listed(request->method, reading) && !request->is_websocket &&
            text_listed(json_text_or(request->headers, "sec-fetch-site", "none"), own);
 }
@@ -41,10 +47,18 @@ static bool has_lapsed(const json_t *sign_in) {
            !key_role(json_at(sign_in, "key"));
 }
 
-json_t *sign_in_key(const struct request *request) {
+static json_t *find(const struct request *request) {
     const struct server *server = request->owner;
-    const json_t *sign_in = json_object_get(server->sign_ins, token_hash(request).hex);
-    return !has_lapsed(sign_in) && from_console(request, sign_in) ? json_at(sign_in, "key") : NULL;
+    struct span token = token_of(request);
+    json_auto_t *sign_in =
+        server->fleet ? cookie_open(server->fleet, token)
+                      : json_incref(json_object_get(server->sign_ins, crypto_digest(token).hex));
+    return has_lapsed(sign_in) ? NULL : json_incref(sign_in);
+}
+
+json_t *sign_in_key(const struct request *request) {
+    json_auto_t *sign_in = find(request);
+    return from_console(request, sign_in) ? json_at(sign_in, "key") : NULL;
 }
 
 /* Past the limit, the key's oldest sign-in ends. */
@@ -77,20 +91,50 @@ static void reply_with_cookie(struct request *request, const char *token, int se
     http_reply_json_with(request, 200, header, describe(request->key));
 }
 
+/* Ends the sign-in that the request's cookie stands for, if there is one. */
+static void end_sign_in(struct request *request,
+                        void (*on_done)(void *request, const struct error *failure)) {
+    struct server *server = request->owner;
+    json_auto_t *sign_in = find(request);
+    if (server->fleet && sign_in) {
+        cookie_end(server->fleet, sign_in, on_done, request);
+        return;
+    }
+    json_object_del(server->sign_ins, crypto_digest(token_of(request)).hex);
+    on_done(request, NULL);
+}
+
+static char *keep_new_token(const struct request *request, int64_t until_ms) {
+    const struct server *server = request->owner;
+    char *token = memory_new(TOKEN_DIGITS + 1);
+    crypto_random_hex(token, TOKEN_DIGITS);
+    make_room(server->sign_ins, request->key);
+    json_object_set_new(server->sign_ins, crypto_digest(span_of(token)).hex,
+                        json_pack("{sO ss sI}", "key", request->key, "originHash",
+                                  origin_hash(request).hex, "untilMs", (json_int_t)until_ms));
+    return token;
+}
+
+static void begin_sign_in(void *user, const struct error *failure) {
+    struct request *request = user;
+    const struct fleet *fleet = ((struct server *)request->owner)->fleet;
+    int64_t until_ms = clock_wall_ms() + (int64_t)SIGN_IN_SECONDS * 1000;
+    if (failure) {
+        http_reply_error(request, failure);
+        return;
+    }
+    AUTO_FREE char *token =
+        fleet ? cookie_issue(fleet, request->key, origin_hash(request).hex, until_ms)
+              : keep_new_token(request, until_ms);
+    reply_with_cookie(request, token, SIGN_IN_SECONDS);
+}
+
 bool api_sign_in(struct server *server, struct request *request, struct error *err) {
     if (!http_header(request, "authorization")) /* or a cookie could renew itself for ever */
         return error_set(err, ERR_UNAUTHORIZED, "to sign in, send \"Authorization: Bearer KEY\"");
     if (!audit_write(server, key_name(request->key), "signIn", NULL, err))
         return false;
-    char token[TOKEN_DIGITS + 1];
-    crypto_random_hex(token, TOKEN_DIGITS);
-    json_object_del(server->sign_ins, token_hash(request).hex);
-    make_room(server->sign_ins, request->key);
-    json_object_set_new(
-        server->sign_ins, crypto_digest(span_of(token)).hex,
-        json_pack("{sO ss* sI}", "key", request->key, "origin", http_header(request, "origin"),
-                  "untilMs", (json_int_t)clock_wall_ms() + (json_int_t)SIGN_IN_SECONDS * 1000));
-    reply_with_cookie(request, token, SIGN_IN_SECONDS);
+    end_sign_in(request, begin_sign_in);
     return true;
 }
 
@@ -101,9 +145,16 @@ bool api_signed_in(struct server *server, struct request *request, struct error 
     return true;
 }
 
+static void signed_out(void *request, const struct error *failure) {
+    if (failure)
+        http_reply_error(request, failure);
+    else
+        reply_with_cookie(request, "", 0);
+}
+
 bool api_sign_out(struct server *server, struct request *request, struct error *err) {
+    (void)server;
     (void)err;
-    json_object_del(server->sign_ins, token_hash(request).hex);
-    reply_with_cookie(request, "", 0);
+    end_sign_in(request, signed_out);
     return true;
 }

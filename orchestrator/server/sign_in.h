@@ -1,5 +1,6 @@
 /* Signing in to the console. The cookie holds a random token that stands for the key, not the key:
- * a browser sends a host's cookies to every port of it. Tokens live in memory alone. */
+ * a browser sends a host's cookies to every port of it. Tokens live in memory alone; those of a
+ * fleet are fleet/cookie.h's. */
 #pragma once
 
 #include "orchestrator/server/http.h"
