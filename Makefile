@@ -3,6 +3,7 @@
 # make demo     a sample agent on a local site, ending in a verified bundle
 # make test     unit tests (test-unit) and end-to-end tests (test-e2e)
 #               and other people's clients (test-clients), and nodes that share a bucket (test-nodes)
+# make fleet-test   three nodes under Nomad and HAProxy, and the Kubernetes manifests (PARTS)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
 # make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
@@ -57,12 +58,12 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-unit test-e2e test-clients test-nodes lint format bench chaos soak \
-	test-sanitized lint-tools clean packages
+	fleet-test test-sanitized lint-tools clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
-NEED = $(if $(filter lint% format,$(MAKECMDGOALS)),lint,$(if \
-	$(filter test% demo bench chaos soak,$(MAKECMDGOALS)),test,build))
+NEED = $(if $(filter lint% format,$(MAKECMDGOALS)),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
+	$(filter test% demo bench chaos soak,$(MAKECMDGOALS)),test,build)))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
 
@@ -146,6 +147,9 @@ test-clients: all $(NODE_READY)
 
 test-nodes: all $(BUILD)/bucket-driver $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine AT_ONCE=$(AT_ONCE) tests/fleet/run $(abspath $(BUILD))/seaweedfs $(FILES)
+
+fleet-test: all $(NODE_READY)
+	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/fleet/cluster/run $(abspath $(BUILD))/cluster $(PARTS)
 
 chaos soak: all $(NODE_READY)
 	@$(NODE) tests/stress/$@.mjs

@@ -76,8 +76,8 @@ test-install: $(DEB) $(NODE_READY)
 lint: lint-shell
 lint-shell: | packages
 	shellcheck .ci/run $(addprefix tests/,install/run fuzz/run clients/run fleet/run bench/run \
-		bench/without-capabilities) \
-		$(addprefix $(DEPLOY)/,install-packages write-copyright \
+		bench/without-capabilities fleet/cluster/run) \
+		$(addprefix $(DEPLOY)/,install-packages write-copyright haproxy/start-balancer \
 		completion/vitrine.bash debian/pack debian/postinst debian/prerm debian/postrm)
 
 lint-package: $(DEB)

@@ -1,0 +1,43 @@
+# From the top of the repository:
+#   docker build -f orchestrator/deploy/Dockerfile -t vitrine .
+#   docker build -f orchestrator/deploy/Dockerfile -t vitrine-balancer --target balancer .
+#
+# A sandbox is made of namespaces, mounts and a /proc of its own, which an engine's defaults forbid.
+# It needs no capability:
+#   docker run --cap-drop ALL --security-opt no-new-privileges --security-opt seccomp=unconfined \
+#     --security-opt apparmor=unconfined --security-opt systempaths=unconfined \
+#     --read-only --tmpfs /tmp --stop-timeout 120 \
+#     -v vitrine:/var/lib/vitrine -p 127.0.0.1:9444:9444 vitrine
+ARG BASE=debian:12-slim
+
+FROM $BASE AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates make
+WORKDIR /src
+COPY . .
+RUN make packages && make deb && mv build/vitrine_*.deb /vitrine.deb
+
+FROM $BASE AS balancer
+RUN apt-get update && apt-get install --yes --no-install-recommends haproxy \
+ && rm -rf /var/lib/apt/lists/*
+COPY orchestrator/deploy/haproxy/ /opt/balancer/
+USER 10002:10002
+ENV BALANCER_LISTEN=0.0.0.0:9400
+EXPOSE 9400
+STOPSIGNAL SIGUSR1
+ENTRYPOINT ["/opt/balancer/start-balancer"]
+
+FROM $BASE AS node
+COPY --from=build /vitrine.deb /tmp/
+RUN groupadd --gid 10001 vitrine \
+ && useradd --uid 10001 --gid vitrine --home-dir /var/lib/vitrine --shell /usr/sbin/nologin vitrine \
+ && apt-get update \
+ && apt-get install --yes --no-install-recommends /tmp/vitrine.deb tini \
+      chromium fonts-noto-color-emoji fonts-wqy-microhei libnss3-tools \
+ && rm -rf /tmp/vitrine.deb /var/lib/apt/lists/*
+USER 10001:10001
+ENV VITRINE_DATA=/var/lib/vitrine
+VOLUME /var/lib/vitrine
+EXPOSE 9444
+# tini collects what a crashed session leaves, and passes SIGTERM to the server alone.
+ENTRYPOINT ["tini", "--", "vitrine"]
+CMD ["serve", "--listen", "0.0.0.0:9444"]
