@@ -24,14 +24,18 @@ static char *path_of(const struct store *store) {
     return memory_format("%s/%s", store->identity, store->context);
 }
 
+bool context_not_found(const struct store *store, struct error *err) {
+    return error_set(err, ERR_NOT_FOUND,
+                     "the identity \"%s\" has no context \"%s\"; create one, or give the projectId "
+                     "that it was made with",
+                     store->identity, store->context);
+}
+
 bool context_check_exists(const struct store *store, struct error *err) {
     AUTO_FREE char *path = path_of(store);
     AUTO_FD int folder = file_open(store->root_fd, path, O_RDONLY | O_DIRECTORY, err);
     if (folder < 0 && err->kind == ERR_NOT_FOUND)
-        error_set(err, ERR_NOT_FOUND,
-                  "the identity \"%s\" has no context \"%s\"; create one, or give the projectId "
-                  "that it was made with",
-                  store->identity, store->context);
+        context_not_found(store, err);
     return folder >= 0;
 }
 
@@ -43,11 +47,15 @@ static json_t *read_note(int dir_fd, const char *folder, struct error *err) {
     return err->kind == ERR_NOT_FOUND ? json_object() : NULL;
 }
 
+bool context_check_name(const char *id, const json_t *note, const char *name, struct error *err) {
+    return !name || !span_equals_nocase(json_span(json_object_get(note, "name")), name) ||
+           error_set(err, ERR_CONFLICT,
+                     "name: the context %s has that name; use it, or choose another", id);
+}
+
 static bool check_name_differs(void *name, const struct file_entry *entry, struct error *err) {
     json_auto_t *note = read_note(entry->dir_fd, entry->name, err);
-    return !span_equals_nocase(json_span(json_object_get(note, "name")), name) ||
-           error_set(err, ERR_CONFLICT,
-                     "name: the context %s has that name; use it, or choose another", entry->name);
+    return context_check_name(entry->name, note, name, err);
 }
 
 bool context_create(const struct store *store, const json_t *note, struct error *err) {
@@ -67,16 +75,19 @@ bool context_create(const struct store *store, const json_t *note, struct error 
     return false;
 }
 
-json_t *context_describe(const struct store *store, struct error *err) {
-    AUTO_FREE char *path = path_of(store);
-    json_auto_t *versions = context_check_exists(store, err) ? store_list(store, err) : NULL;
-    json_t *note = versions ? read_note(store->root_fd, path, err) : NULL;
-    if (!note)
-        return NULL;
+void context_add_times(json_t *note, const json_t *versions) {
     const json_t *oldest = json_array_get(versions, json_array_size(versions) - 1);
     if (!json_at(note, "createdAt"))
         json_object_set(note, "createdAt", json_at(oldest, "createdAt"));
     json_object_set(note, "updatedAt", json_at(json_array_get(versions, 0) ?: note, "createdAt"));
+}
+
+json_t *context_describe(const struct store *store, struct error *err) {
+    AUTO_FREE char *path = path_of(store);
+    json_auto_t *versions = context_check_exists(store, err) ? store_list(store, err) : NULL;
+    json_t *note = versions ? read_note(store->root_fd, path, err) : NULL;
+    if (note)
+        context_add_times(note, versions);
     return note;
 }
 

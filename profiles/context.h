@@ -13,3 +13,9 @@ bool context_create(const struct store *store, const json_t *note, struct error 
 /* Its note, with "createdAt" and "updatedAt". */
 json_t *context_describe(const struct store *store, struct error *err);
 bool context_remove(const struct store *store, struct error *err);
+
+/* Parts of the above, for contexts that are kept elsewhere. */
+bool context_not_found(const struct store *store, struct error *err); /* returns false */
+/* Fails if the context `id` with this `note` has `name`, which may be NULL. */
+bool context_check_name(const char *id, const json_t *note, const char *name, struct error *err);
+void context_add_times(json_t *note, const json_t *versions); /* store_list's */

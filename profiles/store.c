@@ -69,22 +69,25 @@ json_t *store_list(const struct store *store, struct error *err) {
     return versions ? json_incref(list) : NULL;
 }
 
-static bool count_entry(void *count, const struct file_entry *entry, struct error *err) {
-    (void)entry;
-    return ++*(int *)count < STORE_MAX_CONTEXTS ||
-           error_set(err, ERR_CONFLICT,
+bool store_is_full(struct error *err) {
+    return error_set(err, ERR_CONFLICT,
                      "the identity has its limit of %d contexts; use one of them, or delete one",
                      STORE_MAX_CONTEXTS);
+}
+
+static bool count_entry(void *count, const struct file_entry *entry, struct error *err) {
+    (void)entry;
+    return ++*(int *)count < STORE_MAX_CONTEXTS || store_is_full(err);
 }
 
 bool store_has_room(const struct store *store, struct error *err) {
     int count = 0;
     AUTO_FD int folder = file_open(store->root_fd, store->identity, O_RDONLY | O_DIRECTORY, err);
-    return folder < 0 || faccessat(folder, store->context, F_OK, 0) == 0 ||
+    return folder < 0 || store->is_cache || faccessat(folder, store->context, F_OK, 0) == 0 ||
            file_walk(folder, 1, count_entry, &count, err);
 }
 
-static bool blame_version(const struct store *store, int64_t version, struct error *err) {
+bool store_blame_version(const struct store *store, int64_t version, struct error *err) {
     return error_set(err, err->kind,
                      "version %lld of the profile %s: %s; `vitrine profile rollback` brings an "
                      "earlier one back",
@@ -97,7 +100,7 @@ int store_open(const struct store *store, int64_t version, const char *part, str
     AUTO_FD int fd = file_open(store->root_fd, path, O_RDONLY, err);
     if (fd >= 0 && vault_key_of(fd, store->storage_key, scope_of(store).text, key, err))
         return take_fd(&fd);
-    blame_version(store, version, err);
+    store_blame_version(store, version, err);
     return -1;
 }
 
@@ -111,7 +114,7 @@ json_t *store_read_jar(const struct store *store, struct error *err) {
     AUTO_FD int fd = store_open(store, version, STORE_JAR, &key, err);
     json_t *jar = fd < 0 ? NULL : vault_read_json(fd, &key, STORE_JAR, err);
     if (!jar && fd >= 0)
-        blame_version(store, version, err);
+        store_blame_version(store, version, err);
     return jar;
 }
 
@@ -139,6 +142,21 @@ static bool sync_parents(const struct store *store, struct error *err) {
            file_sync(store->root_fd, ".", O_DIRECTORY, err);
 }
 
+static int make_draft(int folder, struct error *err) {
+    return folder >= 0 && file_remove_tree(folder, DRAFT, err)
+               ? file_make_folder(folder, DRAFT, err)
+               : -1;
+}
+
+static bool publish(const struct store *store, int folder, int draft, const json_t *note,
+                    bool is_first, struct error *err) {
+    AUTO_FREE char *text = json_pretty(note), *name = json_compact(json_at(note, "version"));
+    return file_replace(draft, NOTE, span_of(text), 0600, err) &&
+           (!is_first || sync_parents(store, err)) && file_remove_tree(folder, name, err) &&
+           ((renameat(folder, DRAFT, folder, name) == 0 && fsync(folder) == 0) ||
+            error_set(err, ERR_SYSTEM, "cannot store the profile: %m"));
+}
+
 static json_t *add_version(const struct store *store, int jar_fd, int site_fd, const json_t *given,
                            struct error *err) {
     struct vault_key key;
@@ -147,9 +165,7 @@ static json_t *add_version(const struct store *store, int jar_fd, int site_fd, c
                            : NULL;
     json_auto_t *older = jar ? version_numbers(store, err) : NULL;
     AUTO_FD int folder = older ? file_make_folder(store->root_fd, scope_of(store).text, err) : -1;
-    AUTO_FD int draft = folder >= 0 && file_remove_tree(folder, DRAFT, err)
-                            ? file_make_folder(folder, DRAFT, err)
-                            : -1;
+    AUTO_FD int draft = make_draft(folder, err);
     json_int_t number = json_integer_value(json_array_get(older, 0)) + 1;
     json_auto_t *note = json_pack("{si sI ss sI sb}", "formatVersion", FORMAT, "version", number,
                                   "createdAt", clock_format(clock_wall_ms()).text, "cookies",
@@ -157,16 +173,9 @@ static json_t *add_version(const struct store *store, int jar_fd, int site_fd, c
                                   "siteData", site_fd >= 0);
     json_object_update_new(note, json_deep_copy(given));
     if (draft < 0 || !add_part(jar_fd, draft, STORE_JAR, note, err) ||
-        (site_fd >= 0 && !add_part(site_fd, draft, STORE_SITE, note, err)))
+        (site_fd >= 0 && !add_part(site_fd, draft, STORE_SITE, note, err)) ||
+        !publish(store, folder, draft, note, number == 1, err))
         return NULL;
-    AUTO_FREE char *text = json_pretty(note), *name = memory_format("%lld", (long long)number);
-    if (!file_replace(draft, NOTE, span_of(text), 0600, err) ||
-        (number == 1 && !sync_parents(store, err)))
-        return NULL;
-    if (renameat(folder, DRAFT, folder, name) < 0 || fsync(folder) < 0) {
-        error_set(err, ERR_SYSTEM, "cannot store the profile: %m");
-        return NULL;
-    }
     prune(folder, older);
     return json_incref(note);
 }
@@ -208,14 +217,43 @@ json_t *store_commit_jar(const struct store *store, const json_t *jar, const jso
     return made;
 }
 
+bool store_lacks_version(const struct store *store, int64_t version, struct error *err) {
+    return error_set(
+        err, ERR_NOT_FOUND,
+        "the profile %s has no version %lld; `vitrine profile list` shows those that are kept",
+        scope_of(store).text, (long long)version);
+}
+
 json_t *store_roll_back(const struct store *store, int64_t version, const json_t *note,
                         struct error *err) {
     struct vault_key key;
     AUTO_FD int jar = store_open(store, version, STORE_JAR, &key, err);
     if (jar < 0 && err->kind == ERR_NOT_FOUND)
-        error_set(
-            err, ERR_NOT_FOUND,
-            "the profile %s has no version %lld; `vitrine profile list` shows those that are kept",
-            scope_of(store).text, (long long)version);
+        store_lacks_version(store, version, err);
     return jar < 0 ? NULL : add_with_site_of(store, jar, version, note, err);
+}
+
+bool store_adopt(const struct store *store, int jar_fd, int site_fd, const json_t *note,
+                 struct error *err) {
+    AUTO_FD int folder = file_make_folder(store->root_fd, scope_of(store).text, err);
+    AUTO_FD int draft = make_draft(folder, err);
+    json_auto_t *sizes = json_object(); /* the note has them already */
+    return draft >= 0 && (jar_fd < 0 || add_part(jar_fd, draft, STORE_JAR, sizes, err)) &&
+           (site_fd < 0 || add_part(site_fd, draft, STORE_SITE, sizes, err)) &&
+           publish(store, folder, draft, note, true, err);
+}
+
+bool store_keep_only(const struct store *store, int64_t one, int64_t other, struct error *err) {
+    json_auto_t *versions = version_numbers(store, err);
+    if (!json_array_size(versions))
+        return versions != NULL;
+    AUTO_FD int folder =
+        file_open(store->root_fd, scope_of(store).text, O_RDONLY | O_DIRECTORY, err);
+    for (size_t i = 0; folder >= 0 && i < json_array_size(versions); i++) {
+        int64_t number = json_integer_value(json_array_get(versions, i));
+        AUTO_FREE char *name = json_compact(json_array_get(versions, i));
+        if (number != one && number != other && !file_remove_tree(folder, name, err))
+            return false;
+    }
+    return folder >= 0 && file_sync(folder, ".", O_DIRECTORY, err);
 }

@@ -14,6 +14,7 @@ struct store {
     int root_fd;
     const unsigned char *storage_key;
     char identity[65], context[65];
+    bool is_cache; /* of a fleet's bucket, which knows what contexts there are */
 };
 
 void store_new_key(const struct store *store, struct vault_key *out);
@@ -39,3 +40,14 @@ json_t *store_commit_jar(const struct store *store, const json_t *jar, const jso
                          struct error *err);
 json_t *store_roll_back(const struct store *store, int64_t version, const json_t *note,
                         struct error *err);
+
+/* For a cache. Puts a version that was made elsewhere in the place of any with its number; either
+ * descriptor may be -1. */
+bool store_adopt(const struct store *store, int jar_fd, int site_fd, const json_t *note,
+                 struct error *err);
+bool store_keep_only(const struct store *store, int64_t one, int64_t other, struct error *err);
+
+/* Refusals, which return false. The last adds to the message in `err`. */
+bool store_is_full(struct error *err);
+bool store_lacks_version(const struct store *store, int64_t version, struct error *err);
+bool store_blame_version(const struct store *store, int64_t version, struct error *err);

@@ -49,6 +49,13 @@ bool vault_key_of(int fd, const unsigned char *storage_key, const char *scope,
            damaged(err);
 }
 
+struct digest vault_id(int fd) {
+    struct head head;
+    struct error ignored;
+    return read_head(fd, &head, &ignored) ? crypto_digest((struct span){(char *)&head, sizeof head})
+                                          : (struct digest){""};
+}
+
 json_t *vault_key_to_json(const struct vault_key *key) {
     return json_base64(key, sizeof *key);
 }

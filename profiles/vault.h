@@ -21,6 +21,8 @@ struct vault_key {
 void vault_key_new(const unsigned char *storage_key, const char *scope, struct vault_key *out);
 bool vault_key_of(int fd, const unsigned char *storage_key, const char *scope,
                   struct vault_key *out, struct error *err);
+/* Tells one file from every other, by its random header alone. "" if it has none. */
+struct digest vault_id(int fd);
 json_t *vault_key_to_json(const struct vault_key *key);
 bool vault_key_from_json(const json_t *text, struct vault_key *out);
 

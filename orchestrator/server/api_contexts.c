@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/contexts.h"
+#include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/profiles.h"
@@ -13,8 +15,10 @@ struct task {
     struct request *request;
     struct server *server;
     struct store store;
-    json_t *identities; /* in which to look for it */
+    json_t *identities;  /* in which to look for it */
+    json_t *generations; /* theirs, in a fleet */
     json_t *note;
+    struct claim *claim; /* in a fleet, for a deletion */
     struct timer *retry;
     int64_t asked_steady_ms;
     void (*on_found)(struct task *task);
@@ -34,7 +38,9 @@ static void finish(struct task *task, int status, json_t *body, const struct err
         http_reply_json(task->request, status, json_incref(body));
     json_decref(body);
     timer_free(task->retry);
+    leases_drop(task->claim);
     json_decref(task->identities);
+    json_decref(task->generations);
     json_decref(task->note);
     free(task);
 }
@@ -61,9 +67,33 @@ static bool put_on_record(struct request *request, const struct store *store, co
                        err);
 }
 
+static void run(struct task *task, bool (*work)(void *user, struct error *err),
+                void (*done)(void *user, const struct error *failure)) {
+    const struct fleet *fleet = task->server->fleet;
+    if (!fleet) {
+        serial_run(task->server->profile_work, work, done, task);
+        return;
+    }
+    task->generations = json_array();
+    for (size_t i = 0; i < json_array_size(task->identities); i++) {
+        TEXT_SET(task->store.identity, json_string_value(json_array_get(task->identities, i)));
+        json_array_append_new(task->generations,
+                              json_integer(leases_place(fleet->leases, &task->store).generation));
+    }
+    leases_run(fleet->leases, work, done, task);
+}
+
+static struct profile_place place_of(const struct task *task, size_t index) {
+    return (struct profile_place){task->server->fleet, task->store,
+                                  json_integer_value(json_array_get(task->generations, index))};
+}
+
 static bool create(void *user, struct error *err) {
     struct task *task = user;
-    return context_create(&task->store, task->note, err);
+    struct profile_place place = place_of(task, 0);
+    return place.fleet
+               ? contexts_create(&place, leases_purges(place.fleet->leases), task->note, err)
+               : context_create(&task->store, task->note, err);
 }
 
 static void created(void *user, const struct error *failure) {
@@ -95,7 +125,8 @@ bool api_context_create(struct server *server, struct request *request, struct e
     task->store = store;
     task->note =
         json_pack("{ss* ss}", "name", json_text_at(body, "name"), "key", key_name(request->key));
-    serial_run(server->profile_work, create, created, task);
+    task->identities = json_pack("[s]", identity);
+    run(task, create, created);
     return true;
 }
 
@@ -103,7 +134,9 @@ static bool look(void *user, struct error *err) {
     struct task *task = user;
     for (size_t i = 0; i < json_array_size(task->identities); i++) {
         TEXT_SET(task->store.identity, json_string_value(json_array_get(task->identities, i)));
-        task->note = context_describe(&task->store, err);
+        struct profile_place place = place_of(task, i);
+        task->note =
+            place.fleet ? contexts_describe(&place, err) : context_describe(&task->store, err);
         if (task->note || err->kind != ERR_NOT_FOUND)
             return task->note != NULL;
     }
@@ -132,7 +165,7 @@ static bool find(struct server *server, struct request *request, void (*on_found
         task->identities = projects_of_key(server, request->key);
     else if (own && text_is_name(id))
         task->identities = json_pack("[s]", own);
-    serial_run(server->profile_work, look, looked, task);
+    run(task, look, looked);
     return true;
 }
 
@@ -163,8 +196,18 @@ static bool remove_files(void *user, struct error *err) {
 
 static void removed(void *user, const struct error *failure) {
     struct task *task = user;
-    profiles_edited(task->server);
+    if (!task->server->fleet)
+        profiles_edited(task->server);
     finish(task, 200, json_pack("{ss sb}", "id", task->store.context, "deleted", true), failure);
+}
+
+static void remove_once_free(void *user);
+
+static void claimed(void *user, const struct error *failure) {
+    if (failure)
+        finish(user, 0, NULL, failure);
+    else
+        remove_once_free(user);
 }
 
 static void remove_once_free(void *user) {
@@ -173,7 +216,14 @@ static void remove_once_free(void *user) {
     const struct live *holder =
         profiles_holder(task->server, task->store.identity, task->store.context);
     if (profiles_worth_waiting(holder, true, task->asked_steady_ms)) {
+        leases_drop(task->claim);
+        task->claim = NULL;
         timer_start(task->retry, PROFILES_POLL_MS);
+        return;
+    }
+    if (!holder && task->server->fleet && !task->claim) {
+        task->claim = leases_claim(task->server->fleet->leases, &task->store,
+                                   (struct profile_wish){true, true, HEAD_NO_FILES}, claimed, task);
         return;
     }
     if (holder)
@@ -181,6 +231,11 @@ static void remove_once_free(void *user) {
                   holder->host->id);
     if (holder || !put_on_record(task->request, &task->store, "context.delete", &err)) {
         finish(task, 0, NULL, &err);
+        return;
+    }
+    if (task->claim) {
+        leases_erase(task->claim, removed, task);
+        task->claim = NULL;
         return;
     }
     task->server->profile_edits++;

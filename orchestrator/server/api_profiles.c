@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "identity/cookie.h"
 #include "identity/cookie_file.h"
+#include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/http_reply.h"
 #include "orchestrator/server/identities.h"
@@ -18,6 +19,8 @@ struct task {
     json_t *policy, *note, *result;
     int64_t version;
     bool edits;
+    struct claim *claim;        /* in a fleet */
+    struct profile_place place; /* in a fleet, for one that needs no claim */
     json_t *(*run)(struct task *task, struct error *err); /* on a pool thread */
 };
 
@@ -26,11 +29,10 @@ static bool work(void *user, struct error *err) {
     return (task->result = task->run(task, err)) != NULL;
 }
 
-static void done(void *user, const struct error *failure) {
+static void finish(void *user, const struct error *failure) {
     struct task *task = user;
     struct request *request = task->request;
-    if (task->edits)
-        profiles_edited(request->owner);
+    leases_drop(task->claim);
     if (failure) {
         http_reply_error(request, failure);
     } else if (json_is_string(task->result)) {
@@ -45,7 +47,51 @@ static void done(void *user, const struct error *failure) {
     free(task);
 }
 
+static void done(void *user, const struct error *failure) {
+    struct task *task = user;
+    if (task->edits)
+        profiles_edited(task->request->owner);
+    if (failure || !task->edits || !task->claim) {
+        finish(task, failure);
+        return;
+    }
+    leases_send(task->claim, NULL, finish, task);
+    task->claim = NULL;
+}
+
+static void begin(struct task *task) {
+    struct server *server = task->request->owner;
+    server->profile_edits += task->edits;
+    serial_run(server->profile_work, work, done, task);
+}
+
+/* A session of this node may have begun meanwhile. */
+static void claimed(void *user, const struct error *failure) {
+    struct task *task = user;
+    const struct live *holder =
+        profiles_holder(task->request->owner, task->store.identity, task->store.context);
+    struct error err;
+    if (failure || (task->edits && holder && !profiles_held(holder, &err)))
+        finish(task, failure ?: &err);
+    else
+        begin(task);
+}
+
 static json_t *read_cookies(struct task *task, struct error *err);
+static json_t *list_versions(struct task *task, struct error *err);
+
+static void dispatch(struct server *server, struct task *task) {
+    if (!server->fleet) {
+        begin(task);
+    } else if (task->run == list_versions) {
+        task->place = leases_place(server->fleet->leases, &task->store);
+        leases_run(server->fleet->leases, work, done, task);
+    } else {
+        task->claim =
+            leases_claim(server->fleet->leases, &task->store,
+                         (struct profile_wish){task->edits, true, task->version}, claimed, task);
+    }
+}
 
 /* `reason` is for a task that makes a version, which needs the lease to be free. */
 static bool submit(struct server *server, struct task wanted, const char *reason,
@@ -87,9 +133,7 @@ static bool submit(struct server *server, struct task wanted, const char *reason
     }
     wanted.edits = reason != NULL;
     wanted.note = json_pack("{ss* ss}", "reason", reason, "key", key_name(request->key));
-    server->profile_edits += wanted.edits;
-    serial_run(server->profile_work, work, done,
-               memcpy(memory_new(sizeof wanted), &wanted, sizeof wanted));
+    dispatch(server, memcpy(memory_new(sizeof wanted), &wanted, sizeof wanted));
     return true;
 }
 
@@ -150,7 +194,10 @@ bool api_cookies_get(struct server *server, struct request *request, struct erro
 }
 
 static json_t *list_versions(struct task *task, struct error *err) {
-    return store_list(&task->store, err);
+    AUTO_DOCUMENT struct document head = {0};
+    if (!task->store.is_cache)
+        return store_list(&task->store, err);
+    return head_read(&task->place, &head, err) ? head_notes(head.content) : NULL;
 }
 
 bool api_profile_list(struct server *server, struct request *request, struct error *err) {

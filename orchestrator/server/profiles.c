@@ -5,17 +5,18 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/session/handover.h"
 #include "profiles/context.h"
 
 /* A client may ask for its next session before the host has heard that it left the last. */
 #define CLOSING_GRACE_MS 300
-#define CLOSING_LIMIT_MS 90000
 
 struct store profiles_store(const struct server *server, const char *identity,
                             const char *context) {
-    struct store store = {server->data.profiles_fd, server->data.storage_key, "", ""};
+    struct store store = {server->data.profiles_fd, server->data.storage_key,
+                          .is_cache = server->fleet != NULL};
     TEXT_SET(store.identity, identity);
     TEXT_SET(store.context, context);
     return store;
@@ -40,28 +41,47 @@ struct live *profiles_holder(const struct server *server, const char *identity,
 /* A reader also waits for a writer that is closing, so that it gets the login just made. */
 bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms) {
     int64_t waited_ms = clock_steady_ms() - since_steady_ms;
-    return holder && (holder->closing ? waited_ms < CLOSING_LIMIT_MS
+    return holder && (holder->closing ? waited_ms < PROFILES_CLOSING_LIMIT_MS
                                       : writes && waited_ms < CLOSING_GRACE_MS);
 }
 
-bool profiles_held(const struct live *holder, struct error *err) {
+bool profiles_held_by(const struct store *store, const char *session, const char *key,
+                      struct error *err) {
     return error_set(
         err, ERR_CONFLICT,
         "the profile %s/%s is being written by the session %s (key %s); end that session, "
         "or read a copy with persist: false",
-        json_text_at(holder->record, "identity"), json_text_at(holder->record, "context.id"),
-        holder->host->id, json_text_at(holder->record, "key"));
+        store->identity, store->context, session, key);
 }
 
-/* The key is that of the one file, so a profile that was deleted and made again does not match. */
+static struct store store_of(const struct server *server, const struct live *live) {
+    return profiles_store(server, json_text_at(live->record, "identity"),
+                          json_text_at(live->record, "context.id"));
+}
+
+bool profiles_held(const struct live *holder, struct error *err) {
+    struct store store = store_of(holder->host->server, holder);
+    return profiles_held_by(&store, holder->host->id, json_text_at(holder->record, "key"), err);
+}
+
+void profiles_note_closing(struct server *server, const struct live *live) {
+    if (!server->fleet || !holds_lease(live))
+        return;
+    struct store store = store_of(server, live);
+    leases_note_closing(server->fleet->leases, &store);
+}
+
+/* With the file's id, no browser matches whose version had this number before a deletion, or on a
+ * node that lost its lease. */
 static bool add_site_data(const struct store *store, int64_t version, json_t *launch,
                           struct error *err) {
     struct vault_key key;
     AUTO_FD int fd = store_open(store, version, STORE_SITE, &key, err);
     if (fd >= 0)
         json_put(launch, "profile",
-                 json_pack("{ss ss sI so}", "identity", store->identity, "context", store->context,
-                           "version", (json_int_t)version, "siteKey", vault_key_to_json(&key)));
+                 json_pack("{ss ss sI so ss}", "identity", store->identity, "context",
+                           store->context, "version", (json_int_t)version, "siteKey",
+                           vault_key_to_json(&key), "siteId", vault_id(fd).hex));
     return fd >= 0;
 }
 
@@ -90,6 +110,8 @@ bool profiles_hand_over_site(const struct server *server, const json_t *launch, 
     struct vault_key key;
     AUTO_FD int fd =
         store_open(&store, json_int_or(launch, "profile.version", 0), STORE_SITE, &key, err);
+    if (fd >= 0 && !text_equals(vault_id(fd).hex, json_text_at(launch, "profile.siteId")))
+        return error_set(err, ERR_UNAVAILABLE, "the profile has just been replaced; try again");
     return fd >= 0 && file_link(fd, folder, HANDOVER_STORED_SITE, err);
 }
 
@@ -100,7 +122,7 @@ bool profiles_check_out(struct server *server, json_t *terms, int *jar_fd, struc
     struct vault_key key;
     int64_t version = 0;
     /* A deleted context, or another identity's, must not come back as an empty profile. */
-    if (context_is_generated(context) && !context_check_exists(&store, err))
+    if (!store.is_cache && context_is_generated(context) && !context_check_exists(&store, err))
         return false;
     if (!store_latest(&store, &version, err) || (persist && !store_has_room(&store, err)))
         return false;
@@ -134,6 +156,8 @@ struct commit {
     struct store store;
     char id[SESSION_ID_SIZE];
     bool writes, last;
+    struct claim *claim; /* in a fleet, unless the lease is lost */
+    struct error failure;
     int64_t version;
     void (*on_done)(struct live *live, int64_t version, const struct error *failure);
 };
@@ -149,19 +173,40 @@ static bool commit_files(void *user, struct error *err) {
     AUTO_FD int site = jar < 0 ? -1 : file_open(folder, HANDOVER_NEW_SITE, O_RDONLY, err);
     json_auto_t *note = json_pack("{ss ss}", "reason", commit->last ? "sessionEnd" : "checkpoint",
                                   "session", commit->id);
-    json_auto_t *made = jar < 0 ? NULL : store_commit(&commit->store, jar, site, note, err);
+    bool may =
+        jar >= 0 && (!commit->store.is_cache || commit->claim || leases_lost(&commit->store, err));
+    json_auto_t *made = may ? store_commit(&commit->store, jar, site, note, err) : NULL;
     commit->version = json_int_or(made, "version", 0);
     for (size_t i = 0; commit->last && folder >= 0 && i < COUNT(names); i++)
         unlinkat(folder, names[i], 0);
     return jar < 0 || made;
 }
 
-static void committed(void *user, const struct error *failure) {
-    struct commit *commit = user;
+static void finish_commit(struct commit *commit, const struct error *failure) {
     commit->on_done(commit->live, commit->version, failure);
     if (commit->writes)
         pool_refill(commit->server->pool);
     free(commit);
+}
+
+/* A version that waits for the bucket is safe on the disk, so the session need not wait longer. */
+static void sent(void *user, const struct error *failure) {
+    struct commit *commit = user;
+    if (commit->version && failure && failure->kind != ERR_UNAVAILABLE) {
+        commit->version = 0;
+        commit->failure = *failure;
+    }
+    finish_commit(commit, commit->failure.kind ? &commit->failure : NULL);
+}
+
+static void committed(void *user, const struct error *failure) {
+    struct commit *commit = user;
+    if (failure)
+        commit->failure = *failure;
+    if (commit->claim)
+        leases_send(commit->claim, commit->last ? commit->id : NULL, sent, commit);
+    else
+        finish_commit(commit, failure);
 }
 
 void profiles_commit(struct server *server, struct live *live, bool last,
@@ -170,12 +215,13 @@ void profiles_commit(struct server *server, struct live *live, bool last,
     struct commit *commit = memory_new(sizeof *commit);
     *commit = (struct commit){server,
                               live,
-                              profiles_store(server, json_text_at(live->record, "identity"),
-                                             json_text_at(live->record, "context.id")),
+                              store_of(server, live),
                               .writes = holds_lease(live),
                               .last = last,
                               .on_done = on_done};
     TEXT_SET(commit->id, live->host->id);
+    if (commit->writes && server->fleet)
+        commit->claim = leases_claim_held(server->fleet->leases, &commit->store);
     if (commit->writes)
         serial_run(server->profile_work, commit_files, committed, commit);
     else
@@ -194,9 +240,13 @@ static void removed(void *user, const struct error *failure) {
 }
 
 void profiles_remove(struct server *server, const char *identity) {
+    pool_forget(server->pool, identity);
+    if (server->fleet) {
+        leases_forget(server->fleet->leases, identity);
+        return;
+    }
     struct store *store = memory_new(sizeof *store);
     *store = profiles_store(server, identity, "");
-    pool_forget(server->pool, identity);
     serial_run(server->profile_work, remove_folder, removed, store);
 }
 

@@ -1,11 +1,12 @@
 /* The server's side of stored profiles. The lease on one is held by the live session that writes
  * it, so it cannot go stale, and a restarted server finds it again with that session. Changes to
- * the store run one at a time, off the loop. */
+ * the store run one at a time, off the loop. In a fleet, fleet/leases.h comes before all this. */
 #pragma once
 #include "orchestrator/server/sessions.h"
 #include "profiles/store.h"
 
 #define PROFILES_POLL_MS 10
+#define PROFILES_CLOSING_LIMIT_MS 90000
 
 struct store profiles_store(const struct server *server, const char *identity, const char *context);
 struct live *profiles_holder(const struct server *server, const char *identity,
@@ -13,6 +14,9 @@ struct live *profiles_holder(const struct server *server, const char *identity,
 /* Whether to look again in PROFILES_POLL_MS, as `holder` (which may be NULL) is about to let go. */
 bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms);
 bool profiles_held(const struct live *holder, struct error *err); /* the 409; returns false */
+bool profiles_held_by(const struct store *store, const char *session, const char *key,
+                      struct error *err);
+void profiles_note_closing(struct server *server, const struct live *live);
 
 /* Opens the latest version's jar, if there is one, and adds its key to the "profile" of `terms`.
  * Site data has to be there before the browser starts, so it goes into the launch settings. */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/policy.h"
+#include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/admission.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/profiles.h"
@@ -18,11 +19,13 @@ struct start {
     struct timer *retry;
     int64_t asked_steady_ms;
     bool (*on_running)(struct live *live, struct request *request, struct error *err);
+    struct claim *claim; /* in a fleet: on the profile, until the session exists */
 };
 
 static void finish(struct start *start, const struct error *failure) {
     if (failure)
         http_reply_error(start->request, failure);
+    leases_drop(start->claim);
     timer_free(start->retry);
     json_decref(start->options);
     free(start);
@@ -68,6 +71,30 @@ static bool settle(const struct request *request, json_t *options, struct error 
 
 static void take_turn(void *user, const struct error *failure);
 
+static void resume(void *user, const struct error *failure);
+
+/* True if it has asked the bucket, or refused. That comes before the queue, whose turns cannot
+ * wait. */
+static bool awaits_profile(struct start *start, const json_t *terms, bool writes) {
+    struct server *server = start->request->owner;
+    if (!server->fleet || server->stopping)
+        return false;
+    struct store store = profiles_store(server, json_text_at(terms, "session.identity"),
+                                        json_text_at(terms, "session.context.id"));
+    struct error err;
+    if (leases_cover(start->claim, &store, writes))
+        return false;
+    if (!fleet_may_admit(server->fleet, &err)) {
+        finish(start, &err);
+        return true;
+    }
+    leases_drop(start->claim);
+    start->claim = leases_claim(server->fleet->leases, &store,
+                                (struct profile_wish){.writes = writes}, resume, start);
+    server->queued++;
+    return true;
+}
+
 static void attempt(struct start *start, bool has_turn) {
     struct server *server = start->request->owner;
     struct error err;
@@ -87,6 +114,8 @@ static void attempt(struct start *start, bool has_turn) {
     }
     bool ok = (!holder || !writes || profiles_held(holder, &err)) &&
               admission_check_identity_room(server, terms, &err);
+    if (ok && awaits_profile(start, terms, writes))
+        return;
     if (ok && !has_turn && (admission_is_full(server) || !queue_is_empty(server->queue))) {
         queue_wait(server->queue, start->request, start->asked_steady_ms, take_turn, start);
         return;
@@ -94,6 +123,8 @@ static void attempt(struct start *start, bool has_turn) {
     struct live *live = ok && admission_has_room(server, &err)
                             ? sessions_create(server->sessions, terms, &err)
                             : NULL;
+    leases_drop(start->claim);
+    start->claim = NULL;
     if (live)
         live_wait(live, LIVE_STARTED, started, start);
     else
@@ -108,17 +139,25 @@ static void take_turn(void *user, const struct error *failure) {
         attempt(user, true);
 }
 
-static void attempt_again(void *user) {
+static void resume(void *user, const struct error *failure) {
     struct start *start = user;
     ((struct server *)start->request->owner)->queued--;
-    attempt(start, false);
+    if (failure)
+        finish(start, failure);
+    else
+        attempt(start, false);
+}
+
+static void attempt_again(void *user) {
+    resume(user, NULL);
 }
 
 void starting_begin(struct request *request, json_t *options, enum admit_as as,
                     bool (*on_running)(struct live *live, struct request *request,
                                        struct error *err)) {
     struct start *start = memory_new(sizeof *start);
-    *start = (struct start){request, json_incref(options), as, NULL, clock_steady_ms(), on_running};
+    *start = (struct start){request,           json_incref(options), as,  NULL,
+                            clock_steady_ms(), on_running,           NULL};
     start->retry = timer_new(((struct server *)request->owner)->loop, attempt_again, start);
     struct error err;
     if (settle(request, options, &err))

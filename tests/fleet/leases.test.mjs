@@ -1,0 +1,212 @@
+// Stored profiles in a fleet: any node serves any identity, and one writes at a time.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { after, test } from 'node:test';
+import { openPage } from '../support/clients.mjs';
+import { logIn, openSite, storeLogin, storedLogin } from '../support/logins.mjs';
+import { until } from '../support/server.mjs';
+import { startSite } from '../support/site.mjs';
+import { newFleet } from './nodes.mjs';
+import { BUCKETS, s3 } from './store.mjs';
+
+const site = await startSite({});
+const fleet = newFleet({ bucket: BUCKETS.locked });
+const [a, b] = [await fleet.start('a'), await fleet.start('b')];
+const others = new Set();
+after(() => Promise.all([a, b, ...others].map((node) => (node.line.mend(), node.stop()))));
+
+/** For a test that cuts or kills a node. */
+async function extraNode(name, options) {
+  const node = await fleet.start(name, options);
+  others.add(node);
+  return node;
+}
+
+async function identity(name) {
+  await a.identity(name, { profile: { persist: true }, recording: { video: false } });
+  for (const node of [b, ...others])
+    if (node.process.exitCode === null && node.process.signalCode === null)
+      await until(
+        async () => (await node.request('GET', `/v1/identities/${name}`)).status === 200,
+        'the identity',
+      );
+  return name;
+}
+
+const headKey = (name) => `profiles/${name}/0/default/head.json`;
+const head = async (name) => JSON.parse((await fleet.s3('GET', headKey(name))).body).content;
+const create = (node, name, context) =>
+  node.request('POST', '/v1/sessions', { body: { identity: name, browserSettings: { context } } });
+const route = (name, rest) => `/v1/identities/${name}/${rest}`;
+const cookie = (value) => [{ name: 'sid', value, domain: 'a.test', path: '/' }];
+const putCookie = (node, name, value, context = 'default') =>
+  node.request('POST', route(name, `cookies?context=${context}`), { body: cookie(value) });
+async function cookies(node, name, context = 'default') {
+  const jar = await node.api('GET', route(name, `cookies?format=playwright&context=${context}`));
+  return jar.cookies.map(({ value }) => value);
+}
+
+/** The key of every version of every object below `prefix`. */
+async function objects(prefix) {
+  const [bucket, folder] = fleet.place.split('/');
+  const query = `prefix=${encodeURIComponent(`${folder}/profiles/${prefix}`)}&versions=`;
+  const { status, body } = await s3('GET', `/${bucket}?${query}`);
+  assert.equal(status, 200);
+  return [...body.toString().matchAll(/<Key>[^/]*\/([^<]*)</g)].map((match) => match[1]);
+}
+
+test('a login made on one node is on the other at once, for writers and readers', async (t) => {
+  const name = await identity('moving');
+  const read = { browserSettings: { context: { persist: false } } };
+  let before = ['', null];
+  for (const [turn, [node, options]] of [[a], [b], [a, read]].entries()) {
+    const { browser, page } = await openPage(t, node, { identity: name, ...options });
+    await page.goto(site.url('a.test'));
+    assert.deepEqual(await page.evaluate('[document.cookie, localStorage.sid ?? null]'), before);
+    await logIn(page, `turn${turn}`);
+    before = [`sid=turn${turn}`, `turn${turn}`];
+    await browser.close();
+  }
+  const { lease, versions } = await head(name);
+  assert.equal(lease, undefined);
+  assert.equal(versions.length, 2);
+});
+
+test('of the writers that race one wins, and a checkpoint reaches the other node', async () => {
+  const name = await identity('raced');
+  const nodes = [a, b, a, b];
+  const answers = await Promise.all(nodes.map((node) => create(node, name)));
+  assert.deepEqual(answers.map(({ status }) => status).sort(), [201, 409, 409, 409]);
+  const won = answers.findIndex(({ status }) => status === 201);
+  const { id } = answers[won].body;
+  const refusals = new Set(answers.map(({ body }) => body.message).filter(Boolean));
+  assert.equal(refusals.size, 1);
+  assert.match([...refusals][0], new RegExp(`being written by the session ${id} \\(key admin`));
+  await nodes[won].release(id);
+
+  const writer = await openSite(a, site, name);
+  await logIn(writer.client, 'early');
+  const [, refused] = await Promise.all([
+    writer.client.send('Vitrine.checkpoint'),
+    putCookie(b, name, 'imported'),
+  ]);
+  assert.match(refused.body.message, new RegExp(writer.id));
+  assert.deepEqual(await cookies(b, name), ['early']);
+  await a.release(writer.id);
+});
+
+test('imports and rollbacks go through any node; site data is sent once; ten versions stay', async () => {
+  const name = await identity('edited');
+  await storeLogin(a, site, name, 'first');
+  for (let version = 2; version <= 12; version++)
+    assert.equal((await putCookie(version % 2 ? a : b, name, `v${version}`)).body.version, version);
+  const rollBack = (version) =>
+    a.request('POST', route(name, 'profile/rollback'), { body: { version } });
+  assert.equal((await rollBack(2)).status, 404);
+  assert.equal((await rollBack(4)).body.version, 13);
+  assert.deepEqual(
+    (await b.api('GET', route(name, 'profile'))).map(({ version }) => version),
+    [13, 12, 11, 10, 9, 8, 7, 6, 5, 4],
+  );
+  assert.deepEqual(await cookies(b, name), ['v4']);
+  // The head, one file of site data, and nine jars: the rollback shares that of version 4.
+  await until(async () => (await objects(`${name}/`)).length === 12, 'the purge, with the index');
+  assert.deepEqual(await storedLogin(b, site, name), ['sid=v4', 'first']);
+});
+
+test('a damaged file is refused, and a rollback gets past it; a damaged head is refused', async () => {
+  const name = await identity('damaged');
+  for (const value of ['good', 'bad']) await putCookie(a, name, value);
+  const { key, version } = (await head(name)).versions[0].jar;
+  assert.equal((await fleet.s3('DELETE', `${key}?versionId=${version}`)).status, 204);
+  const refused = await create(b, name);
+  assert.equal(refused.status, 409);
+  assert.match(refused.body.message, /version 2 of the profile damaged\/default.*rollback/);
+  await b.api('POST', route(name, 'profile/rollback'), { version: 1 });
+  assert.deepEqual(await cookies(a, name), ['good']);
+
+  const text = (await fleet.s3('GET', headKey(name))).body.toString();
+  await fleet.s3('PUT', headKey(name), { body: text.replace('"version":3', '"version":4') });
+  assert.match((await create(a, name)).body.message, /head\.json in the bucket is damaged/);
+});
+
+test('contexts are made, named uniquely, used and deleted through any node', async () => {
+  const name = await identity('many');
+  const make = (node, body) =>
+    node.request('POST', '/v1/contexts', { body: { projectId: name, ...body } });
+  const made = await Promise.all([make(a, { name: 'Shop' }), make(b, { name: 'shop' })]);
+  assert.deepEqual(made.map(({ status }) => status).sort(), [201, 409]);
+  const { id } = made.find(({ status }) => status === 201).body;
+  for (const node of [a, b])
+    assert.match((await node.api('GET', `/v1/contexts/${id}`)).name, /^shop$/i);
+  await putCookie(a, name, 'inside', id);
+  const writer = await create(b, name, { id, persist: true });
+  assert.equal(writer.body.context.version, 1);
+  assert.equal((await a.request('DELETE', `/v1/contexts/${id}`)).status, 409);
+  await b.release(writer.body.id);
+  await a.api('DELETE', `/v1/contexts/${id}`);
+  assert.equal((await b.request('GET', `/v1/contexts/${id}`)).status, 404);
+  assert.equal((await create(b, name, { id })).status, 404);
+  await until(async () => (await objects(`${name}/`)).length === 1, 'all but the index to go');
+  assert.equal((await make(b, { name: 'shop' })).status, 201);
+
+  await putCookie(a, 'default', 'old', 'chosen');
+  await b.api('DELETE', '/v1/contexts/chosen');
+  await putCookie(b, 'default', 'new', 'chosen');
+  assert.deepEqual(await cookies(a, 'default', 'chosen'), ['new']); // both were version 1
+});
+
+test('a node that hears late of a deleted identity leaves the new one alone', async () => {
+  const late = await extraNode('late');
+  const name = await identity('reborn');
+  await putCookie(late, name, 'old');
+  late.line.cut();
+  await a.api('DELETE', `/v1/identities/${name}`);
+  await a.identity(name, { profile: { persist: true } });
+  assert.deepEqual(await cookies(a, name), []);
+  await putCookie(a, name, 'new');
+  await until(async () => !(await objects(`${name}/0/`)).length, 'the purge');
+  late.line.mend();
+  await until(() => !fs.existsSync(`${late.data}/profiles/${name}/default`), 'the old copy to go');
+  await until(() => !fs.readdirSync(`${late.data}/purges`).length, 'the late purge');
+  assert.deepEqual(await cookies(late, name), ['new']);
+});
+
+test('a version that the bucket cannot take waits on the disk, also through kill -9', async () => {
+  const node = await extraNode('killed');
+  const name = await identity('waiting');
+  const { id, client } = await openSite(node, site, name);
+  await logIn(client, 'kept');
+  node.line.cut();
+  assert.equal((await node.release(id)).context.savedVersion, 1);
+  const { lease, versions } = await head(name);
+  assert.deepEqual([lease.node, versions ?? []], ['killed', []]);
+  await node.stop('SIGKILL');
+  await extraNode('killed', { data: node.data });
+  await until(async () => !(await head(name)).lease, 'the lease to be freed');
+  assert.deepEqual(await storedLogin(b, site, name), ['sid=kept', 'kept']);
+});
+
+test('a node that lost its lease cannot overwrite the newer login, nor use its own', async () => {
+  const node = await extraNode('cut', { args: ['--pool', '1'] });
+  const [ended, running] = [await identity('ended'), await identity('running')];
+  const sessions = [await openSite(node, site, ended), await openSite(node, site, running)];
+  for (const { client } of sessions) await logIn(client, 'older');
+  await until(async () => (await head(running)).lease.session, 'the lease to name its session');
+  node.line.cut();
+  await node.release(sessions[0].id);
+  const taker = await until(async () => {
+    const { status, body } = await create(b, running);
+    return status === 201 && body;
+  }, 'the takeover');
+  await b.release(taker.id);
+  await storeLogin(b, site, ended, 'newer');
+  node.line.mend();
+  await until(() => /profile ended\/default, so its version 1 is dropped/.test(node.output), 'it');
+  const { context } = await node.release(sessions[1].id);
+  assert.match(context.error, /lost the lease/);
+  assert.equal(context.savedVersion, undefined);
+  assert.deepEqual(await cookies(a, running), []);
+  await until(async () => (await node.fetch('GET', '/readyz')).ok, 'the node to admit');
+  assert.deepEqual(await storedLogin(node, site, ended), ['sid=newer', 'newer']);
+});
