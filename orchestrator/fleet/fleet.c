@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/fleet/document.h"
+#include "orchestrator/fleet/leases.h"
 #include "orchestrator/fleet/peers.h"
 #include "orchestrator/fleet/shared.h"
 
@@ -91,7 +92,7 @@ bool fleet_open(struct server *server, struct error *err) {
 bool fleet_start(struct fleet *fleet, struct error *err) {
     if (!fleet)
         return true;
-    if (!peers_start(fleet, err))
+    if (!peers_start(fleet, err) || !leases_start(fleet, err))
         return false;
     return shared_start(fleet, err);
 }
@@ -103,8 +104,8 @@ bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
 }
 
 static size_t count_unsent(const struct fleet *fleet) {
-    (void)fleet;
     size_t unsent = 0;
+    unsent += leases_unsent(fleet->leases);
     return unsent;
 }
 

@@ -86,6 +86,7 @@ void live_end(struct live *live, const char *reason, const char *message, const 
     live->closing = true;
     if (!text_equals(live->end_reason, "identityDeleted")) /* which also ends its right to save */
         live->end_reason = reason;
+    profiles_note_closing(live->sessions->server, live);
     channel_send_note(live->host->channel,
                       json_pack("{ss ss so* ss*}", "type", "end", "reason", reason, "message",
                                 json_clean(message), "key", key));
@@ -219,6 +220,7 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         webhooks_session_event(live->sessions->server, live->record, note);
     } else if (text_equals(type, "ending") && !live->ending) {
         live->closing = true;
+        profiles_note_closing(live->sessions->server, live);
         live->ending = json_incref(json_object_get(note, "ending"));
         disk_make_room(live->sessions->server, 1); /* for the video's end and the profile */
     }
