@@ -6,8 +6,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/fleet/document.h"
+#include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/fleet/leases.h"
 #include "orchestrator/fleet/peers.h"
+#include "orchestrator/fleet/roster.h"
 #include "orchestrator/fleet/shared.h"
 
 #define MEMBERSHIP_FORMAT 1
@@ -81,6 +83,8 @@ bool fleet_open(struct server *server, struct error *err) {
         return true; /* data_folder_open has refused the folder of a node */
     struct fleet *fleet = server->fleet = memory_new(sizeof *fleet);
     fleet->server = server;
+    fleet->forwarding = forwarding_new(fleet);
+    fleet->roster = roster_new(fleet);
     TEXT_SET(fleet->node, json_text_at(server->settings, "node"));
     AUTO_DOCUMENT struct document charter = {0};
     fleet->bucket = bucket_new(settings, err);
@@ -107,6 +111,10 @@ static size_t count_unsent(const struct fleet *fleet) {
     size_t unsent = 0;
     unsent += leases_unsent(fleet->leases);
     return unsent;
+}
+
+size_t fleet_count_unsent(const struct fleet *fleet) {
+    return count_unsent(fleet);
 }
 
 struct leaving {

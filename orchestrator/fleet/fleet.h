@@ -18,6 +18,9 @@ struct fleet {
     struct packages *packages; /* packages.h */
     struct leases *leases;     /* leases.h */
     struct archive *archive;   /* archive.h */
+
+    struct forwarding *forwarding; /* forwarding.h */
+    struct roster *roster;         /* roster.h */
 };
 
 /* Before keys and identities are loaded. Blocks. Does nothing without the setting "fleet". */
@@ -25,6 +28,7 @@ bool fleet_open(struct server *server, struct error *err);
 /* Once the port is known, and before sessions are taken up again. Blocks. Accepts NULL. */
 bool fleet_start(struct fleet *fleet, struct error *err);
 bool fleet_may_admit(const struct fleet *fleet, struct error *err); /* accepts NULL */
+size_t fleet_count_unsent(const struct fleet *fleet);
 /* Once every session is sealed: uploads what is left, for at most fleet.uploadSeconds, and leaves.
  */
 void fleet_leave(struct fleet *fleet, void (*on_left)(void *user, bool whole), void *user);

@@ -8,6 +8,7 @@
 #include "identity/proxy.h"
 #include "orchestrator/fleet/fleet.h"
 #include "orchestrator/fleet/packages.h"
+#include "orchestrator/fleet/roster.h"
 #include "orchestrator/server/disk.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
@@ -24,7 +25,8 @@ bool admission_is_full(const struct server *server) {
 bool admission_has_room(const struct server *server, struct error *err) {
     int64_t limit = json_int_or(server->settings, "maxSessions", 0);
     if (server->stopping)
-        return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again once it is back");
+        return error_set(err, ERR_UNAVAILABLE, "the server is stopping; try again %s",
+                         server->fleet ? "at another node" : "once it is back");
     if (!disk_has_room(server, err) || !fleet_may_admit(server->fleet, err))
         return false;
     return !admission_is_full(server) ||
@@ -66,12 +68,30 @@ bool admission_check_identity_room(const struct server *server, const json_t *te
                                    struct error *err) {
     const char *identity = json_text_at(terms, "policy.name");
     int64_t sessions = json_int_or(terms, "policy.limits.sessions", INT64_MAX);
-    if ((int64_t)sessions_count(server->sessions, "identity", identity) >= sessions)
+    size_t elsewhere =
+        server->fleet && sessions < INT64_MAX ? roster_count(server->fleet->roster, identity) : 0;
+    if ((int64_t)(sessions_count(server->sessions, "identity", identity) + elsewhere) >= sessions)
         return error_set(err, ERR_LIMIT,
                          "the identity \"%s\" is running its limit of %lld sessions; end one, or "
                          "raise limits.sessions in its policy",
                          identity, (long long)sessions);
     return true;
+}
+
+bool admission_awaits_fleet(const struct server *server, const json_t *terms) {
+    return server->fleet && !server->stopping &&
+           (json_at(terms, "policy.limits.sessions") || admission_is_full(server)) &&
+           !roster_is_fresh(server->fleet->roster);
+}
+
+/* A 503, since balancers retry that elsewhere, and seldom a 429. */
+bool admission_check_best_node(const struct server *server, struct error *err) {
+    return !server->fleet || !admission_is_full(server) ||
+           !roster_has_room(server->fleet->roster) ||
+           error_set(
+               err, ERR_UNAVAILABLE,
+               "the node %s is running its limit of sessions, and another has room; try again",
+               server->fleet->node);
 }
 
 static json_t *find_policy(const struct server *server, const json_t *key, const json_t *options,

@@ -13,3 +13,8 @@ bool admission_is_full(const struct server *server); /* and would take a session
 bool admission_check_identity_room(const struct server *server, const json_t *terms,
                                    struct error *err);
 bool admission_has_room(const struct server *server, struct error *err);
+
+/* Whether to ask again shortly, because the other nodes' sessions matter and are being fetched. */
+bool admission_awaits_fleet(const struct server *server, const json_t *terms);
+/* Refuses at a full node while another has room, so that nobody queues at the wrong one. */
+bool admission_check_best_node(const struct server *server, struct error *err);

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cdp/rules.h"
+#include "orchestrator/fleet/forwarding.h"
+#include "orchestrator/fleet/roster.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
@@ -111,15 +113,35 @@ static void add_approval(json_t *list, const json_t *waiting, const json_t *reco
     json_array_insert_new(list, place, approval);
 }
 
-bool api_approvals_list(struct server *server, struct request *request, struct error *err) {
-    (void)err;
-    json_t *list = json_array(), *waiting;
+static void add_approvals(json_t *list, const json_t *key, const json_t *record,
+                          const json_t *attention) {
+    json_t *waiting;
+    size_t index;
+    if (api_may_see(key, record))
+        json_array_foreach (json_at(attention, "approvals"), index, waiting)
+            add_approval(list, waiting, record);
+}
+
+static void list_approvals(void *user) {
+    struct request *request = user;
+    const struct server *server = request->owner;
+    json_auto_t *others = server->fleet ? roster_sessions(server->fleet->roster) : NULL;
+    json_t *list = json_array(), *other;
     size_t index;
     for (const struct live *live = NULL; (live = sessions_next(server->sessions, live));)
-        if (live_is_running(live) && api_may_see(request->key, live->record))
-            json_array_foreach (json_at(live->attention, "approvals"), index, waiting)
-                add_approval(list, waiting, live->record);
+        if (live_is_running(live))
+            add_approvals(list, request->key, live->record, live->attention);
+    json_array_foreach (others, index, other)
+        add_approvals(list, request->key, json_at(other, "record"), json_at(other, "attention"));
     http_reply_json(request, 200, list);
+}
+
+bool api_approvals_list(struct server *server, struct request *request, struct error *err) {
+    (void)err;
+    if (server->fleet)
+        roster_wait(server->fleet->roster, list_approvals, request);
+    else
+        list_approvals(request);
     return true;
 }
 
@@ -136,7 +158,7 @@ bool api_approval_decide(struct server *server, struct request *request, struct 
     AUTO_FREE char *session = memory_format("%.*s", dash ? (int)(dash - id) : 0, id);
     struct live *live = sessions_find(server->sessions, session);
     json_auto_t *body = http_read_json(request, fields, err);
-    if (!body)
+    if (!body || !forwarding_check_ours(server->fleet, session, err))
         return false;
     if (!live || !live_is_running(live) || !api_may_see(request->key, live->record))
         return error_set(err, ERR_NOT_FOUND,

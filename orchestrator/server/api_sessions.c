@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "orchestrator/fleet/forwarding.h"
+#include "orchestrator/fleet/overview.h"
 #include "orchestrator/server/admission.h"
 #include "orchestrator/server/connect.h"
 #include "orchestrator/server/keys.h"
@@ -69,22 +71,33 @@ static json_t *browserbase_fields(const json_t *record) {
                      "proxyBytes", bytes);
 }
 
-json_t *api_present_session(const struct request *request, const json_t *record) {
+json_t *api_present_attended(const struct request *request, const json_t *record,
+                             const json_t *attention) {
+    const char *id = json_text_or(record, "id", "");
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
     json_object_update_new(shown, browserbase_fields(record));
+    if (((struct server *)request->owner)->fleet)
+        json_put(shown, "node", json_stringn(id, strcspn(id, "-")));
+    if (!text_equals(json_text_at(record, "status"), "RUNNING"))
+        return shown;
+    json_put(shown, "attention",
+             json_pack("{sO? sO? sI}", "holder", json_at(attention, "holder"), "handoff",
+                       json_at(attention, "handoff"), "approvals",
+                       (json_int_t)json_array_size(json_at(attention, "approvals"))));
+    if (api_may_connect(request->key, record))
+        json_put(shown, "connectUrl", connect_url(request, id));
+    return shown;
+}
+
+json_t *api_present_session(const struct request *request, const json_t *record) {
     const struct live *live =
         text_equals(json_text_at(record, "status"), "RUNNING")
             ? sessions_find(((struct server *)request->owner)->sessions, json_text_at(record, "id"))
             : NULL;
-    if (live)
-        json_put(shown, "attention",
-                 json_pack("{sO? sO? sI}", "holder", json_at(live->attention, "holder"), "handoff",
-                           json_at(live->attention, "handoff"), "approvals",
-                           (json_int_t)json_array_size(json_at(live->attention, "approvals"))));
-    if (text_equals(json_text_at(record, "status"), "RUNNING") &&
-        api_may_connect(request->key, record))
-        json_put(shown, "connectUrl", connect_url(request, json_text_at(record, "id")));
+    json_t *shown = api_present_attended(request, record, live ? live->attention : NULL);
+    if (!live)
+        json_object_del(shown, "attention");
     return shown;
 }
 
@@ -109,6 +122,10 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
     struct request *request = user;
     if (failure) {
         http_reply_error(request, failure);
+        return;
+    }
+    if (((struct server *)request->owner)->fleet) {
+        overview_reply_sessions(request, rows);
         return;
     }
     json_t *list = json_array(), *row;
@@ -174,10 +191,18 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
     return true;
 }
 
+/* A running session of another node's is asked about here only if that node was not reached. */
+static bool check_reached(const struct request *request, const json_t *record, struct error *err) {
+    return json_text_at(record, "endReason") ||
+           forwarding_check_ours(((struct server *)request->owner)->fleet, request->params[0], err);
+}
+
 static bool refuse_ended(struct request *request, const json_t *record, struct error *err) {
-    return error_set(
-        err, ERR_CONFLICT, "the session %s is not running (%s); its log and video show what it did",
-        request->params[0], json_text_or(record, "endReason", "it has not started yet"));
+    return check_reached(request, record, err) &&
+           error_set(err, ERR_CONFLICT,
+                     "the session %s is not running (%s); its log and video show what it did",
+                     request->params[0],
+                     json_text_or(record, "endReason", "it has not started yet"));
 }
 
 struct live *api_running_session(struct request *request) {
@@ -195,6 +220,10 @@ static bool show(struct request *request, const json_t *record, struct error *er
     (void)err;
     http_reply_json(request, 200, api_present_session(request, record));
     return true;
+}
+
+static bool show_released(struct request *request, const json_t *record, struct error *err) {
+    return check_reached(request, record, err) && show(request, record, err);
 }
 
 bool api_session_get(struct server *server, struct request *request, struct error *err) {
@@ -215,5 +244,5 @@ bool api_session_release(struct server *server, struct request *request, struct 
     struct live *live = sessions_find(server->sessions, request->params[0]);
     if (live && api_may_see(request->key, live->record))
         live_end(live, "released", NULL, key_name(request->key));
-    return api_with_session(request, false, show, err);
+    return api_with_session(request, false, show_released, err);
 }

@@ -20,6 +20,9 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
  * has been answered, or will be. */
 struct live *api_running_session(struct request *request);
 json_t *api_present_session(const struct request *request, const json_t *record);
+/* The same for a session that another node runs; `attention` is as in struct live. */
+json_t *api_present_attended(const struct request *request, const json_t *record,
+                             const json_t *attention);
 
 bool api_may_see(const json_t *key, const json_t *record);
 bool api_may_connect(const json_t *key, const json_t *record);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "identity/file_rules.h"
+#include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/http_reply.h"
 #include "orchestrator/server/keys.h"
@@ -14,8 +15,9 @@ static struct live *find_running(struct server *server, const struct request *re
     struct live *live = sessions_find(server->sessions, request->params[0]);
     if (live && api_may_see(request->key, live->record) && live_is_running(live))
         return live;
-    error_set(err, ERR_NOT_FOUND, "there is no running session \"%.80s\"; create one",
-              request->params[0]);
+    if (forwarding_check_ours(server->fleet, request->params[0], err))
+        error_set(err, ERR_NOT_FOUND, "there is no running session \"%.80s\"; create one",
+                  request->params[0]);
     return NULL;
 }
 

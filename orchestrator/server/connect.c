@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/server/address.h"
 #include "orchestrator/server/connect_options.h"
 #include "orchestrator/server/starting.h"
@@ -171,13 +172,22 @@ static bool join_browser(struct live *live, struct request *request, struct erro
     return join(live, request, NULL, err);
 }
 
+static bool read_token(const struct server *server, const char *token, char id[SESSION_ID_SIZE]) {
+    const char *dash = strrchr(token, '-');
+    span_copy((struct span){token, dash ? (size_t)(dash - token) : 0}, id, SESSION_ID_SIZE);
+    AUTO_FREE char *expected = connect_token(server, id);
+    return crypto_text_equals(expected, token);
+}
+
+bool connect_is_token(const struct server *server, const char *token) {
+    char id[SESSION_ID_SIZE];
+    return read_token(server, token, id);
+}
+
 struct live *connect_find_session(const struct server *server, const char *token,
                                   struct error *err) {
-    const char *dash = strrchr(token, '-');
     char id[SESSION_ID_SIZE];
-    span_copy((struct span){token, dash ? (size_t)(dash - token) : 0}, id, sizeof id);
-    AUTO_FREE char *expected = connect_token(server, id);
-    if (!crypto_text_equals(expected, token)) {
+    if (!read_token(server, token, id)) {
         error_set(err, ERR_UNAUTHORIZED,
                   "this is not a connect URL of this server; use a session's connectUrl");
         return NULL;
@@ -185,7 +195,8 @@ struct live *connect_find_session(const struct server *server, const char *token
     struct live *live = sessions_find(server->sessions, id);
     if (live && live_is_running(live))
         return live;
-    error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
+    if (forwarding_check_ours(server->fleet, id, err))
+        error_set(err, ERR_NOT_FOUND, "the session %s has ended; create a new one", id);
     return NULL;
 }
 

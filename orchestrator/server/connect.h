@@ -14,6 +14,7 @@ json_t *connect_page_url(const struct request *request, const char *id, const ch
 /* Where Chrome's own front end opens that socket. */
 json_t *connect_devtools_url(const json_t *page_url);
 
+bool connect_is_token(const struct server *server, const char *token); /* of any session */
 /* The running session that a token opens. */
 struct live *connect_find_session(const struct server *server, const char *token,
                                   struct error *err);

@@ -68,6 +68,15 @@ static void connection_free(struct connection *connection) {
     free(connection);
 }
 
+/* The end of an earlier reply would be lost with the socket. A client that sends ahead must expect
+ * a close. */
+static void divert(struct connection *connection) {
+    if (stream_queued(connection->stream))
+        http_end(&connection->request, false);
+    else
+        connection->request.divert(&connection->request, bytes_span(&connection->unread));
+}
+
 static void parse_unread(struct connection *connection) {
     struct span data = bytes_span(&connection->unread);
     llhttp_errno_t status =
@@ -85,6 +94,10 @@ static void parse_unread(struct connection *connection) {
         bytes_consume(&connection->unread,
                       (size_t)(llhttp_get_error_pos(&connection->parser) - data.data));
         llhttp_resume(&connection->parser);
+        if (connection->request.divert) {
+            divert(connection);
+            return;
+        }
         if (connection->http->events->on_request(&connection->request, err))
             return;
     } else {
@@ -155,14 +168,13 @@ static void on_deadline(void *user) {
     hang_up(user, stream_close);
 }
 
-static void on_accept(void *user, int fd) {
+static struct connection *connection_new(struct http *http, int fd) {
     static const struct stream_events events = {on_data, on_drain, on_end, NULL};
-    struct http *http = user;
     if (http->crowd.count >= HTTP_MAX_CONNECTIONS) {
         struct connection *idlest = crowd_idlest(&http->crowd);
         if (!idlest) {
             close(fd);
-            return;
+            return NULL;
         }
         hang_up(idlest, stream_close);
     }
@@ -181,6 +193,23 @@ static void on_accept(void *user, int fd) {
     connection->deadline = timer_new(http->loop, on_deadline, connection);
     connection->resume = timer_new(http->loop, on_resume, connection);
     timer_start(connection->deadline, HTTP_HEAD_MS);
+    return connection;
+}
+
+static void on_accept(void *user, int fd) {
+    connection_new(user, fd);
+}
+
+void http_adopt_socket(struct http *http, int fd, struct span begun) {
+    struct connection *connection = connection_new(http, fd);
+    if (connection)
+        on_data(connection, begun);
+}
+
+void http_refuse_socket(struct http *http, int fd, const struct error *err) {
+    struct connection *connection = connection_new(http, fd);
+    if (connection)
+        http_reply_error(&connection->request, err);
 }
 
 struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events, void *user) {

@@ -23,10 +23,13 @@ struct request {
     char *query_text; /* as sent; "" if there is none */
     json_t *query;    /* decoded; each name maps to its last value */
     json_t *headers;  /* by name in lower case */
-    bool is_websocket;
+    bool is_websocket, is_http_1_0;
     struct bytes body;
     int spool_fd; /* if on_head sets it, the body is written there, and only counted in body.len */
     const char *body_limit_name; /* optional, for the refusal */
+    /* If on_head sets it, this is called in place of reading the body, with what has come after the
+     * head. It must call http_take_socket. */
+    void (*divert)(struct request *request, struct span unread);
 
     /* For the router and its handlers. The JSON values are released with the request. */
     const struct route *route;
@@ -76,3 +79,7 @@ bool http_write(struct request *request, struct span data); /* false: wait for o
 void http_end(struct request *request, bool whole);
 
 int http_take_socket(struct request *request); /* -1 if the client has gone */
+/* Both take back such a socket: to serve it, as if `begun` had just come on it; or to answer its
+ * request with an error. */
+void http_adopt_socket(struct http *http, int fd, struct span begun);
+void http_refuse_socket(struct http *http, int fd, const struct error *err);

@@ -106,10 +106,13 @@ static int on_headers_complete(llhttp_t *parser) {
     request->is_websocket =
         parser->upgrade &&
         span_equals_nocase(span_of(http_header(request, "upgrade")), "websocket");
+    request->is_http_1_0 = parser->http_minor == 0;
     parser->upgrade = request->is_websocket; /* an offer of another protocol is passed over */
     if (!read_target(request, bytes_span(&connection->target), &connection->refusal) ||
         !connection->http->events->on_head(request, &connection->refusal) || !seat(connection))
         return -1;
+    if (request->divert)
+        return HPE_PAUSED;
     if (parser->flags & F_CONTENT_LENGTH && parser->content_length > request->body.limit)
         return body_too_large(connection);
     if (span_equals_nocase(span_of(http_header(request, "expect")), "100-continue"))

@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "orchestrator/fleet/forwarding.h"
+#include "orchestrator/fleet/peers.h"
 #include "orchestrator/server/pool.h"
 
 #include <dirent.h>
@@ -128,6 +130,26 @@ static void add_history(const struct metrics *metrics, struct bytes *out) {
         add_single(out, totals[i].name, totals[i].help, metrics->totals[i]);
 }
 
+static void add_fleet(const struct fleet *fleet, struct bytes *out) {
+    static const char *const states[] = {"running", "draining", "left", "lost"};
+    json_auto_t *nodes = peers_list(fleet->peers);
+    add_head(out, "fleet_nodes", "gauge", "Nodes that this one knows of, itself included");
+    for (size_t i = 0; i < COUNT(states); i++) {
+        const char *name;
+        json_t *node;
+        double count = 0;
+        json_object_foreach (nodes, name, node)
+            count += text_equals(json_text_at(node, "state"), states[i]);
+        add_value(out, "fleet_nodes", "state", states[i], count);
+    }
+    add_single(out, "fleet_uploads_waiting", "Uploads that are not in the bucket yet",
+               (double)fleet_count_unsent(fleet));
+    add_single(out, "fleet_bucket_silence_seconds", "Since this node last wrote its sign of life",
+               (double)peers_unreached_ms(fleet->peers) / 1000);
+    add_single(out, "fleet_forwarded", "Requests and sockets that pass through to other nodes",
+               (double)forwarding_count(fleet->forwarding));
+}
+
 static double count_descriptors(void) {
     DIR *folder = opendir("/proc/self/fd");
     int count = -3; /* the two dots, and this one */
@@ -143,6 +165,8 @@ bool api_metrics(struct server *server, struct request *request, struct error *e
     add_value(&out, "build_info", "version", VITRINE_VERSION, 1);
     add_present(server, &out);
     add_history(server->metrics, &out);
+    if (server->fleet)
+        add_fleet(server->fleet, &out);
     add_single(&out, "server_memory_bytes", "The server process's own memory",
                (double)footprint_of_process(getpid()).memory_bytes);
     add_single(&out, "server_descriptors", "The server process's open descriptors",

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "identity/policy.h"
+#include "orchestrator/fleet/overview.h"
+#include "orchestrator/fleet/roll_call.h"
 #include "orchestrator/server/address.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/route.h"
@@ -27,6 +29,8 @@ static bool api_openapi(struct server *server, struct request *request, struct e
 
 const struct route operations_routes[] = {
     {"GET", "/metrics", STAFF, api_metrics, NULL},
+    {"GET", "/v1/nodes", STAFF, api_nodes, NULL},
+    {"GET", "/v1/nodes/self/live", NO_KEY, api_roll_call, NULL},
     {"GET", "/openapi.json", EVERYONE, api_openapi, NULL},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/loop.h"
 #include "base/memory.h"
+#include "orchestrator/fleet/roster.h"
 #include "orchestrator/server/admission.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/sessions.h"
@@ -80,6 +81,8 @@ static struct place *next_in_turn(const struct queue *queue) {
 /* A refusal for another cause than a full server is for the request itself to find. */
 static void look(void *user) {
     struct queue *queue = user;
+    if (queue->server->fleet) /* a turn cannot wait for the count of an identity's sessions */
+        roster_is_fresh(queue->server->fleet->roster);
     for (struct place *place = TAILQ_FIRST(&queue->places), *next; place; place = next) {
         next = TAILQ_NEXT(place, link);
         if (http_is_gone(place->request) || clock_steady_ms() >= place->until_steady_ms)

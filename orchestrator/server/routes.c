@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "identity/host.h"
 #include "orchestrator/fleet/catch_up.h"
+#include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/server/address.h"
 #include "orchestrator/server/api_keys.h"
 #include "orchestrator/server/api_operators.h"
@@ -190,8 +191,9 @@ static bool authenticate(struct request *request, struct error *err) {
                        text_equals(http_header(request, "origin"), "devtools://devtools");
     if (!signed_in && !is_devtools && !(roles & ANY_ORIGIN) && !check_origin(request, err))
         return false;
+    struct server *server = request->owner;
     if (roles & NO_KEY)
-        return true;
+        return forwarding_consider(server->fleet, request, err);
     request->key = json_incref(text ? keys_find(request->owner, text) : signed_in);
     if (!request->key)
         return error_set(err, ERR_UNAUTHORIZED,
@@ -207,18 +209,26 @@ static bool on_head(struct request *request, struct error *err) {
     bool found = find_route(request, err);
     if (!authenticate(request, err))
         return catch_up_defers(request, err);
-    return found &&
-           (request->route->roles & NO_KEY ||
-            (check_access(request, err) &&
-             (!request->route->prepare || request->route->prepare(request->owner, request, err))));
+    struct server *server = request->owner;
+    return found && (request->route->roles & NO_KEY || check_access(request, err)) &&
+           forwarding_consider(server->fleet, request, err) &&
+           (request->divert || !request->route->prepare ||
+            request->route->prepare(server, request, err));
 }
 
 /* Access is checked again, since the key may have been revoked while the body came. A request that
  * was deferred has no key until here. */
 static bool handle(struct request *request, struct error *err) {
-    return (request->route->roles & NO_KEY ||
-            ((request->key || authenticate(request, err)) && check_access(request, err))) &&
-           request->route->handle(request->owner, request, err);
+    struct server *server = request->owner;
+    bool is_open = request->route->roles & NO_KEY, was_deferred = !is_open && !request->key;
+    if ((was_deferred && !authenticate(request, err)) ||
+        (!is_open && !check_access(request, err)) ||
+        (was_deferred && !forwarding_consider(server->fleet, request, err)))
+        return false;
+    if (!request->divert)
+        return request->route->handle(server, request, err);
+    request->divert(request, bytes_span(&request->body));
+    return true;
 }
 
 static void caught_up(void *request) {

@@ -170,3 +170,28 @@ bool search_sessions(struct server *server, const json_t *key, const json_t *giv
     bytes_clear(&query.sql);
     return true;
 }
+
+void search_filter_init(struct search_filter *filter, const json_t *given) {
+    struct error checked;
+    *filter = (struct search_filter){json_deep_copy(given), json_array(), SEARCH_DEFAULT_LIMIT};
+    read_filter(filter->fields, filter->facts, &filter->limit, &checked);
+}
+
+bool search_filter_matches(const struct search_filter *filter, const json_t *record) {
+    static const char *const exact[] = {"identity", "key", "status"};
+    const char *created = json_text_or(record, "createdAt", "");
+    json_auto_t *facts = json_array_size(filter->facts) ? facts_of_session(record, NULL) : NULL;
+    bool ok = strcmp(created, json_text_or(filter->fields, "since", created)) >= 0 &&
+              strcmp(created, json_text_or(filter->fields, "until", created)) <= 0;
+    for (size_t i = 0; i < COUNT(exact); i++)
+        ok &= !json_at(filter->fields, exact[i]) ||
+              json_equal(json_at(filter->fields, exact[i]), json_at(record, exact[i]));
+    for (size_t i = 0; i < json_array_size(filter->facts); i++)
+        ok &= json_lists(facts, json_string_value(json_array_get(filter->facts, i)));
+    return ok;
+}
+
+void search_filter_clear(struct search_filter *filter) {
+    json_decref(filter->fields);
+    json_decref(filter->facts);
+}

@@ -17,3 +17,14 @@ void search_index(struct server *server, const json_t *record, const json_t *sea
 /* `given` maps the query parameters of GET /v1/sessions to their text. Each row has "record". */
 bool search_sessions(struct server *server, const json_t *key, const json_t *given,
                      catalog_done_fn *on_done, void *user, struct error *err);
+
+/* The same filters but `before`, for the records of running sessions. */
+struct search_filter {
+    json_t *fields, *facts;
+    int64_t limit;
+};
+
+/* `given` has passed search_sessions. */
+void search_filter_init(struct search_filter *filter, const json_t *given);
+bool search_filter_matches(const struct search_filter *filter, const json_t *record);
+void search_filter_clear(struct search_filter *filter);

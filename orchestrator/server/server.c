@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "base/version.h"
 #include "identity/host.h"
+#include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/fleet/peers.h"
 #include "orchestrator/fleet/shared.h"
 #include "orchestrator/sandbox/probe.h"
@@ -98,9 +99,11 @@ static void drained(void *user) {
         left(server, true);
 }
 
+/* An agent whose socket passes through this node would lose its session with it. */
 static void end_sessions_when_due(void *user) {
     struct server *server = user;
-    if (sessions_count(server->sessions, NULL, NULL) &&
+    size_t passing = server->fleet ? forwarding_count_agents(server->fleet->forwarding) : 0;
+    if ((passing || sessions_count(server->sessions, NULL, NULL)) &&
         clock_steady_ms() < server->drain_until_steady_ms) {
         timer_start(server->drain, DRAIN_LOOK_MS);
         return;

@@ -107,9 +107,14 @@ static void attempt(struct start *start, bool has_turn) {
     const struct live *holder = profiles_holder(server, json_text_at(terms, "session.identity"),
                                                 json_text_at(terms, "session.context.id"));
     bool writes = json_bool_or(terms, "session.context.persist", false);
-    if (server->profile_edits || profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
+    if ((!has_turn && admission_awaits_fleet(server, terms)) || server->profile_edits ||
+        profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
         server->queued++;
         timer_start(start->retry, PROFILES_POLL_MS);
+        return;
+    }
+    if (!admission_check_best_node(server, &err)) {
+        finish(start, &err);
         return;
     }
     bool ok = (!holder || !writes || profiles_held(holder, &err)) &&

@@ -151,6 +151,8 @@ test('every operation answers as it says', async () => {
   await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
   await call('export', { body: { ids: [id] } });
   await call('hold', { at: id, body: { reason: 'A dispute' } });
+  await call('callRoll', { fails: true });
+  untried.delete('callRoll'); // only a node of a fleet gets an answer
   await call('createKey', { body: { name: 'bot', role: 'agent' } });
   for (const { operationId, method, path } of operations)
     if (method === 'GET' && (untried.has(operationId) || operationId === 'getSession'))

@@ -59,6 +59,7 @@ const table = {
   'DELETE /v1/sign-in': ALL,
   'GET /v1/sentences': ALL,
   'GET /metrics': STAFF,
+  'GET /v1/nodes': STAFF,
   'GET /v1/identities/*/extensions': STAFF,
   'PUT /v1/identities/*/extensions/*': ADMINS,
   'DELETE /v1/identities/*/extensions/*': ADMINS,

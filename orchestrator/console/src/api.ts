@@ -19,6 +19,8 @@ export interface Session {
   id: string;
   identity: string;
   key: string;
+  /** Only in a fleet. */
+  node?: string;
   status: Status;
   endReason?: string | null;
   endMessage?: string | null;
@@ -45,6 +47,9 @@ export interface Session {
 }
 
 export const isLive = (session: Session) => ['PENDING', 'RUNNING'].includes(session.status);
+
+/** Its node was lost before the recording had left it. */
+export const isLost = (session: Session) => session.endReason === 'nodeLost' && !session.sealed;
 
 /** The server enforces these; the console only leaves out what would be refused. */
 const ROLES = {

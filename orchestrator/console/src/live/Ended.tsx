@@ -1,6 +1,6 @@
-import type { Session } from '../api';
+import { isLost, type Session } from '../api';
 import { href } from '../router';
-import { Untrusted } from '../ui/parts';
+import { Lost, Untrusted } from '../ui/parts';
 
 const focus = (link: HTMLElement | null) => link?.focus();
 
@@ -17,6 +17,7 @@ function Saved({ session: { context, sealed, identity } }: { session: Session })
 
 /** Takes the picture's place. `ending` is the reason in words. */
 export function Ended({ session, ending }: { session: Session; ending: string }) {
+  if (isLost(session)) return <Lost session={session} />;
   return (
     <section class="empty" role="status">
       <h2>The session has ended</h2>

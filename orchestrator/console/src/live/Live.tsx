@@ -1,11 +1,11 @@
 import { useState } from 'preact/hooks';
-import { hasStatus, isLive, may, myName, post, type Session, sessionPath } from '../api';
+import { hasStatus, isLive, isLost, may, myName, post, type Session, sessionPath } from '../api';
 import type { Approval } from '../approvals/ApprovalCard';
 import { ApprovalList } from '../approvals/Approvals';
 import { Feed } from '../log/Feed';
 import { formatDuration } from '../ui/format';
 import { type Loaded, useAction, useGet, useNow } from '../ui/hooks';
-import { Badge, ErrorNotice, Loading, PageHead, StatusBadge, Untrusted } from '../ui/parts';
+import { Badge, ErrorNotice, Loading, OnNode, PageHead, StatusBadge, Untrusted } from '../ui/parts';
 import { Buttons } from './Buttons';
 import type { Act, Control } from './control';
 import { Ended } from './Ended';
@@ -83,6 +83,7 @@ export function Live({ session, onChange, approvals }: Props) {
   const note = (
     <>
       <span class="mono">{session.id}</span> · key {session.key}
+      <OnNode session={session} />
       {!ended && session.expiresAt && (
         <>
           {' '}
@@ -129,10 +130,12 @@ export function Live({ session, onChange, approvals }: Props) {
         <aside class="stack" aria-label="Approvals and activity">
           {!ended && <ErrorNotice error={error ?? pollError} />}
           {may('approve') && <ApprovalList approvals={approvals} sessionId={session.id} />}
-          <section class="card flush activity">
-            <h2>Activity</h2>
-            <Feed sessionId={session.id} />
-          </section>
+          {!isLost(session) && (
+            <section class="card flush activity">
+              <h2>Activity</h2>
+              <Feed sessionId={session.id} />
+            </section>
+          )}
         </aside>
       </div>
     </>

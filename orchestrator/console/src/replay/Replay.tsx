@@ -1,12 +1,12 @@
 import './replay.css';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { isLive, type Session, sessionPath } from '../api';
+import { isLive, isLost, type Session, sessionPath } from '../api';
 import { custodyOf, Signed } from '../evidence/Custody';
 import { Evidence } from '../evidence/Evidence';
 import { useLog } from '../log/useLog';
 import { href, useRoute } from '../router';
 import { useGet } from '../ui/hooks';
-import { Empty, PageHead, StatusBadge, Time } from '../ui/parts';
+import { Empty, Lost, OnNode, PageHead, StatusBadge, Time } from '../ui/parts';
 import { Player } from './Player';
 import { Playhead } from './playhead';
 import { Timeline } from './Timeline';
@@ -43,8 +43,8 @@ export function Replay({ session: given }: { session: Session }) {
         }
         note={
           <>
-            <Time time={session.createdAt} /> · key {session.key} ·{' '}
-            <span class="mono">{session.id}</span>
+            <Time time={session.createdAt} /> · key {session.key}
+            <OnNode session={session} /> · <span class="mono">{session.id}</span>
           </>
         }
       >
@@ -58,6 +58,8 @@ export function Replay({ session: given }: { session: Session }) {
         <Empty title="This session was erased">
           Its video, log and files are gone. <Signed verb="Erased" act={erased} />
         </Empty>
+      ) : isLost(session) ? (
+        <Lost session={session} />
       ) : (
         <Recording session={session} onChange={fresh.reload} />
       )}

@@ -1,6 +1,6 @@
 // Small parts that every page uses.
 import type { ComponentChildren } from 'preact';
-import type { Session, Status } from '../api';
+import { isLost, type Session, type Status } from '../api';
 import { formatTime, tame } from './format';
 
 export type Tone = 'plain' | 'good' | 'warn' | 'bad' | 'accent';
@@ -72,7 +72,21 @@ const STATUSES: Record<Status, [string, Tone]> = {
 
 export function StatusBadge({ session }: { session: Session }) {
   const [label, tone] = STATUSES[session.status];
-  return <Badge tone={tone}>{label}</Badge>;
+  return <Badge tone={tone}>{isLost(session) ? 'Lost' : label}</Badge>;
+}
+
+/** For a page's note. */
+export const OnNode = ({ session: { node } }: { session: Session }) =>
+  node ? <> · node {node}</> : null;
+
+/** Takes the place of a recording that went with its node. */
+export function Lost({ session }: { session: Session }) {
+  return (
+    <Empty title="This session was lost with its node">
+      The node {session.node} stopped before the session's video, log and files reached the bucket.
+      They come back only if that node starts again on the same data folder.
+    </Empty>
+  );
 }
 
 export const Time = ({ time }: { time: string }) => (

@@ -49,7 +49,10 @@ function Tile({ session, now }: { session: Session; now: number }) {
           )}
           <div class="tile-foot soft">
             <Badge>{session.identity}</Badge>
-            <span class="line">{session.key}</span>
+            <span class="line">
+              {session.key}
+              {session.node && ` on ${session.node}`}
+            </span>
             <span class="number">{formatDuration(now - Date.parse(session.createdAt))}</span>
           </div>
         </div>

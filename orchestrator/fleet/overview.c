@@ -1,0 +1,119 @@
+#include "orchestrator/fleet/overview.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "orchestrator/fleet/peers.h"
+#include "orchestrator/fleet/roll_call.h"
+#include "orchestrator/fleet/roster.h"
+#include "orchestrator/server/api_sessions.h"
+#include "orchestrator/server/search.h"
+
+static const char *const unended[] = {"PENDING", "RUNNING", NULL};
+
+/* The first `limit` values of `object`, as a new array. */
+static json_t *sorted(json_t *object, int (*compare)(const void *, const void *), size_t limit) {
+    size_t count = 0;
+    AUTO_FREE json_t **values = memory_new((json_object_size(object) + 1) * sizeof(json_t *));
+    json_t *list = json_array(), *value;
+    const char *name;
+    json_object_foreach (object, name, value)
+        values[count++] = value;
+    qsort(values, count, sizeof(json_t *), compare);
+    for (size_t i = 0; i < count && i < limit; i++)
+        json_array_append(list, values[i]);
+    return list;
+}
+
+static int compare_at(const void *a, const void *b, const char *field) {
+    return strcmp(json_text_or(*(json_t *const *)a, field, ""),
+                  json_text_or(*(json_t *const *)b, field, ""));
+}
+
+static int by_name(const void *a, const void *b) {
+    return compare_at(a, b, "name");
+}
+
+static int newest_first(const void *a, const void *b) {
+    return compare_at(b, a, "createdAt") ?: compare_at(b, a, "id");
+}
+
+static json_t *standing_alone(const struct server *server) {
+    const char *name = json_text_at(server->settings, "node");
+    return json_pack("{s{ss ss ss ss si}}", name, "name", name, "address", server->authority,
+                     "version", VITRINE_VERSION, "state", server->stopping ? "draining" : "running",
+                     "silentSeconds", 0);
+}
+
+static void reply_nodes(void *user) {
+    struct request *request = user;
+    const struct server *server = request->owner;
+    json_auto_t *nodes = server->fleet ? peers_list(server->fleet->peers) : standing_alone(server);
+    json_auto_t *own = roll_call_own(server);
+    const char *name;
+    json_t *node;
+    json_object_foreach (nodes, name, node) {
+        bool is_self = !server->fleet || text_equals(name, server->fleet->node);
+        const json_t *live = is_self ? own : roster_of_node(server->fleet->roster, name);
+        json_put(node, "self", json_boolean(is_self));
+        json_put(node, "hasRoom", json_boolean(json_bool_or(live, "hasRoom", false)));
+        json_put(node, "sessions",
+                 live ? json_integer((json_int_t)json_array_size(json_at(live, "sessions")))
+                      : json_null());
+    }
+    http_reply_json(request, 200, sorted(nodes, by_name, SIZE_MAX));
+}
+
+bool api_nodes(struct server *server, struct request *request, struct error *err) {
+    (void)err;
+    if (server->fleet)
+        roster_wait(server->fleet->roster, reply_nodes, request);
+    else
+        reply_nodes(request);
+    return true;
+}
+
+static bool its_node_answers(const struct fleet *fleet, const char *id) {
+    AUTO_FREE char *node = memory_format("%.*s", (int)strcspn(id, "-"), id);
+    return roster_of_node(fleet->roster, node) != NULL;
+}
+
+/* A session that the catalog lacks is new, and so belongs on the first page. */
+static void reply_sessions(void *user) {
+    struct request *request = user;
+    const struct fleet *fleet = ((struct server *)request->owner)->fleet;
+    bool is_first_page = !http_query(request, "before");
+    bool wants_unended = text_listed(http_query(request, "status") ?: "", unended);
+    json_auto_t *others = roster_sessions(fleet->roster), *shown = json_object(),
+                *in_rows = json_object();
+    struct search_filter filter;
+    size_t index;
+    json_t *each;
+    search_filter_init(&filter, request->query);
+    json_array_foreach (request->state, index, each) {
+        const char *id = json_text_or(each, "record.id", "");
+        json_object_set(in_rows, id, json_at(each, "record"));
+        if (!wants_unended || !its_node_answers(fleet, id))
+            json_object_set_new(shown, id, api_present_session(request, json_at(each, "record")));
+    }
+    json_array_foreach (others, index, each) {
+        const json_t *record = json_at(each, "record");
+        const char *id = json_text_or(record, "id", "");
+        const json_t *row = json_object_get(in_rows, id);
+        if ((row ? text_listed(json_text_or(row, "status", ""), unended) : is_first_page) &&
+            api_may_see(request->key, record) && search_filter_matches(&filter, record))
+            json_object_set_new(shown, id,
+                                api_present_attended(request, record, json_at(each, "attention")));
+    }
+    http_reply_json(request, 200, sorted(shown, newest_first, (size_t)filter.limit));
+    search_filter_clear(&filter);
+}
+
+void overview_reply_sessions(struct request *request, json_t *rows) {
+    const char *status = http_query(request, "status");
+    request->state = json_incref(rows);
+    if (status && !text_listed(status, unended))
+        reply_sessions(request);
+    else
+        roster_wait(((struct server *)request->owner)->fleet->roster, reply_sessions, request);
+}
