@@ -49,7 +49,7 @@ async function measureServer(name, contender) {
   await printIdle(`${name}: idle, new`, contender);
   const each = await slope(name, contender);
   await contender.allSealed?.();
-  await sleep(1000);
+  await sleep(3000); // Vitrine's launcher stays for 2 s
   const idle = await printIdle(`${name}: idle, after those ${MANY} sessions`, contender);
   await contender.stop();
   return { each, idle };
@@ -59,17 +59,29 @@ const bare = await slope('bare Chromium', startBare());
 const browserless = await measureServer('browserless', await startBrowserless());
 const vitrine = await measureServer('Vitrine', await startVitrine({ pool: 0 }));
 
+const flat = await startVitrine({ pool: 0 });
+await flat.identity('flat', { browser: { webgl: false } });
+const withoutWebGl = await slope('Vitrine without WebGL', {
+  ...flat,
+  open: () => flat.open('&identity=flat'),
+});
+await flat.stop();
+
 row('idle server, without its pool', {
   peer: browserless && `browserless ${browserless.idle.text}`,
   vitrine: vitrine.idle.text,
   target: '10 MB',
   met: vitrine.idle.rss <= 10e6,
 });
-compare(
-  'memory for each further blank session (PSS)',
-  mb,
-  vitrine.each,
-  "at most browserless's, which is unrecorded",
-  { name: 'browserless', value: browserless?.each, atMost: 1 },
-  { name: 'bare', value: bare },
-);
+for (const [measure, each] of [
+  ['memory for each further blank session (PSS)', vitrine.each],
+  ['the same, with browser.webgl off', withoutWebGl],
+])
+  compare(
+    measure,
+    mb,
+    each,
+    "at most browserless's, which is unrecorded",
+    { name: 'browserless', value: browserless?.each, atMost: 1 },
+    { name: 'bare', value: bare },
+  );

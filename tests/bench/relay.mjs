@@ -102,6 +102,11 @@ const screenshot = await raceOn('a 10 MB screenshot', QUICK ? 2 : 5, (client) =>
 );
 
 sessions[RULES] = await vitrine.create({ identity: 'rules' });
+// What the log of requests and the video cost by themselves.
+await vitrine.identity('blind', { recording: { video: false } });
+sessions['Vitrine, without video'] = await vitrine.create({ identity: 'blind' });
+const { client: listener } = (sessions['direct, with Network.enable'] = await bare.open());
+await listener.send('Network.enable', {}, listener.tab);
 const page = await raceOn('a page of 100 requests', QUICK ? 3 : 9, async (client) => {
   served.images = 0;
   const ms = await time(() => load(client, urlOf('/many')));
