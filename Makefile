@@ -137,6 +137,7 @@ test-unit: $(BUILD)/unit-tests
 
 test-e2e: all $(NODE_READY)
 	$(NODE) --test --test-concurrency=$(AT_ONCE) --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
+	$(if $(FILES),,$(NODE) --test --test-concurrency=1 --test-reporter=spec tests/e2e/alone/*.test.mjs)
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)

@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/bag.h"
-#include "recorder/report.h"
 #include "recorder/video.h"
 
+#include "orchestrator/session/stills.h"
 #include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/viewers.h"
@@ -18,31 +18,31 @@
 #define ACTION_MS 500          /* how long frames keep coming at that pace after an action */
 /* From asking for one frame to asking for the next, at other times. With the time that the browser
  * takes to draw it, this has to stay under half a second. */
-#define QUIET_INTERVAL_MS 340
+#define QUIET_INTERVAL_MS 280
+#define PROMISED_INTERVAL_MS 500
+#define RENEW_MS 12000
 #define MOVING_FRAMES 2
 #define SETTLE_MS 120 /* from a command to its picture */
 #define SCREENSHOT_MS 1000
 #define LARGEST_SCREENSHOT_PIXELS (1920.0 * 1080)
 #define JPEG_QUALITY 80
-#define STILL_DELAY_MS 300
-#define STILLS_BEFORE_THINNING 20 /* after each so many, they are four times as far apart */
 
 struct capture {
     struct session *session;
     struct video *video; /* NULL without video, and once the recorder has gone */
     struct video_size canvas;
     char tab[CDP_ID_SIZE];
-    bool casting, watched, owes_ack, stopped, frame_is_a_still, frame_is_recorded;
+    bool casting, watched, owes_ack, stopped, frame_is_recorded;
     bool paused, resumed; /* the screencast is off until `ack` fires; it is just on again */
     bool is_oversized, awaits_screenshot;
     int prompt_frames; /* in a row that came as soon as they were asked for */
-    int64_t ack_number, asked_steady_ms, active_steady_ms;
-    struct timer *ack, *settle, *still;
+    int64_t ack_number, asked_steady_ms, active_steady_ms, frame_ms;
+    struct timer *ack, *settle, *renew;
     int64_t behind_since_ms; /* 0 while the recorder keeps up */
     struct bytes frame;      /* the newest */
     int64_t frame_number, dropped;
     double page_width;
-    int64_t still_seq, still_count, still_bytes;
+    struct stills *stills;
     void (*on_stopped)(void *user);
     void *user;
 };
@@ -63,32 +63,12 @@ static void close_gap(struct capture *capture) {
                               "the recorder fell behind, and frames were dropped"));
 }
 
-/* The report does without a still that cannot be written. */
-static void save_still(void *user) {
-    struct capture *capture = user;
-    struct span jpeg = bytes_span(&capture->frame);
-    struct error err;
-    if (!capture->still_seq || !jpeg.len || capture->frame_is_a_still ||
-        (size_t)capture->still_bytes + jpeg.len + 32 > REPORT_STILLS_LIMIT)
-        return;
-    AUTO_FD int fd =
-        file_open(SESSION_FOLDER_FD, REPORT_STILLS, O_WRONLY | O_CREAT | O_APPEND, &err);
-    AUTO_FREE char *line = memory_format("%lld %s\n", (long long)capture->still_seq, jpeg.data);
-    if (fd >= 0 && file_write_all(fd, span_of(line), &err))
-        capture->still_bytes += (int64_t)strlen(line);
-    capture->still_count++;
-    capture->still_seq = 0;
-    capture->frame_is_a_still = true;
-}
-
 void capture_want_still(struct capture *capture, int64_t seq) {
-    int64_t halvings = capture->still_count / STILLS_BEFORE_THINNING;
     if (!capture->video || capture->stopped)
         return;
-    capture->still_seq = seq;
     if (capture->paused) /* the newest frame is from before the entry */
         timer_start(capture->ack, 0);
-    timer_ensure(capture->still, (int64_t)STILL_DELAY_MS << (halvings < 12 ? 2 * halvings : 24));
+    stills_want(capture->stills, seq);
 }
 
 static void stop_casting(struct capture *capture) {
@@ -106,6 +86,16 @@ static void start_casting(struct capture *capture) {
                            "maxWidth", capture->canvas.width, "maxHeight", capture->canvas.height,
                            "maxFramesInFlight", 1, "sendLastFrame", true),
                  NULL, NULL);
+}
+
+/* About one time in eight, a screencast leaves Chromium's compositor waking 60 times a second on a
+ * page that has come to rest. */
+static void renew_casting(void *user) {
+    struct capture *capture = user;
+    if (!capture->casting || capture->owes_ack || capture->stopped)
+        return;
+    stop_casting(capture);
+    start_casting(capture);
 }
 
 static void ask_for_frame(void *user) {
@@ -177,7 +167,7 @@ static bool keep_frame(struct capture *capture, struct span jpeg, struct span me
         return false;
     capture->page_width = width;
     capture->frame_number++;
-    capture->frame_is_a_still = capture->frame_is_recorded = false;
+    capture->frame_is_recorded = false;
     capture->frame.len = 0;
     if (bytes_add(&capture->frame, jpeg, &too_large))
         viewers_new_frame(capture->session->viewers);
@@ -214,7 +204,11 @@ bool capture_event(struct capture *capture, const struct cdp_message *event) {
     if ((!capture->casting && !capture->awaits_screenshot) || capture->stopped ||
         !text_equals(event->session, capture->tab))
         return true;
-    bool changed = take_frame(capture, event->params, drawn_at_ms(capture, event->params));
+    int64_t ms = drawn_at_ms(capture, event->params);
+    bool changed = take_frame(capture, event->params, ms);
+    capture->dropped +=
+        capture->resumed && capture->video && ms - capture->frame_ms > PROMISED_INTERVAL_MS;
+    capture->frame_ms = ms;
     if (!capture->casting)
         return true;
     double number = 0;
@@ -222,6 +216,8 @@ bool capture_event(struct capture *capture, const struct cdp_message *event) {
     capture->ack_number = number > 0 && number < INT32_MAX ? (int64_t)number : 0;
     capture->owes_ack = true;
     pace(capture, changed);
+    if (changed)
+        timer_start(capture->renew, RENEW_MS);
     return true;
 }
 
@@ -257,8 +253,7 @@ static void settled(void *user) {
     struct capture *capture = user;
     close_gap(capture);
     timer_stop(capture->settle);
-    timer_stop(capture->still);
-    save_still(capture);
+    stills_flush(capture->stills);
     capture->stopped = true;
     if (capture->video)
         video_stop(capture->video, session_ms(capture->session));
@@ -380,8 +375,10 @@ struct capture *capture_new(struct session *session) {
     capture->session = session;
     capture->ack = timer_new(session->loop, ask_for_frame, capture);
     capture->frame.limit = 16 * MIB;
-    capture->still = timer_new(session->loop, save_still, capture);
+    capture->stills = stills_new(session);
     capture->settle = timer_new(session->loop, settled, capture);
+    capture->renew = timer_new(session->loop, renew_casting, capture);
+    timer_unref(capture->renew);
     return capture;
 }
 
@@ -389,7 +386,8 @@ void capture_free(struct capture *capture) {
     video_free(capture->video);
     timer_free(capture->ack);
     timer_free(capture->settle);
-    timer_free(capture->still);
+    stills_free(capture->stills);
+    timer_free(capture->renew);
     bytes_clear(&capture->frame);
     free(capture);
 }

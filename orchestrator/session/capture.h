@@ -33,5 +33,6 @@ void capture_want_still(struct capture *capture, int64_t seq);
 struct capture_frame
 capture_frame(const struct capture *capture); /* the newest; good until the next */
 struct video_size capture_size(const struct capture *capture);
-/* Those that could not be decoded, and those that were due while the recorder was behind. */
+/* Those that could not be decoded, that were due while the recorder was behind, or that an
+ * overloaded browser gave more than half a second after the last. */
 int64_t capture_dropped_frames(const struct capture *capture);

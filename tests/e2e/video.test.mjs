@@ -1,4 +1,4 @@
-// The video's pace, the recorder's rest, and the launcher that forks recorders.
+// The video's end, the recorder's rest, and the launcher that forks recorders.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
@@ -6,14 +6,7 @@ import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
-import {
-  colourAt,
-  colourChanges,
-  coloursOf,
-  frameTimes,
-  nameOf,
-  probe,
-} from '../support/video.mjs';
+import { MOTION, colourAt, colourChanges, nameOf, probe } from '../support/video.mjs';
 
 const site = await startSite({
   '/video': (request) =>
@@ -22,45 +15,8 @@ const site = await startSite({
 const server = await Server.start({ args: ['--pool', '0'] });
 after(() => server.stop());
 await server.identity('shell');
-await server.identity('full', { browser: { engine: 'full' } });
 
 const paint = (client, colour) => client.evaluate(`document.body.style.background = "${colour}"`);
-const MOTION = `const mover = document.body.appendChild(document.createElement('div'));
-  mover.style = 'position: fixed; width: 80px; height: 80px; background: black';
-  (function move(ms) {
-    mover.style.left = (ms / 7) % 1000 + 'px';
-    requestAnimationFrame(move);
-  })(0);`;
-
-/** The page shows each colour for half a second by itself, long after the last command. */
-const flash = (colours) => `(async () => {
-  const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-  await wait(1200);
-  for (const colour of ${JSON.stringify(colours)}) {
-    document.body.style.background = colour;
-    await new Promise(requestAnimationFrame);
-    await wait(500);
-  }
-})()`;
-
-for (const [identity, kind, script] of [
-  ['shell', 'moves all the time', MOTION],
-  ['full', 'moves all the time', MOTION],
-  ['shell', 'is otherwise still', ''],
-]) {
-  test(`${identity}: no change of half a second is missing from a page that ${kind}`, async (t) => {
-    const colours = Array.from({ length: 9 }, (_, i) => ['red', 'lime', 'blue'][i % 3]);
-    const { id, client } = await openBare(t, server, { identity });
-    await client.evaluate(script + flash(colours));
-    await server.release(id);
-    const file = await server.video(id);
-    assert.deepEqual(await coloursOf(file), colours);
-    const [first, ...later] = (await colourChanges(file)).slice(-colours.length);
-    const quiet = (await frameTimes(file)).filter((ms) => ms > first.ms && ms < later.at(-1).ms);
-    const perSecond = (1000 * quiet.length) / (later.at(-1).ms - first.ms);
-    assert.ok(perSecond < 8, `${perSecond} pictures a second, with their repeats`);
-  });
-}
 
 test('the last change is in the video, however soon the release follows', async (t) => {
   for (const script of ['', MOTION]) {

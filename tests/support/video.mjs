@@ -64,3 +64,11 @@ export async function colourAt(file, ms) {
   ];
   return nameOf(await mustRun('ffmpeg', [...args, '-f', 'rawvideo', '-'], { encoding: 'buffer' }));
 }
+
+/** A script that keeps a page moving. */
+export const MOTION = `const mover = document.body.appendChild(document.createElement('div'));
+  mover.style = 'position: fixed; width: 80px; height: 80px; background: black';
+  (function move(ms) {
+    mover.style.left = (ms / 7) % 1000 + 'px';
+    requestAnimationFrame(move);
+  })(0);`;
