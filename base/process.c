@@ -110,6 +110,7 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     struct process *process = memory_new(sizeof *process);
     process->on_exit = spec->on_exit;
     process->user = spec->user;
+    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC); /* libraries open some without it, as libcurl does */
     int status = uv_spawn(loop, &process->handle, &options);
     process->pid = process->handle.pid;
     if (status == 0)

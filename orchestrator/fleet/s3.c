@@ -106,7 +106,7 @@ static int is_overdue(void *user, curl_off_t to_get, curl_off_t got, curl_off_t 
            now - transfer->began_ms >= paces[pace].base_ms + transfer->moved / LEAST_BYTES_PER_MS;
 }
 
-/* libcurl's own would pass to every child of the server. */
+/* libcurl's own could pass to a child that the server is just starting. */
 static curl_socket_t open_socket(void *user, curlsocktype purpose, struct curl_sockaddr *address) {
     (void)user;
     (void)purpose;

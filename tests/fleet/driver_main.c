@@ -108,9 +108,9 @@ static json_t *answer(struct driver *driver, json_t *order) {
     for (size_t i = 0; i < COUNT(calls); i++)
         if (text_equals(calls[i].name, json_text_at(order, "call")))
             result = calls[i].run(driver, order, &err);
-    return result ? json_pack("{so}", "result", result)
-                  : json_pack("{ss ss}", "error", kinds[err.kind] ?: "other", "message",
-                              err.message);
+    return result
+               ? json_pack("{so}", "result", result)
+               : json_pack("{ss ss}", "error", kinds[err.kind] ?: "other", "message", err.message);
 }
 
 int main(int argc, char **argv) {

@@ -66,6 +66,7 @@ export async function startStore() {
         cwd: folder,
         stdio: ['ignore', log, log],
       });
+      // For its first 15 s it holds writes back, and no flag shortens that.
       const lock = ['x-amz-bucket-object-lock-enabled: true'];
       await until(() => isWritable(BUCKETS.plain), 'the store', 120000);
       await until(() => isWritable(BUCKETS.locked, lock), 'the bucket with Object Lock', 120000);
@@ -73,6 +74,9 @@ export async function startStore() {
     async kill() {
       child.kill('SIGKILL');
       await once(child, 'exit');
+      ['s3', 'master', 'volume', 'filer'].forEach((part, i) =>
+        fs.rmSync(`/tmp/seaweedfs-${part}-grpc-${port + 10000 + i}.sock`, { force: true }),
+      );
     },
     signal: (name) => child.kill(name),
   };
