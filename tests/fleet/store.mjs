@@ -66,7 +66,7 @@ export async function startStore() {
         cwd: folder,
         stdio: ['ignore', log, log],
       });
-      // For its first 15 s it holds writes back, and no flag shortens that.
+      // For its first 15 s it holds writes back, waiting for more volume servers.
       const lock = ['x-amz-bucket-object-lock-enabled: true'];
       await until(() => isWritable(BUCKETS.plain), 'the store', 120000);
       await until(() => isWritable(BUCKETS.locked, lock), 'the bucket with Object Lock', 120000);
