@@ -12,8 +12,9 @@ struct audit {
     const struct trust *trust;
     struct action_chain chain;
     json_t *sealed; /* by id: its tag manifest's hash, or null once it is erased */
+    json_t *copies; /* by id, of those that the bucket has: whether this node uploaded it */
     json_t *found, *problems;
-    int64_t kept, erased;
+    int64_t kept, erased, in_bucket;
 };
 
 static void complain(struct audit *audit, const char *file, const char *problem) {
@@ -35,6 +36,11 @@ static void check_line(void *user, struct span line) {
     } else if (text_is_name(id) && (text_equals(type, "seal") || text_equals(type, "erase"))) {
         json_object_set(audit->sealed, id,
                         text_equals(type, "seal") ? json_at(entry, "sha256") : json_null());
+    } else if (text_is_name(id) && (text_equals(type, "archive") || text_equals(type, "fetch"))) {
+        if (!json_object_get(audit->sealed, id))
+            json_object_set(audit->sealed, id, json_at(entry, "sha256"));
+        if (!json_object_get(audit->copies, id))
+            json_object_set_new(audit->copies, id, json_boolean(text_equals(type, "archive")));
     }
 }
 
@@ -70,11 +76,51 @@ static void check_session(struct audit *audit, int data_fd, const char *id,
         complain(audit, json_text_at(first, "file"), json_text_at(first, "problem"));
 }
 
+/* A copy may be dropped at any moment, also while it is being read. */
+static void check_copy(struct audit *audit, int data_fd, const char *id, const char *sealed_hash) {
+    AUTO_FREE char *place = memory_format(AUDIT_SESSIONS "/%s", id);
+    size_t problems = json_array_size(audit->problems);
+    int64_t kept = audit->kept;
+    if (faccessat(data_fd, place, F_OK, 0) == 0)
+        check_session(audit, data_fd, id, sealed_hash);
+    if (audit->kept > kept && faccessat(data_fd, place, F_OK, 0) == 0)
+        return;
+    while (json_array_size(audit->problems) > problems)
+        json_array_remove(audit->problems, problems);
+    audit->kept = kept;
+    audit->in_bucket += json_is_true(json_object_get(audit->copies, id));
+}
+
+static void read_log(struct audit *audit, int fd) {
+    struct error err;
+    action_chain_init(&audit->chain);
+    audit->chain.on_line = check_line;
+    audit->chain.user = audit;
+    if (!action_chain_read(&audit->chain, fd, &err))
+        complain(audit, AUDIT_LOG, err.message);
+    action_chain_clear(&audit->chain);
+    if (audit->known_head)
+        complain(audit, AUDIT_LOG,
+                 "lacks the entry with the given head: it was cut short or replaced");
+}
+
+static json_t *make_report(const struct audit *audit) {
+    json_t *report = json_pack("{sb sI ss sI sI sO}", "ok", !json_array_size(audit->problems),
+                               "entries", (json_int_t)audit->chain.seq, "head",
+                               audit->chain.head.hex, "sessions", (json_int_t)audit->kept, "erased",
+                               (json_int_t)audit->erased, "problems", audit->problems);
+    if (json_object_size(audit->copies))
+        json_put(report, "inBucket", json_integer(audit->in_bucket));
+    return report;
+}
+
 json_t *audit_check(const char *data_folder, const struct trust *trust, const char *known_head,
                     struct error *err) {
-    json_auto_t *sealed = json_object(), *found = json_object(), *problems = json_array();
-    struct audit audit = {data_folder,      known_head,     trust,
-                          .sealed = sealed, .found = found, .problems = problems};
+    json_auto_t *sealed = json_object(), *copies = json_object(), *found = json_object(),
+                *problems = json_array();
+    struct audit audit = {data_folder,         known_head,       trust,
+                          .sealed = sealed,    .copies = copies, .found = found,
+                          .problems = problems};
     AUTO_FD int data = open(data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_FD int sessions = file_open(data, AUDIT_SESSIONS, O_RDONLY | O_DIRECTORY, err);
     /* The folders first: one that appears after this has its entry in the log already. */
@@ -83,27 +129,39 @@ json_t *audit_check(const char *data_folder, const struct trust *trust, const ch
     AUTO_FD int log = file_open(data, AUDIT_LOG, O_RDONLY, err);
     if (log < 0)
         return NULL;
-    action_chain_init(&audit.chain);
-    audit.chain.on_line = check_line;
-    audit.chain.user = &audit;
-    if (!action_chain_read(&audit.chain, log, err))
-        complain(&audit, AUDIT_LOG, err->message);
-    action_chain_clear(&audit.chain);
-    if (audit.known_head)
-        complain(&audit, AUDIT_LOG,
-                 "lacks the entry with the given head: it was cut short or replaced");
+    read_log(&audit, log);
     const char *id;
     json_t *hash;
     json_object_foreach (sealed, id, hash) {
         audit.erased += json_is_null(hash);
         if (json_is_string(hash))
-            check_session(&audit, data, id, json_string_value(hash));
+            (json_object_get(copies, id) ? check_copy : check_session)(&audit, data, id,
+                                                                       json_string_value(hash));
     }
     json_object_foreach (found, id, hash)
         if (!json_object_get(sealed, id))
             complain(&audit, id, "is on disk, but the audit log has no seal for it");
-    return json_pack("{sb sI ss sI sI sO}", "ok", !json_array_size(problems), "entries",
-                     (json_int_t)audit.chain.seq, "head", audit.chain.head.hex, "sessions",
-                     (json_int_t)audit.kept, "erased", (json_int_t)audit.erased, "problems",
-                     problems);
+    return make_report(&audit);
+}
+
+json_t *audit_check_copy(int log_fd, const struct trust *trust, const char *known_head,
+                         const char *problem) {
+    json_auto_t *sealed = json_object(), *copies = json_object(), *problems = json_array();
+    struct audit audit = {
+        NULL, known_head, trust, .sealed = sealed, .copies = copies, .problems = problems};
+    if (problem)
+        complain(&audit, AUDIT_LOG, problem);
+    read_log(&audit, log_fd);
+    json_int_t not_uploaded = 0;
+    const char *id;
+    json_t *hash;
+    json_object_foreach (sealed, id, hash) {
+        audit.erased += json_is_null(hash);
+        audit.in_bucket += json_is_string(hash) && json_is_true(json_object_get(copies, id));
+        not_uploaded += json_is_string(hash) && !json_object_get(copies, id);
+    }
+    json_t *report = make_report(&audit);
+    json_object_update_new(report, json_pack("{sI sI}", "inBucket", (json_int_t)audit.in_bucket,
+                                             "notUploaded", not_uploaded));
+    return report;
 }

@@ -7,6 +7,11 @@
 #define AUDIT_SESSIONS "sessions"
 
 /* Returns {"ok", "entries", "head", "sessions", "erased", "problems": [{file, problem}]}.
- * `known_head` may be NULL, or a head from an earlier check, which the log must still contain. */
+ * `known_head` may be NULL, or a head from an earlier check, which the log must still contain.
+ * On a node of a fleet, "inBucket" counts the sessions that it uploaded and no longer has. */
 json_t *audit_check(const char *data_folder, const struct trust *trust, const char *known_head,
                     struct error *err);
+/* The same for another node's log alone, which may have a `problem` already. No session is looked
+ * at; "notUploaded" counts those that it sealed, and neither uploaded nor erased. */
+json_t *audit_check_copy(int log_fd, const struct trust *trust, const char *known_head,
+                         const char *problem);

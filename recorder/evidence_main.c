@@ -60,7 +60,14 @@ static bool print(const char *what, enum confinement level,
 #define FOLDER_PATH "/proc/self/fd/3"
 
 static json_t *check_audit(const json_t *request, const struct trust *trust, struct error *err) {
-    return audit_check(FOLDER_PATH, trust, json_text_at(request, "head"), err);
+    const char *head = json_text_at(request, "head");
+    if (!json_at(request, "copy"))
+        return audit_check(FOLDER_PATH, trust, head, err);
+    AUTO_FD int log = file_open(FOLDER_FD, json_text_or(request, "copy.log", ""), O_RDONLY, err);
+    json_t *report =
+        log < 0 ? NULL : audit_check_copy(log, trust, head, json_text_at(request, "copy.problem"));
+    json_object_update(report, json_at(request, "copy.about"));
+    return report;
 }
 
 /* A folder that cannot be read is a finding too. */

@@ -37,37 +37,66 @@ static void print_entry(void *user, struct span line, const json_t *entry) {
                     sentence);
 }
 
+static char *with_query(const struct invocation *call, const char *path) {
+    json_auto_t *query = json_pack("{so* so* so*}", "node", json_clean(flag_text(call, "node")),
+                                   "instance", json_clean(flag_text(call, "instance")), "head",
+                                   json_clean(flag_text(call, "head")));
+    return client_add_query(memory_text(path), query);
+}
+
 /* From the files where they can be read, which takes no server's word for it. */
 static json_t *check_folder(const struct invocation *call, struct error *err) {
     AUTO_FREE char *folder = settings_data_folder();
     struct trust trust = {0};
-    if (folder && (getenv("VITRINE_DATA") || !getenv("VITRINE_URL")) && access(folder, R_OK) == 0)
+    bool is_own = !flag_is_set(call, "node") && !flag_is_set(call, "instance");
+    if (is_own && folder && (getenv("VITRINE_DATA") || !getenv("VITRINE_URL")) &&
+        access(folder, R_OK) == 0)
         return evidence_cli_trust(call, &trust, err)
                    ? audit_check(folder, &trust, flag_text(call, "head"), err)
                    : NULL;
     if (flag_is_set(call, "key")) {
-        error_set(
-            err, ERR_INVALID,
-            "--key needs the data folder; run this on the server's machine, with VITRINE_DATA");
+        error_set(err, ERR_INVALID,
+                  "--key needs the data folder; run this on the server's machine, with "
+                  "VITRINE_DATA and without --node");
         return NULL;
     }
-    return flag_is_set(call, "head")
-               ? client_call("GET", NULL, err, "/v1/audit/verify?head=%s", flag_text(call, "head"))
-               : client_call("GET", NULL, err, "/v1/audit/verify");
+    AUTO_FREE char *path = with_query(call, "/v1/audit/verify");
+    return client_send("GET", path, (struct span){0}, err);
+}
+
+static void print_findings(const json_t *report) {
+    const json_t *instances = json_at(report, "instances");
+    printf("OK  %lld signed entries; ", (long long)json_int_or(report, "entries", 0));
+    if (instances)
+        printf("%lld sessions were sealed and not uploaded",
+               (long long)json_int_or(report, "notUploaded", 0));
+    else
+        printf("%lld sessions are as sealed", (long long)json_int_or(report, "sessions", 0));
+    printf(", and %lld were erased on record.\n", (long long)json_int_or(report, "erased", 0));
+    if (json_int_or(report, "inBucket", 0))
+        printf("    %lld more were uploaded to the bucket, and are not checked here.\n",
+               (long long)json_int_or(report, "inBucket", 0));
+    for (size_t i = 0; i < json_array_size(instances); i++)
+        if (!json_equal(json_array_get(instances, i), json_at(report, "instance")))
+            output_line(
+                stdout,
+                "    The node has had another data folder, with a log of its own: --instance %s",
+                json_string_value(json_array_get(instances, i)));
+    printf("    Keep this head elsewhere, and pass it next time with --head: %s\n",
+           json_text_or(report, "head", ""));
 }
 
 static bool audit(struct invocation *call, struct error *err) {
-    if (!flag_is_set(call, "verify"))
-        return client_read_entries("/v1/audit", false, print_entry, call, err);
+    if (!flag_is_set(call, "verify")) {
+        AUTO_FREE char *path = with_query(call, "/v1/audit");
+        return client_read_entries(path, false, print_entry, call, err);
+    }
     json_auto_t *report = check_folder(call, err);
     if (report && !output_json(call, report) && json_bool_or(report, "ok", false))
-        printf("OK  %lld signed entries; %lld sessions are as sealed, and %lld were erased on "
-               "record.\n"
-               "    Keep this head elsewhere, and pass it next time with --head: %s\n",
-               (long long)json_int_or(report, "entries", 0),
-               (long long)json_int_or(report, "sessions", 0),
-               (long long)json_int_or(report, "erased", 0), json_text_or(report, "head", ""));
-    return report && evidence_cli_judge(call, "the data folder", report, err);
+        print_findings(report);
+    return report &&
+           evidence_cli_judge(call, json_at(report, "node") ? "the node's log" : "the data folder",
+                              report, err);
 }
 
 static bool print_keys(const struct invocation *call, const char *method, struct error *err) {
@@ -95,6 +124,8 @@ static const struct flag audit_flags[] = {
      .help = "with --verify: a head from an earlier check, which it must still hold"},
     {"key", "FILE", "with --verify: a public key to trust, in place of this machine's",
      .repeats = true},
+    {"node", "NAME", .help = "in a fleet: that node's log, from the bucket"},
+    {"instance", "ID", .help = "with --node: the log of an earlier data folder of that node"},
     FLAG_JSON,
     {0},
 };

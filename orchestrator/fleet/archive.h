@@ -17,13 +17,18 @@ void archive_begin(struct fleet *fleet, const json_t *record,
 void archive_note_change(struct fleet *fleet, const char *id);
 
 /* Makes the catalog's row of a session current: one that it lacks, or has as another node's and not
- * uploaded, is read from the bucket. `in_bucket` says that it is uploaded or erased, so that its own
- * node is not needed. `failure` is set only if nothing at all can be said of the session. `on_done`
- * fires once, never from inside this call. */
+ * uploaded, is read from the bucket. `in_bucket` says that it is uploaded or erased, so that its
+ * own node is not needed. `failure` is set only if nothing at all can be said of the session.
+ * `on_done` fires once, never from inside this call. */
 void archive_look_up(struct fleet *fleet, const char *id,
                      void (*on_done)(void *user, bool in_bucket, const struct error *failure),
                      void *user);
-/* The same for the array `ids`. It also waits a little for uploads that are still to come. */
+/* The same from the catalog alone, so it never waits for the bucket. */
+void archive_recall(struct fleet *fleet, const char *id,
+                    void (*on_done)(void *user, bool in_bucket, const struct error *failure),
+                    void *user);
+/* archive_look_up for the array `ids`. It also waits a little for uploads that are still to come.
+ */
 void archive_look_up_all(struct fleet *fleet, const json_t *ids,
                          void (*on_done)(void *user, bool in_bucket, const struct error *failure),
                          void *user);

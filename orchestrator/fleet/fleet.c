@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/fleet/document.h"
 #include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/fleet/leases.h"
@@ -96,7 +97,7 @@ bool fleet_open(struct server *server, struct error *err) {
 bool fleet_start(struct fleet *fleet, struct error *err) {
     if (!fleet)
         return true;
-    if (!peers_start(fleet, err) || !leases_start(fleet, err))
+    if (!peers_start(fleet, err) || !leases_start(fleet, err) || !archive_start(fleet, err))
         return false;
     return shared_start(fleet, err);
 }
@@ -110,6 +111,7 @@ bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
 static size_t count_unsent(const struct fleet *fleet) {
     size_t unsent = 0;
     unsent += leases_unsent(fleet->leases);
+    unsent += archive_count_unsent(fleet);
     return unsent;
 }
 

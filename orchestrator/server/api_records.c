@@ -5,6 +5,8 @@
 #include "base/shape.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "orchestrator/fleet/archive.h"
+#include "orchestrator/fleet/cache.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/export.h"
@@ -29,6 +31,8 @@ static bool may_view(const struct request *request, const json_t *record, const 
 }
 
 static bool send_actions(struct request *request, const json_t *record, struct error *err) {
+    if (cache_defers(request, record, send_actions))
+        return true;
     int64_t after = 0;
     if (!send_log_position(request, &after, err) || !may_view(request, record, "log", err))
         return false;
@@ -45,6 +49,8 @@ bool api_actions(struct server *server, struct request *request, struct error *e
 }
 
 static bool send_logs(struct request *request, const json_t *record, struct error *err) {
+    if (cache_defers(request, record, send_logs))
+        return true;
     if (!send_output_has_room(request, err) || !may_view(request, record, "log", err))
         return false;
     AUTO_FD int fd = open_record(request, BAG_ACTIONS, O_RDONLY, err);
@@ -59,6 +65,8 @@ bool api_logs(struct server *server, struct request *request, struct error *err)
 }
 
 static bool send_downloads(struct request *request, const json_t *record, struct error *err) {
+    if (cache_defers(request, record, send_downloads))
+        return true;
     if (!send_output_has_room(request, err) || !may_view(request, record, "downloads", err))
         return false;
     AUTO_FD int folder = open_record(request, ".", O_RDONLY | O_DIRECTORY, err);
@@ -76,6 +84,8 @@ bool api_downloads(struct server *server, struct request *request, struct error 
 }
 
 static bool send_video(struct request *request, const json_t *record, struct error *err) {
+    if (cache_defers(request, record, send_video))
+        return true;
     if (!may_view(request, record, "video", err))
         return false;
     AUTO_FD int fd = open_record(request, BAG_VIDEO, O_RDONLY, err);
@@ -91,7 +101,7 @@ bool api_video(struct server *server, struct request *request, struct error *err
 }
 
 static bool list_files(struct request *request, const json_t *record, struct error *err) {
-    if (!api_check_not_erased(record, err))
+    if (!api_check_not_erased(record, err) || !api_check_not_lost(record, err))
         return false;
     json_t *files = json_deep_copy(json_object_get(record, "files"));
     http_reply_json(request, 200, files ? files : json_array());
@@ -105,6 +115,8 @@ bool api_files_list(struct server *server, struct request *request, struct error
 
 /* Always as an attachment of no type: a page that an agent downloaded must never render here. */
 static bool send_kept_file(struct request *request, const json_t *record, struct error *err) {
+    if (cache_defers(request, record, send_kept_file))
+        return true;
     const json_t *files = json_object_get(record, "files"), *file = NULL;
     for (size_t i = 0; i < json_array_size(files); i++)
         if (text_equals(json_text_at(json_array_get(files, i), "id"), request->params[1]))
@@ -145,8 +157,9 @@ bool api_evidence(struct server *server, struct request *request, struct error *
 
 static bool verify(struct request *request, const json_t *record, struct error *err) {
     return api_check_sealed(record, err) &&
-           audit_run_check(request, "verify",
-                           json_pack("{sO}", "id", json_object_get(record, "id")), err);
+           (cache_defers(request, record, verify) ||
+            audit_run_check(request, "verify",
+                            json_pack("{sO}", "id", json_object_get(record, "id")), err));
 }
 
 bool api_verify(struct server *server, struct request *request, struct error *err) {
@@ -173,6 +186,19 @@ static void export_found(void *user, json_t *rows, const struct error *failure) 
         http_reply_error(user, failure ? failure : &err);
 }
 
+static void find_exported(void *user, bool in_bucket, const struct error *failure) {
+    (void)in_bucket;
+    struct request *request = user;
+    if (failure)
+        http_reply_error(request, failure);
+    else
+        catalog_run(((struct server *)request->owner)->catalog,
+                    "SELECT DISTINCT asked.value AS id, " SEARCH_RECORD
+                    " FROM json_each(?) AS asked "
+                    "LEFT JOIN sessions ON sessions.id = asked.value",
+                    json_pack("[O]", request->state), export_found, request);
+}
+
 bool api_export(struct server *server, struct request *request, struct error *err) {
     static const struct shape id = {.type = SHAPE_TEXT, .max = 128};
     static const struct shape fields[] = {
@@ -188,9 +214,10 @@ bool api_export(struct server *server, struct request *request, struct error *er
         return false;
     if (!json_array_size(json_object_get(body, "ids")))
         return error_set(err, ERR_INVALID, "ids: name at least one session");
-    catalog_run(server->catalog,
-                "SELECT DISTINCT asked.value AS id, " SEARCH_RECORD " FROM json_each(?) AS asked "
-                "LEFT JOIN sessions ON sessions.id = asked.value",
-                json_pack("[O]", json_object_get(body, "ids")), export_found, request);
+    request->state = json_incref(json_object_get(body, "ids"));
+    if (server->fleet)
+        archive_look_up_all(server->fleet, request->state, find_exported, request);
+    else
+        find_exported(request, false, NULL);
     return true;
 }

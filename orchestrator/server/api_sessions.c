@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/fleet/forwarding.h"
 #include "orchestrator/fleet/overview.h"
 #include "orchestrator/server/admission.h"
@@ -46,10 +47,18 @@ bool api_check_not_erased(const json_t *record, struct error *err) {
                      json_text_at(record, "id"), json_text_at(record, "erased.time"));
 }
 
+bool api_check_not_lost(const json_t *record, struct error *err) {
+    return !text_equals(json_text_at(record, "endReason"), "nodeLost") ||
+           error_set(err, ERR_CONFLICT, "the session %s is lost: %s", json_text_at(record, "id"),
+                     json_text_or(record, "endMessage", ""));
+}
+
 bool api_check_sealed(const json_t *record, struct error *err) {
     const char *id = json_text_at(record, "id");
+    if (!api_check_not_erased(record, err) || !api_check_not_lost(record, err))
+        return false;
     if (json_bool_or(record, "sealed", false))
-        return api_check_not_erased(record, err);
+        return true;
     if (text_equals(json_text_at(record, "endReason"), "sealFailed"))
         return error_set(
             err, ERR_CONFLICT,
@@ -170,6 +179,17 @@ static void found_row(void *user, json_t *rows, const struct error *failure) {
     found(user, json_object_get(json_array_get(rows, 0), "record"), failure);
 }
 
+static void find_row(void *user, bool in_bucket, const struct error *failure) {
+    (void)in_bucket;
+    struct request *request = ((struct lookup *)user)->request;
+    if (failure)
+        found(user, NULL, failure);
+    else
+        catalog_run(((struct server *)request->owner)->catalog,
+                    "SELECT " SEARCH_RECORD " FROM sessions WHERE id = ?",
+                    json_pack("[s]", request->params[0]), found_row, user);
+}
+
 bool api_with_session(struct request *request, bool fresh, session_handler *handler,
                       struct error *err) {
     struct server *server = request->owner;
@@ -179,9 +199,10 @@ bool api_with_session(struct request *request, bool fresh, session_handler *hand
     struct live *live = sessions_find(server->sessions, id);
     struct lookup *lookup = memory_new(sizeof *lookup);
     *lookup = (struct lookup){request, handler};
-    if (!live)
-        catalog_run(server->catalog, "SELECT " SEARCH_RECORD " FROM sessions WHERE id = ?",
-                    json_pack("[s]", id), found_row, lookup);
+    if (!live && server->fleet)
+        archive_look_up(server->fleet, id, find_row, lookup);
+    else if (!live)
+        find_row(lookup, false, NULL);
     else if (api_may_see(request->key, live->record) && live->closing)
         live_wait(live, LIVE_FINISHED, found_live, lookup);
     else if (api_may_see(request->key, live->record) && fresh)

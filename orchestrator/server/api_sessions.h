@@ -28,4 +28,5 @@ bool api_may_see(const json_t *key, const json_t *record);
 bool api_may_connect(const json_t *key, const json_t *record);
 bool api_session_not_found(const char *id, struct error *err); /* returns false */
 bool api_check_not_erased(const json_t *record, struct error *err);
+bool api_check_not_lost(const json_t *record, struct error *err);
 bool api_check_sealed(const json_t *record, struct error *err); /* and not erased */

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "orchestrator/fleet/audit_copy.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/send_log.h"
 #include "recorder/action_log.h"
@@ -23,6 +24,10 @@ struct audit_log {
 bool audit_sync(const struct server *server, struct error *err) {
     return fdatasync(server->audit->log.fd) == 0 ||
            error_set(err, ERR_SYSTEM, "cannot write the audit log: %m");
+}
+
+int64_t audit_size(const struct server *server) {
+    return server->audit->log.size;
 }
 
 static bool sync_job(void *server, struct error *err) {
@@ -108,14 +113,31 @@ static bool sees_all(const struct request *request, struct error *err) {
            error_set(err, ERR_DENIED, "the audit log covers every identity, and this key does not");
 }
 
-bool api_audit_read(struct server *server, struct request *request, struct error *err) {
+/* `copy` is NULL for this server's own log. */
+static bool send_entries(struct request *request, const json_t *copy, struct error *err) {
+    const struct server *server = request->owner;
     int64_t after = 0;
-    int fd = sees_all(request, err) && send_log_position(request, &after, err)
-                 ? file_open(server->data.fd, AUDIT_LOG, O_RDONLY, err)
+    if (json_at(copy, "problem"))
+        return error_set(err, ERR_SYSTEM,
+                         "the audit log of the node %s %s; restore the bucket's objects",
+                         json_text_at(copy, "about.node"), json_text_at(copy, "problem"));
+    int fd = send_log_position(request, &after, err)
+                 ? file_open(server->data.fd, json_text_or(copy, "log", AUDIT_LOG), O_RDONLY, err)
                  : -1;
     if (fd >= 0)
         send_log(request, fd, after, false);
     return fd >= 0;
+}
+
+static bool with_log(struct request *request, session_handler *handler, struct error *err) {
+    return sees_all(request, err) &&
+           (audit_copy_is_wanted(request) ? audit_copy_fetch(request, handler, err)
+                                          : handler(request, NULL, err));
+}
+
+bool api_audit_read(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    return with_log(request, send_entries, err);
 }
 
 static void verified(void *user, int status, struct span output) {
@@ -137,11 +159,15 @@ bool audit_run_check(struct request *request, const char *kind, json_t *order, s
            process_run(server->loop, argv, span_of(text), server->data.fd, verified, request, err);
 }
 
+static bool check_log(struct request *request, const json_t *copy, struct error *err) {
+    return audit_run_check(
+        request, "audit", json_pack("{ss* sO*}", "head", http_query(request, "head"), "copy", copy),
+        err);
+}
+
 bool api_audit_verify(struct server *server, struct request *request, struct error *err) {
     (void)server;
-    return sees_all(request, err) &&
-           audit_run_check(request, "audit",
-                           json_pack("{ss*}", "head", http_query(request, "head")), err);
+    return with_log(request, check_log, err);
 }
 
 bool api_signing_keys(struct server *server, struct request *request, struct error *err) {

@@ -12,6 +12,7 @@ bool audit_write(struct server *server, const char *key, const char *type, json_
 /* The same key looking at the same thing within a minute makes one entry: players ask in many
  * ranges. */
 bool audit_viewing(const struct request *request, const char *what, struct error *err);
+int64_t audit_size(const struct server *server);                 /* in bytes */
 bool audit_sync(const struct server *server, struct error *err); /* blocks; for any thread */
 
 /* Answers with the report of `vitrine-evidence KIND`. Takes `order`. */

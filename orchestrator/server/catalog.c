@@ -30,6 +30,13 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE TABLE deliveries (number INTEGER PRIMARY KEY, endpoint TEXT NOT NULL, id TEXT NOT NULL,"
     "  body TEXT NOT NULL, attempts INTEGER NOT NULL, due_ms INTEGER NOT NULL);"
     "CREATE INDEX deliveries_due ON deliveries (endpoint, due_ms, number);",
+    /* See fleet/listing.h. */
+    "CREATE TABLE archive (id TEXT PRIMARY KEY, node TEXT, instance TEXT, own INTEGER NOT NULL,"
+    "  stored INTEGER NOT NULL DEFAULT 0, lost INTEGER NOT NULL DEFAULT 0, revision INTEGER,"
+    "  etag TEXT, owed INTEGER NOT NULL DEFAULT 0, cached_bytes INTEGER, used_ms INTEGER);"
+    "CREATE INDEX archive_at_risk ON archive (instance, lost, node) WHERE NOT stored AND NOT own;"
+    "CREATE INDEX archive_cached ON archive (used_ms, cached_bytes) WHERE cached_bytes IS NOT NULL;"
+    "CREATE TABLE progress (name TEXT PRIMARY KEY, value INTEGER NOT NULL);",
 };
 
 struct statement {

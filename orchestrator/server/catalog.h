@@ -8,8 +8,10 @@
 #include "base/json.h"
 #include "base/loop.h"
 
-#define CATALOG_SCHEMA_VERSION 2
+#define CATALOG_SCHEMA_VERSION 3
 #define CATALOG_FILE "catalog.sqlite"
+/* In SQL: ?1 as a session's number, or the next if that is taken. With null, SQLite chooses. */
+#define CATALOG_FREE_NUMBER "?1 + EXISTS (SELECT 1 FROM sessions WHERE number = ?1)"
 
 struct catalog;
 

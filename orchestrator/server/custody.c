@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
+#include "orchestrator/fleet/retention.h"
+#include "orchestrator/fleet/settling.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
@@ -31,19 +33,23 @@ static void forgotten(void *user, json_t *rows, const struct error *failure) {
     erase_next(user, failure);
 }
 
-/* What stays says that there was a session, and nothing of what happened in it. */
-static void removed(void *user, const struct error *failure) {
+json_t *custody_stub(const json_t *record) {
     static const char *const kept[] = {"id",     "identity",  "key",       "status", "endReason",
                                        "sealed", "createdAt", "startedAt", "endedAt"};
+    json_t *stub = json_object();
+    for (size_t i = 0; i < COUNT(kept); i++)
+        json_object_set(stub, kept[i], json_object_get(record, kept[i]));
+    return stub;
+}
+
+static void removed(void *user, const struct error *failure) {
     struct erasure *erasure = user;
     const json_t *row = current(erasure);
     if (failure) {
         erase_next(erasure, failure);
         return;
     }
-    json_t *stub = json_object();
-    for (size_t i = 0; i < COUNT(kept); i++)
-        json_object_set(stub, kept[i], json_object_get(json_object_get(row, "record"), kept[i]));
+    json_t *stub = custody_stub(json_object_get(row, "record"));
     catalog_run(erasure->server->catalog, "DELETE FROM facts WHERE number = ?",
                 json_pack("[O]", json_at(row, "number")), NULL, NULL);
     catalog_run(erasure->server->catalog,
@@ -114,18 +120,21 @@ static void due_found(void *server, json_t *rows, const struct error *failure) {
 
 static void sweep(void *user) {
     struct server *server = user;
+    json_t *why = describe_act(NULL, "its retention period has passed");
+    timer_start(server->retention, SWEEP_MS);
     data_folder_draw(&server->data, DATA_SMALL_WRITE_BYTES);
+    if (server->fleet) {
+        retention_sweep(server->fleet, why);
+        return;
+    }
     catalog_run(
         server->catalog,
         "UPDATE sessions SET erasure_json = ? WHERE retain_until < ? AND NOT erased AND " ERASABLE,
-        json_pack("[os]", describe_act(NULL, "its retention period has passed"),
-                  clock_format(clock_wall_ms()).text),
-        NULL, NULL);
+        json_pack("[os]", why, clock_format(clock_wall_ms()).text), NULL, NULL);
     catalog_run(server->catalog,
                 "SELECT" TO_ERASE
                 " FROM sessions WHERE erasure_json IS NOT NULL AND NOT erased LIMIT 10000",
                 NULL, due_found, server);
-    timer_start(server->retention, SWEEP_MS);
 }
 
 void custody_start(struct server *server) {
@@ -151,8 +160,25 @@ static void hold_changed(void *user, json_t *rows, const struct error *failure) 
     if (json_array_size(rows))
         http_reply_json(user, 200, json_incref(json_array_get(rows, 0)));
     else
-        http_reply_error(
-            user, failure ? failure : &(struct error){ERR_CONFLICT, "the session is being erased"});
+        http_reply_error(user,
+                         failure ? failure : &(struct error){ERR_CONFLICT, CUSTODY_BEING_ERASED});
+}
+
+static void decided(void *user, const struct error *failure) {
+    struct request *request = user;
+    if (failure)
+        http_reply_error(request, failure);
+    else
+        http_reply_json(request, 200, json_incref(request->state));
+}
+
+/* Takes `act`, and `answer`, which is sent if the act succeeds. */
+static bool decide_in_fleet(struct request *request, json_t *act, json_t *answer) {
+    json_decref(request->state);
+    request->state = answer;
+    settling_decide(((struct server *)request->owner)->fleet, request->params[0], act, decided,
+                    request);
+    return true;
 }
 
 static bool change_hold(struct request *request, const json_t *record, bool held,
@@ -164,14 +190,17 @@ static bool change_hold(struct request *request, const json_t *record, bool held
                                json_at(request->state, "reason")),
                      err))
         return false;
+    json_t *why = held ? request->state : json_null();
+    if (server->fleet)
+        return decide_in_fleet(request, json_pack("{sO}", "hold", why),
+                               json_pack("{ss sO}", "id", request->params[0], "hold", why));
     struct live *live = sessions_find(server->sessions, request->params[0]);
     if (live)
-        json_object_set(live->custody, "hold", held ? request->state : json_null());
+        json_object_set(live->custody, "hold", why);
     catalog_run(server->catalog,
                 "UPDATE sessions SET hold_json = ? WHERE id = ? AND erasure_json IS NULL RETURNING "
                 "id, hold_json",
-                json_pack("[O?s]", held ? request->state : NULL, request->params[0]), hold_changed,
-                request);
+                json_pack("[Os]", why, request->params[0]), hold_changed, request);
     return true;
 }
 
@@ -187,16 +216,17 @@ static void marked(void *user, json_t *rows, const struct error *failure) {
     if (json_array_size(rows))
         erase_rows(((struct request *)user)->owner, user, rows);
     else
-        http_reply_error(user,
-                         failure ? failure
-                                 : &(struct error){ERR_CONFLICT,
-                                                   "the session is under a legal hold, which stops "
-                                                   "any deletion; `vitrine unhold` lifts it"});
+        http_reply_error(user, failure ? failure : &(struct error){ERR_CONFLICT, CUSTODY_HELD});
 }
 
 static bool erase(struct request *request, const json_t *record, struct error *err) {
-    if (!api_check_sealed(record, err))
+    if (api_check_not_lost(record, err) ? !api_check_sealed(record, err)
+                                        : !api_check_not_erased(record, err))
         return false;
+    if (((struct server *)request->owner)->fleet)
+        return decide_in_fleet(
+            request, json_pack("{sO so}", "erasure", request->state, "stub", custody_stub(record)),
+            json_pack("{ss sO}", "id", request->params[0], "erased", request->state));
     catalog_run(((struct server *)request->owner)->catalog,
                 "UPDATE sessions SET erasure_json = ? WHERE id = ? AND " ERASABLE
                 " RETURNING" TO_ERASE,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "orchestrator/fleet/cache.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/send_output.h"
@@ -61,7 +62,9 @@ static void indexed(void *user, const struct error *failure) {
     free(export);
 }
 
-bool export_send(struct request *request, json_t *ids, struct error *err) {
+bool export_send(struct request *request, const json_t *ids, struct error *err) {
+    if (cache_defers_all(request, ids, export_send))
+        return true;
     for (size_t from = 0; from < json_array_size(ids); from += IDS_PER_ENTRY) {
         json_t *some = json_array();
         for (size_t i = from; i < from + IDS_PER_ENTRY; i++)

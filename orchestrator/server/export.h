@@ -5,4 +5,4 @@
 
 /* Answers with the bundle of these sealed sessions, which a confined child streams. Several get a
  * signed index. Uses request->state. */
-bool export_send(struct request *request, json_t *ids, struct error *err);
+bool export_send(struct request *request, const json_t *ids, struct error *err);

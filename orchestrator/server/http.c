@@ -14,6 +14,8 @@ static struct connection *connection_of(const struct request *request) {
 }
 
 static void request_clear(struct request *request) {
+    if (request->on_release)
+        request->on_release(request->release_user);
     free(request->path);
     free(request->query_text);
     json_decref(request->query);

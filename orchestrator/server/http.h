@@ -35,6 +35,8 @@ struct request {
     const struct route *route;
     char params[2][HTTP_PARAM_SIZE];
     json_t *key, *state;
+    void (*on_release)(void *user); /* optional: fires once the request is over */
+    void *release_user;
 };
 
 struct http_events {

@@ -32,7 +32,10 @@ static void take_up(void *user, json_t *rows, const struct error *failure) {
     }
 }
 
-#define UNSEALED "SELECT id, record_json, policy_json, hold_json FROM sessions WHERE NOT sealed"
+#define UNSEALED                                                                                 \
+    "SELECT id, record_json, policy_json, hold_json FROM sessions WHERE NOT sealed AND "         \
+    "NOT EXISTS (SELECT 1 FROM archive WHERE id = sessions.id AND NOT own) AND erasure_json IS " \
+    "NULL"
 
 /* What is left once every folder that was used has a row: browsers of the pool. */
 static bool clear_leftover(void *user, const struct file_entry *entry, struct error *err) {

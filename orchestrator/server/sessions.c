@@ -5,6 +5,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/server/cgroups.h"
 #include "orchestrator/server/disk.h"
 #include "orchestrator/server/metrics.h"
@@ -18,14 +19,6 @@
 #define DRAIN_POLL_MS 20
 #define FLUSH_DELAY_MS 1000
 
-struct waiter {
-    LIST_ENTRY(waiter) link;
-    enum live_event event;
-    int64_t ask;
-    void (*on_event)(void *user, struct live *live);
-    void *user;
-};
-
 struct sessions {
     struct server *server;
     LIST_HEAD(, live) live;
@@ -34,49 +27,6 @@ struct sessions {
     void (*on_drained)(void *user);
     void *user;
 };
-
-struct waiter *live_wait(struct live *live, enum live_event event,
-                         void (*on_event)(void *user, struct live *live), void *user) {
-    struct waiter *waiter = memory_new(sizeof *waiter);
-    *waiter = (struct waiter){.event = event, .on_event = on_event, .user = user};
-    LIST_INSERT_HEAD(&live->waiters, waiter, link);
-    return waiter;
-}
-
-void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, struct live *live),
-              void *user) {
-    live_wait(live, LIVE_ANSWERED, on_event, user)->ask = ++live->last_ask;
-    json_put(note, "ask", json_integer(live->last_ask));
-    channel_send_note(live->host->channel, note);
-}
-
-bool live_check_answer(const struct live *live, struct error *err) {
-    int64_t kind = json_int_or(live->answer, "kind", live->answer ? 0 : ERR_CONFLICT);
-    return !kind ||
-           error_set(err, kind > 0 && kind < ERR_SYSTEM ? (enum error_kind)kind : ERR_SYSTEM, "%s",
-                     json_text_or(live->answer, "message", "the session has ended"));
-}
-
-void live_cancel_wait(struct waiter *waiter) {
-    if (waiter)
-        LIST_REMOVE(waiter, link);
-    free(waiter);
-}
-
-/* From the start each time, since a callback may add or cancel waiters. */
-static void announce(struct live *live, enum live_event event) {
-    for (struct waiter *waiter = LIST_FIRST(&live->waiters); waiter;) {
-        if (event != LIVE_FINISHED &&
-            (waiter->event != event || waiter->ask != json_int_or(live->answer, "ask", 0))) {
-            waiter = LIST_NEXT(waiter, link);
-            continue;
-        }
-        struct waiter due = *waiter;
-        live_cancel_wait(waiter);
-        due.on_event(due.user, live);
-        waiter = LIST_FIRST(&live->waiters);
-    }
-}
 
 bool live_is_running(const struct live *live) {
     return !live->closing && text_equals(json_text_at(live->record, "status"), "RUNNING");
@@ -109,14 +59,23 @@ static void save(struct live *live, catalog_done_fn *on_done) {
         on_done, live);
 }
 
+static void saved_start(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct live *live = user;
+    if (failure)
+        log_error("%s", failure->message);
+    archive_note_change(live->sessions->server->fleet, live->host->id);
+}
+
 static void finished(void *user, json_t *rows, const struct error *failure) {
     (void)rows;
     struct live *live = user;
     if (failure) /* the next start finds the sealed folder, and mends the row */
         log_event("error", about(live, "catalog.failure"), "session %s: %s", live->host->id,
                   failure->message);
+    archive_note_change(live->sessions->server->fleet, live->host->id);
     LIST_REMOVE(live, link);
-    announce(live, LIVE_FINISHED);
+    live_announce(live, LIVE_FINISHED);
     hosts_free(live->host);
     json_decref(live->record);
     json_decref(live->policy);
@@ -199,14 +158,14 @@ static void on_host_note(void *user, const char *type, json_t *note) {
     if (text_equals(type, "started")) {
         json_put(live->record, "status", json_string("RUNNING"));
         json_put(live->record, "startedAt", json_string(clock_format(clock_wall_ms()).text));
-        announce(live, LIVE_STARTED);
+        live_announce(live, LIVE_STARTED);
         metrics_session_started(live->sessions->server, live->record);
         log_event("info", about(live, "session.start"), "session %s started", live->host->id);
-        save(live, NULL);
+        save(live, saved_start);
         timer_ensure(live->sessions->flush, FLUSH_DELAY_MS);
     } else if (text_equals(type, "answer")) {
         live->answer = note;
-        announce(live, LIVE_ANSWERED);
+        live_announce(live, LIVE_ANSWERED);
         live->answer = NULL;
     } else if (text_equals(type, "checkpoint") &&
                json_bool_or(live->record, "context.persist", false)) {
@@ -243,15 +202,26 @@ static struct live *live_new(struct sessions *sessions, struct host_link *host, 
 }
 
 /* Only now may it act: without its row, a crash would leave a session that nobody seals. */
-static void inserted(void *user, json_t *rows, const struct error *failure) {
-    (void)rows;
-    struct live *live = user;
+static void on_record(struct server *server, const char *id, const struct error *failure) {
+    struct live *live = sessions_find(server->sessions, id);
+    if (!live)
+        return;
     if (failure)
         live_end(live, "launchFailed", failure->message, NULL);
     else if (!live->closing)
         channel_send_note(live->host->channel, json_incref(live->terms));
     json_decref(live->terms);
     live->terms = NULL;
+}
+
+static void inserted(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct live *live = user;
+    struct server *server = live->sessions->server;
+    if (server->fleet && !failure)
+        archive_begin(server->fleet, live->record, on_record);
+    else
+        on_record(server, live->host->id, failure);
 }
 
 struct live *sessions_create(struct sessions *sessions, json_t *terms, struct error *err) {
@@ -272,11 +242,12 @@ struct live *sessions_create(struct sessions *sessions, json_t *terms, struct er
     live->terms = json_incref(terms);
     catalog_run_unsynced(
         server->catalog,
-        "INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, "
-        "record_json, policy_json, retain_until) VALUES (?, ?, ?, 'PENDING', ?, 0, ?, ?, ?)",
-        json_pack("[sOOOOOO?]", host->id, json_at(record, "identity"), json_at(record, "key"),
-                  json_at(record, "createdAt"), record, live->policy,
-                  json_at(record, "retainUntil")),
+        "INSERT INTO sessions (number, id, identity, key_name, status, created_at, sealed, "
+        "record_json, policy_json, retain_until) VALUES (" CATALOG_FREE_NUMBER
+        ", ?, ?, ?, 'PENDING', ?, 0, ?, ?, ?)",
+        json_pack("[osOOOOOO?]", archive_row_number(server->fleet, record), host->id,
+                  json_at(record, "identity"), json_at(record, "key"), json_at(record, "createdAt"),
+                  record, live->policy, json_at(record, "retainUntil")),
         inserted, live);
     search_index(server, record, NULL);
     if (!cgroups_limit(server, host->id, live->policy, err) ||

@@ -39,7 +39,8 @@ void live_ask(struct live *live, json_t *note, void (*on_event)(void *user, stru
               void *user);
 /* In that callback: fails if the host refused, or ended without an answer. */
 bool live_check_answer(const struct live *live, struct error *err);
-void live_cancel_wait(struct waiter *waiter); /* accepts NULL */
+void live_cancel_wait(struct waiter *waiter);                 /* accepts NULL */
+void live_announce(struct live *live, enum live_event event); /* to those that wait for it */
 
 bool live_is_running(const struct live *live);
 void live_end(struct live *live, const char *reason, const char *message, const char *key);

@@ -94,14 +94,14 @@ test('a catalog of schema version 1 opens whole', async () => {
     sql(
       'SELECT * FROM keys; SELECT * FROM identities; SELECT * FROM sessions; SELECT * FROM facts',
     );
-  await sql('DROP TABLE deliveries; PRAGMA user_version = 1');
+  await sql('DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1');
   const before = await content();
   server = await Server.start({ args, data });
   assert.deepEqual(ids(await server.api('GET', '/v1/sessions?host=a.test', undefined, bot.key)), [
     held.id,
   ]);
   assert.equal(await content(), before);
-  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '2\n0\n');
+  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '3\n0\n');
 });
 
 test('a lost or damaged catalog stops the server, and is rebuilt from files and the audit log', async () => {

@@ -1,0 +1,75 @@
+#include "orchestrator/fleet/losses.h"
+
+#include "base/memory.h"
+#include "base/workers.h"
+#include "orchestrator/fleet/archive_parts.h"
+#include "orchestrator/fleet/listing.h"
+#include "orchestrator/fleet/peers.h"
+#include "orchestrator/fleet/records.h"
+#include "orchestrator/fleet/spread.h"
+
+#define LOOK_MS 1000
+#define AT_RISK " FROM archive WHERE NOT stored AND NOT own"
+
+struct losses {
+    struct fleet *fleet;
+    struct timer *look;
+    json_t *outdated; /* [{node, instance, lost}] */
+};
+
+/* The record is read first, as the node may have uploaded the session with its last breath. */
+static bool turn_row(void *user, json_t *row, struct error *err) {
+    const struct fleet *fleet = user;
+    const char *id = json_text_at(row, "id");
+    bool lost = !json_int_or(row, "lost", 0);
+    AUTO_FREE char *key = records_key(id);
+    AUTO_DOCUMENT struct document document = {0};
+    if (document_read(fleet, key, &document, err))
+        return listing_put(fleet, id, &document, lost ? LISTING_AS_LOST : LISTING_AS_FOUND, err);
+    return err->kind == ERR_NOT_FOUND || err->kind == ERR_INVALID;
+}
+
+static bool turn_rows(void *user, struct error *err) {
+    struct losses *losses = user;
+    json_auto_t *rows =
+        listing_run(losses->fleet,
+                    "SELECT id, lost" AT_RISK " AND (instance, lost) IN"
+                    " (SELECT value ->> 'instance', value ->> 'lost' FROM json_each(?))",
+                    json_pack("[O]", losses->outdated), err);
+    return rows && spread_over(rows, turn_row, losses->fleet, err);
+}
+
+/* following.c reports a bucket that fails. */
+static void turned(void *user, const struct error *failure) {
+    (void)failure;
+    timer_start(((struct losses *)user)->look, LOOK_MS);
+}
+
+static void judge(void *user, json_t *rows, const struct error *failure) {
+    struct losses *losses = user;
+    const struct peers *peers = losses->fleet->peers;
+    json_array_clear(losses->outdated);
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        const char *node = json_text_or(row, "node", "");
+        bool gone = peers_is_gone(peers, node, json_text_or(row, "instance", ""));
+        if (json_int_or(row, "lost", 0) ? !gone && peers_address(peers, node) : gone)
+            json_array_append_new(losses->outdated, json_deep_copy(row));
+    }
+    if (json_array_size(losses->outdated))
+        workers_run(losses->fleet->archive->asks, turn_rows, turned, losses);
+    else
+        turned(losses, failure);
+}
+
+static void look(void *user) {
+    catalog_run(((struct losses *)user)->fleet->server->catalog,
+                "SELECT DISTINCT instance, lost, node" AT_RISK, NULL, judge, user);
+}
+
+void losses_start(struct fleet *fleet) {
+    struct losses *losses = memory_new(sizeof *losses);
+    *losses = (struct losses){fleet, timer_new(fleet->server->loop, look, losses), json_array()};
+    timer_start(losses->look, 0);
+}

@@ -1,0 +1,15 @@
+/* The work that this node owes the bucket for each session. It is done for one session at a time,
+ * in the steps of settlement.h, and retried until it succeeds. Thread: the event loop. */
+#pragma once
+#include "orchestrator/fleet/fleet.h"
+
+bool settling_start(struct fleet *fleet, struct error *err); /* blocks; finds what is left over */
+void settling_ask(struct fleet *fleet, const char *id);
+size_t settling_count(const struct fleet *fleet);
+void settling_take_news(struct fleet *fleet); /* after any job that may have read a record */
+
+/* Takes `act`, which is {"hold": WHY or null} or {"erasure": WHY, "stub": what stays of the
+ * record}. `on_done` fires once, and may be NULL for what can wait its turn and be tried again
+ * later. */
+void settling_decide(struct fleet *fleet, const char *id, json_t *act,
+                     void (*on_done)(void *user, const struct error *failure), void *user);
