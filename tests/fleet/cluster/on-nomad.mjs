@@ -70,8 +70,11 @@ describe('a fleet on Nomad', () => {
   });
   // So that one failure does not fill the nodes for the tests after it.
   afterEach(async () => {
-    const { body } = await front.request('GET', '/v1/sessions?status=RUNNING');
-    for (const { id } of Array.isArray(body) ? body : []) await front.release(id);
+    for (const node of await cluster.nodes()) {
+      if ((await statusOf(`${node.url}/healthz`)) !== 200) continue;
+      for (const { id } of await node.api('GET', '/v1/sessions?status=RUNNING'))
+        if (nodeOf(id) === node.name) await node.release(id);
+    }
   });
   after(async () => {
     const lines = (await cluster.logs('node')).split('\n');
