@@ -1,7 +1,7 @@
 // Stored profiles in a fleet: any node serves any identity, and one writes at a time.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { after, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 import { openPage } from '../support/clients.mjs';
 import { logIn, openSite, storeLogin, storedLogin } from '../support/logins.mjs';
 import { until } from '../support/server.mjs';
@@ -12,24 +12,12 @@ import { BUCKETS, s3 } from './store.mjs';
 const site = await startSite({});
 const fleet = newFleet({ bucket: BUCKETS.locked });
 const [a, b] = [await fleet.start('a'), await fleet.start('b')];
-const others = new Set();
-after(() => Promise.all([a, b, ...others].map((node) => (node.line.mend(), node.stop()))));
+after(() => fleet.stop());
 
-/** For a test that cuts or kills a node. */
-async function extraNode(name, options) {
-  const node = await fleet.start(name, options);
-  others.add(node);
-  return node;
-}
-
-async function identity(name) {
+async function identity(name, alsoOn = b) {
   await a.identity(name, { profile: { persist: true }, recording: { video: false } });
-  for (const node of [b, ...others])
-    if (node.process.exitCode === null && node.process.signalCode === null)
-      await until(
-        async () => (await node.request('GET', `/v1/identities/${name}`)).status === 200,
-        'the identity',
-      );
+  for (const node of [b, alsoOn])
+    await until(async () => (await node.fetch('GET', `/v1/identities/${name}`)).ok, name);
   return name;
 }
 
@@ -156,57 +144,79 @@ test('contexts are made, named uniquely, used and deleted through any node', asy
   assert.deepEqual(await cookies(a, 'default', 'chosen'), ['new']); // both were version 1
 });
 
-test('a node that hears late of a deleted identity leaves the new one alone', async () => {
-  const late = await extraNode('late');
-  const name = await identity('reborn');
-  await putCookie(late, name, 'old');
-  late.line.cut();
-  await a.api('DELETE', `/v1/identities/${name}`);
-  await a.identity(name, { profile: { persist: true } });
-  assert.deepEqual(await cookies(a, name), []);
-  await putCookie(a, name, 'new');
-  await until(async () => !(await objects(`${name}/0/`)).length, 'the purge');
-  late.line.mend();
-  await until(() => !fs.existsSync(`${late.data}/profiles/${name}/default`), 'the old copy to go');
-  await until(() => !fs.readdirSync(`${late.data}/purges`).length, 'the late purge');
-  assert.deepEqual(await cookies(late, name), ['new']);
-});
+describe('with a node that is cut off', { concurrency: true }, () => {
+  test('a node that hears late of a deleted identity leaves the new one alone', async () => {
+    const late = await fleet.start('late');
+    const name = await identity('reborn', late);
+    await putCookie(late, name, 'old');
+    late.line.cut();
+    await a.api('DELETE', `/v1/identities/${name}`);
+    await a.identity(name, { profile: { persist: true } });
+    assert.deepEqual(await cookies(a, name), []);
+    await putCookie(a, name, 'new');
+    await until(async () => !(await objects(`${name}/0/`)).length, 'the purge');
+    late.line.mend();
+    await until(
+      () => !fs.existsSync(`${late.data}/profiles/${name}/default`),
+      'the old copy to go',
+    );
+    await until(() => !fs.readdirSync(`${late.data}/purges`).length, 'the late purge');
+    assert.deepEqual(await cookies(late, name), ['new']);
+  });
 
-test('a version that the bucket cannot take waits on the disk, also through kill -9', async () => {
-  const node = await extraNode('killed');
-  const name = await identity('waiting');
-  const { id, client } = await openSite(node, site, name);
-  await logIn(client, 'kept');
-  node.line.cut();
-  assert.equal((await node.release(id)).context.savedVersion, 1);
-  const { lease, versions } = await head(name);
-  assert.deepEqual([lease.node, versions ?? []], ['killed', []]);
-  await node.stop('SIGKILL');
-  await extraNode('killed', { data: node.data });
-  await until(async () => !(await head(name)).lease, 'the lease to be freed');
-  assert.deepEqual(await storedLogin(b, site, name), ['sid=kept', 'kept']);
-});
+  test('a version that the bucket cannot take waits on the disk, also through kill -9', async () => {
+    const node = await fleet.start('killed');
+    const name = await identity('waiting', node);
+    const { id, client } = await openSite(node, site, name);
+    await logIn(client, 'kept');
+    node.line.cut();
+    assert.equal((await node.release(id)).context.savedVersion, 1);
+    const { lease, versions } = await head(name);
+    assert.deepEqual([lease.node, versions ?? []], ['killed', []]);
+    await node.stop('SIGKILL');
+    await fleet.start('killed', { data: node.data });
+    await until(async () => !(await head(name)).lease, 'the lease to be freed');
+    assert.deepEqual(await storedLogin(b, site, name), ['sid=kept', 'kept']);
+  });
 
-test('a node that lost its lease cannot overwrite the newer login, nor use its own', async () => {
-  const node = await extraNode('cut', { args: ['--pool', '1'] });
-  const [ended, running] = [await identity('ended'), await identity('running')];
-  const sessions = [await openSite(node, site, ended), await openSite(node, site, running)];
-  for (const { client } of sessions) await logIn(client, 'older');
-  await until(async () => (await head(running)).lease.session, 'the lease to name its session');
-  node.line.cut();
-  await node.release(sessions[0].id);
-  const taker = await until(async () => {
-    const { status, body } = await create(b, running);
-    return status === 201 && body;
-  }, 'the takeover');
-  await b.release(taker.id);
-  await storeLogin(b, site, ended, 'newer');
-  node.line.mend();
-  await until(() => /profile ended\/default, so its version 1 is dropped/.test(node.output), 'it');
-  const { context } = await node.release(sessions[1].id);
-  assert.match(context.error, /lost the lease/);
-  assert.equal(context.savedVersion, undefined);
-  assert.deepEqual(await cookies(a, running), []);
-  await until(async () => (await node.fetch('GET', '/readyz')).ok, 'the node to admit');
-  assert.deepEqual(await storedLogin(node, site, ended), ['sid=newer', 'newer']);
+  test('a node that lost its lease cannot overwrite the newer login, nor use its own', async () => {
+    const node = await fleet.start('cut', { args: ['--pool', '1'] });
+    const [ended, running] = [await identity('ended', node), await identity('running', node)];
+    const sessions = [await openSite(node, site, ended), await openSite(node, site, running)];
+    for (const { client } of sessions) await logIn(client, 'older');
+    await until(async () => (await head(running)).lease.session, 'the lease to name its session');
+    node.line.cut();
+    await node.release(sessions[0].id);
+    const taker = await until(async () => {
+      const { status, body } = await create(b, running);
+      return status === 201 && body;
+    }, 'the takeover');
+    await b.release(taker.id);
+    await storeLogin(b, site, ended, 'newer');
+    node.line.mend();
+    await until(
+      () => /profile ended\/default, so its version 1 is dropped/.test(node.output),
+      'it',
+    );
+    const { context } = await node.release(sessions[1].id);
+    assert.match(context.error, /lost the lease/);
+    assert.equal(context.savedVersion, undefined);
+    assert.deepEqual(await cookies(a, running), []);
+    await until(async () => (await node.fetch('GET', '/readyz')).ok, 'the node to admit');
+    assert.deepEqual(await storedLogin(node, site, ended), ['sid=newer', 'newer']);
+  });
+
+  test('a start that fails frees its lease, and none begins without the bucket', async () => {
+    const node = await fleet.start('full', { config: { maxSessions: 1, queueSeconds: 0 } });
+    const name = await identity('unstarted', node);
+    await putCookie(node, name, 'cached');
+    const { id } = await node.create();
+    assert.equal((await create(node, name)).status, 429);
+    await until(async () => !(await head(name)).lease, 'the lease to be freed');
+    await node.release(id);
+    node.line.cut();
+    assert.equal((await create(node, name, { persist: false })).status, 503);
+    assert.equal((await node.request('GET', route(name, 'cookies'))).status, 503);
+    node.line.mend();
+  });
 });
