@@ -47,7 +47,7 @@ Test(site_data, keeps_storage_and_leaves_out_caches_and_links) {
 
 Test(store, a_damaged_save_makes_no_version) {
     AUTO_SCRATCH struct scratch scratch = scratch_new();
-    struct store store = {scratch.fd, storage_key, "a", "default"};
+    struct store store = {scratch.fd, storage_key, "a", "default", false};
     json_auto_t *jar = unit_json("{'cookies': [1], 'origins': []}"), *note = json_object();
     struct error err;
     json_auto_t *first = store_commit_jar(&store, jar, note, &err);
