@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/fleet/dialling.h"
 #include "orchestrator/fleet/peers.h"
 #include "orchestrator/fleet/roster.h"
@@ -164,6 +165,19 @@ static void dial(void *user) {
     }
 }
 
+/* Any node serves a session that is in the bucket. */
+static void dial_if_needed(void *user, bool in_bucket, const struct error *failure) {
+    (void)failure;
+    struct forward *forward = user;
+    if (!in_bucket) {
+        dial(forward);
+        return;
+    }
+    http_adopt_socket(forward->all->fleet->server->http, forward->client,
+                      bytes_span(&forward->begun));
+    forward_free(forward);
+}
+
 /* From the headers as parsed, so both nodes read the same request. */
 static void write_head(const struct request *request, const char *via, struct bytes *out) {
     static const char *const own[] = {"connection", "keep-alive", "proxy-connection", NULL};
@@ -210,9 +224,14 @@ static void take_over(struct request *request, struct span unread) {
     write_head(request, fleet->node, &forward->begun);
     bytes_add(&forward->begun, unread, &fits);
     count(forward, 1);
+    AUTO_FREE char *id = text_starts(request->route->path, "/v1/sessions/*")
+                             ? memory_text(request->params[0])
+                             : NULL;
     forward->client = http_take_socket(request);
     if (forward->client < 0)
         forward_free(forward);
+    else if (id)
+        archive_recall(fleet, id, dial_if_needed, forward);
     else
         dial(forward);
 }
