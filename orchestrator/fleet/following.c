@@ -148,6 +148,8 @@ static void scanned(void *user, const struct error *failure) {
     if (failure)
         log_error("older sessions may be missing from this node's list, until it can read them: %s",
                   failure->message);
+    else /* a new node's first sweep found an empty catalog */
+        timer_start(following->fleet->server->retention, 0);
 }
 
 /* Ends the listing at the first marker, and leaves its key in `user`. */

@@ -1,5 +1,6 @@
 #include "orchestrator/fleet/losses.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/workers.h"
 #include "orchestrator/fleet/archive_parts.h"
@@ -15,6 +16,8 @@ struct losses {
     struct fleet *fleet;
     struct timer *look;
     json_t *outdated; /* [{node, instance, lost}] */
+    json_t *mourned;  /* the instances that this process has seen gone */
+    int64_t sure_steady_ms;
 };
 
 /* The record is read first, as the node may have uploaded the session with its last breath. */
@@ -45,6 +48,13 @@ static void turned(void *user, const struct error *failure) {
     timer_start(((struct losses *)user)->look, LOOK_MS);
 }
 
+/* Just after its start, a node takes for alive even one that has long been silent. */
+static bool is_back(const struct losses *losses, const char *node, const char *instance) {
+    return peers_address(losses->fleet->peers, node) &&
+           (json_object_get(losses->mourned, instance) ||
+            clock_steady_ms() > losses->sure_steady_ms);
+}
+
 static void judge(void *user, json_t *rows, const struct error *failure) {
     struct losses *losses = user;
     const struct peers *peers = losses->fleet->peers;
@@ -53,8 +63,11 @@ static void judge(void *user, json_t *rows, const struct error *failure) {
     json_t *row;
     json_array_foreach (rows, index, row) {
         const char *node = json_text_or(row, "node", "");
-        bool gone = peers_is_gone(peers, node, json_text_or(row, "instance", ""));
-        if (json_int_or(row, "lost", 0) ? !gone && peers_address(peers, node) : gone)
+        const char *instance = json_text_or(row, "instance", "");
+        bool gone = peers_is_gone(peers, node, instance);
+        if (gone)
+            json_object_set_new(losses->mourned, instance, json_true());
+        if (json_int_or(row, "lost", 0) ? !gone && is_back(losses, node, instance) : gone)
             json_array_append_new(losses->outdated, json_deep_copy(row));
     }
     if (json_array_size(losses->outdated))
@@ -70,6 +83,8 @@ static void look(void *user) {
 
 void losses_start(struct fleet *fleet) {
     struct losses *losses = memory_new(sizeof *losses);
-    *losses = (struct losses){fleet, timer_new(fleet->server->loop, look, losses), json_array()};
+    *losses = (struct losses){
+        fleet, timer_new(fleet->server->loop, look, losses), json_array(), json_object(),
+        clock_steady_ms() + 2000 * json_int_or(fleet->server->settings, "fleet.lostSeconds", 0)};
     timer_start(losses->look, 0);
 }

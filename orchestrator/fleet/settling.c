@@ -139,7 +139,12 @@ static void run_what_is_due(void *user) {
     int64_t now_ms = clock_steady_ms();
     const char *id;
     json_t *state;
-    json_object_foreach (settling->owed, id, state) {
+    void *next;
+    json_object_foreach_safe (settling->owed, next, id, state) {
+        if (fleet->server->stopping && json_object_size(state) == 1 && json_at(state, "act")) {
+            json_object_del(settling->owed, id); /* it is not begun, so any node can do it */
+            continue;
+        }
         if (workers_pending(settling->workers) >= AT_ONCE)
             break;
         if (json_object_get(state, "running") || json_int_or(state, "dueMs", 0) > now_ms)
@@ -160,7 +165,7 @@ void settling_decide(struct fleet *fleet, const char *id, json_t *act,
                      void (*on_done)(void *user, const struct error *failure), void *user) {
     if (!on_done) {
         json_put(state_of(fleet, id), "act", act);
-        settling_ask(fleet, id);
+        timer_start(fleet->archive->settling->look, 0);
         return;
     }
     struct job *job = job_new(fleet, id, act);

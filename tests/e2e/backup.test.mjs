@@ -94,7 +94,9 @@ test('a catalog of schema version 1 opens whole', async () => {
     sql(
       'SELECT * FROM keys; SELECT * FROM identities; SELECT * FROM sessions; SELECT * FROM facts',
     );
-  await sql('DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1');
+  await sql(
+    'DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
+  );
   const before = await content();
   server = await Server.start({ args, data });
   assert.deepEqual(ids(await server.api('GET', '/v1/sessions?host=a.test', undefined, bot.key)), [

@@ -6,7 +6,8 @@ import { openPage } from '../support/clients.mjs';
 import { mustRun, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { newFleet } from './nodes.mjs';
-import { act, finishedSession, hasFolder, list, listed, recordOf, uploaded } from './sessions.mjs';
+import { act, finishedSession, hasFolder, list, known, listed } from './sessions.mjs';
+import { recordOf } from './sessions.mjs';
 
 const site = await startSite({
   '/': '<a href="/file">file</a>',
@@ -32,7 +33,7 @@ test('a session is on record before it acts, and another node serves all that it
   const route = `/v1/sessions/${first}`;
   await until(async () => (await a.api('GET', `${route}/files`))[0]?.sha256, 'the download');
   await a.release(first);
-  await uploaded(fleet, first);
+  await known(b, first);
 
   assert.deepEqual(await b.get(first), await a.get(first));
   assert.deepEqual(ids(await list(b, 'host=a.test&userMetadata.job=one')), [first]);
@@ -62,12 +63,12 @@ test('sessions of several nodes export as one, and page in the same order everyw
   const response = await b.fetch('POST', '/v1/exports', { body });
   assert.equal(response.status, 200);
   const bundle = tempFile('all.zip', Buffer.from(await response.arrayBuffer()));
-  assert.equal((await b.mustCli(['verify', bundle])).match(/^OK/gm).length >= 1, true);
+  assert.match(await b.mustCli(['verify', bundle]), /^OK/);
   assert.deepEqual(
     ids(JSON.parse(await mustRun('unzip', ['-p', bundle, '*index.json'])).sessions),
     body.ids,
   );
-  await until(() => listed(a, second), 'the marker');
+  await known(a, second);
   for (const node of [a, b]) {
     assert.deepEqual(ids(await list(node)), [third, second, first]);
     assert.deepEqual(ids(await list(node, `before=${third}&limit=1`)), [second]);
@@ -118,7 +119,8 @@ test('a dead node’s sessions show as lost, until it returns and uploads them',
   assert.equal((await act(b, erased.id, 'erase')).status, 200);
 
   await c.stop('SIGKILL');
-  await fleet.start('c', { data: c.data });
+  const again = await fleet.start('c', { data: c.data });
+  assert.equal((await again.get(running.id)).endReason, 'nodeLost');
   assert.deepEqual(fs.readdirSync(`${c.data}/sessions`), []);
 
   a = await fleet.start('a', { data: a.data });

@@ -4,7 +4,7 @@ import { after, test } from 'node:test';
 import { mustRun, until } from '../support/server.mjs';
 import { newFleet } from './nodes.mjs';
 import { act, auditOf, finishedSession, hasFolder, list, listed } from './sessions.mjs';
-import { recordOf, uploaded } from './sessions.mjs';
+import { known, recordOf } from './sessions.mjs';
 import { BUCKETS, s3 } from './store.mjs';
 
 const fleet = newFleet({ bucket: BUCKETS.locked });
@@ -33,7 +33,7 @@ test('a hold from a session’s lifetime locks its files, and an erasure leaves 
   assert.equal((await act(b, id, 'hold')).body.hold.reason, 'to hold');
   await until(async () => (await a.get(id)).hold, 'the hold on its own node');
   await a.release(id);
-  await uploaded(fleet, id);
+  await known(b, id);
   await until(async () => (await locks(id)).every(Boolean), 'the locks');
   assert.match((await act(b, id, 'erase')).body.message, /legal hold/);
   await b.log(id);
@@ -64,7 +64,7 @@ test('a hold from a session’s lifetime locks its files, and an erasure leaves 
 
 test('of a hold and an erasure that race, one wins', async () => {
   const id = await finishedSession(fleet, a);
-  await b.get(id);
+  await known(b, id);
   const [hold, erase] = await Promise.all([act(b, id, 'hold'), act(a, id, 'erase')]);
   assert.equal((hold.status === 200) + (erase.status === 200), 1, JSON.stringify([hold, erase]));
   if (hold.status === 200) await b.assertVerifies(id);
@@ -73,6 +73,7 @@ test('of a hold and an erasure that race, one wins', async () => {
 
 test('retention erases for the whole fleet, but not what another node has put under a hold', async () => {
   const [held, due] = await Promise.all([finishedSession(fleet, a), finishedSession(fleet, a)]);
+  await known(b, due);
   await b.log(due);
   await a.stop();
   await act(b, held, 'hold');
@@ -88,17 +89,21 @@ test('retention erases for the whole fleet, but not what another node has put un
 
 test('a dead node’s audit log is read and checked through another', async () => {
   const id = await finishedSession(fleet, a);
-  const [long, size] = [{ ids: [id] }, async () => (await a.bytes('/v1/audit')).length];
-  const policy = { egress: { allow: Array.from({ length: 900 }, (_, n) => `${'x'.repeat(60)}${n}.test`) } };
+  const size = async () => (await a.bytes('/v1/audit')).length;
+  const policy = {
+    egress: { allow: Array.from({ length: 900 }, (_, n) => `${'x'.repeat(60)}${n}.test`) },
+  };
   for (let n = 0; (await size()) < 270000; n++) await a.identity(`long${n}`, policy);
-  await (await a.fetch('POST', '/v1/exports', { body: long })).arrayBuffer();
   await until(async () => {
     const own = await auditOf(a);
-    return own.some((entry) => entry.type === 'archive' && entry.session === id) &&
-      (await auditOf(b, 'node=a')).length === own.length;
+    return (
+      own.some((entry) => entry.type === 'archive' && entry.session === id) &&
+      (await auditOf(b, 'node=a')).length === own.length
+    );
   }, 'the segments');
   const [entries, own] = [await auditOf(a), await a.api('GET', '/v1/audit/verify')];
-  const inFirstBlock = async () => (await versions('audit/a/')).filter(({ key }) => key.includes('/00000000-'));
+  const inFirstBlock = async () =>
+    (await versions('audit/a/')).filter(({ key }) => key.includes('/00000000-'));
   await until(async () => (await inFirstBlock()).length === 1, 'the parts to give way');
   await a.stop('SIGKILL');
 

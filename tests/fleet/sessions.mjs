@@ -16,6 +16,10 @@ export async function recordOf(fleet, id) {
 export const uploaded = (fleet, id) =>
   until(async () => (await recordOf(fleet, id)).files, `the upload of ${id}`);
 
+/** From then on, the node no longer passes requests for the session to its own node. */
+export const known = (node, id) =>
+  until(async () => (await listed(node, id))?.sealed, `${node.name} to learn of ${id}`);
+
 export async function finishedSession(fleet, node, options) {
   const { id } = await node.create(options);
   await node.release(id);
