@@ -167,6 +167,7 @@ static const char *const endings[][2] = {
     {"browserCrashed", "the browser crashed"},
     {"recorderCrashed", "the recorder crashed"},
     {"hostCrashed", "its host process crashed"},
+    {"nodeLost", "its node was lost"},
     {"launchFailed", "the browser did not start"},
     {"memoryLimit", "it used too much memory"},
     {"scratchLimit", "it used too much scratch space"},

@@ -21,7 +21,7 @@
 
 struct forwarding {
     struct fleet *fleet;
-    size_t count, agents;
+    size_t count, awaited;
     json_t *by_asker; /* counts, by the name of a key or the id of a token's session */
     json_t *missing;  /* by node: when a look did not find it */
 };
@@ -66,7 +66,7 @@ static void count(struct forward *forward, int change) {
     else
         json_object_del(all->by_asker, forward->asker);
     all->count += (size_t)change;
-    all->agents += forward->is_agent ? (size_t)change : 0;
+    all->awaited += forward->is_agent || forward->changes ? (size_t)change : 0;
 }
 
 static void forward_free(struct forward *forward) {
@@ -261,8 +261,8 @@ size_t forwarding_count(const struct forwarding *forwarding) {
     return forwarding->count;
 }
 
-size_t forwarding_count_agents(const struct forwarding *forwarding) {
-    return forwarding->agents;
+size_t forwarding_count_awaited(const struct forwarding *forwarding) {
+    return forwarding->awaited;
 }
 
 struct forwarding *forwarding_new(struct fleet *fleet) {

@@ -1,6 +1,7 @@
 /* Passes a request for another node's session on to that node, as bytes. The connection carries
  * that one request and then closes, and each side stops when the other is slow. If the node cannot
- * be reached, the request comes back to this node's own routes. Thread: the event loop. */
+ * be reached, or the session is in the bucket, the request comes back to this node's own routes.
+ * Thread: the event loop. */
 #pragma once
 #include "orchestrator/fleet/fleet.h"
 #include "orchestrator/server/http.h"
@@ -19,4 +20,5 @@ bool forwarding_consider(struct fleet *fleet, struct request *request, struct er
 bool forwarding_check_ours(const struct fleet *fleet, const char *id, struct error *err);
 
 size_t forwarding_count(const struct forwarding *forwarding);
-size_t forwarding_count_agents(const struct forwarding *forwarding); /* CDP sockets among them */
+/* Those that a node should not leave in the middle of: CDP sockets, and each POST. */
+size_t forwarding_count_awaited(const struct forwarding *forwarding);

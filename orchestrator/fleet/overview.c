@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/fleet/peers.h"
 #include "orchestrator/fleet/roll_call.h"
 #include "orchestrator/fleet/roster.h"
@@ -12,14 +13,15 @@
 static const char *const unended[] = {"PENDING", "RUNNING", NULL};
 
 /* The first `limit` values of `object`, as a new array. */
-static json_t *sorted(json_t *object, int (*compare)(const void *, const void *), size_t limit) {
+static json_t *sorted(json_t *object, int (*compare)(const void *, const void *, void *),
+                      struct fleet *fleet, size_t limit) {
     size_t count = 0;
     AUTO_FREE json_t **values = memory_new((json_object_size(object) + 1) * sizeof(json_t *));
     json_t *list = json_array(), *value;
     const char *name;
     json_object_foreach (object, name, value)
         values[count++] = value;
-    qsort(values, count, sizeof(json_t *), compare);
+    qsort_r(values, count, sizeof(json_t *), compare, fleet);
     for (size_t i = 0; i < count && i < limit; i++)
         json_array_append(list, values[i]);
     return list;
@@ -30,12 +32,19 @@ static int compare_at(const void *a, const void *b, const char *field) {
                   json_text_or(*(json_t *const *)b, field, ""));
 }
 
-static int by_name(const void *a, const void *b) {
+static int by_name(const void *a, const void *b, void *fleet) {
+    (void)fleet;
     return compare_at(a, b, "name");
 }
 
-static int newest_first(const void *a, const void *b) {
-    return compare_at(b, a, "createdAt") ?: compare_at(b, a, "id");
+static json_int_t row_number(const struct fleet *fleet, const void *session) {
+    json_auto_t *number = archive_row_number(fleet, *(json_t *const *)session);
+    return json_integer_value(number);
+}
+
+/* As the catalog has them, or a page could begin before the last one's end. */
+static int newest_first(const void *a, const void *b, void *fleet) {
+    return compare_at(b, a, "createdAt") ?: row_number(fleet, a) > row_number(fleet, b) ? -1 : 1;
 }
 
 static json_t *standing_alone(const struct server *server) {
@@ -61,7 +70,7 @@ static void reply_nodes(void *user) {
                  live ? json_integer((json_int_t)json_array_size(json_at(live, "sessions")))
                       : json_null());
     }
-    http_reply_json(request, 200, sorted(nodes, by_name, SIZE_MAX));
+    http_reply_json(request, 200, sorted(nodes, by_name, NULL, SIZE_MAX));
 }
 
 bool api_nodes(struct server *server, struct request *request, struct error *err) {
@@ -81,7 +90,7 @@ static bool its_node_answers(const struct fleet *fleet, const char *id) {
 /* A session that the catalog lacks is new, and so belongs on the first page. */
 static void reply_sessions(void *user) {
     struct request *request = user;
-    const struct fleet *fleet = ((struct server *)request->owner)->fleet;
+    struct fleet *fleet = ((struct server *)request->owner)->fleet;
     bool is_first_page = !http_query(request, "before");
     bool wants_unended = text_listed(http_query(request, "status") ?: "", unended);
     json_auto_t *others = roster_sessions(fleet->roster), *shown = json_object(),
@@ -105,15 +114,36 @@ static void reply_sessions(void *user) {
             json_object_set_new(shown, id,
                                 api_present_attended(request, record, json_at(each, "attention")));
     }
-    http_reply_json(request, 200, sorted(shown, newest_first, (size_t)filter.limit));
+    http_reply_json(request, 200, sorted(shown, newest_first, fleet, (size_t)filter.limit));
     search_filter_clear(&filter);
 }
 
-void overview_reply_sessions(struct request *request, json_t *rows) {
+static void searched(void *user, json_t *rows, const struct error *failure) {
+    struct request *request = user;
     const char *status = http_query(request, "status");
     request->state = json_incref(rows);
-    if (status && !text_listed(status, unended))
+    if (failure)
+        http_reply_error(request, failure);
+    else if (status && !text_listed(status, unended))
         reply_sessions(request);
     else
         roster_wait(((struct server *)request->owner)->fleet->roster, reply_sessions, request);
+}
+
+static void search(void *user, bool in_bucket, const struct error *failure) {
+    (void)in_bucket;
+    struct request *request = user;
+    struct error err;
+    if (failure ||
+        !search_sessions(request->owner, request->key, request->query, searched, request, &err))
+        http_reply_error(request, failure ?: &err);
+}
+
+/* The last page may have ended with a session that the catalog lacks. */
+void overview_list_sessions(struct fleet *fleet, struct request *request) {
+    const char *before = http_query(request, "before");
+    if (before)
+        archive_look_up(fleet, before, search, request);
+    else
+        search(request, false, NULL);
 }

@@ -5,6 +5,6 @@
 
 bool api_nodes(struct server *server, struct request *request, struct error *err);
 
-/* Answers GET /v1/sessions with the catalog's `rows`, set right by what the other nodes say of the
+/* Answers GET /v1/sessions from the catalog, set right by what the other nodes say of the
  * sessions that they run, since the catalog learns of those late. */
-void overview_reply_sessions(struct request *request, json_t *rows);
+void overview_list_sessions(struct fleet *fleet, struct request *request);

@@ -73,7 +73,10 @@ struct writing {
 
 static bool put_sign(void *user, json_t *content, struct error *err) {
     const struct writing *writing = user;
-    if (json_object_size(content) && !json_equal(content, writing->replaced) &&
+    /* The last write of this folder's earlier process may have landed since it was read. */
+    bool was_ours = writing->replaced &&
+                    text_equals(json_text_at(content, "instance"), writing->fleet->instance);
+    if (json_object_size(content) && !was_ours && !json_equal(content, writing->replaced) &&
         !json_equal(json_at(content, "run"), json_at(writing->record, "run")))
         return name_is_taken(writing->fleet, content, err);
     json_object_clear(content);

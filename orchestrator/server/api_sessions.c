@@ -133,10 +133,6 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
         http_reply_error(request, failure);
         return;
     }
-    if (((struct server *)request->owner)->fleet) {
-        overview_reply_sessions(request, rows);
-        return;
-    }
     json_t *list = json_array(), *row;
     size_t index;
     json_array_foreach (rows, index, row)
@@ -145,7 +141,10 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
 }
 
 bool api_sessions_list(struct server *server, struct request *request, struct error *err) {
-    return search_sessions(server, request->key, request->query, listed, request, err);
+    if (server->fleet)
+        overview_list_sessions(server->fleet, request);
+    return server->fleet ||
+           search_sessions(server, request->key, request->query, listed, request, err);
 }
 
 struct lookup {

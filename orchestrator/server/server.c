@@ -102,7 +102,7 @@ static void drained(void *user) {
 /* An agent whose socket passes through this node would lose its session with it. */
 static void end_sessions_when_due(void *user) {
     struct server *server = user;
-    size_t passing = server->fleet ? forwarding_count_agents(server->fleet->forwarding) : 0;
+    size_t passing = server->fleet ? forwarding_count_awaited(server->fleet->forwarding) : 0;
     if ((passing || sessions_count(server->sessions, NULL, NULL)) &&
         clock_steady_ms() < server->drain_until_steady_ms) {
         timer_start(server->drain, DRAIN_LOOK_MS);

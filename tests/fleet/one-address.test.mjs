@@ -157,6 +157,11 @@ test('limits count the fleet, and a full node sends requests elsewhere', async (
   const full = await a.request('POST', '/v1/sessions', { body: {} });
   assert.deepEqual([full.status, full.headers.get('retry-after')], [503, '2']);
   assert.equal((await b.release(second.id)).sealed, true);
+  await until(async () => {
+    tapped = '';
+    await b.bytes(`/v1/sessions/${second.id}/actions`);
+    return !tapped.includes(second.id);
+  }, 'the sealed session to come from the bucket');
 });
 
 test('a node that hangs hides no other, and a lost session says so', async (t) => {
