@@ -4,8 +4,7 @@
 #include "orchestrator/fleet/fleet.h"
 
 #define ROSTER_FRESH_MS 500
-#define ROSTER_WAIT_MS 1000 /* for a node that answered the last time; others are not waited for \
-                             */
+#define ROSTER_WAIT_MS 1000 /* for a node that answered the last time, and for no other */
 #define ROSTER_KEEP_MS 5000 /* a node's last answer stands for so long after it begins to fail */
 
 struct roster *roster_new(struct fleet *fleet);
