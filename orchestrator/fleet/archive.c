@@ -15,7 +15,7 @@
 #include "orchestrator/server/facts.h"
 
 #define THREADS 6
-#define PATIENCE_MS 3000
+#define PATIENCE_MS 10000
 #define ASK_AGAIN_MS 250
 
 bool archive_start(struct fleet *fleet, struct error *err) {

@@ -167,13 +167,24 @@ bool api_verify(struct server *server, struct request *request, struct error *er
     return api_with_session(request, false, verify, err);
 }
 
+/* Of another node's session, this one cannot tell whether it still runs. */
+static bool check_exportable(const struct server *server, const json_t *record, struct error *err) {
+    const char *id = json_text_at(record, "id");
+    if (server->fleet && !json_text_at(record, "endReason") && !sessions_find(server->sessions, id))
+        return error_set(err, ERR_CONFLICT,
+                         "the session %s is not in the bucket yet; end it if it still runs, or "
+                         "try again once its node has uploaded it",
+                         id);
+    return api_check_sealed(record, err);
+}
+
 static bool export_rows(struct request *request, const json_t *rows, struct error *err) {
     json_auto_t *ids = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i), *record = json_object_get(row, "record");
         if (!json_is_object(record) || !api_may_see(request->key, record))
             return api_session_not_found(json_text_at(row, "id"), err);
-        if (!api_check_sealed(record, err))
+        if (!check_exportable(request->owner, record, err))
             return false;
         json_array_append(ids, json_object_get(row, "id"));
     }

@@ -34,7 +34,7 @@ static void note_line(void *user, struct span line) {
     const char *type = json_text_at(entry, "type"), *id = json_text_or(entry, "session", "");
     if (!entry || !action_line_is_signed(line, reading->trust.keys, reading->trust.count))
         reading->first_unsigned = reading->first_unsigned ?: history->chain.seq;
-    else if (text_equals(type, "seal") || text_equals(type, "fetch"))
+    else if (text_equals(type, "seal"))
         json_object_set(history->seals, id, entry);
     else if (text_equals(type, "erase"))
         json_object_set(history->erasures, id, entry);

@@ -6,6 +6,7 @@ import { openPage } from '../support/clients.mjs';
 import { mustRun, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { newFleet } from './nodes.mjs';
+import { refusal, startRelay } from './relay.mjs';
 import { act, finishedSession, hasFolder, list, known, listed } from './sessions.mjs';
 import { recordOf } from './sessions.mjs';
 
@@ -95,6 +96,26 @@ test('a file that was changed in the bucket is not served', async () => {
   assert.equal(refused.status, 500);
   assert.match(refused.body.message, /actions\.jsonl/);
   assert.deepEqual([hasFolder(b, second), fs.readdirSync(`${b.data}/transit`)], [false, []]);
+});
+
+test('a marker or a file that the bucket refuses is sent again', async (t) => {
+  const relay = await startRelay(t);
+  const flaky = await fleet.start('flaky', { config: { fleet: { endpoint: relay.url } } });
+  const { id } = await flaky.create();
+  const refusing = (part) => {
+    relay.seen.length = 0;
+    const isHit = ({ method, url }) => method === 'PUT' && url.includes(part);
+    relay.fault = (request) => (isHit(request) ? refusal(403, 'AccessDenied') : undefined);
+    return until(() => relay.seen.some(isHit), `an attempt at ${part}`);
+  };
+  await Promise.all([refusing('/video.mp4'), flaky.release(id)]);
+  assert.equal((await recordOf(fleet, id)).record.sealed, false);
+  await refusing('/changes/');
+  assert.equal((await recordOf(fleet, id)).record.sealed, true);
+  relay.fault = undefined;
+  await known(b, id);
+  assert.equal(await flaky.stop(), 0);
+  await b.assertVerifies(id);
 });
 
 test('a dead node’s sessions show as lost, until it returns and uploads them', async () => {
