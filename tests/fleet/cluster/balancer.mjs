@@ -7,7 +7,7 @@ import { after, beforeEach, test } from 'node:test';
 import WebSocket, { WebSocketServer } from 'ws';
 import { mustRun, run, tempFile, until } from '../../support/server.mjs';
 import { makeCertificates } from '../../support/site.mjs';
-import { DEPLOY, isSeenFull, startDaemon } from './support.mjs';
+import { DEPLOY, isSeenFull, startDaemon, statusOf } from './support.mjs';
 
 const START = `${DEPLOY}/haproxy/start-balancer`;
 const FRONT = '127.0.0.1:9400';
@@ -166,4 +166,13 @@ test('its log has requests, but no key or token', () => {
 test('wrong arguments get the usage', async () => {
   for (const args of [[], ['a.test:9444', '3'], ['a{}.test:9444', '0'], ['a/{}:9444', '3']])
     assert.match((await run(START, args)).stderr, /^usage/, args.join());
+});
+
+test('told to stop, it takes no more and serves its sockets to their end', async () => {
+  const socket = await connect('/devtools/browser/n2-a-b');
+  haproxy.kill('SIGUSR1');
+  await until(async () => !(await statusOf(`http://${FRONT}/`)), 'the port to close');
+  assert.equal(await socket.name(), 'n2');
+  socket.close();
+  await until(() => haproxy.exitCode !== null, 'its exit');
 });

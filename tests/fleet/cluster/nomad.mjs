@@ -2,13 +2,18 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { allProcesses, descendants, isAlive } from '../../support/processes.mjs';
-import { BIN, Server, mustRun, tempFile, tempFolder, until } from '../../support/server.mjs';
+import { BIN, Server, mustRun, run, tempFile, tempFolder, until } from '../../support/server.mjs';
 import { CREDENTIALS } from '../store.mjs';
 import { DEPLOY, TOP, startDaemon, statusOf } from './support.mjs';
 
 const API = 'http://127.0.0.1:4646/v1';
 const ask = async (route) => (await fetch(API + route)).json();
 export const nomad = (...args) => mustRun('nomad', args, { cwd: TOP });
+
+const job = (variables) => [
+  ...Object.entries(variables).map(([name, value]) => `-var=${name}=${value}`),
+  `${DEPLOY}/nomad/vitrine.nomad.hcl`,
+];
 
 const SERVER = `server {
   enabled = true
@@ -75,7 +80,7 @@ async function storeSecrets() {
       ([name, value]) => `${name.toLowerCase()}=@${tempFile('value', `${value}\n`)}`,
     ),
   );
-  return fs.readFileSync(`${keys}/admin.key`, 'utf8').trim();
+  return keys;
 }
 
 /** Sends `signal` to a node's server and all that it started, as a dying machine would. */
@@ -102,7 +107,8 @@ export async function killAll(node) {
 /** `variables` are the job's. `front` and each of `nodes()` are Servers with the admin key. */
 export async function startCluster(variables) {
   const client = await startNomad();
-  const key = await storeSecrets();
+  const keys = await storeSecrets();
+  const key = fs.readFileSync(`${keys}/admin.key`, 'utf8').trim();
   const front = Object.assign(new Server(), { url: 'http://127.0.0.1:9400', key });
   const logsOf = (id) => {
     const folder = `${client.data}/alloc/${id}/alloc/logs`;
@@ -120,14 +126,13 @@ export async function startCluster(variables) {
     });
   const cluster = {
     front,
+    publicKey: `${keys}/signing.pub`,
     allocation: (id) => ask(`/allocation/${id}`),
     deployment: () => ask('/job/vitrine/deployment'),
 
-    async submit(changes) {
-      const all = Object.entries(Object.assign(variables, changes));
-      const flags = all.map(([name, value]) => `-var=${name}=${value}`);
-      await nomad('job', 'run', '-detach', ...flags, `${DEPLOY}/nomad/vitrine.nomad.hcl`);
-    },
+    submit: (changes) => nomad('job', 'run', '-detach', ...job(Object.assign(variables, changes))),
+    plan: async (changes) =>
+      (await run('nomad', ['job', 'plan', ...job({ ...variables, ...changes })], { cwd: TOP })).all,
 
     async nodes() {
       const nodes = (await ask('/service/vitrine-node')).map(describe);

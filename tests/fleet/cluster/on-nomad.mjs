@@ -55,6 +55,13 @@ async function assertLoggedIn(at, user) {
   await front.release(session.id);
 }
 
+async function exitAndLoseDisk({ name, allocation, data }) {
+  const task = async () => (await cluster.allocation(allocation)).TaskStates.vitrine;
+  await until(async () => (await task()).State === 'dead', `the exit of ${name}`, 60000);
+  assert.equal((await task()).Events.findLast(({ Type }) => Type === 'Terminated').ExitCode, 0);
+  fs.rmSync(data, { recursive: true });
+}
+
 describe('a fleet on Nomad', () => {
   before(async () => {
     store = await startStore();
@@ -96,6 +103,10 @@ describe('a fleet on Nomad', () => {
     await front.identity('kept', { profile: { persist: true } });
     for (const node of nodes)
       await until(async () => (await node.fetch('GET', '/v1/identities/kept')).ok, 'the identity');
+  });
+
+  test('a drain that a client would cut short is not placed there', async () => {
+    assert.match(await cluster.plan({ drain_seconds: 7200 }), /vitrine_stop_seconds.*excluded/);
   });
 
   test('a login made through one node holds on the others', async () => {
@@ -166,6 +177,20 @@ describe('a fleet on Nomad', () => {
     for (const { id } of three) finishing.add(id);
   });
 
+  test('a log can be followed through HAProxy while its session runs', async () => {
+    const { id, page } = await open(front);
+    const headers = { accept: 'text/event-stream' };
+    const { body } = await front.fetch('GET', `/v1/sessions/${id}/actions`, { headers });
+    let text = '';
+    const reading = (async () => {
+      for await (const chunk of body) text += Buffer.from(chunk);
+    })();
+    await page.goto(site.url('a.test', '/followed'));
+    await until(() => text.includes('/followed'), 'the entry');
+    await front.release(id);
+    await reading;
+  });
+
   test('a sign-in to the console holds on every node', async () => {
     const nodes = await cluster.ready();
     const signed = await front.request('POST', '/v1/sign-in', { headers: { origin: front.url } });
@@ -224,14 +249,7 @@ describe('a fleet on Nomad', () => {
     assert.equal(await again.evaluate('location.hostname'), 'a.test');
     await logIn(session, 'two');
     assert.equal((await front.release(session.id)).endReason, 'released');
-    const task = await timed(t, 'from its last session to its exit', () =>
-      until(async () => {
-        const { vitrine } = (await cluster.allocation(leaving.allocation)).TaskStates;
-        return vitrine.State === 'dead' && vitrine;
-      }, 'its exit'),
-    );
-    assert.equal(task.Events.findLast(({ Type }) => Type === 'Terminated').ExitCode, 0);
-    fs.rmSync(leaving.data, { recursive: true });
+    await timed(t, 'from its last session to its exit', () => exitAndLoseDisk(leaving));
     assert.equal((await sealedAt(first, session.id)).status, 'COMPLETED');
     await assertLoggedIn(first, 'two');
     await cluster.submit({ count: 3 });
@@ -256,11 +274,17 @@ describe('a fleet on Nomad', () => {
       assert.equal((await front.get(lasting.id)).status, 'RUNNING');
       assert.equal(await statusOf(front.url), 200);
     } finally {
-      await store.start();
+      await timed(t, 'from restarting the store until all admit', () =>
+        store.start().then(() => cluster.ready()),
+      );
     }
-    await timed(t, 'from its return until all admit', () => cluster.ready());
-    await timed(t, 'and then until another node has the session that ended', () =>
-      sealedAt(nodes[2], ending.id),
+    // Until then the profile's lease is held, and another node would get a 409.
+    const versions = () => nodes[2].api('GET', '/v1/identities/kept/profile');
+    await timed(t, 'and then until the login is in the bucket', () =>
+      until(
+        async () => (await versions()).some(({ session }) => session === ending.id),
+        'the upload',
+      ),
     );
     assert.equal((await front.release(lasting.id)).endReason, 'released');
     await assertLoggedIn(nodes[2], 'three');
@@ -294,10 +318,15 @@ describe('a fleet on Nomad', () => {
   });
 
   test('every finished session is listed by every node, and exports and verifies from each', async (t) => {
+    // On empty disks, so that all of it has to come from the bucket.
+    const old = await cluster.ready();
+    await cluster.submit({ count: 0 });
+    for (const node of old) await exitAndLoseDisk(node);
+    assert.match((await front.request('GET', '/healthz')).body.message, /no node of the fleet/);
+    await cluster.submit({ count: 3 });
     const nodes = await cluster.ready();
     const ids = [...finishing];
     assert.ok(ids.length > 20);
-    const publicKey = `${nodes[0].data}/signing.pub`;
     for (const [name, at] of [...nodes.map((node) => [node.name, node]), ['HAProxy', front]]) {
       await until(async () => {
         const listed = await at.api('GET', '/v1/sessions?limit=1000');
@@ -309,7 +338,7 @@ describe('a fleet on Nomad', () => {
         assert.equal(response.status, 200, String(bytes.subarray(0, 300)));
         return tempFile('bundle.zip', bytes);
       });
-      assert.match(await mustRun(BIN, ['verify', bundle, '--key', publicKey]), /^OK/);
+      assert.match(await mustRun(BIN, ['verify', bundle, '--key', cluster.publicKey]), /^OK/);
       const names = await mustRun('unzip', ['-Z1', bundle]);
       for (const id of ids) assert.ok(names.includes(`${id}/bagit.txt`), id);
       const audit = await at.api('GET', '/v1/audit/verify');
