@@ -42,10 +42,17 @@ static struct span telling_line(const char *printed) {
 }
 
 bool diagnose_launch(const char *printed, int status, struct error *err) {
-    static const char *const signs[] = {"namespace",         "uid map",    "RTM_NEW",
-                                        "No usable sandbox", "mount proc", "make / slave"};
+    static const char *const signs[] = {"namespace", "uid map", "RTM_NEW", "No usable sandbox",
+                                        "make / slave"};
     struct span line = telling_line(printed);
     int shown = line.len < 200 ? (int)line.len : 200;
+    if (span_contains(line, "mount proc"))
+        return error_set(
+            err, ERR_UNAVAILABLE,
+            "a sandbox cannot mount its own /proc where a part of this one is covered; "
+            "give Docker --security-opt systempaths=unconfined, or a pod procMount: "
+            "Unmasked. There is no unsandboxed mode. (%.*s)",
+            shown, line.data);
     for (size_t i = 0; i < COUNT(signs); i++)
         if (span_contains(line, signs[i]))
             return error_set(err, ERR_UNAVAILABLE,

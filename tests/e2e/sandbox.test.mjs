@@ -180,6 +180,14 @@ test('where the kernel refuses user namespaces, start-up and doctor name the cau
   }
 });
 
+test('where a part of /proc is covered, as in a container, start-up names that', async () => {
+  const covering = '--unshare-user --uid 1000 --dev-bind / / --ro-bind /proc/sys /proc/sys';
+  const serve = [copyPrograms(0o755), 'serve', '--listen', '127.0.0.1:0', '--data', tempFolder()];
+  const { status, all } = await run('bwrap', [...covering.split(' '), ...serve]);
+  assert.equal(status, 1);
+  assert.match(all, /is covered.*procMount/);
+});
+
 test('doctor passes here, and gives the remedy for what is missing', async () => {
   const env = { VITRINE_DATA: tempFolder() };
   const report = JSON.parse(await mustRun(BIN, ['doctor', '--json'], { env }));
