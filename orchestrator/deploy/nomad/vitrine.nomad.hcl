@@ -1,5 +1,5 @@
 # A fleet behind HAProxy; docs/fleet.md. Each client needs client.hcl, Vitrine and HAProxy.
-# From the top of the repository:
+# Disable the package's vitrine.service there. From the top of the repository:
 #
 #   vitrine fleet secrets keys
 #   nomad var put nomad/jobs/vitrine/node server_key=@keys/server.key admin_key=@keys/admin.key \
@@ -74,7 +74,8 @@ variable "disk_mb" {
 }
 
 variable "balancers" {
-  default = 1
+  description = "With one, the port is closed while it is replaced, for up to drain_seconds"
+  default     = 1
 }
 
 variable "port" {

@@ -19,7 +19,7 @@ const site = await startSite({
     return `<script>localStorage.user = '${request.query.get('as')}'</script>`;
   },
 });
-let store, cluster, front;
+let store, cluster, front, lostId;
 const finishing = new Set();
 const secrets = [CREDENTIALS.AWS_SECRET_ACCESS_KEY];
 
@@ -106,7 +106,8 @@ describe('a fleet on Nomad', () => {
   });
 
   test('a drain that a client would cut short is not placed there', async () => {
-    assert.match(await cluster.plan({ drain_seconds: 7200 }), /vitrine_stop_seconds.*excluded/);
+    assert.match(await cluster.plan({ drain_seconds: 3300 }), /All tasks successfully allocated/);
+    assert.match(await cluster.plan({ drain_seconds: 3301 }), /Constraint.*excluded/);
   });
 
   test('a login made through one node holds on the others', async () => {
@@ -214,7 +215,8 @@ describe('a fleet on Nomad', () => {
   test('a node dies with its disk: its session shows as lost, and its profile is free', async (t) => {
     const [first, second, victim] = await cluster.ready();
     const doomed = await open(victim, 'kept');
-    finishing.delete(doomed.id);
+    lostId = doomed.id;
+    finishing.delete(lostId);
     await logIn(doomed, 'never-saved');
     signalAll(victim, 'SIGSTOP'); // a dead machine is silent, and Nomad cannot restart it
     const isLost = async (at) => (await recordAt(at, doomed.id)).endReason === 'nodeLost';
@@ -341,6 +343,10 @@ describe('a fleet on Nomad', () => {
       assert.match(await mustRun(BIN, ['verify', bundle, '--key', cluster.publicKey]), /^OK/);
       const names = await mustRun('unzip', ['-Z1', bundle]);
       for (const id of ids) assert.ok(names.includes(`${id}/bagit.txt`), id);
+      await until(
+        async () => (await recordAt(at, lostId)).endReason === 'nodeLost',
+        'the lost one',
+      );
       const audit = await at.api('GET', '/v1/audit/verify');
       assert.ok(audit.ok, JSON.stringify(audit));
     }
