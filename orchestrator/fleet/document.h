@@ -29,8 +29,8 @@ bool document_write(const struct fleet *fleet, const char *key, const json_t *co
 
 /* Has `edit` change the content, which is {} at first, and writes that unless another node wrote in
  * between; then it starts over, so `edit` may run several times. If `edit` refuses, so does this,
- * and if it changes nothing, nothing is written. On success `document` is the result. After
- * ERR_UNAVAILABLE the change may still land. */
+ * and if it leaves a document as it was, nothing is written. On success `document` is the result.
+ * After ERR_UNAVAILABLE the change may still land. */
 bool document_change(const struct fleet *fleet, const char *key,
                      bool (*edit)(void *user, json_t *content, struct error *err), void *user,
                      struct document *document, struct error *err);
