@@ -15,7 +15,7 @@
 #define NAMELESS_LIMIT_MS 10000 /* for a lease whose session is yet to be made, or an import's */
 #define LOOK_MS 25
 #define FIRST_RETRY_MS 100
-#define LAST_RETRY_MS 5000
+#define LAST_RETRY_MS 1000 /* other nodes wait for the lease once the bucket is back */
 
 enum job_kind { LOOK, PUSH, FETCH, TAKE, ERASE, ABANDON };
 

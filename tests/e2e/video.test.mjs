@@ -6,7 +6,7 @@ import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
-import { MOTION, colourAt, colourChanges, nameOf, probe } from '../support/video.mjs';
+import { MOTION, colourAt, colourChanges, coloursOf, nameOf, probe } from '../support/video.mjs';
 
 const site = await startSite({
   '/video': (request) =>
