@@ -16,14 +16,17 @@
 #include "orchestrator/server/search.h"
 #include "orchestrator/server/webhooks.h"
 
+#include <malloc.h>
+
 #define DRAIN_POLL_MS 20
 #define FLUSH_DELAY_MS 1000
+#define TRIM_DELAY_MS 1000
 
 struct sessions {
     struct server *server;
     LIST_HEAD(, live) live;
     json_t *endings; /* by id, of those whose seal failed */
-    struct timer *drain, *flush;
+    struct timer *drain, *flush, *trim;
     void (*on_drained)(void *user);
     void *user;
 };
@@ -76,6 +79,8 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     archive_note_change(live->sessions->server->fleet, live->host->id);
     LIST_REMOVE(live, link);
     live_announce(live, LIVE_FINISHED);
+    if (LIST_EMPTY(&live->sessions->live))
+        timer_start(live->sessions->trim, TRIM_DELAY_MS);
     hosts_free(live->host);
     json_decref(live->record);
     json_decref(live->policy);
@@ -354,11 +359,17 @@ static void flush(void *server) {
     job_run(((struct server *)server)->loop, flush_rows, flushed, server);
 }
 
+static void give_memory_back(void *user) {
+    (void)user;
+    malloc_trim(0);
+}
+
 struct sessions *sessions_new(struct server *server) {
     struct sessions *sessions = memory_new(sizeof *sessions);
     sessions->server = server;
     sessions->endings = json_object();
     sessions->flush = timer_new(server->loop, flush, server);
+    sessions->trim = timer_new(server->loop, give_memory_back, NULL);
     sessions->drain = timer_new(server->loop, check_drained, sessions);
     return sessions;
 }
