@@ -171,11 +171,13 @@ test('past the limit of an identity comes a 429 that names the limit', async (t)
 });
 
 test('a session takes a browser that was already running, and the pool refills', async (t) => {
-  await server.warm();
+  const own = await Server.start(); // the other's pool also counts browsers of other sizes
+  t.after(() => own.stop());
+  await own.warm();
   const before = allProcesses().map(({ command }) => command);
-  const { id } = await openBare(t, server);
+  const { id } = await own.create();
   assert.ok(before.some((command) => command.endsWith(id)));
-  await server.warm();
+  await own.warm();
 });
 
 test('bad requests get the cause and the remedy', async () => {
