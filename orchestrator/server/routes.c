@@ -191,9 +191,8 @@ static bool authenticate(struct request *request, struct error *err) {
                        text_equals(http_header(request, "origin"), "devtools://devtools");
     if (!signed_in && !is_devtools && !(roles & ANY_ORIGIN) && !check_origin(request, err))
         return false;
-    struct server *server = request->owner;
     if (roles & NO_KEY)
-        return forwarding_consider(server->fleet, request, err);
+        return true;
     request->key = json_incref(text ? keys_find(request->owner, text) : signed_in);
     if (!request->key)
         return error_set(err, ERR_UNAUTHORIZED,
