@@ -95,28 +95,16 @@ bool fleet_open(struct server *server, struct error *err) {
 }
 
 bool fleet_start(struct fleet *fleet, struct error *err) {
-    if (!fleet)
-        return true;
-    if (!peers_start(fleet, err) || !leases_start(fleet, err) || !archive_start(fleet, err))
-        return false;
-    return shared_start(fleet, err);
+    return !fleet || (peers_start(fleet, err) && leases_start(fleet, err) &&
+                      archive_start(fleet, err) && shared_start(fleet, err));
 }
 
 bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
-    if (!fleet)
-        return true;
-    return shared_may_admit(fleet, err);
-}
-
-static size_t count_unsent(const struct fleet *fleet) {
-    size_t unsent = 0;
-    unsent += leases_unsent(fleet->leases);
-    unsent += archive_count_unsent(fleet);
-    return unsent;
+    return !fleet || shared_may_admit(fleet, err);
 }
 
 size_t fleet_count_unsent(const struct fleet *fleet) {
-    return count_unsent(fleet);
+    return leases_unsent(fleet->leases) + archive_count_unsent(fleet);
 }
 
 struct leaving {
@@ -135,7 +123,7 @@ static void has_left(void *user) {
 
 static void leave_once_sent(void *user) {
     struct leaving *leaving = user;
-    size_t unsent = count_unsent(leaving->fleet);
+    size_t unsent = fleet_count_unsent(leaving->fleet);
     if (unsent && clock_steady_ms() < leaving->until_steady_ms) {
         timer_start(leaving->look, LEAVING_LOOK_MS);
         return;
