@@ -164,20 +164,12 @@ static void hold_changed(void *user, json_t *rows, const struct error *failure) 
                          failure ? failure : &(struct error){ERR_CONFLICT, CUSTODY_BEING_ERASED});
 }
 
-static void decided(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (failure)
-        http_reply_error(request, failure);
-    else
-        http_reply_json(request, 200, json_incref(request->state));
-}
-
 /* Takes `act`, and `answer`, which is sent if the act succeeds. */
 static bool decide_in_fleet(struct request *request, json_t *act, json_t *answer) {
     json_decref(request->state);
     request->state = answer;
-    settling_decide(((struct server *)request->owner)->fleet, request->params[0], act, decided,
-                    request);
+    settling_decide(((struct server *)request->owner)->fleet, request->params[0], act,
+                    http_reply_state, request);
     return true;
 }
 

@@ -49,14 +49,6 @@ static bool prepare(struct server *server, struct request *request, struct error
            error_set(err, ERR_SYSTEM, "cannot make a file in the data folder: %m");
 }
 
-static void answer(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (failure)
-        http_reply_error(request, failure);
-    else
-        http_reply_json(request, 200, json_incref(request->state));
-}
-
 static bool put_on_record(struct request *request, const char *type, const json_t *record,
                           struct error *err) {
     json_t *fields =
@@ -88,13 +80,14 @@ static bool install(struct request *request, const json_t *report, struct error 
     if (!records || !put_on_record(request, "extension.install", record, err))
         return false;
     if (server->fleet) {
-        packages_install(server->fleet, request->spool_fd, change_of(request, record), answer,
-                         request);
+        packages_install(server->fleet, request->spool_fd, change_of(request, record),
+                         http_reply_state, request);
         return true;
     }
     if (!extension_store_keep(server, request->spool_fd, sha256, err))
         return false;
-    extension_store_set(server, request->params[0], json_incref(records), answer, request);
+    extension_store_set(server, request->params[0], json_incref(records), http_reply_state,
+                        request);
     return true;
 }
 
@@ -128,13 +121,13 @@ static bool remove_one(struct server *server, struct request *request, struct er
         return false;
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
     if (server->fleet)
-        shared_change(server->fleet, shared_set_extension, change_of(request, NULL), answer,
-                      request);
+        shared_change(server->fleet, shared_set_extension, change_of(request, NULL),
+                      http_reply_state, request);
     else
         extension_store_set(
             server, identity,
-            extension_store_with(extension_store_list(server, identity), name, NULL), answer,
-            request);
+            extension_store_with(extension_store_list(server, identity), name, NULL),
+            http_reply_state, request);
     return true;
 }
 

@@ -66,6 +66,8 @@ void http_reply(struct request *request, int status, const char *headers, struct
 void http_reply_json(struct request *request, int status, json_t *body);
 void http_reply_json_with(struct request *request, int status, const char *headers, json_t *body);
 void http_reply_error(struct request *request, const struct error *err);
+/* A callback for work on the request `user`: answers with its `state`, or with the failure. */
+void http_reply_state(void *user, const struct error *failure);
 
 struct http_flow {
     void (*on_drain)(void *user);

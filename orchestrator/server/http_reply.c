@@ -103,6 +103,14 @@ void http_reply_error_advising(struct request *request, const struct error *err,
         json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
 }
 
+void http_reply_state(void *user, const struct error *failure) {
+    struct request *request = user;
+    if (failure)
+        http_reply_error(request, failure);
+    else
+        http_reply_json(request, 200, json_incref(request->state));
+}
+
 void http_reply_error(struct request *request, const struct error *err) {
     http_reply_error_advising(request, err, err->kind == ERR_LIMIT || err->kind == ERR_UNAVAILABLE);
 }

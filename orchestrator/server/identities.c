@@ -90,21 +90,12 @@ bool api_identity_get(struct server *server, struct request *request, struct err
     return policy || identities_not_found(request->params[0], err);
 }
 
-/* request->state is the answer. */
-static void answer(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (failure)
-        http_reply_error(request, failure);
-    else
-        http_reply_json(request, 200, json_incref(request->state));
-}
-
 /* Without a state it is the default's policy, which in force has more than was sent. */
 static void answer_stored(void *user, const struct error *failure) {
     struct request *request = user;
     if (!request->state)
         request->state = identities_policy(request->owner, "default");
-    answer(request, failure);
+    http_reply_state(request, failure);
 }
 
 static void stored(void *user, json_t *rows, const struct error *failure) {
@@ -212,7 +203,7 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     if (extension_store_list(server, name))
         extension_store_set(server, name, NULL, NULL, NULL);
     pool_refill(server->pool);
-    answer(request, NULL);
+    http_reply_state(request, NULL);
 }
 
 bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
@@ -228,8 +219,8 @@ bool api_identity_delete(struct server *server, struct request *request, struct 
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
     if (server->fleet)
         shared_change(server->fleet, shared_delete_identity,
-                      json_pack("{ss ss}", "by", key_name(request->key), "identity", name), answer,
-                      request);
+                      json_pack("{ss ss}", "by", key_name(request->key), "identity", name),
+                      http_reply_state, request);
     else
         catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?",
                     json_pack("[s]", name), deleted, request);
