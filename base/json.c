@@ -56,6 +56,30 @@ void json_put(json_t *object, const char *path, json_t *value) {
     json_object_setn_new(object, key.data, key.len, value);
 }
 
+struct sorting {
+    int (*order)(const json_t *a, const json_t *b, void *user);
+    void *user;
+};
+
+static int compare_values(const void *a, const void *b, void *user) {
+    const struct sorting *sorting = user;
+    return sorting->order(*(json_t *const *)a, *(json_t *const *)b, sorting->user);
+}
+
+json_t *json_sorted_values(const json_t *object, size_t limit,
+                           int (*order)(const json_t *a, const json_t *b, void *user), void *user) {
+    AUTO_FREE json_t **values = memory_new((json_object_size(object) + 1) * sizeof(json_t *));
+    json_t *list = json_array(), *value;
+    size_t count = 0;
+    const char *name;
+    json_object_foreach ((json_t *)object, name, value)
+        values[count++] = value;
+    qsort_r(values, count, sizeof(json_t *), compare_values, &(struct sorting){order, user});
+    for (size_t i = 0; i < count && i < limit; i++)
+        json_array_append(list, values[i]);
+    return list;
+}
+
 json_t *json_clean_span(struct span text, size_t limit) {
     AUTO_FREE char *out = memory_new((text.len < limit / 3 ? text.len * 3 : limit) + 8);
     size_t len = 0;

@@ -22,6 +22,10 @@ bool json_lists(const json_t *array, const char *text);
 /* Takes `value`. Makes the objects on the way. */
 void json_put(json_t *object, const char *path, json_t *value);
 
+/* The first `limit` of an object's values, as a new array. `order` answers as strcmp does. */
+json_t *json_sorted_values(const json_t *object, size_t limit,
+                           int (*order)(const json_t *a, const json_t *b, void *user), void *user);
+
 /* A string from any bytes: what is not UTF-8, and NUL, becomes U+FFFD. Past `limit` bytes it is cut
  * off with an ellipsis. */
 json_t *json_clean_span(struct span text, size_t limit);

@@ -70,30 +70,27 @@ static bool choose_instance(struct copy *copy, struct error *err) {
                      *copy->instance ? " with the instance " : "", copy->instance);
 }
 
-static int by_start(const void *a, const void *b) {
-    int64_t left = json_int_or(*(json_t *const *)a, "from", 0);
-    int64_t right = json_int_or(*(json_t *const *)b, "from", 0);
+static int by_start(const json_t *a, const json_t *b, void *unused) {
+    (void)unused;
+    int64_t left = json_int_or(a, "from", 0), right = json_int_or(b, "from", 0);
     return (left > right) - (left < right);
 }
 
 /* Those that add something, up to the first gap. */
 static json_t *choose_segments(struct copy *copy, int64_t *size) {
-    json_t *all = json_object_get(copy->segments, copy->instance), *chosen = json_array(), *segment;
-    AUTO_FREE void **sorted = (void **)memory_new(json_object_size(all) * sizeof *sorted);
-    size_t count = 0;
-    const char *start;
-    json_object_foreach (all, start, segment)
-        sorted[count++] = segment;
-    qsort((void *)sorted, count, sizeof *sorted, by_start);
-    for (size_t i = 0; i < count; i++) {
-        if (json_int_or(sorted[i], "from", 0) > *size) {
+    json_auto_t *all = json_sorted_values(json_object_get(copy->segments, copy->instance), SIZE_MAX,
+                                          by_start, NULL);
+    json_t *chosen = json_array(), *segment;
+    size_t index;
+    json_array_foreach (all, index, segment) {
+        if (json_int_or(segment, "from", 0) > *size) {
             error_set(&copy->problem, ERR_SYSTEM, "lacks its bytes %lld to %lld in the bucket",
-                      (long long)*size, (long long)json_int_or(sorted[i], "from", 0));
+                      (long long)*size, (long long)json_int_or(segment, "from", 0));
             break;
         }
-        if (json_int_or(sorted[i], "to", 0) > *size) {
-            json_array_append(chosen, sorted[i]);
-            *size = json_int_or(sorted[i], "to", 0);
+        if (json_int_or(segment, "to", 0) > *size) {
+            json_array_append(chosen, segment);
+            *size = json_int_or(segment, "to", 0);
         }
     }
     return chosen;

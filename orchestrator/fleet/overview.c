@@ -12,38 +12,22 @@
 
 static const char *const unended[] = {"PENDING", "RUNNING", NULL};
 
-/* The first `limit` values of `object`, as a new array. */
-static json_t *sorted(json_t *object, int (*compare)(const void *, const void *, void *),
-                      struct fleet *fleet, size_t limit) {
-    size_t count = 0;
-    AUTO_FREE json_t **values = memory_new((json_object_size(object) + 1) * sizeof(json_t *));
-    json_t *list = json_array(), *value;
-    const char *name;
-    json_object_foreach (object, name, value)
-        values[count++] = value;
-    qsort_r(values, count, sizeof(json_t *), compare, fleet);
-    for (size_t i = 0; i < count && i < limit; i++)
-        json_array_append(list, values[i]);
-    return list;
+static int compare_at(const json_t *a, const json_t *b, const char *field) {
+    return strcmp(json_text_or(a, field, ""), json_text_or(b, field, ""));
 }
 
-static int compare_at(const void *a, const void *b, const char *field) {
-    return strcmp(json_text_or(*(json_t *const *)a, field, ""),
-                  json_text_or(*(json_t *const *)b, field, ""));
-}
-
-static int by_name(const void *a, const void *b, void *fleet) {
-    (void)fleet;
+static int by_name(const json_t *a, const json_t *b, void *unused) {
+    (void)unused;
     return compare_at(a, b, "name");
 }
 
-static json_int_t row_number(const struct fleet *fleet, const void *session) {
-    json_auto_t *number = archive_row_number(fleet, *(json_t *const *)session);
+static json_int_t row_number(const struct fleet *fleet, const json_t *session) {
+    json_auto_t *number = archive_row_number(fleet, session);
     return json_integer_value(number);
 }
 
 /* As the catalog has them, or a page could begin before the last one's end. */
-static int newest_first(const void *a, const void *b, void *fleet) {
+static int newest_first(const json_t *a, const json_t *b, void *fleet) {
     return compare_at(b, a, "createdAt") ?: row_number(fleet, a) > row_number(fleet, b) ? -1 : 1;
 }
 
@@ -70,7 +54,7 @@ static void reply_nodes(void *user) {
                  live ? json_integer((json_int_t)json_array_size(json_at(live, "sessions")))
                       : json_null());
     }
-    http_reply_json(request, 200, sorted(nodes, by_name, NULL, SIZE_MAX));
+    http_reply_json(request, 200, json_sorted_values(nodes, SIZE_MAX, by_name, NULL));
 }
 
 bool api_nodes(struct server *server, struct request *request, struct error *err) {
@@ -114,7 +98,8 @@ static void reply_sessions(void *user) {
             json_object_set_new(shown, id,
                                 api_present_attended(request, record, json_at(each, "attention")));
     }
-    http_reply_json(request, 200, sorted(shown, newest_first, fleet, (size_t)filter.limit));
+    http_reply_json(request, 200,
+                    json_sorted_values(shown, (size_t)filter.limit, newest_first, fleet));
     search_filter_clear(&filter);
 }
 

@@ -1,7 +1,6 @@
 #include "orchestrator/server/api_keys.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/fleet/shared.h"
 #include "orchestrator/server/audit.h"
@@ -88,28 +87,25 @@ static void listed(void *user, json_t *rows, const struct error *failure) {
         http_reply_json(user, 200, json_incref(rows));
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(key_name(*(json_t *const *)a), key_name(*(json_t *const *)b));
+static int by_name(const json_t *a, const json_t *b, void *unused) {
+    (void)unused;
+    return strcmp(key_name(a), key_name(b));
 }
 
 /* The admin key dates from the fleet's founding. */
 static json_t *list_shared(const json_t *content) {
-    json_auto_t *admin = json_pack("{ss ss s[] sO}", "name", "admin", "role", "admin", "identities",
-                                   "createdAt", json_at(content, "createdAt"));
-    json_t *keys = json_at(content, "keys"), *list = json_array(), *key;
-    AUTO_FREE json_t **sorted = memory_new((json_object_size(keys) + 1) * sizeof(json_t *));
-    const char *name;
-    size_t count = 0;
-    sorted[count++] = admin;
-    json_object_foreach (keys, name, key)
-        sorted[count++] = key;
-    qsort(sorted, count, sizeof(json_t *), by_name);
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_pack("{ss sO sO sO sO?}", "name", key_name(sorted[i]),
-                                              "role", json_at(sorted[i], "role"), "identities",
-                                              json_at(sorted[i], "identities"), "createdAt",
-                                              json_at(sorted[i], "createdAt"), "revokedAt",
-                                              json_at(sorted[i], "revokedAt")));
+    json_auto_t *keys = json_pack("{s{ss ss s[] sO}}", "admin", "name", "admin", "role", "admin",
+                                  "identities", "createdAt", json_at(content, "createdAt"));
+    json_object_update(keys, json_at(content, "keys"));
+    json_auto_t *sorted = json_sorted_values(keys, SIZE_MAX, by_name, NULL);
+    json_t *list = json_array(), *key;
+    size_t index;
+    json_array_foreach (sorted, index, key)
+        json_array_append_new(list, json_pack("{ss sO sO sO sO?}", "name", key_name(key), "role",
+                                              json_at(key, "role"), "identities",
+                                              json_at(key, "identities"), "createdAt",
+                                              json_at(key, "createdAt"), "revokedAt",
+                                              json_at(key, "revokedAt")));
     return list;
 }
 
