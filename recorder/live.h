@@ -10,6 +10,10 @@
 #define LIVE_MAX_VIEWERS 16
 #define LIVE_TEXT_LIMIT 65536 /* of a paste */
 
+/* The one addition to RFB, by which text keeps its place among keys and clicks: this type, 3 bytes
+ * of padding, a length of 32 bits, and so many bytes of UTF-8 to insert at the focus. */
+#define LIVE_TEXT_MESSAGE 86
+
 /* libvncserver waits 100 ms for a WebSocket handshake unless these bytes are there already. So the
  * server writes them, and drops as many from the viewer. */
 #define LIVE_PRIMER "RFB "

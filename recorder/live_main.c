@@ -34,6 +34,7 @@ struct view {
     rfbScreenInfoPtr server;
     rfbClientPtr viewer;
     rfbCursorPtr arrow;
+    rfbProtocolExtension text_messages;
 };
 
 static struct view *view_of(rfbClientPtr viewer) {
@@ -63,6 +64,22 @@ static void on_latin1_clipboard(char *text, int len, rfbClientPtr viewer) {
 
 static void on_utf8_clipboard(char *text, int len, rfbClientPtr viewer) {
     remote_input_clipboard(&view_of(viewer)->input, (struct span){text, (size_t)len}, true);
+}
+
+/* On FALSE the library drops the viewer. */
+static rfbBool on_other_message(rfbClientPtr viewer, void *data, const rfbClientToServerMsg *head) {
+    (void)data;
+    uint32_t len = 0;
+    char padding[3];
+    if (head->type != LIVE_TEXT_MESSAGE || rfbReadExact(viewer, padding, sizeof padding) <= 0 ||
+        rfbReadExact(viewer, (char *)&len, sizeof len) <= 0 || ntohl(len) > LIVE_TEXT_LIMIT)
+        return FALSE;
+    len = ntohl(len);
+    AUTO_FREE char *text = memory_new(len + 1);
+    if (rfbReadExact(viewer, text, (int)len) <= 0)
+        return FALSE;
+    remote_input_text(&view_of(viewer)->input, (struct span){text, len});
+    return TRUE;
 }
 
 /* Only for a viewer that draws it itself: it is no part of the page. */
@@ -164,10 +181,12 @@ static bool open_server(struct view *view, int64_t width, int64_t height, struct
     server->kbdAddEvent = on_key;
     server->setXCutText = on_latin1_clipboard;
     server->setXCutTextUTF8 = on_utf8_clipboard;
+    view->text_messages.handleMessage = on_other_message;
     rfbInitServer(server);
     /* A copy, since the library closes it while the loop still watches ours. */
     view->viewer = rfbNewClient(server, dup(LIVE_VIEWER_FD));
-    return view->viewer || error_set(err, ERR_UNAVAILABLE, "the viewer has gone");
+    return (view->viewer && rfbEnableExtension(view->viewer, &view->text_messages, NULL)) ||
+           error_set(err, ERR_UNAVAILABLE, "the viewer has gone");
 }
 
 /* Nothing from the viewer or the page has been read until the filter is in place. */

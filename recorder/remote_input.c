@@ -191,7 +191,7 @@ void remote_input_key(struct remote_input *input, bool down, uint32_t keysym) {
 }
 
 /* A text over the limit pastes nothing, rather than its start or an older one. */
-void remote_input_clipboard(struct remote_input *input, struct span text, bool is_utf8) {
+static json_t *read_text(struct span text, bool is_utf8) {
     AUTO_BYTES struct bytes utf8 = {.limit = LIVE_TEXT_LIMIT};
     struct error too_long;
     bool fits = true;
@@ -200,6 +200,14 @@ void remote_input_clipboard(struct remote_input *input, struct span text, bool i
         size_t len = is_utf8 ? 1 : text_utf8_put((unsigned char)text.data[i], out);
         fits = text.data[i] == '\r' || bytes_append(&utf8, out, len, &too_long);
     }
+    return json_clean_span(fits ? bytes_span(&utf8) : SPAN(""), LIVE_TEXT_LIMIT);
+}
+
+void remote_input_clipboard(struct remote_input *input, struct span text, bool is_utf8) {
     remote_input_clear(input);
-    input->clipboard = json_clean_span(fits ? bytes_span(&utf8) : SPAN(""), LIVE_TEXT_LIMIT);
+    input->clipboard = read_text(text, is_utf8);
+}
+
+void remote_input_text(struct remote_input *input, struct span utf8) {
+    input->send(input->user, "Input.insertText", json_pack("{so}", "text", read_text(utf8, true)));
 }

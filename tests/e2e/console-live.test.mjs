@@ -11,8 +11,8 @@ import {
   signIn,
   startProxy,
 } from '../support/console.mjs';
-import { sessionProcesses } from '../support/processes.mjs';
-import { BIN, Server, mustRun, until } from '../support/server.mjs';
+import { descendants, sessionProcesses } from '../support/processes.mjs';
+import { BIN, Server, mustRun, sleep, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 
 const HOSTILE = `<img src=x onerror=alert(1)>\u202egpj.exe${'W'.repeat(3000)}`;
@@ -224,6 +224,24 @@ test('an operator types, pastes, composes, scrolls and answers a dialog', async 
   await page.evaluate(() => navigator.clipboard.writeText('x'.repeat(65537)));
   await keyboard.press('Control+v');
   await see(page.getByRole('alert'), /65536|64 KiB/);
+});
+
+test('a paste does not overtake the keys before it', async (t) => {
+  const session = await agentAtForm(t);
+  const page = await watch(t, session, { permissions: ['clipboard-write'] });
+  await take(page);
+  await page.locator('canvas').click();
+  await page.keyboard.type('old');
+  await session.holds('text', 'old');
+  await page.evaluate(() => navigator.clipboard.writeText('new'));
+  const viewers = descendants(server.process.pid).filter(({ command }) =>
+    command.includes('/vitrine-live '),
+  );
+  for (const { pid } of viewers) process.kill(pid, 'SIGSTOP');
+  for (const key of ['Control+a', 'Control+v', '!']) await page.keyboard.press(key);
+  await sleep(300);
+  for (const { pid } of viewers) process.kill(pid, 'SIGCONT');
+  await session.holds('text', 'new!');
 });
 
 test("a Mac's Cmd acts as Ctrl, and control is taken from another only on purpose", async (t) => {

@@ -57,6 +57,7 @@ test('only the holder of control is heard, in any script, and is logged with the
   assert.equal((await steer(id, 'take')).holder, 'day-shift');
   other.click(20, 70);
   other.type('intruder');
+  other.insert('intruder');
   holder.click(20, 20);
   holder.type('wrong');
   await typed(id, 'wrong');
@@ -102,6 +103,29 @@ test('only the holder of control is heard, in any script, and is logged with the
   assert.doesNotMatch(bundle, /hunter2/);
   assert.match(bundle, /day-shift took control/);
   await server.assertVerifies(id);
+});
+
+test('text on the socket keeps its place among keys and clicks, up to its limit', async (t) => {
+  const { id, page } = await openPage(t, server, shop);
+  await page.goto(url('/form'));
+  const [holder, other] = [
+    await Viewer.connect(server, id, day),
+    await Viewer.connect(server, id, night),
+  ];
+  await steer(id, 'take');
+  other.insert('', 65537);
+  assert.match((await other.closed).reason, /protocol/);
+  const longest = 'é'.repeat(32768);
+  holder.click(20, 70);
+  holder.insert(longest);
+  holder.click(20, 20);
+  holder.type('a');
+  for (const text of ['東', '', Buffer.from([0xff])]) holder.insert(text);
+  holder.type('z');
+  await typed(id, 'a東\ufffdz');
+  await steer(id, 'release');
+  assert.equal(await page.inputValue('[name=p]'), longest);
+  assert.equal((await server.log(id, 'paste'))[0].characters, longest.length);
 });
 
 test("the agent's commands wait, in order, and do not freeze popups, workers or its own routes", async (t) => {

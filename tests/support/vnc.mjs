@@ -103,6 +103,12 @@ export class Viewer {
     this.socket.send(Buffer.from(text, 'latin1'));
   }
 
+  /** The console's way to paste. */
+  insert(text, length = Buffer.byteLength(text)) {
+    this.#send([86, 0], 0, length >>> 16, length & 0xffff);
+    this.socket.send(Buffer.from(text));
+  }
+
   colour(x = this.width >> 1, y = this.height >> 1) {
     return nameOf(this.pixels.subarray((y * this.width + x) * 4));
   }

@@ -64,8 +64,6 @@ export function Live({ session, onChange, approvals }: Props) {
   const { error, run } = useAction();
   const perform = (act: Act) => post<Control>(path, act).then(polled.set);
   const act = (wanted: Act) => run(() => perform(wanted));
-  const type = (text: string) =>
-    new Promise<void>((done) => run(() => perform({ action: 'type', text }).finally(done)));
   // A 409 is a session that is starting or ending, and a silent server is reported above the page.
   const pollError = [0, 409].some((status) => hasStatus(polled.error, status))
     ? undefined
@@ -110,12 +108,7 @@ export function Live({ session, onChange, approvals }: Props) {
             >
               <TabStrip tabs={control.tabs} {...{ driving, act }} />
               <AddressBar tabs={control.tabs} {...{ driving, act }} />
-              <Screen
-                sessionId={session.id}
-                driving={driving}
-                onType={type}
-                onClose={setCloseReason}
-              >
+              <Screen sessionId={session.id} driving={driving} run={run} onClose={setCloseReason}>
                 {control.dialog && (
                   <PageDialog
                     key={JSON.stringify(control.dialog)}

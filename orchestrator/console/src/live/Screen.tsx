@@ -1,13 +1,14 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { Keyboard } from './keyboard';
-import { useViewer } from './viewer';
+import { sendText, useViewer } from './viewer';
 
 interface Props {
   sessionId: string;
   /** Whether mouse and keyboard go to the page. */
   driving: boolean;
-  onType: (text: string) => Promise<void>;
+  /** Does an act, and shows its failure. */
+  run: (work: () => Promise<unknown>) => void;
   onClose: (reason: string) => void;
   /** A dialog, which covers the picture and has the focus meanwhile. */
   children?: ComponentChildren;
@@ -17,17 +18,19 @@ interface Props {
  * The live picture. Keys go to an unseen text field, which Tab passes by: Enter on the picture or a
  * click leads into it, and Shift+Esc out of it.
  */
-export function Screen({ sessionId, driving, onType, onClose, children }: Props) {
+export function Screen({ sessionId, driving, run, onClose, children }: Props) {
   const picture = useRef<HTMLDivElement>(null);
   const field = useRef<HTMLTextAreaElement>(null);
-  const { viewer, lost } = useViewer(sessionId, picture, onClose);
+  const { viewer, socket, lost } = useViewer(sessionId, picture, onClose);
   const active = driving && !!viewer;
   const covered = !!children;
   const keyboard = useMemo(
-    () =>
-      new Keyboard({ key: (keysym, down) => viewer?.sendKey(keysym, null, down), type: onType }),
+    () => new Keyboard((keysym, down) => viewer?.sendKey(keysym, null, down)),
     [viewer],
   );
+  const type = (text: string) => {
+    if (text && socket) run(() => new Promise((done) => done(sendText(socket, text))));
+  };
   const enter = () => field.current?.focus({ preventScroll: true });
 
   useLayoutEffect(() => {
@@ -44,7 +47,7 @@ export function Screen({ sessionId, driving, onType, onClose, children }: Props)
     keyboard.follow(event);
   };
   const typeField = (from: HTMLTextAreaElement) => {
-    keyboard.type(from.value);
+    type(from.value);
     from.value = '';
   };
 
@@ -85,7 +88,7 @@ export function Screen({ sessionId, driving, onType, onClose, children }: Props)
             onBlur={keyboard.leave}
             onPaste={(event) => {
               event.preventDefault();
-              keyboard.type(event.clipboardData?.getData('text/plain') ?? '');
+              type(event.clipboardData?.getData('text/plain') ?? '');
             }}
             onInput={(event) => event.isComposing || typeField(event.currentTarget)}
             // Preact finds no `oncompositionend` on elements, and keeps the name's case for the event.

@@ -27,8 +27,7 @@ export type Act =
   | { action: 'release' | 'back' | 'forward' | 'reload' | 'newTab' }
   | { action: 'navigate'; url: string }
   | { action: 'showTab' | 'closeTab'; tab: number }
-  | { action: 'dialog'; accept: boolean; text?: string }
-  | { action: 'type'; text: string };
+  | { action: 'dialog'; accept: boolean; text?: string };
 
 export function tabTitle({ title, url }: Tab) {
   const name = title.trim() || url;

@@ -1,4 +1,4 @@
-// Turns what an operator types into keysyms and text. noVNC's own handler listens on a canvas,
+// Turns what an operator types into keysyms. noVNC's own handler listens on a canvas,
 // where there is no paste and no input method, and it sends a Mac's Cmd as Alt.
 
 const MAC = /Mac|iPhone|iPad/.test(navigator.platform);
@@ -53,25 +53,15 @@ function shortcutKey({ key, code }: KeyboardEvent) {
   return latin && /^[^ -~]$/u.test(key) ? latin.toLowerCase() : key;
 }
 
-export interface Remote {
-  /** Without `down`, a press and its release. */
-  key: (keysym: number, down?: boolean) => void;
-  /** Never rejects. */
-  type: (text: string) => Promise<void>;
-}
+/** Without `down`, a press and its release. */
+type SendKey = (keysym: number, down?: boolean) => void;
 
 export class Keyboard {
   private held = new Set<number>();
   /** After a copy in the page, paste uses the page's clipboard, until the focus leaves. */
   private copiedInPage = false;
-  /** Text goes by HTTP and keys by the socket, so each waits for the one before. */
-  private sent = Promise.resolve();
 
-  constructor(private readonly remote: Remote) {}
-
-  private send(keysym: number, down?: boolean) {
-    this.sent = this.sent.then(() => this.remote.key(keysym, down));
-  }
+  constructor(private readonly send: SendKey) {}
 
   private hold(wanted: Set<number>) {
     for (const keysym of this.held) if (!wanted.has(keysym)) this.send(keysym, false);
@@ -99,9 +89,5 @@ export class Keyboard {
     if (this.held.has(CONTROL) && /^[cx]$/.test(key)) this.copiedInPage = true;
     event.preventDefault();
     this.send(keysym);
-  }
-
-  type(text: string) {
-    if (text) this.sent = this.sent.then(() => this.remote.type(text));
   }
 }

@@ -5,17 +5,33 @@ import { sessionPath } from '../api';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
+// As in recorder/live.h.
+const TEXT_MESSAGE = 86;
+const TEXT_LIMIT = 65536;
+
+/** On the viewer's own socket, since by any other way it could overtake a key or a click. */
+export function sendText(socket: WebSocket, text: string) {
+  const utf8 = new TextEncoder().encode(text);
+  if (utf8.length > TEXT_LIMIT)
+    throw new Error('Nothing was pasted: the text is over 64 KiB. Paste it in parts.');
+  const message = new Uint8Array(8 + utf8.length);
+  message[0] = TEXT_MESSAGE;
+  new DataView(message.buffer).setUint32(4, utf8.length);
+  message.set(utf8, 8);
+  socket.send(message);
+}
 
 /**
- * Shows a session in `target`, and connects again whenever the socket closes. `viewer` is there
- * while it is connected. `onClose` gets the reason of each close, which is empty for a lost line.
+ * Shows a session in `target`, and connects again whenever the socket closes. `viewer` and
+ * `socket` are there while it is connected. `onClose` gets the reason of each close, which is empty
+ * for a lost line.
  */
 export function useViewer(
   sessionId: string,
   target: RefObject<HTMLElement>,
   onClose: (reason: string) => void,
 ) {
-  const [state, setState] = useState<{ viewer?: RFB; lost?: boolean }>({});
+  const [state, setState] = useState<{ viewer?: RFB; socket?: WebSocket; lost?: boolean }>({});
 
   useEffect(() => {
     const url = new URL(sessionPath(sessionId, '/vnc'), location.href).href.replace(/^http/, 'ws');
@@ -37,7 +53,7 @@ export function useViewer(
       viewer.qualityLevel = 8;
       viewer.addEventListener('connect', () => {
         retryMs = FIRST_RETRY_MS;
-        setState({ viewer });
+        setState({ viewer, socket });
       });
       socket.addEventListener('close', ({ reason }) => {
         open = undefined;
