@@ -6,7 +6,8 @@ import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
-import { MOTION, colourAt, colourChanges, coloursOf, nameOf, probe } from '../support/video.mjs';
+import { MOTION, colourAt, colourChanges, coloursOf } from '../support/video.mjs';
+import { frameTimes, nameOf, probe } from '../support/video.mjs';
 
 const site = await startSite({
   '/video': (request) =>
@@ -66,6 +67,23 @@ test('a recorder rests while the page is still, and players seek across the rest
     seen,
     ['blue', 'red', 'red'].map((colour) => [colour, colour]),
   );
+});
+
+test('a field that has the focus makes no frames, and a change after a long rest does', async (t) => {
+  const { id, client } = await openBare(t, server);
+  await client.evaluate('document.body.appendChild(document.createElement("input")).focus()');
+  await paint(client, 'red');
+  await sleep(14000); // past the screencast's renewal
+  // Painted over before the end, so that only the screencast can have seen it.
+  await client.evaluate(`setTimeout(() => (document.body.style.background = 'blue'), 1000)`);
+  await sleep(3000);
+  await paint(client, 'lime');
+  await server.release(id);
+  const file = await server.video(id);
+  assert.deepEqual(await coloursOf(file), ['red', 'blue', 'lime']);
+  const [red, blue] = (await colourChanges(file)).slice(-3);
+  const between = (await frameTimes(file)).filter((ms) => ms > red.ms && ms < blue.ms);
+  assert.ok(between.length < 8, `${between.length} pictures of a still page`);
 });
 
 const launcherOf = (on) =>

@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { openBare } from '../../support/clients.mjs';
-import { Server } from '../../support/server.mjs';
+import { sessionProcesses } from '../../support/processes.mjs';
+import { Server, sleep } from '../../support/server.mjs';
 import { MOTION, colourChanges, coloursOf, frameTimes } from '../../support/video.mjs';
 
 const server = await Server.start({ args: ['--pool', '0'] });
@@ -39,3 +40,15 @@ for (const [identity, kind, script] of [
     assert.ok(perSecond < 10, `${perSecond} pictures a second, with their repeats`);
   });
 }
+
+test('a frame that a starved browser draws late counts as dropped', async (t) => {
+  const { id, client } = await openBare(t, server);
+  const { browser } = sessionProcesses(id);
+  await client.evaluate(MOTION);
+  await sleep(1500);
+  process.kill(browser.pid, 'SIGSTOP');
+  await sleep(1500);
+  process.kill(browser.pid, 'SIGCONT');
+  await sleep(700);
+  assert.ok((await server.release(id)).usage.droppedFrames > 0);
+});
