@@ -8,9 +8,14 @@
 #include "orchestrator/session/files.h"
 #include "orchestrator/session/uploads.h"
 
+#include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 
 #define FOLLOW_FROM_BYTES ((int64_t)8 << 20)
+/* Between looks at a growing file. The browser tells of its progress only twice a second. */
+#define SHORTEST_PAUSE_MS 20
+#define LONGEST_PAUSE_MS 1000
 
 enum stage {
     IN_FLIGHT,
@@ -27,6 +32,8 @@ struct download {
     struct kept_file file;
     enum stage stage;
     bool following; /* a job is copying what has come so far, and will call back */
+    struct timer *look;
+    int64_t pause_ms, followed_bytes;
 };
 
 struct downloads {
@@ -52,6 +59,7 @@ static int folder_of(const struct download *download) {
 
 static void release(struct download *download) {
     file_copy_clear(&download->file.copy);
+    timer_free(download->look);
     json_decref(download->url);
     free(download);
 }
@@ -115,8 +123,10 @@ static bool follow(void *user, struct error *err) {
     struct download *download = user;
     AUTO_FREE char *name = memory_format("%s.crdownload", download->guid);
     AUTO_FD int fd = file_open(folder_of(download), name, O_RDONLY, err);
+    struct stat status;
     return fd >= 0 &&
-           files_begin_keeping(&download->file, download->downloads->session->policy, fd, err);
+           (fstat(fd, &status) < 0 || status.st_size < FOLLOW_FROM_BYTES ||
+            files_begin_keeping(&download->file, download->downloads->session->policy, fd, err));
 }
 
 /* What failed here fails again in copy_out, if it matters. */
@@ -124,10 +134,23 @@ static void followed(void *user, const struct error *failure) {
     (void)failure;
     struct download *download = user;
     download->following = false;
+    bool grew = download->file.copy.size > download->followed_bytes;
+    download->followed_bytes = download->file.copy.size;
+    download->pause_ms = grew ? SHORTEST_PAUSE_MS : MIN(2 * download->pause_ms, LONGEST_PAUSE_MS);
     if (download->stage == FORGOTTEN)
         release(download);
     else if (download->stage == COPYING)
         job_run(download->downloads->session->loop, copy_out, copied, download);
+    else
+        timer_start(download->look, download->pause_ms);
+}
+
+static void look(void *user) {
+    struct download *download = user;
+    if (download->stage != IN_FLIGHT)
+        return;
+    download->following = true;
+    job_run(download->downloads->session->loop, follow, followed, download);
 }
 
 static void began(struct downloads *downloads, const json_t *params) {
@@ -139,6 +162,9 @@ static void began(struct downloads *downloads, const json_t *params) {
     download->url = session_url(session, json_span(json_object_get(params, "url")));
     files_name(&download->file, "download",
                json_span(json_object_get(params, "suggestedFilename")));
+    download->look = timer_new(session->loop, look, download);
+    download->pause_ms = SHORTEST_PAUSE_MS;
+    timer_start(download->look, download->pause_ms);
     LIST_INSERT_HEAD(&downloads->active, download, link);
     clients_tell_download(session->clients, "Browser.downloadWillBegin", params);
     if (!file_rules_admit(session->policy, "downloads", download->file.name, downloads->taken++,
@@ -165,10 +191,6 @@ static void progressed(struct downloads *downloads, const json_t *params) {
     if (text_equals(state, "inProgress")) {
         if (download->stage == IN_FLIGHT)
             clients_tell_download(downloads->session->clients, "Browser.downloadProgress", params);
-        if (download->stage == IN_FLIGHT && size >= FOLLOW_FROM_BYTES && !download->following) {
-            download->following = true;
-            job_run(downloads->session->loop, follow, followed, download);
-        }
     } else if (download->stage == IN_FLIGHT && text_equals(state, "completed")) {
         download->stage = COPYING;
         if (!download->following)
