@@ -17,9 +17,14 @@ export function Sentence({ row, whole }: { row: Row; whole?: boolean }) {
 }
 
 /** Who acted: a person by their key, and otherwise the agent, the page or the system. */
-export const Actor = ({ row: { entry, human } }: { row: Row }) => (
-  <span class="actor line">{String((human && entry.key) || entry.actor)}</span>
-);
+export function Actor({ row: { entry, human } }: { row: Row }) {
+  const name = String((human && entry.key) || entry.actor);
+  return (
+    <span class="actor line" title={human ? name : undefined}>
+      {name}
+    </span>
+  );
+}
 
 export const rowClass = ({ refusal, human, routine }: Row) =>
   ['entry', refusal && 'refusal', human && 'human', routine && 'routine'].filter(Boolean).join(' ');
