@@ -159,7 +159,7 @@ const download = await race(
   Object.fromEntries(
     Object.entries(downloaders).map(([name, open]) => [name, downloadWith(name, open)]),
   ),
-  QUICK ? 1 : 3,
+  QUICK ? 1 : 9,
   0,
 );
 for (const [name, times] of Object.entries(transfers))
