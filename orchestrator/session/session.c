@@ -209,10 +209,8 @@ static void last_cookies_read(void *user, const struct error *failure) {
         kill_browser(session);
 }
 
-/* Runs once the video has its last picture, which needs the browser. */
 static void stop_browser(void *user) {
     struct session *session = user;
-    network_stop(session->network);
     session->browser_stopping = true;
     if (!session->browser_alive) {
         browser_stopped(session);
@@ -222,6 +220,16 @@ static void stop_browser(void *user) {
     } else {
         kill_browser(session);
     }
+}
+
+/* The video's last picture needed the browser. */
+static void video_ended(void *user) {
+    struct session *session = user;
+    network_stop(session->network);
+    if (profile_is_written(session->profile))
+        syncing_await_room(session->syncing, stop_browser);
+    else
+        stop_browser(session);
 }
 
 void session_end(struct session *session, const char *reason, const char *message,
@@ -247,7 +255,7 @@ void session_end(struct session *session, const char *reason, const char *messag
     jar_stop(session->jar);
     downloads_stop(session->downloads);
     uploads_stop(session->uploads);
-    capture_stop(session->capture, stop_browser, session);
+    capture_stop(session->capture, video_ended, session);
     session_step(session, SESSION_ENDING);
 }
 

@@ -1,5 +1,6 @@
 #include "orchestrator/session/syncing.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -7,6 +8,8 @@
 
 #define INTERVAL_MS 1000
 #define LOOKS_AFTER_CHANGE 3 /* the recorder writes a frame some time after it gets it */
+#define ROOM_LOOK_MS 10
+#define ROOM_WAIT_MS 5000 /* the server may be gone, or its reserve used up */
 
 static const char *const records[] = {BAG_ACTIONS, BAG_VIDEO};
 
@@ -15,6 +18,9 @@ struct syncing {
     struct timer *timer;
     int looks_left;
     bool busy;
+    struct timer *room;
+    int64_t room_until_steady_ms;
+    void (*on_room)(void *session);
     /* The job's own, while `busy`. */
     bool folders_synced, grew;
     off_t synced_sizes[COUNT(records)];
@@ -77,15 +83,34 @@ bool syncing_blames_disk(const struct session *session, const char *reason) {
            file_free_bytes(SESSION_FOLDER_FD) < json_int_or(session->terms, "diskLowBytes", 0);
 }
 
+/* The server makes twice this much room, of which other sessions take some. */
+static void look_for_room(void *user) {
+    struct syncing *syncing = user;
+    int64_t wanted_bytes = json_int_or(syncing->session->terms, "diskLowBytes", 0) / 4;
+    if (file_free_bytes(SESSION_FOLDER_FD) < wanted_bytes &&
+        clock_steady_ms() < syncing->room_until_steady_ms)
+        timer_start(syncing->room, ROOM_LOOK_MS);
+    else
+        syncing->on_room(syncing->session);
+}
+
+void syncing_await_room(struct syncing *syncing, void (*on_room)(void *session)) {
+    syncing->on_room = on_room;
+    syncing->room_until_steady_ms = clock_steady_ms() + ROOM_WAIT_MS;
+    look_for_room(syncing);
+}
+
 struct syncing *syncing_new(struct session *session) {
     struct syncing *syncing = memory_new(sizeof *syncing);
     syncing->session = session;
     syncing->timer = timer_new(session->loop, look, syncing);
     timer_unref(syncing->timer);
+    syncing->room = timer_new(session->loop, look_for_room, syncing);
     return syncing;
 }
 
 void syncing_free(struct syncing *syncing) {
     timer_free(syncing->timer);
+    timer_free(syncing->room);
     free(syncing);
 }

@@ -9,3 +9,6 @@ void syncing_free(struct syncing *syncing);
 void syncing_note_change(struct syncing *syncing); /* an entry was written, or a frame sent */
 /* Whether `reason` is a failure that the lack of space on the disk explains. */
 bool syncing_blames_disk(const struct session *session, const char *reason);
+/* On a full disk the server gives up some of its reserve when it hears that a session is ending.
+ * Calls `on_room` once it has, or after 5 s; with room to spare, before returning. */
+void syncing_await_room(struct syncing *syncing, void (*on_room)(void *session));

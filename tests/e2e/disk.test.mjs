@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { logIn, openSite, storeLogin, storedLogin } from '../support/logins.mjs';
-import { Server, tempFile, tempFolder, until } from '../support/server.mjs';
+import { Server, sleep, tempFile, tempFolder, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const disk = process.env.SMALL_DISK;
@@ -94,6 +94,19 @@ test('with room again it serves by itself, and nothing stored was damaged', asyn
   await free();
   assert.deepEqual(await storedLogin(server, site, 'kept'), ['sid=new', 'new']);
   assert.match(await server.mustCli(['audit', '--verify']), /^OK/);
+});
+
+test('a host that finds the disk full before the server does still saves the login', async () => {
+  const { id, client } = await openSite(server, site, 'kept');
+  await logIn(client, 'newest');
+  await client.evaluate('setInterval(() => (location.hash = Math.random()), 5)');
+  server.process.kill('SIGSTOP');
+  fill();
+  await sleep(1500);
+  server.process.kill('SIGCONT');
+  assert.equal((await server.sealed(id)).endReason, 'diskFull');
+  await free();
+  assert.deepEqual(await storedLogin(server, site, 'kept'), ['sid=newest', 'newest']);
 });
 
 test('a seal that finds the reserve used up is made once there is room', async () => {
