@@ -113,9 +113,17 @@ static bool write_out(struct jar *jar, struct error *err) {
            file_replace_unsynced(SESSION_FOLDER_FD, HANDOVER_NEW_JAR, encrypt_saved, jar, err);
 }
 
-bool jar_forget_origins(struct jar *jar, struct error *err) {
-    json_put(jar->saved, "origins", json_array());
+const json_t *jar_origins(const struct jar *jar) {
+    return json_object_get(jar->saved, "origins");
+}
+
+bool jar_put_origins(struct jar *jar, json_t *origins, struct error *err) {
+    json_put(jar->saved, "origins", origins);
     return write_out(jar, err);
+}
+
+bool jar_forget_origins(struct jar *jar, struct error *err) {
+    return jar_put_origins(jar, json_array(), err);
 }
 
 static void log_cookie(struct jar *jar, const json_t *cookie, const char *change) {

@@ -20,3 +20,7 @@ void jar_read(struct jar *jar, void (*on_read)(void *user, const struct error *f
               void *user);
 /* Imported localStorage stays in the jar until it has been saved as site data. */
 bool jar_forget_origins(struct jar *jar, struct error *err);
+/* The site data that is still to be seeded; borrowed until the next jar_put_origins. */
+const json_t *jar_origins(const struct jar *jar);
+/* Takes `origins`, and writes the jar out if the session holds the lease. */
+bool jar_put_origins(struct jar *jar, json_t *origins, struct error *err);
