@@ -139,7 +139,13 @@ test: all $(BUILD)/unit-tests $(NODE_READY)
 test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests
 
-test-e2e: all $(NODE_READY)
+# Applications for the tests (tests/support/apps.mjs), which say so if they have to do without.
+APPS = $(if $(shell command -v micromamba),build/apps/bin/gitea)
+build/apps/bin/gitea:
+	micromamba create --quiet --yes --prefix $(abspath build/apps) --channel conda-forge \
+		gitea=1.25 jupyterlab=4.6
+
+test-e2e: all $(NODE_READY) $(APPS)
 	$(NODE) --test --test-concurrency=$(AT_ONCE) --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
 	$(if $(FILES),,$(NODE) --test --test-concurrency=1 --test-reporter=spec tests/e2e/alone/*.test.mjs)
 
