@@ -25,12 +25,15 @@ struct tunnel {
 
 #define SET(option, value) tunnel->curl.easy_setopt(tunnel->handle, option, value)
 
-/* libcurl decodes these. */
-static void set_credential(struct tunnel *tunnel, CURLoption option, const char *value) {
-    AUTO_BYTES struct bytes encoded = {.limit = 3 * PROXY_CREDENTIAL_SIZE};
+/* Every libcurl decodes this option. The two for user and password alone are decoded before 8.8
+ * and not after. */
+static void set_credentials(struct tunnel *tunnel, const struct proxy *proxy) {
+    AUTO_BYTES struct bytes pair = {.limit = 6 * PROXY_CREDENTIAL_SIZE};
     struct error err;
-    if (*value && url_encode(span_of(value), &encoded, &err))
-        SET(option, encoded.data);
+    if ((*proxy->username || *proxy->password) &&
+        url_encode(span_of(proxy->username), &pair, &err) && bytes_add(&pair, SPAN(":"), &err) &&
+        url_encode(span_of(proxy->password), &pair, &err))
+        SET(CURLOPT_PROXYUSERPWD, pair.data);
 }
 
 static void configure(struct tunnel *tunnel) {
@@ -48,8 +51,7 @@ static void configure(struct tunnel *tunnel) {
     SET(CURLOPT_URL, order->forward ? server : site);
     SET(CURLOPT_PROXY, order->forward ? "" : server);
     SET(CURLOPT_HTTPPROXYTUNNEL, (long)(!order->forward && proxy->scheme != PROXY_SOCKS5));
-    set_credential(tunnel, CURLOPT_PROXYUSERNAME, proxy->username);
-    set_credential(tunnel, CURLOPT_PROXYPASSWORD, proxy->password);
+    set_credentials(tunnel, proxy);
     if (tunnel->authorities) {
         struct curl_blob blob = {tunnel->authorities, strlen(tunnel->authorities), CURL_BLOB_COPY};
         SET(order->forward ? CURLOPT_CAINFO_BLOB : CURLOPT_PROXY_CAINFO_BLOB, &blob);

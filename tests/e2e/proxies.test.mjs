@@ -8,8 +8,9 @@ import tlsModule from 'node:tls';
 import { chromium } from 'playwright-core';
 import { WebSocketServer } from 'ws';
 import { openPage, startTap } from '../support/clients.mjs';
+import { LIBCURL_FOLDER, NEEDS_LIBCURL, withLaterLibcurl } from '../support/libcurl.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
-import { Server, run, startProcess, tempFolder, until } from '../support/server.mjs';
+import { BIN, Server, run, startProcess, tempFolder, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
 
 const PASSWORD = 'MARKER@:/#%41';
@@ -81,8 +82,8 @@ after(async () => {
 
 const url = (scheme, port, password = PASSWORD) =>
   `${scheme}://ann:${encodeURIComponent(password)}@proxy.test:${port}`;
-const apply = (list, hosts) =>
-  server.identity('proxied', {
+const apply = (list, hosts, to = server) =>
+  to.identity('proxied', {
     browser: { caCertificates: [ca] },
     egress: {
       allow: ['*.test', 'localhost'],
@@ -179,4 +180,17 @@ test('the first proxy whose hosts match is used, others go direct, and the gate 
   await apply([{ server: url('http', squidPort) }]);
   const all = await openPage(t, server, { identity: 'proxied' });
   await assert.rejects(all.page.goto(site.url('127.0.0.1')), /may not reach/);
+});
+
+test('a password with any character passes with a later libcurl too', NEEDS_LIBCURL, async (t) => {
+  const { stdout } = await run(await withLaterLibcurl('curl'), ['--version']);
+  assert.match(stdout, new RegExp(`libcurl/${LIBCURL_FOLDER.match(/([\d.]+)\/lib$/)[1]} `));
+  const later = await Server.start({ bin: await withLaterLibcurl(BIN), args: ['--pool', '0'] });
+  for (const [scheme, [port, host]] of Object.entries(kinds))
+    await t.test(scheme, async (each) => {
+      await apply([{ server: url(scheme, port) }], {}, later);
+      const { page } = await openPage(each, later, { identity: 'proxied' });
+      assert.equal((await page.goto(secure.url(host))).status(), 200);
+    });
+  await later.stop();
 });
