@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/fleet/s3_signature.h"
 
 #define CONNECT_MS 3000L
 #define IDLE_CONNECTION_SECONDS 15L /* before a store or a balancer drops it without a word */
 #define LEAST_BYTES_PER_MS 32
 #define TRIES 3
 #define FIRST_PAUSE_US 100000U
-#define HEADERS 6
 
 /* A transfer ends after `stall_ms` without a byte, or once it has taken `base_ms` longer than its
  * bytes would at the least rate. */
@@ -26,9 +26,9 @@ struct transfer {
     const struct s3_request *request;
     struct s3_reply *reply;
     CURL *handle;
-    struct curl_slist headers[HEADERS];
-    size_t header_count;
-    struct bytes text; /* what the sink does not take */
+    json_t *lines;              /* of the head */
+    struct curl_slist *headers; /* an array, which points into them */
+    struct bytes text;          /* what the sink does not take */
     int64_t sent, moved, began_ms, moved_ms;
     struct error failure; /* of a callback, if it has a kind */
 };
@@ -113,23 +113,10 @@ static curl_socket_t open_socket(void *user, curlsocktype purpose, struct curl_s
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
-static void add_header(struct transfer *transfer, const char *name, const char *value) {
-    if (!value || !*value) /* libcurl would sign an empty one, and not send it */
-        return;
-    struct curl_slist *header = &transfer->headers[transfer->header_count++];
-    header->data = memory_format("%s: %s", name, value);
-    if (header != transfer->headers)
-        header[-1].next = header;
-}
-
 #define SET(option, value) transfer->bucket->curl.easy_setopt(transfer->handle, option, value)
 
 static void set_connection(struct transfer *transfer) {
     const struct s3_place *place = &transfer->bucket->place;
-    AUTO_FREE char *scope = memory_format("aws:amz:%s:s3", place->region);
-    SET(CURLOPT_AWS_SIGV4, scope);
-    SET(CURLOPT_USERNAME, place->key_id);
-    SET(CURLOPT_PASSWORD, place->secret);
     SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     SET(CURLOPT_NOSIGNAL, 1L);
     SET(CURLOPT_QUICK_EXIT, 1L); /* or it would wait for a slow name look-up past any limit */
@@ -145,6 +132,26 @@ static void set_connection(struct transfer *transfer) {
     }
 }
 
+static void set_headers(struct transfer *transfer, const char *url) {
+    const struct s3_request *request = transfer->request;
+    const struct s3_body *body = request->body;
+    struct digest sha256 = body ? body->sha256 : crypto_digest(SPAN(""));
+    json_auto_t *own =
+        json_pack("{ss so* so* ss* ss*}", "x-amz-content-sha256", sha256.hex, "if-match",
+                  json_clean(request->if_match), "if-none-match",
+                  json_clean(request->if_none_match), "content-type",
+                  body ? "application/octet-stream" : NULL, "content-md5", body ? body->md5 : NULL);
+    transfer->lines = s3_signature_headers(&transfer->bucket->place, request->method, url, own,
+                                           (time_t)(clock_wall_ms() / 1000));
+    size_t count = json_array_size(transfer->lines);
+    transfer->headers = memory_new(count * sizeof *transfer->headers);
+    for (size_t i = 0; i < count; i++)
+        transfer->headers[i] =
+            (struct curl_slist){(char *)json_string_value(json_array_get(transfer->lines, i)),
+                                i + 1 < count ? &transfer->headers[i + 1] : NULL};
+    SET(CURLOPT_HTTPHEADER, transfer->headers);
+}
+
 static void set_request(struct transfer *transfer, const char *url) {
     const struct s3_request *request = transfer->request;
     const struct s3_body *body = request->body;
@@ -152,11 +159,6 @@ static void set_request(struct transfer *transfer, const char *url) {
     SET(CURLOPT_CUSTOMREQUEST, request->method);
     SET(CURLOPT_WRITEFUNCTION, take_content);
     SET(CURLOPT_WRITEDATA, transfer);
-    struct digest sha256 = body ? body->sha256 : crypto_digest(SPAN(""));
-    add_header(transfer, "x-amz-content-sha256", sha256.hex);
-    add_header(transfer, "x-amz-security-token", transfer->bucket->place.token);
-    add_header(transfer, "If-Match", request->if_match);
-    add_header(transfer, "If-None-Match", request->if_none_match);
     if (body) { /* as an upload, even a small one would first wait for "100 Continue" */
         SET(CURLOPT_POST, 1L);
         SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
@@ -164,10 +166,7 @@ static void set_request(struct transfer *transfer, const char *url) {
         SET(CURLOPT_READDATA, transfer);
         SET(CURLOPT_SEEKFUNCTION, rewind_body);
         SET(CURLOPT_SEEKDATA, transfer);
-        add_header(transfer, "Content-Type", "application/octet-stream");
-        add_header(transfer, "Content-MD5", body->md5);
     }
-    SET(CURLOPT_HTTPHEADER, transfer->headers);
 }
 
 static const char *header_of(const struct transfer *transfer, const char *name) {
@@ -241,12 +240,13 @@ static bool try_once(struct transfer *transfer, const char *url, bool *again, st
     transfer->began_ms = transfer->moved_ms = clock_steady_ms();
     set_connection(transfer);
     set_request(transfer, url);
+    set_headers(transfer, url);
     CURLcode code = transfer->bucket->curl.easy_perform(transfer->handle);
     bool ok = code == CURLE_OK ? read_reply(transfer, err) : describe_failure(transfer, code, err);
     *again = !ok && is_worth_repeating(transfer, code, err);
     transfer->bucket->curl.easy_reset(transfer->handle); /* the connection stays */
-    for (size_t i = 0; i < transfer->header_count; i++)
-        free(transfer->headers[i].data);
+    free(transfer->headers);
+    json_decref(transfer->lines);
     bytes_clear(&transfer->text);
     return ok;
 }

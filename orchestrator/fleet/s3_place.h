@@ -21,8 +21,8 @@ struct s3_parameter {
 
 #define S3_PARAMETERS 4
 
-/* Appends the URL of `key`, or with NULL that of the bucket. libcurl 7.88 signs a URL as it stands,
- * so this is the canonical form, for which `query` must be sorted by name. */
+/* Appends the URL of `key`, or with NULL that of the bucket. It is signed as it stands, so this is
+ * the canonical form, for which `query` must be sorted by name. */
 bool s3_place_url(const struct s3_place *place, const char *key,
                   const struct s3_parameter query[S3_PARAMETERS], struct bytes *out,
                   struct error *err);

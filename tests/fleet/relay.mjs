@@ -63,6 +63,7 @@ export function startDriver(t, { place = newPlace(), endpoint, env } = {}) {
   };
   return {
     place,
+    pid: child.pid,
     call,
     async must(name, order) {
       const { result, message } = await call(name, order);
