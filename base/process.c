@@ -54,8 +54,12 @@ bool process_find_on_path(const char *name, struct path *out) {
 }
 
 bool process_drop_privileges(uid_t uid, struct error *err) {
-    if (geteuid() == 0 && (uid == 0 || setgroups(0, NULL) < 0 || setresgid(uid, uid, uid) < 0 ||
-                           setresuid(uid, uid, uid) < 0))
+    if (geteuid() == 0 && uid == 0)
+        return error_set(err, ERR_UNAVAILABLE,
+                         "found no unused user to leave root for; set sandboxUid to one that "
+                         "exists in this namespace, or start Vitrine as an ordinary user");
+    if (geteuid() == 0 &&
+        (setgroups(0, NULL) < 0 || setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
         return error_set(err, ERR_UNAVAILABLE,
                          "cannot leave root for the user %u (%m); set sandboxUid to a user that "
                          "exists in this namespace, or start Vitrine as an ordinary user",
@@ -87,16 +91,38 @@ static void exited(uv_process_t *handle, int64_t status, int signal_number) {
         process->on_exit(process->user, signal_number ? 128 + signal_number : (int)status);
 }
 
-struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, struct error *err) {
+/* The sanitizers' options, and the proxy settings that libcurl reads. */
+static const char *const everyones_variables[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS"};
+static const char *const proxy_variables[] = {
+    "http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"};
+
+static char **keep_variables(char **env, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        char **entry = environ;
+        while (*entry && !(text_starts(*entry, names[i]) && (*entry)[strlen(names[i])] == '='))
+            entry++;
+        if (*entry)
+            *env++ = *entry;
+    }
+    return env;
+}
+
+const char *process_proxy_hint(void) {
+    for (size_t i = 0; i < COUNT(proxy_variables); i++)
+        if (getenv(proxy_variables[i]))
+            return "; the server's https_proxy, http_proxy and no_proxy apply, so check them too";
+    return "";
+}
+
+static struct process *start(uv_loop_t *loop, const struct process_spec *spec, bool online,
+                             struct error *err) {
     uv_stdio_container_t stdio[PROCESS_MAX_FDS];
     for (size_t i = 0; i < spec->fd_count; i++)
         stdio[i] = (uv_stdio_container_t){.flags = spec->fds[i] < 0 ? UV_IGNORE : UV_INHERIT_FD,
                                           .data.fd = spec->fds[i]};
-    char *env[4] = {0};
-    size_t kept = 0;
-    for (char **entry = environ; *entry && kept < COUNT(env) - 1; entry++)
-        if (text_starts(*entry, "ASAN_OPTIONS=") || text_starts(*entry, "UBSAN_OPTIONS="))
-            env[kept++] = *entry;
+    char *env[COUNT(everyones_variables) + COUNT(proxy_variables) + 1] = {0};
+    keep_variables(keep_variables(env, everyones_variables, COUNT(everyones_variables)),
+                   proxy_variables, online ? COUNT(proxy_variables) : 0);
     uv_process_options_t options = {
         .exit_cb = exited,
         .file = spec->argv[0],
@@ -118,6 +144,10 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     uv_close((uv_handle_t *)&process->handle, released);
     error_set(err, ERR_UNAVAILABLE, "cannot start %s: %s", spec->argv[0], uv_strerror(status));
     return NULL;
+}
+
+struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, struct error *err) {
+    return start(loop, spec, false, err);
 }
 
 static void adopted_exited(uv_poll_t *handle, int failure, int events) {
@@ -202,9 +232,9 @@ static void run_exited(void *user, int status) {
     run_step(user);
 }
 
-bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
-                 void (*on_done)(void *user, int status, struct span output), void *user,
-                 struct error *err) {
+static bool run_to_end(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
+                       bool online, void (*on_done)(void *user, int status, struct span output),
+                       void *user, struct error *err) {
     static const struct stream_events events = {run_printed, NULL, run_ended, run_closed};
     AUTO_FD int ours = -1, theirs = -1;
     if (!process_socket_pair(&ours, &theirs, err))
@@ -214,7 +244,7 @@ bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, in
         (struct run){.output.limit = OUTPUT_LIMIT, .awaited = 2, .on_done = on_done, .user = user};
     int fds[] = {theirs, theirs, STDERR_FILENO, fd};
     struct process_spec spec = {argv, fds, fd < 0 ? 3 : 4, true, run_exited, run};
-    if (!process_start(loop, &spec, err)) {
+    if (!start(loop, &spec, online, err)) {
         free(run);
         return false;
     }
@@ -222,4 +252,16 @@ bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, in
     stream_write(run->stream, input);
     stream_shutdown(run->stream);
     return true;
+}
+
+bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
+                 void (*on_done)(void *user, int status, struct span output), void *user,
+                 struct error *err) {
+    return run_to_end(loop, argv, input, fd, false, on_done, user, err);
+}
+
+bool process_run_online(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
+                        void (*on_done)(void *user, int status, struct span output), void *user,
+                        struct error *err) {
+    return run_to_end(loop, argv, input, fd, true, on_done, user, err);
 }

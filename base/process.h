@@ -48,5 +48,12 @@ void process_kill(struct process *process); /* accepts NULL */
 bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
                  void (*on_done)(void *user, int status, struct span output), void *user,
                  struct error *err);
+/* The same for a program that calls out with libcurl. It alone gets the proxy variables, which may
+ * hold a password. */
+bool process_run_online(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
+                        void (*on_done)(void *user, int status, struct span output), void *user,
+                        struct error *err);
+const char *
+process_proxy_hint(void); /* for the end of such a program's error; "" without a proxy */
 
 bool process_socket_pair(int *ours, int *theirs, struct error *err);

@@ -64,7 +64,8 @@ static bool ask(const char *url, const TS_REQ *request, struct bytes *answer, st
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
     OPENSSL_free(der);
-    return code == CURLE_OK || error_set(err, ERR_UNAVAILABLE, "%s", curl_easy_strerror(code));
+    return code == CURLE_OK ||
+           error_set(err, ERR_UNAVAILABLE, "%s%s", curl_easy_strerror(code), process_proxy_hint());
 }
 
 /* That it is granted, and for this request. Whom to trust is for the one who verifies to say. */

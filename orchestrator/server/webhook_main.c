@@ -40,7 +40,8 @@ static bool post(const json_t *order, struct error *err) {
     if (status / 100 == 2)
         return true;
     return status ? error_set(err, ERR_UNAVAILABLE, "it answered %ld", status)
-                  : error_set(err, ERR_UNAVAILABLE, "%s", curl_easy_strerror(code));
+                  : error_set(err, ERR_UNAVAILABLE, "%s%s", curl_easy_strerror(code),
+                              process_proxy_hint());
 }
 
 int main(int argc, char **argv) {

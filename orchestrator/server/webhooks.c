@@ -77,7 +77,7 @@ static void deliver(struct endpoint *endpoint, json_t *delivery) {
     const char *argv[] = {program.text, "send", NULL};
     endpoint->delivery = json_incref(delivery);
     if (!process_find_helper("vitrine-webhook", &program, &err) ||
-        !process_run(endpoint->server->loop, argv, span_of(text), -1, sent, endpoint, &err))
+        !process_run_online(endpoint->server->loop, argv, span_of(text), -1, sent, endpoint, &err))
         sent(endpoint, 1, span_of(err.message));
 }
 

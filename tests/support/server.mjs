@@ -50,7 +50,7 @@ export async function until(probe, what, timeoutMs = 30000) {
 }
 
 const cleanEnv = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !name.startsWith('VITRINE_')),
+  Object.entries(process.env).filter(([name]) => !/^VITRINE_|^(https?|all)_proxy$/i.test(name)),
 );
 
 export function run(command, args, { env, input, ...options } = {}) {
