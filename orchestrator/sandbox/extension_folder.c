@@ -21,13 +21,22 @@
 
 static bool remove_abandoned(void *user, const struct file_entry *entry, struct error *err) {
     (void)user;
-    if (!text_starts(entry->name, PREFIX) || entry->stat.st_uid != geteuid() ||
-        entry->stat.st_mtime > time(NULL) - UNLOCKED_SECONDS)
+    if (!text_starts(entry->name, PREFIX) || entry->stat.st_mtime > time(NULL) - UNLOCKED_SECONDS)
         return true;
+    if (entry->stat.st_uid != geteuid()) {
+        unlinkat(entry->dir_fd, entry->name, AT_REMOVEDIR); /* only root may, and only if empty */
+        return true;
+    }
     AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY | O_DIRECTORY, err);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
         file_remove_tree(entry->dir_fd, entry->name, err);
     return true;
+}
+
+void extension_folder_sweep(void) {
+    struct error err;
+    AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    file_walk(parent, 1, remove_abandoned, NULL, &err);
 }
 
 static bool unpack(int parent_fd, const json_t *extension, struct error *err) {
@@ -46,7 +55,7 @@ static bool unpack(int parent_fd, const json_t *extension, struct error *err) {
 bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err) {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives */
     AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    file_walk(parent, 1, remove_abandoned, NULL, err);
+    extension_folder_sweep();
     char path[] = PARENT "/" PREFIX "XXXXXX";
     if (!mkdtemp(path))
         return error_set(err, ERR_SYSTEM, "cannot make a folder for extensions in " PARENT ": %m");

@@ -10,6 +10,8 @@ struct extension_folder {
 
 bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err);
 void extension_folder_remove(struct extension_folder *folder);
+/* Removes what ended hosts of this user have left; as root, also the empty folders of others. */
+void extension_folder_sweep(void);
 
 /* Chromium lets an unpacked extension read file: URLs, unless its profile says otherwise. */
 bool extension_folder_deny_files(int profile_fd, const json_t *plan, struct error *err);

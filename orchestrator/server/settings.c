@@ -6,12 +6,11 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/host.h"
-
+#include "orchestrator/sandbox/user.h"
 #include "orchestrator/server/address.h"
 #include "orchestrator/server/webhook_format.h"
-#include <pwd.h>
 
-#define NOBODY 65534
+#include <pwd.h>
 
 static bool check_listen(json_t *value, struct error *err) {
     struct span text = span_trim(json_span(value));
@@ -193,8 +192,8 @@ json_t *settings_load(const char *config_path, const json_t *flags, struct error
                                                {"VITRINE_CHROMIUM_FULL", "chromium.full"}};
     AUTO_FREE char *data = settings_data_folder();
     json_auto_t *settings =
-        json_pack("{ss ss* si si s[] ss si}", "listen", SETTINGS_DEFAULT_LISTEN, "data", data,
-                  "pool", 2, "maxSessions", 32, "allow", "node", "local", "sandboxUid", NOBODY);
+        json_pack("{ss ss* si si s[] ss}", "listen", SETTINGS_DEFAULT_LISTEN, "data", data, "pool",
+                  2, "maxSessions", 32, "allow", "node", "local");
     json_object_update_new(settings, json_pack("{si si si}", "queueLength", 128, "queueSeconds", 10,
                                                "drainSeconds", 20));
     json_put(settings, "reserveMb", json_integer(64));
@@ -210,7 +209,10 @@ json_t *settings_load(const char *config_path, const json_t *flags, struct error
     json_array_extend(json_object_get(settings, "allow"), json_object_get(given, "allow"));
     json_object_del(given, "allow");
     json_object_update(settings, given);
-    if (json_text_at(settings, "data"))
+    const char *folder = json_text_at(settings, "data");
+    if (folder && !json_at(settings, "sandboxUid"))
+        json_put(settings, "sandboxUid", json_integer(geteuid() ?: user_for_folder(folder)));
+    if (folder)
         return json_incref(settings);
     error_set(err, ERR_INVALID, "there is no home folder to keep data in; pass --data DIR");
     return NULL;

@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { bareTab, openBare, openPage } from '../support/clients.mjs';
-import { isAlive, sessionProcesses } from '../support/processes.mjs';
+import { isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { Server, mustRun, sleep, tempFile, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { colourAt, colourChanges, coloursOf, probe } from '../support/video.mjs';
@@ -78,7 +78,8 @@ test('a command that cannot be logged is not run, and the session ends', async (
   const { id, client } = await openBare(t, server, { identity: 'shell' });
   const { host } = sessionProcesses(id);
   const size = (await server.bytes(`/v1/sessions/${id}/actions`)).length;
-  const asItsUser = process.getuid() ? {} : { uid: 65534, gid: 65534 };
+  const uid = parseInt(statusOf(host.pid, 'Uid'));
+  const asItsUser = process.getuid() ? {} : { uid, gid: uid };
   await mustRun('prlimit', ['--pid', host.pid, `--fsize=${size + 20}`], asItsUser);
   const reply = await client.ask(
     'Page.navigate',
