@@ -10,6 +10,7 @@
 
 #define FULL_ENGINE_TOOLBAR_PIXELS 87
 #define LANE(address) "socks5://" address ":" SANDBOX_GATE_PORT_TEXT
+#define POLICIES "/etc/chromium/policies" /* Google's builds look in folders of their own */
 #define GIB ((size_t)1 << 30)
 
 static void add_list(json_t *arguments, const char *const *list) {
@@ -114,7 +115,9 @@ static void add_root(json_t *arguments, const json_t *plan) {
         ADD(arguments, "--ro-bind", json_text_at(plan, "certutil"), SANDBOX_CERTUTIL);
     /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
     add_copy(arguments, SANDBOX_FD_INIT, SANDBOX_INIT);
-    add_copy(arguments, SANDBOX_FD_POLICIES, "/etc/chromium/policies/managed/vitrine.json");
+    add_copy(arguments, SANDBOX_FD_POLICIES, POLICIES "/managed/vitrine.json");
+    ADD(arguments, "--symlink", "../../.." POLICIES, "/etc/opt/chrome/policies", "--symlink",
+        "../../.." POLICIES, "/etc/opt/chrome_for_testing/policies");
     ADD(arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_TMP);
 }
 
@@ -134,6 +137,9 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         ADD_FORMAT(arguments, "--user-agent=%s", json_text_at(plan, "userAgent"));
     ADD_FORMAT(arguments, "--window-size=%d,%d", width, window_height);
     ADD_FORMAT(arguments, "--screen-info={%dx%d}", width, window_height);
+    /* Chromium finds no mouse here, and sites would take the browser for a phone's. */
+    ADD(arguments, "--blink-settings=primaryHoverType=2,availableHoverTypes=2,"
+                   "primaryPointerType=4,availablePointerTypes=4");
     /* The namespace is what confines. These only make Chromium use the one way that is open. */
     ADD(arguments,
         "--proxy-server=https=" LANE(GATE_FOR_HTTPS) ";http=" LANE(GATE_FOR_HTTP) ";socks=" LANE(
