@@ -55,6 +55,16 @@ static bool is_flag(struct span cell) {
     return span_equals_nocase(cell, "true") || span_equals_nocase(cell, "false");
 }
 
+/* wget adds the port to a host, though a cookie goes to every port. It writes an IPv6 address
+ * without brackets, so there a last group that reads as a port cannot be told from one. */
+static struct span without_port(struct span domain) {
+    struct url url = url_split(domain);
+    bool has_port = url.port.len && url_port(&url) && url.host.data == domain.data &&
+                    url.host.len + 1 + url.port.len == domain.len &&
+                    (span_starts(url.host, "[") || !span_contains(url.host, ":"));
+    return has_port ? url.host : domain;
+}
+
 static void read_line(struct reading *reading, int64_t number, struct span line) {
     while (line.len && isspace((unsigned char)line.data[0]))
         line = span_from(line, 1);
@@ -71,6 +81,7 @@ static void read_line(struct reading *reading, int64_t number, struct span line)
              "expiry, name, value");
         return;
     }
+    cells[DOMAIN] = without_port(cells[DOMAIN]);
     static const char *const keys[COLUMNS] = {"domain",  NULL,   "path", "secure",
                                               "expires", "name", "value"};
     json_auto_t *given = json_pack("{sb sb}", "httpOnly", http_only, "hostOnly",
@@ -108,10 +119,31 @@ static json_t *item_lines(struct span text, bool is_state) {
     return lines;
 }
 
+static bool is_list_of_objects(const json_t *list) {
+    size_t index;
+    json_t *item;
+    json_array_foreach (list, index, item)
+        if (!json_is_object(item))
+            return false;
+    return !list || json_is_array(list);
+}
+
+/* The outline of what Playwright writes. The browser judges keys and values. */
+static bool is_database(const json_t *database) {
+    size_t index;
+    json_t *store;
+    json_array_foreach (json_at(database, "stores"), index, store)
+        if (!json_text_at(store, "name") || !is_list_of_objects(json_at(store, "records")) ||
+            !is_list_of_objects(json_at(store, "indexes")))
+            return false;
+    return json_text_at(database, "name") && json_int_or(database, "version", 0) > 0 &&
+           json_is_array(json_at(database, "stores"));
+}
+
 static void take_origin(struct reading *reading, const json_t *given) {
     struct url url = url_split(json_span(json_object_get(given, "origin")));
     const char *name = json_text_at(given, "origin");
-    json_auto_t *items = json_array();
+    json_auto_t *items = json_array(), *databases = json_array();
     struct host host;
     struct error err;
     size_t index;
@@ -120,20 +152,28 @@ static void take_origin(struct reading *reading, const json_t *given) {
         if (json_text_at(item, "name") && json_text_at(item, "value"))
             json_array_append_new(items, json_pack("{sO sO}", "name", json_at(item, "name"),
                                                    "value", json_at(item, "value")));
-    if (json_array_size(json_object_get(given, "indexedDB")))
-        skip(reading, 0, name, "IndexedDB cannot be imported; log in once in a session instead");
+    json_array_foreach (json_object_get(given, "indexedDB"), index, item)
+        if (is_database(item))
+            json_array_append(databases, item);
+        else
+            skip(reading, 0, name,
+                 "one of its databases lacks a name, a version or well-formed stores; save the "
+                 "file again with storageState({ indexedDB: true })");
+    /* The browser writes an origin without its scheme's own port. */
+    int port = url_port(&url) == (span_equals(url.scheme, "https") ? 443 : 80) ? 0 : url_port(&url);
     if ((!span_equals(url.scheme, "http") && !span_equals(url.scheme, "https")) ||
         url.userinfo.data || !url_port(&url) || !host_parse(url.host, &host, &err))
         skip(reading, 0, NULL, "an entry of \"origins\" has no http or https origin");
     else if (!cookie_domain_is_kept(reading->policy, host.name))
         skip(reading, 0, name, "its host is not in the policy's cookies.keep");
-    else if (json_array_size(items))
+    else if (json_array_size(items) || json_array_size(databases))
         json_array_append_new(
             reading->origins,
-            json_pack("{so sO}", "origin",
+            json_pack("{so sO sO*}", "origin",
                       json_sprintf("%.*s://%s", (int)url.scheme.len, url.scheme.data,
-                                   host_format(&host, url.port.len ? url_port(&url) : 0).text),
-                      "localStorage", items));
+                                   host_format(&host, port).text),
+                      "localStorage", items, "indexedDB",
+                      json_array_size(databases) ? databases : NULL));
 }
 
 static bool read_json(struct reading *reading, struct span text, struct error *err) {

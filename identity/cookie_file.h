@@ -5,8 +5,8 @@
 
 #define COOKIE_FILE_LIMIT ((size_t)16 << 20)
 
-/* Returns {"cookies", "origins": [{origin, localStorage}], "skipped": [{line, name, reason}]}. What
- * is bad, expired or outside the policy's cookies.keep is skipped, and never with its value. A file
- * that leaves nothing is an error. */
+/* Returns {"cookies", "origins": [{origin, localStorage, indexedDB}], "skipped": [{line, name,
+ * reason}]}. What is bad, expired or outside the policy's cookies.keep is skipped, and never with
+ * its value. A file that leaves nothing is an error. */
 json_t *cookie_file_read(struct span raw, const json_t *policy, int64_t now_seconds,
                          struct error *err);

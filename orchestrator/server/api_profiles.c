@@ -137,6 +137,32 @@ static bool submit(struct server *server, struct task wanted, const char *reason
     return true;
 }
 
+/* Origins are written in order, so the newer wins anyway. But a database that the browser will not
+ * take has to go, or no import could mend the profile. */
+static void add_origins(json_t *origins, const json_t *added) {
+    json_auto_t *renewed = json_object();
+    size_t index, inner;
+    json_t *origin, *database;
+    json_array_foreach (added, index, origin) {
+        json_array_foreach (json_at(origin, "indexedDB"), inner, database) {
+            AUTO_FREE char *key = memory_format("%s %s", json_text_at(origin, "origin"),
+                                                json_text_at(database, "name"));
+            json_object_set_new(renewed, key, json_true());
+        }
+    }
+    json_array_foreach (origins, index, origin) {
+        json_t *databases = json_at(origin, "indexedDB");
+        for (inner = json_array_size(databases); inner-- > 0;) {
+            AUTO_FREE char *key =
+                memory_format("%s %s", json_text_at(origin, "origin"),
+                              json_text_at(json_array_get(databases, inner), "name"));
+            if (json_object_get(renewed, key))
+                json_array_remove(databases, inner);
+        }
+    }
+    json_array_extend(origins, (json_t *)added);
+}
+
 static json_t *import(struct task *task, struct error *err) {
     int64_t now = clock_wall_ms() / 1000;
     json_auto_t *file = cookie_file_read(bytes_span(&task->request->body), task->policy, now, err);
@@ -145,7 +171,7 @@ static json_t *import(struct task *task, struct error *err) {
         return NULL;
     json_put(jar, "cookies", cookie_list_storable(json_at(jar, "cookies"), task->policy, now));
     cookie_list_merge(json_at(jar, "cookies"), json_at(file, "cookies"));
-    json_array_extend(json_at(jar, "origins"), json_at(file, "origins")); /* written in order */
+    add_origins(json_at(jar, "origins"), json_at(file, "origins"));
     if (json_array_size(json_at(jar, "cookies")) > COOKIE_JAR_LIMIT) {
         error_set(err, ERR_TOO_LARGE,
                   "the jar would hold more than %d cookies; narrow cookies.keep", COOKIE_JAR_LIMIT);

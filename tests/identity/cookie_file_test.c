@@ -23,7 +23,7 @@ Test(cookie_file, every_tool_s_form_gives_the_same_jar) {
     struct error err;
     int count = 0;
     cr_assert(file_walk(folder, 1, check_file, &count, &err));
-    cr_assert_eq(count, 9);
+    cr_assert_eq(count, 10);
 }
 
 Test(cookie_file, a_bad_cookie_in_json_is_named_by_its_line) {
@@ -36,6 +36,34 @@ Test(cookie_file, a_bad_cookie_in_json_is_named_by_its_line) {
     AUTO_FREE char *skipped = json_compact(json_array_get(json_at(result, "skipped"), 0));
     assert_contains(skipped, "\"line\":4,\"name\":\"__Host-b\"");
     cr_assert_null(strstr(skipped, "MARKER"));
+}
+
+Test(cookie_file, a_port_is_dropped_only_where_it_is_one) {
+    const char *const cases[][2] = {{"a.test:8443", "a.test"}, {"127.0.0.1:3000", "127.0.0.1"},
+                                    {"[::1]:3000", "[::1]"},   {"::1", "[::1]"},
+                                    {"a.test:http", NULL},     {"a.test:70000", NULL}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct error err;
+        AUTO_FREE char *line = memory_format("%s\tFALSE\t/\tFALSE\t0\tn\tv\n", cases[i][0]);
+        json_auto_t *result = cookie_file_read(span_of(line), NULL, NOW, &err);
+        const char *got = json_text_at(json_array_get(json_at(result, "cookies"), 0), "domain");
+        cr_assert(cases[i][1] ? text_equals(got, cases[i][1]) : !got, "%s gave %s", cases[i][0],
+                  got);
+    }
+}
+
+Test(cookie_file, databases_are_taken_and_a_malformed_one_is_named) {
+    json_auto_t *state = unit_json(
+        "{'origins': [{'origin': 'https://a.test:443', 'indexedDB': [{'name': 'a', 'version': 1, "
+        "'stores': []}, {'name': 'b', 'version': 1, 'stores': [{'name': 's', 'records': "
+        "[1]}]}]}]}");
+    json_auto_t *expected = unit_json("[{'origin': 'https://a.test', 'localStorage': [], "
+                                      "'indexedDB': [{'name': 'a', 'version': 1, 'stores': []}]}]");
+    AUTO_FREE char *text = json_compact(state);
+    struct error err;
+    json_auto_t *result = cookie_file_read(span_of(text), NULL, NOW, &err);
+    cr_assert(json_equal(json_at(result, "origins"), expected));
+    cr_assert_eq(json_array_size(json_at(result, "skipped")), 1);
 }
 
 Test(cookie_file, a_file_without_cookies_is_an_error) {
