@@ -10,14 +10,43 @@ struct attachment *attachment_find(struct cdp_relay *relay, const char *session)
     return attachment;
 }
 
-static void attachment_add(struct cdp_client *client, const char *session, const char *parent,
-                           const char *target) {
+static struct attachment *attachment_add(struct cdp_client *client, const char *session,
+                                         const char *parent, const char *target) {
     struct attachment *attachment = memory_new(sizeof *attachment);
     attachment->client = client;
     TEXT_SET(attachment->session, session);
     TEXT_SET(attachment->parent, parent);
     TEXT_SET(attachment->target, target);
     LIST_INSERT_HEAD(&client->relay->attachments, attachment, link);
+    return attachment;
+}
+
+static void let_run(struct cdp_relay *relay, const char *session) {
+    cdp_call(relay->pipe, session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
+}
+
+void cdp_relay_let_run(struct cdp_relay *relay, const char *target, const char *session) {
+    struct attachment *attachment;
+    LIST_FOREACH (attachment, &relay->attachments, link)
+        if (attachment->awaited && !attachment->follower[0] &&
+            text_equals(attachment->target, target))
+            break;
+    if (attachment)
+        TEXT_SET(attachment->follower, session);
+    else
+        let_run(relay, session);
+}
+
+static void stop_awaiting(struct cdp_relay *relay, struct attachment *attachment) {
+    if (attachment->awaited && attachment->follower[0])
+        cdp_relay_let_run(relay, attachment->target, attachment->follower);
+    attachment->awaited = false;
+}
+
+void attachment_note_run(struct cdp_relay *relay, const char *session) {
+    struct attachment *attachment = attachment_find(relay, session);
+    if (attachment)
+        stop_awaiting(relay, attachment);
 }
 
 /* Forgets a session and those below it, whose own detachment Chromium does not always report. */
@@ -26,6 +55,7 @@ static void attachment_remove(struct cdp_relay *relay, const char *session) {
     if (!gone)
         return;
     LIST_REMOVE(gone, link);
+    stop_awaiting(relay, gone);
     for (struct attachment *child = LIST_FIRST(&relay->attachments); child;) {
         if (strcmp(child->parent, gone->session) != 0) {
             child = LIST_NEXT(child, link);
@@ -43,15 +73,13 @@ bool attachment_is_of(struct cdp_client *client, const char *session) {
     return attachment && attachment->client == client;
 }
 
-static void let_run(struct cdp_relay *relay, const char *session) {
-    cdp_call(relay->pipe, session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
-}
-
 void attachments_let_run(struct cdp_relay *relay) {
     struct attachment *attachment;
-    LIST_FOREACH (attachment, &relay->attachments, link)
+    LIST_FOREACH (attachment, &relay->attachments, link) {
         if (attachment->target[0])
             let_run(relay, attachment->session);
+        stop_awaiting(relay, attachment);
+    }
 }
 
 static void detach(struct cdp_relay *relay, const char *parent, const char *session) {
@@ -74,7 +102,8 @@ static bool adopt(struct cdp_client *client, const struct cdp_message *event) {
     }
     CDP_GET(info, "targetId", target);
     bool is_browser = cdp_string_equals(cdp_find(info, "type"), "browser");
-    attachment_add(client, session, event->session, is_browser ? "" : target);
+    attachment_add(client, session, event->session, is_browser ? "" : target)->awaited =
+        !client->relay->held && span_equals(cdp_find(event->params, "waitingForDebugger"), "true");
     return true;
 }
 
@@ -179,8 +208,7 @@ void cdp_client_free(struct cdp_client *client, bool clean) {
     }
     for (void *at = json_object_iter(client->contexts); at && clean;
          at = json_object_iter_next(client->contexts, at))
-        cdp_call(client->relay->pipe, NULL, "Target.disposeBrowserContext",
-                 json_pack("{ss}", "browserContextId", json_object_iter_key(at)), NULL, NULL);
+        relay_dispose_context(client->relay, json_object_iter_key(at), NULL);
     json_decref(client->contexts);
     cdp_gather_reset(&client->incoming);
     free(client);

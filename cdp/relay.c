@@ -87,6 +87,30 @@ void cdp_ticket_reply(struct cdp_ticket *ticket, json_t *result, const struct er
     forward_reply(ticket, &(struct cdp_message){.result = span_of(text), .error = span_of(error)});
 }
 
+struct disposal {
+    struct cdp_pipe *pipe;
+    struct cdp_ticket *ticket;
+    char context[CDP_ID_SIZE];
+};
+
+static void dispose(void *user) {
+    AUTO_FREE struct disposal *disposal = user;
+    if (!cdp_call(disposal->pipe, NULL, "Target.disposeBrowserContext",
+                  json_pack("{ss}", "browserContextId", disposal->context),
+                  disposal->ticket ? forward_reply : NULL, disposal->ticket) &&
+        disposal->ticket)
+        cdp_ticket_reply(disposal->ticket, NULL,
+                         &(struct error){ERR_UNAVAILABLE, "the browser has closed"});
+}
+
+void relay_dispose_context(struct cdp_relay *relay, const char *context,
+                           struct cdp_ticket *ticket) {
+    struct disposal *disposal = memory_new(sizeof *disposal);
+    *disposal = (struct disposal){relay->pipe, ticket, ""};
+    TEXT_SET(disposal->context, context);
+    relay->hooks->close_context(relay->user, disposal->context, dispose, disposal);
+}
+
 static bool judge(const struct cdp_rule *rule, struct cdp_command *command, struct error *err) {
     struct cdp_client *client = command->client;
     const struct cdp_message *message = command->message;
@@ -117,8 +141,12 @@ static void forward(const struct cdp_command *command) {
     bool makes_context = text_equals(onward.method, "Target.createBrowserContext");
     if (makes_context)
         ticket->dispose_context = span_equals(cdp_find(onward.params, "disposeOnDetach"), "true");
-    if (text_equals(onward.method, "Target.disposeBrowserContext"))
-        json_object_del(client->contexts, json_text_or(command->params, "browserContextId", ""));
+    const char *context = json_text_at(command->params, "browserContextId");
+    if (text_equals(onward.method, "Target.disposeBrowserContext") && text_is_name(context ?: "")) {
+        json_object_del(client->contexts, context);
+        relay_dispose_context(client->relay, context, ticket);
+        return;
+    }
     AUTO_FREE char *checked = command->params ? json_compact(command->params) : NULL;
     if (checked)
         onward.params = span_of(checked);
@@ -126,6 +154,8 @@ static void forward(const struct cdp_command *command) {
     if (!cdp_pipe_send(client->relay->pipe, &onward, makes_context ? context_made : forward_reply,
                        ticket, &err))
         cdp_ticket_reply(ticket, NULL, &err);
+    else if (text_equals(onward.method, "Runtime.runIfWaitingForDebugger"))
+        attachment_note_run(client->relay, command->session);
 }
 
 static void handle(struct cdp_client *client, struct span text, bool oversized) {

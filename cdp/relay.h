@@ -30,6 +30,8 @@ struct cdp_relay_hooks {
     void (*answer)(void *user, const struct cdp_command *command, struct cdp_ticket *ticket);
     /* Makes a new browser context ready, and then replies with its {"browserContextId"}. */
     void (*prepare_context)(void *user, const char *context, struct cdp_ticket *ticket);
+    /* A context is to go. Calls `dispose(with)` once it may, now or later. */
+    void (*close_context)(void *user, const char *context, void (*dispose)(void *), void *with);
     /* Sees each event, and each reply to `method`, on its way to a client. May point the message's
      * spans into `scratch`. False drops an event. */
     bool (*filter)(void *user, const char *method, struct cdp_message *message,
@@ -57,6 +59,9 @@ bool cdp_relay_route(struct cdp_relay *relay, const struct cdp_message *event);
 /* While it is held, commands wait unread by the hooks (backlog.h), and no new target waits for a
  * client. Letting go runs them before it returns. */
 void cdp_relay_hold(struct cdp_relay *relay, bool held);
+/* Lets a new target run in the host's `session` on it. The first such word of any session starts
+ * its scripts, so this one waits for that of a client which has asked to set the target up. */
+void cdp_relay_let_run(struct cdp_relay *relay, const char *target, const char *session);
 /* Detaches every client from a target that has turned out to be one of the browser's own pages. */
 void cdp_relay_evict(struct cdp_relay *relay, const char *target);
 

@@ -43,13 +43,18 @@ struct attachment {
     LIST_ENTRY(attachment) link;
     struct cdp_client *client;
     char session[CDP_ID_SIZE], parent[CDP_ID_SIZE], target[CDP_ID_SIZE];
+    bool awaited;               /* its target waits for the client's word to run */
+    char follower[CDP_ID_SIZE]; /* the host's session, which gives its own word after that */
 };
 
 void relay_deliver(struct cdp_client *client, const char *method, struct cdp_message *message);
 struct cdp_ticket *relay_ticket_new(struct cdp_client *client, const struct cdp_message *command);
 /* Frees the ticket, and returns its client if that is still there. */
 struct cdp_client *relay_ticket_close(struct cdp_ticket *ticket);
+/* Answers `ticket`, which may be NULL. */
+void relay_dispose_context(struct cdp_relay *relay, const char *context, struct cdp_ticket *ticket);
 
 struct attachment *attachment_find(struct cdp_relay *relay, const char *session);
 bool attachment_is_of(struct cdp_client *client, const char *session);
+void attachment_note_run(struct cdp_relay *relay, const char *session);
 void attachments_let_run(struct cdp_relay *relay); /* every target that waits for a client */

@@ -64,6 +64,7 @@ static const struct sentence {
     {"profile.restore", NULL, NULL,
      "Restored version {version} of the profile {context}, with {cookies} cookies[, but not "
      "{skipped}]"},
+    {"profile.skip", NULL, NULL, "Could not {step} all the site data of {origin}: {reason}"},
     {"profile.save", NULL, NULL, "Saved the profile as version {version}"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
     {"handoff", "change", "withdraw", "The agent no longer waits for a person: {reason}"},

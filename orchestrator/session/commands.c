@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/contexts.h"
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/fill.h"
@@ -11,6 +12,7 @@
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
+#include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/traffic.h"
@@ -163,10 +165,27 @@ static void annotate(struct session *session, const struct cdp_command *command,
     cdp_ticket_reply(ticket, NULL, err.kind ? &err : NULL);
 }
 
+struct checkpoint {
+    struct session *session;
+    struct cdp_ticket *ticket;
+};
+
+static void contexts_saved(void *user) {
+    AUTO_FREE struct checkpoint *asked = user;
+    if (asked->session->state == SESSION_RUNNING)
+        profile_checkpoint(asked->session->profile, asked->ticket);
+    else
+        cdp_ticket_reply(
+            asked->ticket, NULL,
+            &(struct error){ERR_CONFLICT, "the session has ended, which saves the profile too"});
+}
+
 static void checkpoint(struct session *session, const struct cdp_command *command,
                        struct cdp_ticket *ticket) {
     (void)command;
-    profile_checkpoint(session->profile, ticket);
+    struct checkpoint *asked = memory_new(sizeof *asked);
+    *asked = (struct checkpoint){session, ticket};
+    contexts_save(session->contexts, contexts_saved, asked);
 }
 
 static void answer(void *user, const struct cdp_command *command, struct cdp_ticket *ticket) {
@@ -196,13 +215,19 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
 static void prepare_context(void *user, const char *context, struct cdp_ticket *ticket) {
     struct session *session = user;
     downloads_govern(session->downloads, context, true);
+    contexts_add(session->contexts, context);
     jar_fill_context(session->jar, context, ticket);
+}
+
+static void close_context(void *user, const char *context, void (*dispose)(void *), void *with) {
+    contexts_close(((struct session *)user)->contexts, context, dispose, with);
 }
 
 static bool filter(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch) {
     struct session *session = user;
     if (observer_hides(session->observer, message) || takeover_hides(session->takeover, message) ||
+        !storage_tab_filter(session->storage_tab, method, message, scratch) ||
         !guard_filter(session, method, message, scratch))
         return false;
     traffic_note_paused(session->traffic, message);
@@ -211,11 +236,12 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
 }
 
 static bool may_attach(void *user, struct span info) {
-    return extensions_may_attach(user, info);
+    const struct session *session = user;
+    return !storage_tab_is(session->storage_tab, info) && extensions_may_attach(session, info);
 }
 
 const struct cdp_relay_hooks *commands_hooks(void) {
-    static const struct cdp_relay_hooks hooks = {admit,           record, answer,
-                                                 prepare_context, filter, may_attach};
+    static const struct cdp_relay_hooks hooks = {admit,         record, answer,    prepare_context,
+                                                 close_context, filter, may_attach};
     return &hooks;
 }

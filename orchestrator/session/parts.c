@@ -3,6 +3,7 @@
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/contexts.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/jar.h"
@@ -12,6 +13,7 @@
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/session.h"
+#include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/syncing.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
@@ -37,6 +39,8 @@ struct session *session_new(uv_loop_t *loop) {
     session->masked_parameters = json_array();
     session->jar = jar_new(session);
     session->profile = profile_new(session);
+    session->contexts = contexts_new(session);
+    session->storage_tab = storage_tab_new(session);
     session->usage = usage_new(session);
     session->watchdog = watchdog_new(session);
     session->syncing = syncing_new(session);
@@ -59,6 +63,8 @@ void session_free(struct session *session) {
     watchdog_free(session->watchdog);
     syncing_free(session->syncing);
     viewers_free(session->viewers);
+    storage_tab_free(session->storage_tab);
+    contexts_free(session->contexts);
     profile_free(session->profile);
     jar_free(session->jar);
     traffic_free(session->traffic);

@@ -9,6 +9,7 @@
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/commands.h"
+#include "orchestrator/session/contexts.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/ending.h"
@@ -18,7 +19,7 @@
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
-#include "orchestrator/session/seeding.h"
+#include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/traffic.h"
 #include "orchestrator/session/uploads.h"
@@ -222,14 +223,24 @@ static void stop_browser(void *user) {
     }
 }
 
-/* The video's last picture needed the browser. */
-static void video_ended(void *user) {
+static void contexts_saved(void *user) {
     struct session *session = user;
-    network_stop(session->network);
+    const char *loss = contexts_unsaved(session->contexts);
+    const char *cause = json_text_at(session->ending, "message");
+    if (loss)
+        json_put(session->ending, "message",
+                 json_sprintf("%s%s%s", cause ? cause : "", cause ? "; " : "", loss));
     if (profile_is_written(session->profile))
         syncing_await_room(session->syncing, stop_browser);
     else
         stop_browser(session);
+}
+
+/* The video's last picture needed the browser. */
+static void video_ended(void *user) {
+    struct session *session = user;
+    network_stop(session->network);
+    contexts_save(session->contexts, contexts_saved, session);
 }
 
 void session_end(struct session *session, const char *reason, const char *message,
@@ -274,14 +285,17 @@ static void deadline_passed(void *user) {
     }
 }
 
-static void on_event(void *user, const struct cdp_message *event) {
-    struct session *session = user;
-    if (cdp_relay_route(session->relay, event) || capture_event(session->capture, event) ||
-        seeding_event(session, event) || requests_event(session->requests, event) ||
-        downloads_event(session->downloads, event))
+void session_route(struct session *session, const struct cdp_message *event) {
+    if (storage_tab_event(session->storage_tab, event) || cdp_relay_route(session->relay, event) ||
+        capture_event(session->capture, event) || contexts_event(session->contexts, event) ||
+        requests_event(session->requests, event) || downloads_event(session->downloads, event))
         return;
     extensions_event(session, event);
     tabs_event(session->tabs, event);
+}
+
+static void on_event(void *session, const struct cdp_message *event) {
+    session_route(session, event);
 }
 
 static void on_pipe_drain(void *user) {

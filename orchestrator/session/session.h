@@ -58,6 +58,8 @@ struct session {
     struct traffic *traffic;
     struct jar *jar;
     struct profile *profile;
+    struct contexts *contexts;
+    struct storage_tab *storage_tab;
     struct viewers *viewers;
     struct takeover *takeover;
     struct approvals *approvals;
@@ -76,6 +78,8 @@ void session_begin(struct session *session, json_t *terms); /* keeps a reference
 /* `reason` becomes the session's endReason. `message` and `key` may be NULL. The first call wins.
  */
 void session_end(struct session *session, const char *reason, const char *message, const char *key);
+
+void session_route(struct session *session, const struct cdp_message *event); /* to its parts */
 
 /* Launching and ending each wait for several parts: one session_step for each session_await. */
 void session_await(struct session *session, enum session_state during);

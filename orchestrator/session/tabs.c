@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/contexts.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/observer.h"
@@ -61,6 +62,20 @@ int tabs_number(const struct tabs *tabs, const char *target) {
 bool tabs_is_top_frame(const struct tabs *tabs, const char *frame) {
     const struct target *found = find(tabs, frame, NULL);
     return found && found->is_tab;
+}
+
+const char *tabs_context(const struct tabs *tabs, const char *target, const char *cdp_session) {
+    const struct target *found = find(tabs, target, cdp_session);
+    if (!found)
+        return NULL;
+    return text_equals(found->context, tabs->default_context) ? "" : found->context;
+}
+
+void tabs_call_all(struct tabs *tabs, const char *method, json_t *params) {
+    const struct target *target;
+    TAILQ_FOREACH (target, &tabs->targets, link)
+        if (!target->is_worker)
+            cdp_call(tabs->session->pipe, target->session, method, json_incref(params), NULL, NULL);
 }
 
 const char *tabs_session(const struct tabs *tabs, const char *target, size_t index) {
@@ -126,6 +141,30 @@ static void first_tab_answered(void *user, const struct cdp_message *reply) {
         session_step(user, SESSION_LAUNCHING);
 }
 
+struct held {
+    struct tabs *tabs;
+    char session[CDP_ID_SIZE];
+};
+
+static void clients_attached(void *user, const struct cdp_message *reply) {
+    (void)reply;
+    AUTO_FREE struct held *held = user;
+    const struct target *target = find(held->tabs, NULL, held->session);
+    if (target)
+        cdp_relay_let_run(held->tabs->session->relay, target->id, target->session);
+}
+
+/* The browser tells the host and the clients of a new target in any order, but all before its next
+ * reply. */
+static void let_run(struct tabs *tabs, const struct target *target) {
+    struct held *held = memory_new(sizeof *held);
+    held->tabs = tabs;
+    TEXT_SET(held->session, target->session);
+    if (tabs->session->state != SESSION_RUNNING ||
+        !cdp_call(tabs->session->pipe, NULL, "Browser.getVersion", NULL, clients_attached, held))
+        clients_attached(held, NULL);
+}
+
 static void attached(struct tabs *tabs, const struct cdp_message *event) {
     struct cdp_pipe *pipe = tabs->session->pipe;
     struct span info = cdp_find(event->params, "targetInfo"), type = cdp_find(info, "type");
@@ -144,13 +183,14 @@ static void attached(struct tabs *tabs, const struct cdp_message *event) {
     if (!target->is_worker) {
         cdp_call(pipe, target->session, "Page.enable", NULL, NULL, NULL);
         observer_attach(tabs->session->observer, target->session);
+        contexts_attach(tabs->session->contexts, target->session);
     }
     if (is_tab) /* else one that is minimized, frozen or behind another draws no frames */
         cdp_call(pipe, target->session, "Emulation.setFocusEmulationEnabled",
                  json_pack("{sb}", "enabled", true), NULL, NULL);
     traffic_attach(tabs->session->traffic, target->session);
     watch(tabs, target->session);
-    cdp_call(pipe, target->session, "Runtime.runIfWaitingForDebugger", NULL, NULL, NULL);
+    let_run(tabs, target);
     if (!is_tab)
         return;
     char opener[CDP_ID_SIZE];
@@ -281,6 +321,8 @@ void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
         dialog_opened(tabs, target, event->params);
     } else if (text_equals(event->method, "Page.javascriptDialogClosed")) {
         forget_dialog(target);
+    } else if (text_equals(event->method, "Inspector.targetReloadedAfterCrash")) {
+        let_run(tabs, target); /* a worker that starts again keeps its session, and waits again */
     } else if (text_equals(event->method, "Inspector.targetCrashed") && !target->is_worker) {
         log_tab(tabs, "tab.crash", target->tab, NULL);
     }

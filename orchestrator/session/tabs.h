@@ -14,6 +14,11 @@ void tabs_note_command(struct tabs *tabs, const struct cdp_command *command);
 /* Tabs count from 1 in the order of opening. A frame gives its tab's number, anything else 0. */
 int tabs_number(const struct tabs *tabs, const char *target);
 bool tabs_is_top_frame(const struct tabs *tabs, const char *frame);
+/* The browser context of a target, by its id or by the host's session on it: "" for the default
+ * one, and NULL if there is no such target. */
+const char *tabs_context(const struct tabs *tabs, const char *target, const char *cdp_session);
+/* Sends a command to every tab and frame. Borrows `params`, which may be NULL. */
+void tabs_call_all(struct tabs *tabs, const char *method, json_t *params);
 
 /* Steps through the host's sessions on a tab and its frames: that of `target`, else the one shown.
  */
