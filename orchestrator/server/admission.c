@@ -16,6 +16,7 @@
 #include "orchestrator/server/secret_store.h"
 #include "orchestrator/server/session_options.h"
 #include "orchestrator/server/sessions.h"
+#include "profiles/context.h"
 
 bool admission_is_full(const struct server *server) {
     return !server->stopping && (int64_t)sessions_count(server->sessions, NULL, NULL) >=
@@ -45,8 +46,10 @@ static bool check_options(const json_t *policy, const json_t *options, struct er
             "timeout: the identity \"%s\" allows at most %lld seconds; ask for less, or "
             "raise limits.timeoutSeconds in its policy",
             identity, (long long)seconds);
+    /* Keeping a login is what POST /v1/contexts makes a context for, unless the policy says no. */
+    bool is_made = context_is_generated(json_text_or(options, "browserSettings.context.id", ""));
     return !json_bool_or(options, "browserSettings.context.persist", false) ||
-           json_bool_or(policy, "profile.persist", false) ||
+           json_bool_or(policy, "profile.persist", is_made) ||
            error_set(err, ERR_INVALID,
                      "persist: the identity \"%s\" does not keep what sessions change; set "
                      "profile.persist in its policy",

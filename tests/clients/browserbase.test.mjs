@@ -259,6 +259,28 @@ test('a route that is lacking says what to use', async () => {
     await refused(ask(), 404, /Vitrine lacks Browserbase's \S+ API; \w/);
 });
 
+test('on a fresh server, a context that the SDK made keeps its login', async (t) => {
+  const fresh = await Server.start({ args: ['--allow', `127.0.0.1:${site.port}`] });
+  t.after(() => fresh.stop());
+  const { key } = await fresh.api('POST', '/v1/keys', { name: 'bot', role: 'agent' });
+  const client = new Browserbase({ apiKey: key, baseURL: fresh.url });
+  const create = (id) =>
+    client.sessions.create({ browserSettings: { context: { id, persist: true } } });
+  const { id } = await client.contexts.create();
+  for (const [path, text] of [
+    ['/login', 'in'],
+    ['/whoami', 'user=ann'],
+  ]) {
+    const browser = await chromium.connectOverCDP((await create(id)).connectUrl);
+    const page = browser.contexts()[0].pages()[0];
+    assert.equal(await (await page.goto(site.url('127.0.0.1', path))).text(), text);
+    await browser.close();
+  }
+  await refused(create('default'), 400, /profile\.persist/);
+  await fresh.identity('default', { profile: { persist: false } });
+  await refused(create(id), 400, /profile\.persist/);
+});
+
 test("a context is a further profile of the key's identity", async (t) => {
   const made = await bb.contexts.create({ projectId: LEFT_OVER_ID, name: ' Ann ' });
   const { id } = made;
