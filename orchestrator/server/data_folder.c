@@ -156,13 +156,15 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
 
 bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
                       struct error *err) {
-    *data = (struct data_folder){.fd = -1,
-                                 .lock_fd = -1,
-                                 .reserve_fd = -1,
-                                 .live_fd = -1,
-                                 .sessions_fd = -1,
-                                 .profiles_fd = -1,
-                                 .extensions_fd = -1};
+    *data = (struct data_folder){
+        .fd = -1,
+        .lock_fd = -1,
+        .reserve_fd = -1,
+        .live_fd = -1,
+        .sessions_fd = -1,
+        .profiles_fd = -1,
+        .extensions_fd = -1,
+        .secrets_fd = secrets ? open(secrets, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1};
     return (open_parts(data, path, err) && data_folder_load_keys(data, secrets, err)) ||
            error_prefix(err, "data folder %s", path);
 }

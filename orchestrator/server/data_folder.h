@@ -21,8 +21,9 @@
 
 struct data_folder {
     int fd, lock_fd, reserve_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
-    json_t *extensions;     /* the lists in extensions/index.json, by identity */
-    size_t extension_saves; /* of that file, under way */
+    int secrets_fd;     /* a fleet's; only held open, so that `vitrine run` finds and hides it */
+    json_t *extensions; /* the lists in extensions/index.json, by identity */
+    struct turn *turns; /* turns.h */
     struct minisign_secret signing;
     unsigned char storage_key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
     unsigned char token_key[crypto_generichash_KEYBYTES], fleet_key[crypto_generichash_KEYBYTES];

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "orchestrator/fleet/cache.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
@@ -14,8 +15,10 @@
 struct export {
     struct request *request;
     struct server *server;
-    json_t *order;                  /* bundle_write's request */
-    struct minisign_secret signing; /* a copy for the thread, as the key may be rotated */
+    json_t *order; /* bundle_write's request */
+    /* Copies for the thread, as the one key may be rotated and the other revoked. */
+    struct minisign_secret signing;
+    char by[TEXT_NAME_SIZE];
 };
 
 static bool start_child(struct export *export, struct error *err) {
@@ -46,7 +49,7 @@ static bool make_index(void *user, struct error *err) {
         return true;
     json_auto_t *index = json_pack("{si ss ss sO}", "formatVersion", BAG_FORMAT_VERSION,
                                    "exportedAt", clock_format(clock_wall_ms()).text, "exportedBy",
-                                   key_name(export->request->key), "sessions", sessions);
+                                   export->by, "sessions", sessions);
     AUTO_FREE char *text = json_pretty(index);
     AUTO_FREE char *signature = minisign_sign(&export->signing, span_of(text), "file:" BAG_INDEX);
     json_put(export->order, "extra",
@@ -77,7 +80,8 @@ bool export_send(struct request *request, const json_t *ids, struct error *err) 
     json_decref(request->state);
     request->state = json_pack("{so}", "ids", json_deep_copy(ids));
     *export = (struct export){request, request->owner, request->state,
-                              ((struct server *)request->owner)->data.signing};
+                              ((struct server *)request->owner)->data.signing, ""};
+    TEXT_SET(export->by, key_name(request->key));
     job_run(export->server->loop, make_index, indexed, export);
     return true;
 }

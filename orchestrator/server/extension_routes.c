@@ -9,7 +9,7 @@
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
-#include "orchestrator/server/route.h"
+#include "orchestrator/server/turns.h"
 
 #include <fcntl.h>
 
@@ -64,8 +64,9 @@ static json_t *change_of(const struct request *request, json_t *record) {
                      "name", request->params[1], "record", record);
 }
 
-static bool install(struct request *request, const json_t *report, struct error *err) {
-    struct server *server = request->owner;
+/* The request's state is the inspection's report, and becomes the record. */
+static bool install(struct server *server, struct request *request, struct error *err) {
+    json_auto_t *report = take_json(&request->state);
     const char *sha256 = json_text_or(report, "extension.sha256", "");
     if (!text_is_name(sha256))
         return error_set(
@@ -80,25 +81,26 @@ static bool install(struct request *request, const json_t *report, struct error 
     if (!records || !put_on_record(request, "extension.install", record, err))
         return false;
     if (server->fleet) {
-        packages_install(server->fleet, request->spool_fd, change_of(request, record),
-                         http_reply_state, request);
+        packages_install(server->fleet, request->spool_fd, change_of(request, record), turns_end,
+                         request);
         return true;
     }
     if (!extension_store_keep(server, request->spool_fd, sha256, err))
         return false;
-    extension_store_set(server, request->params[0], json_incref(records), http_reply_state,
-                        request);
+    extension_store_set(server, request->params[0], json_incref(records), turns_end, request);
     return true;
+}
+
+static bool install_or_refuse(struct server *server, struct request *request, struct error *err) {
+    return install(server, request, err) || error_prefix(err, "the extension was refused");
 }
 
 static void inspected(void *user, int status, struct span output) {
     (void)status;
+    struct request *request = user;
     struct error err;
-    json_auto_t *report = json_read_document(output, &err);
-    if (install(user, report, &err))
-        return;
-    error_prefix(&err, "the extension was refused");
-    http_reply_error(user, &err);
+    request->state = json_read_document(output, &err);
+    turns_wait(request, install_or_refuse);
 }
 
 static bool put(struct server *server, struct request *request, struct error *err) {
@@ -121,19 +123,26 @@ static bool remove_one(struct server *server, struct request *request, struct er
         return false;
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
     if (server->fleet)
-        shared_change(server->fleet, shared_set_extension, change_of(request, NULL),
-                      http_reply_state, request);
+        shared_change(server->fleet, shared_set_extension, change_of(request, NULL), turns_end,
+                      request);
     else
         extension_store_set(
             server, identity,
-            extension_store_with(extension_store_list(server, identity), name, NULL),
-            http_reply_state, request);
+            extension_store_with(extension_store_list(server, identity), name, NULL), turns_end,
+            request);
+    return true;
+}
+
+static bool remove_in_turn(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    turns_wait(request, remove_one);
     return true;
 }
 
 const struct route extension_routes[] = {
     {"GET", "/v1/identities/*/extensions", STAFF, list, NULL},
     {"PUT", "/v1/identities/*/extensions/*", ROLE_ADMIN, put, prepare},
-    {"DELETE", "/v1/identities/*/extensions/*", ROLE_ADMIN, remove_one, NULL},
+    {"DELETE", "/v1/identities/*/extensions/*", ROLE_ADMIN, remove_in_turn, NULL},
     {0},
 };

@@ -10,6 +10,7 @@
 #include "orchestrator/server/pool.h"
 
 #define INDEX "index.json"
+#define DRAFT "package.new"
 #define FORMAT 1
 
 json_t *extension_store_list(const struct server *server, const char *identity) {
@@ -70,8 +71,12 @@ int extension_store_open(const struct server *server, const json_t *record, stru
 
 bool extension_store_keep(const struct server *server, int fd, const char *sha256,
                           struct error *err) {
-    unlinkat(server->data.extensions_fd, sha256, 0); /* an earlier copy may be damaged */
-    return file_link(fd, server->data.extensions_fd, sha256, err);
+    int folder = server->data.extensions_fd;
+    unlinkat(folder, DRAFT, 0);
+    /* An earlier copy may be damaged, or in force, so it is replaced in one step. */
+    return file_link(fd, folder, DRAFT, err) &&
+           (renameat(folder, DRAFT, folder, sha256) == 0 ||
+            error_set(err, ERR_SYSTEM, "cannot store the package: %m"));
 }
 
 static bool remove_unused(void *user, const struct file_entry *entry, struct error *err) {
@@ -88,7 +93,10 @@ static bool remove_unused(void *user, const struct file_entry *entry, struct err
 
 struct saving {
     struct server *server;
-    char *text;
+    char identity[TEXT_NAME_SIZE];
+    json_t *lists;       /* of all identities, as they are to be */
+    char *text, *before; /* of the index */
+    bool is_in_doubt;    /* which of the two is on the disk */
     void (*on_done)(void *user, const struct error *failure);
     void *user;
 };
@@ -99,41 +107,61 @@ static bool sync_file(void *user, const struct file_entry *entry, struct error *
     return fd < 0 || fsync(fd) == 0 || error_set(err, ERR_SYSTEM, "cannot write a package: %m");
 }
 
+static char *index_text(json_t *lists) {
+    json_auto_t *index = json_pack("{si sO}", "formatVersion", FORMAT, "identities", lists);
+    return json_pretty(index);
+}
+
+/* The index may have been replaced though its sync failed, and must not come into force at the next
+ * start. */
 static bool save(void *user, struct error *err) {
-    const struct saving *saving = user;
+    struct saving *saving = user;
     int folder = saving->server->data.extensions_fd;
-    return file_walk(folder, 1, sync_file, NULL, err) &&
-           file_replace(folder, INDEX, span_of(saving->text), 0600, err);
+    struct error again;
+    if (!file_walk(folder, 1, sync_file, NULL, err))
+        return false;
+    if (file_replace(folder, INDEX, span_of(saving->text), 0600, err))
+        return true;
+    saving->is_in_doubt = !file_replace(folder, INDEX, span_of(saving->before), 0600, &again);
+    return false;
 }
 
 static void saved(void *user, const struct error *failure) {
     struct saving *saving = user;
     struct data_folder *data = &saving->server->data;
     struct error err;
-    /* Only when the index on disk is the one in memory. */
-    if (!--data->extension_saves && !failure)
-        file_walk(data->extensions_fd, 1, remove_unused, data->extensions, &err);
-    if (failure)
+    if (failure) {
         log_error("the list of extensions: %s", failure->message);
-    if (saving->on_done)
-        saving->on_done(saving->user, failure);
+    } else {
+        json_decref(data->extensions);
+        data->extensions = json_incref(saving->lists);
+        pool_forget(saving->server->pool, saving->identity);
+    }
+    if (!saving->is_in_doubt)
+        file_walk(data->extensions_fd, 1, remove_unused, data->extensions, &err);
+    saving->on_done(saving->user, failure);
+    json_decref(saving->lists);
     free(saving->text);
+    free(saving->before);
     free(saving);
 }
 
 void extension_store_set(struct server *server, const char *identity, json_t *list,
                          void (*on_done)(void *user, const struct error *failure), void *user) {
+    json_t *lists = json_copy(server->data.extensions);
     if (json_array_size(list))
-        json_object_set(server->data.extensions, identity, list);
+        json_object_set(lists, identity, list);
     else
-        json_object_del(server->data.extensions, identity);
+        json_object_del(lists, identity);
     json_decref(list);
-    pool_forget(server->pool, identity);
-    json_auto_t *index =
-        json_pack("{si sO}", "formatVersion", FORMAT, "identities", server->data.extensions);
     struct saving *saving = memory_new(sizeof *saving);
-    *saving = (struct saving){server, json_pretty(index), on_done, user};
-    server->data.extension_saves++;
+    *saving = (struct saving){.server = server,
+                              .lists = lists,
+                              .text = index_text(lists),
+                              .before = index_text(server->data.extensions),
+                              .on_done = on_done,
+                              .user = user};
+    TEXT_SET(saving->identity, identity);
     serial_run(server->profile_work, save, saved, saving);
 }
 
@@ -151,7 +179,6 @@ bool extension_store_load(struct server *server, struct error *err) {
         return error_set(err, ERR_INVALID,
                          "extensions/" INDEX " is damaged; restore it from a backup, or remove it "
                          "and install the extensions again");
-    /* A crash may have come between deleting an identity and writing this. */
     const char *identity;
     json_t *list;
     json_object_foreach (json_at(index, "identities"), identity, list)

@@ -24,7 +24,7 @@ int extension_store_open(const struct server *server, const json_t *record, stru
 /* Gives the unnamed file `fd` its place. Call extension_store_set before returning to the loop. */
 bool extension_store_keep(const struct server *server, int fd, const char *sha256,
                           struct error *err);
-/* Takes `list`; NULL or empty for none. It is in force at once, and `on_done` fires when it is on
- * disk. */
+/* Takes `list`; NULL or empty for none. It comes into force once it is on disk, just before
+ * `on_done`; a failure changes nothing. The caller has its turn (turns.h). */
 void extension_store_set(struct server *server, const char *identity, json_t *list,
                          void (*on_done)(void *user, const struct error *failure), void *user);

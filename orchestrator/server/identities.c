@@ -15,6 +15,7 @@
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/secret_store.h"
 #include "orchestrator/server/sessions.h"
+#include "orchestrator/server/turns.h"
 
 /* The row of the built-in default has no policy, and may have secrets. */
 static void take_row(struct server *server, const json_t *row) {
@@ -26,6 +27,11 @@ static void take_row(struct server *server, const json_t *row) {
 }
 
 bool identities_load(struct server *server, struct error *err) {
+    /* Secrets without an identity would pass to the next one of that name. */
+    if (!catalog_do_now(server->catalog,
+                        "DELETE FROM identities WHERE policy_json IS NULL AND name != 'default'",
+                        NULL, err))
+        return false;
     json_auto_t *rows = catalog_run_now(server->catalog, "SELECT * FROM identities", NULL, err);
     server->identities = json_object();
     server->secrets = json_object();
@@ -95,7 +101,7 @@ static void answer_stored(void *user, const struct error *failure) {
     struct request *request = user;
     if (!request->state)
         request->state = identities_policy(request->owner, "default");
-    http_reply_state(request, failure);
+    turns_end(request, failure);
 }
 
 static void stored(void *user, json_t *rows, const struct error *failure) {
@@ -150,7 +156,7 @@ static json_t *inline_boxes(const struct server *server, const json_t *policy,
     return boxes;
 }
 
-bool api_identity_put(struct server *server, struct request *request, struct error *err) {
+static bool put_policy(struct server *server, struct request *request, struct error *err) {
     const char *name = request->params[0];
     json_auto_t *policy = json_read_document(bytes_span(&request->body), err);
     json_auto_t *credentials = proxy_take_credentials(policy);
@@ -182,6 +188,14 @@ bool api_identity_put(struct server *server, struct request *request, struct err
     return true;
 }
 
+/* A check changes nothing, and is answered at once. */
+bool api_identity_put(struct server *server, struct request *request, struct error *err) {
+    if (http_query(request, "check"))
+        return put_policy(server, request, err);
+    turns_wait(request, put_policy);
+    return true;
+}
+
 void identities_end(struct server *server, const char *name, const char *by) {
     sessions_end_matching(server->sessions, "identity", name, "identityDeleted", by);
     profiles_remove(server, name);
@@ -193,20 +207,29 @@ static void deleted(void *user, json_t *rows, const struct error *failure) {
     struct server *server = request->owner;
     const char *name = request->params[0];
     if (failure) {
-        http_reply_error(request, failure);
+        turns_end(request, failure);
         return;
     }
     json_object_del(server->identities, name);
     json_object_del(server->secrets, name);
     json_object_del(server->applied, name);
     identities_end(server, name, key_name(request->key));
-    if (extension_store_list(server, name))
-        extension_store_set(server, name, NULL, NULL, NULL);
     pool_refill(server->pool);
-    http_reply_state(request, NULL);
+    turns_end(request, NULL);
 }
 
-bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
+static void delete_row(void *user, const struct error *failure) {
+    struct request *request = user;
+    if (failure)
+        turns_end(request, failure);
+    else
+        catalog_run(((struct server *)request->owner)->catalog,
+                    "DELETE FROM identities WHERE name = ?", json_pack("[s]", request->params[0]),
+                    deleted, request);
+}
+
+/* Its extensions go first, so that no failure leaves them to the next identity of that name. */
+static bool delete_identity(struct server *server, struct request *request, struct error *err) {
     const char *name = request->params[0];
     if (!json_object_get(server->identities, name))
         return text_equals(name, "default")
@@ -220,10 +243,18 @@ bool api_identity_delete(struct server *server, struct request *request, struct 
     if (server->fleet)
         shared_change(server->fleet, shared_delete_identity,
                       json_pack("{ss ss}", "by", key_name(request->key), "identity", name),
-                      http_reply_state, request);
+                      turns_end, request);
+    else if (extension_store_list(server, name))
+        extension_store_set(server, name, NULL, delete_row, request);
     else
-        catalog_run(server->catalog, "DELETE FROM identities WHERE name = ?",
-                    json_pack("[s]", name), deleted, request);
+        delete_row(request, NULL);
+    return true;
+}
+
+bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    turns_wait(request, delete_identity);
     return true;
 }
 
@@ -243,7 +274,7 @@ bool api_secrets_list(struct server *server, struct request *request, struct err
     return true;
 }
 
-bool api_secret_put(struct server *server, struct request *request, struct error *err) {
+static bool put_secret(struct server *server, struct request *request, struct error *err) {
     static const struct shape fields[] = {
         {.key = "value", .type = SHAPE_TEXT, .required = true, .max = REDACT_MAX_SECRET}, {0}};
     const char *identity = request->params[0], *name = request->params[1];
@@ -267,7 +298,14 @@ bool api_secret_put(struct server *server, struct request *request, struct error
     return true;
 }
 
-bool api_secret_delete(struct server *server, struct request *request, struct error *err) {
+bool api_secret_put(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    turns_wait(request, put_secret);
+    return true;
+}
+
+static bool delete_secret(struct server *server, struct request *request, struct error *err) {
     const char *name = request->params[1];
     if (!json_object_get(json_object_get(server->secrets, request->params[0]), name))
         return error_set(err, ERR_NOT_FOUND,
@@ -276,5 +314,12 @@ bool api_secret_delete(struct server *server, struct request *request, struct er
         return false;
     request->state = json_pack("{ss sb}", "name", name, "deleted", true);
     store(server, request, NULL, json_pack("{sn}", name));
+    return true;
+}
+
+bool api_secret_delete(struct server *server, struct request *request, struct error *err) {
+    (void)server;
+    (void)err;
+    turns_wait(request, delete_secret);
     return true;
 }
