@@ -115,7 +115,26 @@ static bool judge_answer(struct exchange *exchange, CURLcode code, const char *b
                      "the answer was cut off (%s); see the server's log", curl_easy_strerror(code));
 }
 
+static struct client_server kept; /* set once, before there are threads */
+
+bool client_keep_server(struct error *err) {
+    AUTO_SERVER struct client_server found = {0};
+    if (!client_find_server(&found, err))
+        return false;
+    kept = found;
+    found = (struct client_server){0};
+    for (char **entry = environ; *entry; entry++)
+        if (text_starts(*entry, "VITRINE_API_KEY="))
+            sodium_memzero(strchr(*entry, '=') + 1, strlen(strchr(*entry, '=') + 1));
+    return unsetenv("VITRINE_API_KEY") == 0;
+}
+
 bool client_find_server(struct client_server *server, struct error *err) {
+    if (kept.url) {
+        *server = (struct client_server){memory_text(kept.url), memory_text(kept.authorization),
+                                         kept.is_local};
+        return true;
+    }
     AUTO_FREE char *local = read_data_file(DATA_SERVER_URL);
     server->url = server_url(local);
     server->is_local = is_loopback(server->url) || text_equals(server->url, local);

@@ -21,6 +21,9 @@ struct client_server {
     bool is_local;
 };
 bool client_find_server(struct client_server *server, struct error *err);
+/* From now on every request goes to the server found now, with the key found now. That key is also
+ * wiped from the environment, which /proc shows. */
+bool client_keep_server(struct error *err);
 void client_server_clear(struct client_server *server); /* also after a failure */
 #define AUTO_SERVER __attribute__((cleanup(client_server_clear)))
 

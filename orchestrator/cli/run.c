@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/evidence.h"
+#include "orchestrator/cli/hiding.h"
 #include "orchestrator/cli/output.h"
 #include "orchestrator/cli/sessions.h"
 #include "recorder/narrate.h"
@@ -68,21 +69,13 @@ static int run_command(char **argv, const json_t *session, const struct bridge *
     setenv("VITRINE_CDP_URL",
            bridge->connect_url ? bridge->connect_url : json_text_or(session, "connectUrl", ""), 1);
     setenv("VITRINE_SESSION_ID", json_text_or(session, "id", ""), 1);
-    size_t count = 0, kept = 0;
-    while (environ[count])
-        count++;
-    /* The command gets its one session, and not the key that could make others or change policies.
-     */
-    AUTO_FREE char **env = memory_new((count + 1) * sizeof *env);
-    for (size_t i = 0; i < count; i++)
-        if (!text_starts(environ[i], "VITRINE_API_KEY="))
-            env[kept++] = environ[i];
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &before);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t child = 0;
-    int cause = signal_fd < 0 ? errno : posix_spawnp(&child, argv[0], NULL, &attributes, argv, env);
+    int cause =
+        signal_fd < 0 ? errno : posix_spawnp(&child, argv[0], NULL, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
     if (cause)
         output_line(stderr, "vitrine run: cannot run %s: %s", argv[0], strerror(cause));
@@ -106,6 +99,9 @@ static void print_refusal(void *user, struct span line, const json_t *entry) {
 
 static bool run(struct invocation *call, struct error *err) {
     const char *bundle = flag_text(call, "export");
+    /* The command gets its one session, and no key that could make others or change policies. */
+    if (!client_keep_server(err) || (!flag_is_set(call, "unconfined") && !hiding_begin(err)))
+        return false;
     if (bundle && !evidence_cli_can_write(bundle, err))
         return false;
     json_auto_t *session = sessions_cli_create(call, true, err);
@@ -138,6 +134,7 @@ static const struct flag run_flags[] = {
     SESSION_FLAGS,
     {"export", "FILE", .help = "write the session's evidence bundle there afterwards"},
     {"no-bridge", .help = "give the command the server's own URL, and carry no files across"},
+    {"unconfined", .help = "hide nothing from the command, not even admin.key; it can use sudo"},
     {0},
 };
 

@@ -11,7 +11,7 @@ FUZZ_MODULES = $(addsuffix .c, \
 	$(addprefix cdp/,gather message scan) \
 	$(addprefix identity/,address cookie cookie_file extension_package extension_rules file_rules \
 		forward host policy policy_values proxy request_rules secrets socks totp websocket_frames) \
-	orchestrator/fleet/s3_xml \
+	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
 	$(addprefix orchestrator/session/,body_mask endpoint) \
 	$(addprefix profiles/,site_data vault) \
 	$(addprefix recorder/,action_log inventory minisign mp4 verify zip_directory))
