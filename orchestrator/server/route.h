@@ -8,6 +8,7 @@
 #define ANY_ORIGIN 0x200
 #define KEY_IN_URL 0x400      /* besides WebSockets, for clients that can send it no other way */
 #define DEVTOOLS_ORIGIN 0x800 /* Chrome's front end may open it; only where a token is checked */
+#define CONSOLE_LINK 0x1000   /* the console opens it by its address, and can add no header */
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
 #define OPERATORS (ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)

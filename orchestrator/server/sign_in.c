@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "orchestrator/fleet/cookie.h"
 #include "orchestrator/server/audit.h"
-#include "orchestrator/server/keys.h"
+#include "orchestrator/server/route.h"
 
 #define TOKEN_DIGITS 48
 
@@ -16,11 +16,33 @@ static char *cookie_name(const struct server *server) {
                          : memory_format("vitrine_%d", server->port);
 }
 
+/* The nodes of a fleet share this key. */
+static struct digest proof_of(const struct server *server, const char *purpose, struct span token) {
+    AUTO_FREE char *claim = memory_format("sign-in %s %.*s", purpose, (int)token.len, token.data);
+    unsigned char mac[crypto_generichash_BYTES];
+    struct digest proof;
+    crypto_generichash(mac, sizeof mac, (const unsigned char *)claim, strlen(claim),
+                       server->data.token_key, sizeof server->data.token_key);
+    sodium_bin2hex(proof.hex, sizeof proof.hex, mac, sizeof mac);
+    return proof;
+}
+
+static bool is_proven(const struct request *request, struct span token) {
+    const char *header = http_header(request, "x-vitrine-proof");
+    const char *link = request->route && request->route->roles & CONSOLE_LINK
+                           ? http_query(request, "proof")
+                           : NULL;
+    return (header || link) &&
+           crypto_text_equals(header ?: link,
+                              proof_of(request->owner, header ? "header" : "link", token).hex);
+}
+
+/* Another port can also add a cookie of this name, which then has no proof. */
 static struct span token_of(const struct request *request) {
     AUTO_FREE char *name = cookie_name(request->owner);
     for (struct span rest = span_of(http_header(request, "cookie")); rest.data;) {
         struct span value = span_trim(span_cut(&rest, ';'));
-        if (span_equals(span_cut(&value, '='), name) && value.len)
+        if (span_equals(span_cut(&value, '='), name) && value.len && is_proven(request, value))
             return value;
     }
     return SPAN("");
@@ -88,7 +110,13 @@ static void reply_with_cookie(struct request *request, const char *token, int se
     AUTO_FREE char *header = memory_format(
         "Set-Cookie: %s=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s\r\n", name, token, seconds,
         text_starts(http_header(request, "origin"), "https:") ? "; Secure" : "");
-    http_reply_json_with(request, 200, header, describe(request->key));
+    json_t *body = describe(request->key);
+    if (*token)
+        json_put(body, "proofs",
+                 json_pack("{ss ss}", "header",
+                           proof_of(request->owner, "header", span_of(token)).hex, "link",
+                           proof_of(request->owner, "link", span_of(token)).hex));
+    http_reply_json_with(request, 200, header, body);
 }
 
 /* Ends the sign-in that the request's cookie stands for, if there is one. */

@@ -101,8 +101,10 @@ test('signing in keeps the route, hides the key, and ends with sign-out or revoc
   await signIn(page, key);
   await page.reload();
   await see(page, 'Nothing waits for approval');
-  const readable = () => JSON.stringify([document.cookie, localStorage, sessionStorage]);
-  assert.equal(await page.evaluate(readable), '["",{},{}]');
+  const readable = () =>
+    JSON.stringify([document.cookie, sessionStorage, ...Object.values(localStorage)]);
+  assert.match(await page.evaluate(readable), /^\["",{},"[^,]*header[^,]*,[^,]*link[^,]*"]$/);
+  assert.ok(!(await page.evaluate(readable)).includes(key));
   assert.ok(urls.length && !urls.some((url) => url.includes(key)));
 
   await button(page, 'Switch between light and dark').click();

@@ -193,11 +193,20 @@ test('revoking a key ends its sessions, and its name is never used again', async
 
 test("a sign-in's cookie is not the key, and serves only the origin that signed in, until it ends", async () => {
   const origin = 'https://console.test';
-  const ask = (method, route, headers) => server.request(method, route, { key: null, headers });
+  let proofs;
+  const ask = (method, route, headers) =>
+    server.request(method, route, {
+      key: null,
+      headers: { 'x-vitrine-proof': proofs.header, ...headers },
+    });
   async function signIn(key) {
-    const { headers } = await server.request('POST', '/v1/sign-in', { key, headers: { origin } });
+    const { headers, body } = await server.request('POST', '/v1/sign-in', {
+      key,
+      headers: { origin },
+    });
     assert.match(headers.get('set-cookie'), /; HttpOnly; SameSite=Strict; Secure$/);
     assert.ok(!headers.get('set-cookie').includes(key));
+    ({ proofs } = body);
     return headers.get('set-cookie').split(';')[0];
   }
   const cookie = `other=1; ${await signIn(keys.operator)}`;
@@ -214,7 +223,7 @@ test("a sign-in's cookie is not the key, and serves only the origin that signed 
       [401, 403].includes((await ask(method, route, { cookie, ...more })).status),
       JSON.stringify(more),
     );
-  const vnc = `ws://127.0.0.1:${server.port}/v1/sessions/none/vnc`;
+  const vnc = `ws://127.0.0.1:${server.port}/v1/sessions/none/vnc?proof=${proofs.link}`;
   assert.equal((await refusedUpgrade(vnc, { origin, headers: { cookie } })).status, 404);
   assert.equal(
     (await refusedUpgrade(vnc, { origin: 'https://page.test', headers: { cookie } })).status,

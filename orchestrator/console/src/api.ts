@@ -1,4 +1,5 @@
 // The server's API: its types, who is signed in, and requests. Paths are relative to the page.
+import { proofHeader } from './signin/proofs';
 
 export type Role = 'agent' | 'operator' | 'auditor' | 'admin';
 
@@ -116,7 +117,8 @@ async function refusal(response: Response) {
 
 /** Throws an ApiError with the server's message. A 401 also brings up the sign-in form. */
 export async function send(method: string, path: string, options: RequestOptions = {}) {
-  const { body, headers, signal } = options;
+  const { body, signal } = options;
+  const headers = { ...proofHeader(), ...options.headers };
   const raw = body === undefined || typeof body === 'string' || body instanceof Blob;
   const response = await fetch(path, {
     method,

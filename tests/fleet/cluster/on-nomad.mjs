@@ -195,7 +195,10 @@ describe('a fleet on Nomad', () => {
   test('a sign-in to the console holds on every node', async () => {
     const nodes = await cluster.ready();
     const signed = await front.request('POST', '/v1/sign-in', { headers: { origin: front.url } });
-    const headers = { cookie: signed.headers.get('set-cookie').split(';')[0] };
+    const headers = {
+      cookie: signed.headers.get('set-cookie').split(';')[0],
+      'x-vitrine-proof': signed.body.proofs.header,
+    };
     for (const { url } of nodes)
       await until(async () => (await statusOf(`${url}/v1/sign-in`, { headers })) === 200, url);
   });

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { get, may, type Session, sessionPath } from '../api';
 import { countEntries } from '../log/entry';
+import { withProof } from '../signin/proofs';
 import { useLoad } from '../ui/hooks';
 import { ErrorNotice, Time, Untrusted } from '../ui/parts';
 import { CustodyButtons, custodyOf, Signed } from './Custody';
@@ -46,7 +47,7 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
       <header class="row">
         <h2>Evidence</h2>
         {sealed && may('export') && (
-          <a class="button" href={sessionPath(id, '/evidence')} download>
+          <a class="button" href={withProof(sessionPath(id, '/evidence'))} download>
             Export
           </a>
         )}

@@ -1,4 +1,5 @@
 import { isLive, type Session, sessionPath } from '../api';
+import { withProof } from '../signin/proofs';
 import { formatSize } from '../ui/format';
 import { useGet } from '../ui/hooks';
 import { ErrorNotice, Untrusted } from '../ui/parts';
@@ -28,7 +29,7 @@ export function Files({ session }: { session: Session }) {
               <span class="soft" title={`SHA-256 ${sha256}`}>
                 {kind}, {formatSize(size)}
               </span>
-              <a href={`${path}/${encodeURIComponent(id)}`} download>
+              <a href={withProof(`${path}/${encodeURIComponent(id)}`)} download>
                 Save
               </a>
             </>

@@ -1,5 +1,6 @@
 import { useRef, useState } from 'preact/hooks';
 import { hasStatus, send, type Session, sessionPath } from '../api';
+import { withProof } from '../signin/proofs';
 import { useLoad } from '../ui/hooks';
 import type { Playhead } from './playhead';
 import { usePlayhead } from './usePlayhead';
@@ -32,7 +33,7 @@ export function Screen({ session, playhead }: { session: Session; playhead: Play
   const source = useRef<string>();
   // Browsers keep media by its address whatever the headers say, so each length gets its own.
   if (bytes && (!source.current || source.current === failed || isPastVideo || session.sealed))
-    source.current = `${path}?bytes=${bytes}`;
+    source.current = `${withProof(path)}&bytes=${bytes}`;
 
   if (source.current ? source.current === failed : error) return <NoVideo error={error} />;
   return (

@@ -1,17 +1,21 @@
 import { ApiError, hasStatus, type Key, request, setKey } from '../api';
 import { useAction } from '../ui/hooks';
 import { ErrorNotice } from '../ui/parts';
+import { keepProofs, type Proofs } from './proofs';
 import './signin.css';
 
 const REFUSED = 'This key is not known here. Check that it is whole and has not been revoked.';
 
-/** The key goes into one request's header, and the server answers with an HttpOnly cookie. */
+/** The key goes into one request's header, and the server answers with a cookie and its proofs. */
 async function signIn(key: string) {
   if (!/^[!-~]+$/.test(key)) throw new ApiError(401, REFUSED);
   const headers = { authorization: `Bearer ${key}` };
-  await request('POST', 'v1/sign-in', { headers }).catch((error: unknown) => {
-    throw hasStatus(error, 401) ? new ApiError(401, REFUSED) : error;
-  });
+  const { proofs } = await request<{ proofs: Proofs }>('POST', 'v1/sign-in', { headers }).catch(
+    (error: unknown) => {
+      throw hasStatus(error, 401) ? new ApiError(401, REFUSED) : error;
+    },
+  );
+  keepProofs(proofs);
   const signedIn = await request<Key>('GET', 'v1/sign-in').catch((error: unknown) => {
     const advice = 'The browser did not keep the sign-in. Allow cookies for this address.';
     throw hasStatus(error, 401) ? new ApiError(401, advice) : error;

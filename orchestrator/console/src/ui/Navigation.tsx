@@ -1,5 +1,6 @@
 import { type Ability, type Key, may, send, setKey } from '../api';
 import { href } from '../router';
+import { forgetProofs } from '../signin/proofs';
 import { useAction } from './hooks';
 import { IconButton } from './Icon';
 import { ErrorNotice } from './parts';
@@ -23,7 +24,12 @@ interface Props {
 
 export function Navigation({ signedIn, current, waiting }: Props) {
   const { error, run } = useAction();
-  const signOut = () => run(() => send('DELETE', 'v1/sign-in').then(() => setKey(null)));
+  const signOut = () =>
+    run(() =>
+      send('DELETE', 'v1/sign-in')
+        .then(forgetProofs)
+        .then(() => setKey(null)),
+    );
   return (
     <>
       <header class="top">

@@ -1,16 +1,9 @@
 // The theme follows the system until the reader picks the other one.
+import { withStorage } from '../storage';
+
 const system = matchMedia('(prefers-color-scheme: dark)');
 const systemTheme = () => (system.matches ? 'dark' : 'light');
 const root = document.documentElement.dataset;
-
-/** Storage throws where the browser has it switched off; the choice then lasts for this page. */
-function withStorage<T>(use: (storage: Storage) => T) {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
-}
 
 export function startTheme() {
   const apply = () => {
