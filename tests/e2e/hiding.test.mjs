@@ -125,6 +125,15 @@ for (const [who, user] of users) {
       assert.equal((await server.api('GET', '/v1/sessions')).length, before);
     });
 
+    test('a container with no data folder and no user namespaces runs it, and says so', async () => {
+      const script = `echo 0 > /proc/sys/user/max_user_namespaces &&
+        exec ${bin} run -- sh -c 'cat /proc/$PPID/environ; echo ran'`;
+      const args = ['-Urpf', '--mount-proc', 'sh', '-c', script];
+      const { stdout, stderr } = await start('unshare', args, { env: remote });
+      assert.match(stderr, /no data folder here to hide/);
+      assert.ok(stdout.endsWith('ran\n') && !stdout.includes(server.key));
+    });
+
     if (isRoot && !user.uid)
       test("root keeps other users' files, and is shown no disk", async () => {
         const theirs = tempFolder();
