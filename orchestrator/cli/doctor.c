@@ -9,6 +9,7 @@
 #include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/sandbox/programs.h"
+#include "orchestrator/sandbox/safeguards.h"
 #include "orchestrator/server/data_folder.h"
 #include "orchestrator/server/settings.h"
 
@@ -75,6 +76,25 @@ static char *check_shell(const json_t *settings, struct error *err) {
 
 static char *check_full(const json_t *settings, struct error *err) {
     return check_engine(settings, "full", err);
+}
+
+static char *check_guards(const json_t *settings, const char *engine, const char *kept,
+                          struct error *err) {
+    json_auto_t *verdict = probe_safeguards(settings, engine, err);
+    return verdict && safeguards_check(verdict, engine, safeguards_of_engine(engine), err)
+               ? memory_text(kept)
+               : NULL;
+}
+
+static char *check_shell_guards(const json_t *settings, struct error *err) {
+    return check_guards(settings, "shell", "speculation rules send nothing", err);
+}
+
+static char *check_full_guards(const json_t *settings, struct error *err) {
+    return check_guards(settings, "full",
+                        "speculation rules send nothing, the managed policies are read, and "
+                        "chrome.debugger attaches to nothing",
+                        err);
 }
 
 static char *check_video(const json_t *settings, struct error *err) {
@@ -179,7 +199,8 @@ static const struct check {
 } checks[] = {
     {"kernel", false, check_kernel, NULL},      {"landlock", true, check_landlock, NULL},
     {"programs", false, check_programs, NULL},  {"bubblewrap", false, check_bubblewrap, NULL},
-    {"shell engine", false, check_shell, NULL}, {"full engine", true, check_full, NULL},
+    {"shell engine", false, check_shell, NULL}, {"shell guards", true, check_shell_guards, NULL},
+    {"full engine", true, check_full, NULL},    {"full guards", true, check_full_guards, NULL},
     {"video", false, check_video, NULL},        {"certutil", true, check_certutil, NULL},
     {"fonts", true, check_fonts, NULL},         {"limits", false, check_limits, NULL},
     {"data folder", false, check_data, NULL},   {"secrets", false, check_secrets, has_fleet},

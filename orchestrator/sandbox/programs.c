@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 bool programs_find_bubblewrap(struct path *out, struct error *err) {
     return process_find_on_path("bwrap", out) ||
@@ -63,6 +64,27 @@ bool programs_find_chromium(const char *engine, const char *chosen, struct path 
                      "%.200s is a script, and the browser that it starts was not found; name the "
                      "browser's own program in the setting chromium.%s",
                      found.text, engine);
+}
+
+static void stamp_file(struct sha256_ctx *state, const char *path) {
+    struct stat file = {0};
+    stat(path, &file);
+    int64_t facts[] = {(int64_t)file.st_ino, file.st_size, file.st_mtim.tv_sec,
+                       file.st_mtim.tv_nsec};
+    crypto_digest_add(state, (struct span){(const char *)facts, sizeof facts});
+}
+
+struct digest programs_stamp(const json_t *settings, const char *engine) {
+    struct sha256_ctx state;
+    struct path path;
+    struct error err;
+    sha256_init(&state);
+    if (programs_find_chromium(engine, json_text_at(json_at(settings, "chromium"), engine), &path,
+                               &err))
+        stamp_file(&state, path.text);
+    if (process_find_helper("vitrine-host", &path, &err))
+        stamp_file(&state, path.text);
+    return crypto_digest_finish(&state);
 }
 
 json_t *programs_plan_launch(const json_t *settings, const json_t *launch_settings,

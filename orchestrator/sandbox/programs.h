@@ -1,5 +1,6 @@
 /* Finds the outside programs that a sandbox needs. */
 #pragma once
+#include "base/crypto.h"
 #include "base/json.h"
 #include "base/process.h"
 
@@ -9,6 +10,9 @@ bool programs_find_certutil(struct path *out, struct error *err);
  * the real program behind a distribution's wrapper script, since the sandbox has no shell. */
 bool programs_find_chromium(const char *engine, const char *chosen, struct path *out,
                             struct error *err);
+
+/* Changes when the engine's program is replaced, or vitrine-host, which chooses its flags. */
+struct digest programs_stamp(const json_t *settings, const char *engine);
 
 /* All that sandbox_start needs: `launch_settings` (identity/policy.h), with the programs' paths and
  * the uid from the server's `settings` added. */

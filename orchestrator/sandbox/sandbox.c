@@ -6,6 +6,7 @@
 #include "base/stream.h"
 #include "orchestrator/sandbox/arguments.h"
 #include "orchestrator/sandbox/diagnose.h"
+#include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/filter.h"
 
 #include <sys/mman.h>
@@ -110,6 +111,8 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
     AUTO_FD int cdp = -1, their_cdp = -1, output = -1, their_output = -1, their_host = -1;
     AUTO_FD int init = open_init(err), filter = init < 0 ? -1 : filter_export(err);
     AUTO_FD int policies = filter < 0 ? -1 : memory_file(arguments_browser_policies(), err);
+    if (json_at(sandbox->plan, "extensions") && geteuid() == 0)
+        extension_folder_sweep(); /* the user of a server that is gone never comes back to do it */
     if (policies < 0 ||
         !process_drop_privileges((uid_t)json_int_or(sandbox->plan, "uid", 0), err) ||
         !process_socket_pair(&cdp, &their_cdp, err) ||

@@ -139,8 +139,10 @@ struct host_link *hosts_start(struct server *server, const json_t *launch_settin
     char id[SESSION_ID_SIZE];
     int len = snprintf(id, sizeof id, "%s-", json_text_at(server->settings, "node"));
     crypto_random_hex(id + len, 20);
+    struct digest stamp = programs_stamp(server->settings, json_text_at(plan, "engine"));
     struct host_link *link = spawn(server, id, plan, err) ? hosts_rejoin(server, id) : NULL;
     if (link && link->channel) {
+        link->stamp = stamp;
         channel_send_note(link->channel, json_pack("{ss sO}", "type", "launch", "plan", plan));
         return link;
     }

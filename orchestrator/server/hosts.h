@@ -2,6 +2,7 @@
  * its session's id and folder when it starts, so it can wait in the pool with everything open. */
 #pragma once
 #include "base/channel.h"
+#include "base/crypto.h"
 #include "orchestrator/server/server.h"
 
 #define SESSION_ID_SIZE 48
@@ -9,6 +10,7 @@
 struct host_link {
     struct server *server;
     char id[SESSION_ID_SIZE];
+    struct digest stamp;     /* programs_stamp at its start */
     struct channel *channel; /* NULL once the host has gone */
     const struct host_link_events *events;
     void *user;

@@ -4,6 +4,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/sandbox/programs.h"
 #include "orchestrator/server/extension_store.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/profiles.h"
@@ -154,6 +155,13 @@ static bool is_among(const json_t *wanted, const json_t *settings) {
     return false;
 }
 
+/* Admission vets the browser that is installed, so one from before an upgrade gets no session. */
+static bool is_current(const struct pooled *pooled) {
+    const char *engine = json_text_at(pooled->settings, "engine");
+    return text_equals(pooled->host->stamp.hex,
+                       programs_stamp(pooled->pool->server->settings, engine).hex);
+}
+
 /* Starts one browser at a time, to leave the processors to running sessions. */
 static void refill(void *user) {
     struct pool *pool = user;
@@ -161,7 +169,8 @@ static void refill(void *user) {
     size_t size = (size_t)json_int_or(pool->server->settings, "pool", 0);
     struct pooled *pooled;
     LIST_FOREACH (pooled, &pool->hosts, link) {
-        if (pooled->stage != LEAVING && !is_among(wanted, pooled->settings)) {
+        if (pooled->stage != LEAVING &&
+            (!is_among(wanted, pooled->settings) || !is_current(pooled))) {
             pooled->stage = LEAVING;
             channel_send_note(pooled->host->channel, json_pack("{ss}", "type", "end"));
         }
@@ -210,10 +219,12 @@ void pool_expect(struct pool *pool, const json_t *terms) {
 }
 
 struct host_link *pool_take(struct pool *pool, const json_t *launch_settings, struct error *err) {
+    struct digest stamp =
+        programs_stamp(pool->server->settings, json_text_at(launch_settings, "engine"));
     struct pooled *best = NULL, *pooled;
     LIST_FOREACH (pooled, &pool->hosts, link)
         if (pooled->stage != LEAVING && json_equal(pooled->settings, launch_settings) &&
-            (!best || pooled->stage == READY))
+            (!best || pooled->stage == READY) && text_equals(pooled->host->stamp.hex, stamp.hex))
             best = pooled;
     /* Later if this session has a launch to wait for, or the next one would still find a browser.
      */

@@ -21,6 +21,7 @@
 #include "orchestrator/server/recovery.h"
 #include "orchestrator/server/routes.h"
 #include "orchestrator/server/sessions.h"
+#include "orchestrator/server/vetting.h"
 #include "orchestrator/server/websocket.h"
 
 #include "base/clock.h"
@@ -163,6 +164,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     webhooks_start(server);
     server->launching = launching_new(server);
     server->pool = pool_new(server);
+    server->vetting = vetting_new(server);
     server->sessions = sessions_new(server);
     disk_start(server);
     if (!server->websockets || !fleet_start(server->fleet, err) || !recovery_start(server, err) ||

@@ -26,6 +26,7 @@ struct server {
     size_t queued; /* requests for a session that wait */
     struct launching *launching;
     struct pool *pool;
+    struct vetting *vetting;
     struct sessions *sessions;
     struct http *http;
     size_t conversions; /* children that stream logs and archives; send_output.h */

@@ -11,6 +11,7 @@
 #include "orchestrator/server/projects.h"
 #include "orchestrator/server/queue.h"
 #include "orchestrator/server/session_options.h"
+#include "orchestrator/server/vetting.h"
 
 struct start {
     struct request *request;
@@ -95,6 +96,17 @@ static bool awaits_profile(struct start *start, const json_t *terms, bool writes
     return true;
 }
 
+/* True if the browser is being tried, or is unfit for these terms. */
+static bool awaits_vetting(struct start *start, const json_t *terms) {
+    struct server *server = start->request->owner;
+    struct error err;
+    enum vetting_state state = vetting_ask(server->vetting, terms, resume, start, &err);
+    if (state == VETTING_REFUSED)
+        finish(start, &err);
+    server->queued += state == VETTING_UNDER_WAY;
+    return state != VETTING_PASSED;
+}
+
 static void attempt(struct start *start, bool has_turn) {
     struct server *server = start->request->owner;
     struct error err;
@@ -104,6 +116,8 @@ static void attempt(struct start *start, bool has_turn) {
         finish(start, &err);
         return;
     }
+    if (awaits_vetting(start, terms))
+        return;
     const struct live *holder = profiles_holder(server, json_text_at(terms, "session.identity"),
                                                 json_text_at(terms, "session.context.id"));
     bool writes = json_bool_or(terms, "session.context.persist", false);

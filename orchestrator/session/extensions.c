@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "base/url.h"
 
-/* The first that is known to refuse chrome.debugger.attach under the sandbox's policies. */
-#define DEBUGGER_CLOSED_SINCE 156
-
 struct loading {
     struct session *session;
     json_t *extension; /* in the plan, where it gets its "id" */
@@ -81,10 +78,6 @@ static json_t *path_of(const json_t *extension) {
 }
 
 void extensions_load(struct session *session) {
-    struct span version = span_of(session->product);
-    int64_t major = 0;
-    span_cut(&version, '/');
-    text_to_number(span_cut(&version, '.'), 0, INT32_MAX, &major);
     /* A worker that starts before any interceptor stays outside those that come later. This one
      * matches nothing, until requests_start gives it the policy's pattern. */
     if (installed(session))
@@ -93,13 +86,6 @@ void extensions_load(struct session *session) {
     size_t index;
     json_t *extension;
     json_array_foreach (installed(session), index, extension) {
-        if (major < DEBUGGER_CLOSED_SINCE &&
-            json_lists(json_object_get(extension, "permissions"), "debugger")) {
-            fail(
-                session, extension,
-                "it has the permission debugger, which needs Chromium 156 or later to be confined");
-            return;
-        }
         struct loading *loading = memory_new(sizeof *loading);
         *loading = (struct loading){session, extension};
         session_await(session, SESSION_LAUNCHING);

@@ -3,7 +3,7 @@
 #pragma once
 #include "orchestrator/session/session.h"
 
-/* One session_step for each, once it is loaded and its worker runs. Needs the browser's version. */
+/* One session_step for each, once it is loaded and its worker runs. */
 void extensions_load(struct session *session);
 void extensions_watch(struct session *session, const char *first_tab); /* the host's CDP session */
 void extensions_event(struct session *session, const struct cdp_message *event);

@@ -2,7 +2,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "orchestrator/sandbox/extension_folder.h"
-#include "orchestrator/sandbox/probe.h"
+#include "orchestrator/sandbox/trial.h"
 #include "orchestrator/session/session.h"
 
 static void on_terminate(uv_signal_t *handle, int number) {
@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
     if (!process_prepare())
         return 1;
     if (argc == 2 && text_equals(argv[1], "--check"))
-        return probe_main();
+        return trial_main();
     if (argc == 3 && text_equals(argv[1], "--inspect"))
         return extension_folder_inspect_main(argv[2]);
     int listening = 0;

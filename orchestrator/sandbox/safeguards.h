@@ -1,0 +1,18 @@
+/* What a policy needs of the browser itself. Each rests on a flag or a file that a release of
+ * Chromium may ignore without a word, so each is tried (trial.h). No I/O. */
+#pragma once
+#include "base/json.h"
+
+enum safeguard {
+    SAFEGUARD_PREFETCH = 1, /* speculation rules send nothing past an interceptor */
+    SAFEGUARD_POLICIES = 2, /* the managed policies are read */
+    SAFEGUARD_DEBUGGER = 4, /* an extension's chrome.debugger attaches to nothing */
+};
+
+/* Each gives a set of those. `terms` are a session's, from its admission. */
+unsigned safeguards_of_engine(const char *engine);
+unsigned safeguards_needed(const json_t *terms);
+
+/* `verdict` is a trial's {product, kept}. The error names what is missing, and the remedy. */
+bool safeguards_check(const json_t *verdict, const char *engine, unsigned needed,
+                      struct error *err);
