@@ -15,7 +15,7 @@
 
 #define MAX_ORIGINS 2000       /* of one context; further ones are logged as skipped */
 #define HELD_LIMIT (256 * MIB) /* of requests that wait; further ones fail */
-#define LAST_SAVE_MS 25000     /* no origin is begun later than this into the session's end */
+#define LAST_SAVE_MS 30000     /* so that the session's end has time left to save the rest */
 
 #define TRACK_DATABASES "Storage.trackIndexedDBForStorageKey"
 
@@ -37,12 +37,13 @@ struct contexts {
     json_t *open;
     json_t *stored; /* origins that may have data in the default context: {"times", "merged"} */
     STAILQ_HEAD(, task) tasks;
-    struct timer *next;
+    struct timer *next, *last_save;
     size_t held_bytes;
-    int64_t last_save_ends_ms;
-    bool imported, watching;
+    bool imported, watching, out_of_time;
     char *unsaved;
 };
+
+static const struct error late = {ERR_LIMIT, "the session's end had no time left for it"};
 
 static bool saves(const struct contexts *contexts) {
     return profile_is_written(contexts->session->profile);
@@ -168,12 +169,11 @@ static void changes_read(void *user, const json_t *result, const struct error *f
 static void begin_merge(struct contexts *contexts, struct task *task) {
     /* Without the stored data, the site will have made a visitor's, which must not replace it. */
     static const struct error uncopied = {ERR_CONFLICT, "the stored data had not been restored"};
-    static const struct error late = {ERR_LIMIT, "the session's end had no time left for it"};
     if (!json_object_get(contexts->open, task->context))
         end_task(contexts);
     else if (text_equals(json_text_at(task->place, "copy"), "failed"))
         conclude(contexts, true, NULL, &uncopied);
-    else if (contexts->last_save_ends_ms && clock_steady_ms() > contexts->last_save_ends_ms)
+    else if (contexts->out_of_time)
         conclude(contexts, true, NULL, &late);
     else
         run(contexts, task->context, "read",
@@ -200,11 +200,17 @@ static void begin_call(struct contexts *contexts, struct task *task) {
     end_task(contexts);
 }
 
+static void time_is_up(void *user) {
+    struct contexts *contexts = user;
+    contexts->out_of_time = true;
+    storage_tab_abort(contexts->session->storage_tab, &late);
+}
+
 void contexts_save(struct contexts *contexts, void (*on_done)(void *user), void *user) {
     const char *context;
     json_t *state;
     if (contexts->session->state == SESSION_ENDING)
-        contexts->last_save_ends_ms = clock_steady_ms() + LAST_SAVE_MS;
+        timer_start(contexts->last_save, LAST_SAVE_MS);
     json_object_foreach (contexts->open, context, state)
         enqueue_merges(contexts, context);
     if (STAILQ_EMPTY(&contexts->tasks))
@@ -395,6 +401,8 @@ struct contexts *contexts_new(struct session *session) {
         (struct contexts){.session = session, .open = json_object(), .stored = json_object()};
     STAILQ_INIT(&contexts->tasks);
     contexts->next = timer_new(session->loop, begin_next, contexts);
+    contexts->last_save = timer_new(session->loop, time_is_up, contexts);
+    timer_unref(contexts->last_save);
     return contexts;
 }
 
@@ -404,6 +412,7 @@ void contexts_free(struct contexts *contexts) {
         task_free(task);
     }
     timer_free(contexts->next);
+    timer_free(contexts->last_save);
     json_decref(contexts->open);
     json_decref(contexts->stored);
     free(contexts->unsaved);

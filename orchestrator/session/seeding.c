@@ -25,7 +25,8 @@ static void seed_next(void *user, const json_t *result, const struct error *fail
         contexts_note_stored(session->contexts, origin);
         storage_tab_run(session->storage_tab,
                         (struct storage_job){NULL, origin, "import",
-                                             json_pack("{ss}", "state", text), seed_next, seeding});
+                                             json_pack("{ss}", "entries", text), seed_next,
+                                             seeding});
         return;
     }
     AUTO_FREE char *why =

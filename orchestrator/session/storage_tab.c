@@ -6,8 +6,9 @@
 #include "base/text.h"
 
 #define JOB_MS 20000
-#define KNOWN_TARGETS 8    /* events about a tab go on for a while after it is closed */
-#define MAX_DEFERRED 10000 /* events; past it they go on at once */
+#define WRITTEN_BYTES_PER_MS 100 /* adds to that time; small records are slow to write */
+#define KNOWN_TARGETS 8          /* events about a tab go on for a while after it is closed */
+#define MAX_DEFERRED 10000       /* events; past it they go on at once */
 
 EMBED_TEXT(storage_script, "orchestrator/session/storage_tab.js");
 
@@ -20,8 +21,8 @@ struct storage_tab {
     char known[KNOWN_TARGETS][CDP_ID_SIZE];
     size_t known_count;
     json_t *deferred; /* [session, method, params] of each event, while the tab is being made */
-    struct timer *deadline;
-    struct error failure; /* to give when the deadline passes */
+    struct timer *deadline, *unsent;
+    struct error failure; /* once the job is aborted */
 };
 
 static void finish(struct storage_tab *tab, const json_t *result, const struct error *failure) {
@@ -36,9 +37,9 @@ static void finish(struct storage_tab *tab, const json_t *result, const struct e
 
 static bool went_well(struct storage_tab *tab, const struct cdp_message *reply) {
     char why[160];
-    if (!reply->error.data)
-        return true;
     struct error err = tab->failure;
+    if (!reply->error.data && !err.kind)
+        return true;
     if (!err.kind)
         error_set(&err, ERR_UNAVAILABLE, "%s",
                   CDP_GET(reply->error, "message", why) ? why : "the browser refused");
@@ -46,28 +47,26 @@ static bool went_well(struct storage_tab *tab, const struct cdp_message *reply) 
     return false;
 }
 
-/* Takes `params`. While a job runs, it always waits for one such command, or for the deadline. */
+/* Takes `params`. While a job runs, it always waits for one such command, or for `unsent`. */
 static void call(struct storage_tab *tab, const char *method, json_t *params, cdp_reply_fn *next) {
-    if (cdp_call(tab->session->pipe, tab->cdp_session, method, params, next, tab) || !next)
-        return;
-    error_set(&tab->failure, ERR_UNAVAILABLE, "the browser has closed, or the data is too large");
-    timer_start(tab->deadline, 0);
+    if (!cdp_call(tab->session->pipe, tab->cdp_session, method, params, next, tab) && next)
+        timer_start(tab->unsent, 0);
 }
 
-static void deadline_passed(void *user) {
-    struct storage_tab *tab = user;
-    struct error unsent = tab->failure;
-    if (unsent.kind) {
-        finish(tab, NULL, &unsent);
-        return;
-    }
-    if (!tab->cdp_session[0]) { /* the browser itself always answers, unless it goes */
-        timer_start(tab->deadline, JOB_MS);
-        return;
-    }
-    error_set(&tab->failure, ERR_UNAVAILABLE, "the storage did not answer within %d s",
-              JOB_MS / 1000);
-    cdp_pipe_abandon(tab->session->pipe, tab->cdp_session);
+static void fail_unsent(void *tab) {
+    finish(tab, NULL,
+           &(struct error){ERR_UNAVAILABLE, "the browser has closed, or the data is too large"});
+}
+
+/* Until the tab is attached, the job waits for the browser itself, which answers or goes. */
+void storage_tab_abort(struct storage_tab *tab, const struct error *why) {
+    tab->failure = *why;
+    if (tab->cdp_session[0])
+        cdp_pipe_abandon(tab->session->pipe, tab->cdp_session);
+}
+
+static void deadline_passed(void *tab) {
+    storage_tab_abort(tab, &(struct error){ERR_UNAVAILABLE, "the storage did not answer in time"});
 }
 
 static void ran(void *user, const struct cdp_message *reply) {
@@ -174,7 +173,8 @@ void storage_tab_run(struct storage_tab *tab, struct storage_job job) {
     tab->origin = memory_text(job.origin);
     tab->job = job;
     tab->failure.kind = 0;
-    timer_start(tab->deadline, JOB_MS);
+    size_t written = json_string_length(json_at(job.input, "entries"));
+    timer_start(tab->deadline, JOB_MS + (int64_t)(written / WRITTEN_BYTES_PER_MS));
     cdp_call(tab->session->pipe, NULL, "Browser.getVersion", NULL, creation_is_next, tab);
     call(tab, "Target.createTarget",
          json_pack("{so sb sb ss*}", "url", json_sprintf("about:blank#%s", tab->marker), "hidden",
@@ -260,12 +260,14 @@ struct storage_tab *storage_tab_new(struct session *session) {
     struct storage_tab *tab = memory_new(sizeof *tab);
     tab->session = session;
     tab->deadline = timer_new(session->loop, deadline_passed, tab);
+    tab->unsent = timer_new(session->loop, fail_unsent, tab);
     crypto_random_hex(tab->marker, sizeof tab->marker - 1);
     return tab;
 }
 
 void storage_tab_free(struct storage_tab *tab) {
     timer_free(tab->deadline);
+    timer_free(tab->unsent);
     json_decref(tab->job.input);
     json_decref(tab->deferred);
     free(tab->origin);

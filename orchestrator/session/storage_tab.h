@@ -19,6 +19,8 @@ struct storage_job {
 };
 /* One job at a time. `on_done` fires once, never from inside this call, and may start the next. */
 void storage_tab_run(struct storage_tab *tab, struct storage_job job);
+/* The job under way, if any, fails soon with `why`. */
+void storage_tab_abort(struct storage_tab *tab, const struct error *why);
 
 /* Give it every event before any other part. True if it took the event, perhaps for later. */
 bool storage_tab_event(struct storage_tab *tab, const struct cdp_message *event);

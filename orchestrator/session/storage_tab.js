@@ -34,7 +34,13 @@ async function run(origin, operation, input) {
       );
     return btoa(binary);
   }
-  const fromBase64 = (code) => Uint8Array.from(atob(code), (c) => c.charCodeAt(0)).buffer;
+
+  function fromBase64(code) {
+    const binary = atob(code);
+    const bytes = new Uint8Array(binary.length);
+    for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+    return bytes.buffer;
+  }
 
   async function inTurn(items, convert) {
     const results = [];
@@ -43,6 +49,7 @@ async function run(origin, operation, input) {
   }
 
   async function encode(value, seen = new Map()) {
+    if (typeof value === 'string') return value;
     const constant = Object.keys(CONSTANTS).find((name) => Object.is(CONSTANTS[name], value));
     if (constant) return { v: constant };
     if (typeof value === 'bigint') return { bi: String(value) };
@@ -189,8 +196,7 @@ async function run(origin, operation, input) {
       records.length && database.transaction([...database.objectStoreNames], 'readwrite');
     database.close(); // once the transaction is over
     /* Deleting goes first, so that a unique index does not meet a record that is on its way out. */
-    for (const { store, key } of records)
-      if (key !== undefined) transaction.objectStore(store).delete(key);
+    for (const { store, key } of schema ? [] : records) transaction.objectStore(store).delete(key);
     for (const record of records.filter((each) => 'value' in each)) {
       const store = transaction.objectStore(record.store);
       store.put(record.value, store.keyPath === null ? record.key : undefined);
@@ -225,7 +231,7 @@ async function run(origin, operation, input) {
     skipped.add(
       kind === 'database'
         ? `the database "${name}" is past the limit of 32 MiB for an origin`
-        : `the database "${name}" has a value that cannot be copied, such as a non-extractable key`,
+        : `the database "${name}" has a value that cannot be copied, such as a non-extractable key or a file over 32 MiB`,
     );
   }
 
@@ -315,8 +321,8 @@ async function run(origin, operation, input) {
     },
 
     /** From one of the `origins` of a Playwright state file. */
-    async import({ state }) {
-      const { localStorage: items, indexedDB: databases } = JSON.parse(state);
+    async import({ entries }) {
+      const { localStorage: items, indexedDB: databases } = JSON.parse(entries);
       const withPath = (each) => ({ ...each, keyPath: each.keyPathArray ?? each.keyPath });
       const member = (record, name) =>
         `${name}Encoded` in record ? decode(record[`${name}Encoded`]) : record[name];
