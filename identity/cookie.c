@@ -5,10 +5,13 @@
 #include "base/text.h"
 #include "base/url.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #define SECONDS_FROM_1601_TO_1970 11644473600.0
 #define MAX_NAME_AND_VALUE 4096
+#define MIN_SERIES 10
+#define MIN_TOKEN 16
 
 static const json_t *first_of(const json_t *given, const char *const *keys) {
     for (; *keys; keys++)
@@ -175,6 +178,36 @@ char *cookie_identity(const json_t *cookie) {
                          json_bool_or(cookie, "partitionKey.hasCrossSiteAncestor", false));
 }
 
+/* A word, or a version such as "v2", is the same in everyone's token and names no login. */
+static bool looks_random(const char *text, size_t len) {
+    bool lower = false, upper = false, digit = false;
+    for (size_t i = 0; i < len; i++) {
+        lower |= islower((unsigned char)text[i]) != 0;
+        upper |= i && isupper((unsigned char)text[i]);
+        digit |= isdigit((unsigned char)text[i]) != 0;
+    }
+    return len >= MIN_SERIES && lower + upper + digit >= 2;
+}
+
+size_t cookie_series_length(const json_t *cookie) {
+    const char *value = json_text_or(cookie, "value", "");
+    size_t len = 0;
+    while (isalnum((unsigned char)value[len]))
+        len++;
+    size_t colon = value[len] == ':' ? 1 : strncasecmp(value + len, "%3A", 3) == 0 ? 3 : 0;
+    return json_bool_or(cookie, "httpOnly", false) && json_int_or(cookie, "expires", -1) > 0 &&
+                   colon && looks_random(value, len) && strlen(value + len + colon) >= MIN_TOKEN
+               ? len + colon
+               : 0;
+}
+
+bool cookie_continues_series(const json_t *before, const json_t *after) {
+    struct span old = json_span(json_at(before, "value")), new = json_span(json_at(after, "value"));
+    size_t len = cookie_series_length(before);
+    return len && len == cookie_series_length(after) &&
+           old.len == new.len &&memcmp(old.data, new.data, len) == 0;
+}
+
 bool cookie_domain_is_kept(const json_t *policy, const char *domain) {
     const json_t *keep = json_at(policy, "cookies.keep");
     struct host host;
@@ -193,19 +226,29 @@ json_t *cookie_list_storable(const json_t *cookies, const json_t *policy, int64_
     return kept;
 }
 
-void cookie_list_merge(json_t *cookies, const json_t *added) {
-    json_auto_t *by_identity = json_object();
-    const char *identity;
+json_t *cookie_list_by_identity(const json_t *cookies) {
+    json_t *map = json_object(), *cookie;
     size_t index;
-    json_t *cookie;
-    json_array_extend(cookies, (json_t *)added);
     json_array_foreach (cookies, index, cookie) {
-        AUTO_FREE char *key = cookie_identity(cookie);
-        json_object_set(by_identity, key, cookie);
+        AUTO_FREE char *identity = cookie_identity(cookie);
+        json_object_set(map, identity, cookie);
     }
-    json_array_clear(cookies);
-    json_object_foreach (by_identity, identity, cookie)
+    return map;
+}
+
+json_t *cookie_list_of(const json_t *map) {
+    json_t *cookies = json_array(), *cookie;
+    const char *identity;
+    json_object_foreach ((json_t *)map, identity, cookie)
         json_array_append(cookies, cookie);
+    return cookies;
+}
+
+void cookie_list_merge(json_t *cookies, const json_t *added) {
+    json_array_extend(cookies, (json_t *)added);
+    json_auto_t *map = cookie_list_by_identity(cookies), *merged = cookie_list_of(map);
+    json_array_clear(cookies);
+    json_array_extend(cookies, merged);
 }
 
 json_t *cookie_list_for_playwright(const json_t *cookies) {

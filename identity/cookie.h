@@ -13,11 +13,19 @@ bool cookie_has_expired(const json_t *cookie, int64_t now_seconds);
 /* What makes it the same cookie as another: name, domain, path and partition. Free it. */
 char *cookie_identity(const json_t *cookie);
 
+/* A remember-me cookie is HttpOnly, has an expiry, and reads SERIES:TOKEN. The site draws the
+ * series at a login, and a new token at each use. This is the length up to the token, or 0 for any
+ * other. */
+size_t cookie_series_length(const json_t *cookie);
+bool cookie_continues_series(const json_t *before, const json_t *after); /* it is the same login */
+
 /* Whether the policy's cookies.keep covers this host or cookie domain. Without that key, all are.
  */
 bool cookie_domain_is_kept(const json_t *policy, const char *domain);
 /* Those that are kept and have not expired. */
 json_t *cookie_list_storable(const json_t *cookies, const json_t *policy, int64_t now_seconds);
+json_t *cookie_list_by_identity(const json_t *cookies); /* an object; of equals, the last */
+json_t *cookie_list_of(const json_t *map);
 /* Adds each to `cookies`, in place of one with the same identity. */
 void cookie_list_merge(json_t *cookies, const json_t *added);
 

@@ -1,5 +1,5 @@
-/* Takes HttpOnly cookies out of a CDP payload. They are left out rather than masked, so that a
- * client which saves and restores its state cannot overwrite them. No I/O. */
+/* Takes HttpOnly cookies out of a CDP payload, such as an event with a request's headers. No I/O.
+ */
 #pragma once
 #include "base/json.h"
 
