@@ -19,6 +19,16 @@ static struct scope scope_of(const struct store *store) {
     return scope;
 }
 
+struct store_name store_offer_context(const char *context) {
+    struct store_name name;
+    if (strlen(context) + sizeof STORE_OFFER_SUFFIX <= sizeof name.text)
+        snprintf(name.text, sizeof name.text, "%s" STORE_OFFER_SUFFIX, context);
+    else
+        snprintf(name.text, sizeof name.text, "%.40s-%.15s" STORE_OFFER_SUFFIX, context,
+                 crypto_digest(span_of(context)).hex);
+    return name;
+}
+
 void store_new_key(const struct store *store, struct vault_key *out) {
     vault_key_new(store->storage_key, scope_of(store).text, out);
 }

@@ -7,6 +7,7 @@
 
 #define STORE_JAR "jar"
 #define STORE_SITE "site"
+#define STORE_OFFER_SUFFIX ".offered"
 #define STORE_KEPT_VERSIONS 10
 #define STORE_MAX_CONTEXTS 256
 
@@ -16,6 +17,13 @@ struct store {
     char identity[65], context[65];
     bool is_cache; /* of a fleet's bucket, which knows what contexts there are */
 };
+
+struct store_name {
+    char text[65];
+};
+
+/* The context that has the cookies which readers of `context` were given, for an admin to adopt. */
+struct store_name store_offer_context(const char *context);
 
 void store_new_key(const struct store *store, struct vault_key *out);
 /* Sets *version to 0 if there is none. */

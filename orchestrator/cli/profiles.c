@@ -7,12 +7,23 @@
 #include "identity/cookie_file.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
+#include "profiles/store.h"
 
 static char *route(const struct invocation *call, const char *rest, const char *format) {
     json_auto_t *query =
         json_pack("{sO* ss*}", "context", json_at(call->flags, "context"), "format", format);
     AUTO_FREE char *identity = client_path("/v1/identities/%s", call->args[0]);
     return client_add_query(memory_format("%s/%s", identity, rest), query);
+}
+
+static json_t *get_offered(const struct invocation *call, const char *rest, const char *format,
+                           struct error *err) {
+    struct invocation offered = *call;
+    json_auto_t *flags = json_pack(
+        "{ss}", "context", store_offer_context(flag_text(call, "context") ?: "default").text);
+    offered.flags = flags;
+    AUTO_FREE char *path = route(&offered, rest, format);
+    return client_send("GET", path, (struct span){0}, err);
 }
 
 static void print_skipped(const char *file, const json_t *skipped) {
@@ -95,10 +106,34 @@ static bool list_versions(struct invocation *call, struct error *err) {
                                             {"BYTES", "bytes"},     {0}};
     AUTO_FREE char *path = route(call, "profile", NULL);
     json_auto_t *versions = client_send("GET", path, (struct span){0}, err);
-    if (versions && !output_json(call, versions))
-        output_table(versions, columns,
-                     "Nothing is stored. Import cookies, or set profile.persist in the policy.");
-    return versions != NULL;
+    if (!versions || output_json(call, versions))
+        return versions != NULL;
+    output_table(versions, columns,
+                 "Nothing is stored. Import cookies, or set profile.persist in the policy.");
+    json_auto_t *offers = get_offered(call, "profile", NULL, err);
+    const json_t *offer = json_array_get(offers, 0);
+    if (offer && strcmp(json_text_or(offer, "createdAt", ""),
+                        json_text_or(json_array_get(versions, 0), "createdAt", "")) > 0)
+        output_line(stderr,
+                    "A site has since replaced a stored login in the read-only session %s. If "
+                    "sessions are logged out, check that one, and use `vitrine profile adopt`.",
+                    json_text_or(offer, "session", ""));
+    return offers != NULL;
+}
+
+static bool adopt(struct invocation *call, struct error *err) {
+    json_auto_t *state = get_offered(call, "cookies", "playwright", err);
+    if (!json_array_size(json_at(state, "cookies")))
+        return state && error_set(err, ERR_NOT_FOUND,
+                                  "no read-only session has left cookies for this profile; log in "
+                                  "again, or use `vitrine profile rollback`");
+    AUTO_FREE char *path = route(call, "cookies", NULL), *body = json_compact(state);
+    json_auto_t *result = client_send("POST", path, span_of(body), err);
+    if (result && !output_json(call, result))
+        printf("Adopted %lld cookies, as version %lld of the profile.\n",
+               (long long)json_int_or(result, "imported", 0),
+               (long long)json_int_or(result, "version", 0));
+    return result != NULL;
 }
 
 static bool roll_back(struct invocation *call, struct error *err) {
@@ -177,6 +212,8 @@ const struct command profile_commands[] = {
      .run = list_versions},
     {"profile rollback", "IDENTITY VERSION", "Make an earlier version the current one", 2, 2,
      context_flags, .run = roll_back},
+    {"profile adopt", "IDENTITY", "Store the login that a site gave a read-only session", 1, 1,
+     context_flags, .run = adopt},
     {"secret set", "IDENTITY NAME", "Store a secret, read from standard input", 2, 2, json_flags,
      .run = set_secret},
     {"secret list", "IDENTITY", "List the names of an identity's secrets", 1, 1, json_flags,

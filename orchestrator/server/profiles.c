@@ -155,7 +155,7 @@ struct commit {
     struct live *live;
     struct store store;
     char id[SESSION_ID_SIZE];
-    bool writes, last;
+    bool writes, last, unsaved;
     struct claim *claim; /* in a fleet, unless the lease is lost */
     struct error failure;
     int64_t version;
@@ -177,12 +177,15 @@ static bool commit_files(void *user, struct error *err) {
         jar >= 0 && (!commit->store.is_cache || commit->claim || leases_lost(&commit->store, err));
     json_auto_t *made = may ? store_commit(&commit->store, jar, site, note, err) : NULL;
     commit->version = json_int_or(made, "version", 0);
+    commit->unsaved = commit->last && commit->writes && folder >= 0 &&
+                      faccessat(folder, HANDOVER_UNSAVED, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     for (size_t i = 0; commit->last && folder >= 0 && i < COUNT(names); i++)
         unlinkat(folder, names[i], 0);
     return jar < 0 || made;
 }
 
 static void finish_commit(struct commit *commit, const struct error *failure) {
+    commit->live->profile_unsaved = commit->unsaved;
     commit->on_done(commit->live, commit->version, failure);
     if (commit->writes)
         pool_refill(commit->server->pool);

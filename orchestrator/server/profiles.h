@@ -30,7 +30,8 @@ bool profiles_hand_over_site(const struct server *server, const json_t *launch, 
 json_t *profiles_next_launch(const struct server *server, const json_t *launch);
 
 /* Makes a version of what the host has saved, if the session holds the lease. With `last`, it also
- * removes the handover files. `version` is 0 if there was nothing to store. */
+ * removes the handover files. `version` is 0 if there was nothing to store. `live` must last
+ * until `on_done`. */
 void profiles_commit(struct server *server, struct live *live, bool last,
                      void (*on_done)(struct live *live, int64_t version,
                                      const struct error *failure));

@@ -12,6 +12,7 @@
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/reindex.h"
+#include "orchestrator/server/renewals.h"
 #include "orchestrator/server/sealing.h"
 #include "orchestrator/server/search.h"
 #include "orchestrator/server/webhooks.h"
@@ -89,6 +90,7 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     json_decref(live->custody);
     json_decref(live->counted);
     json_decref(live->attention);
+    json_decref(live->renewal);
     free(live);
 }
 
@@ -123,6 +125,44 @@ static void sealed(void *user, const json_t *session, const struct error *failur
     save(live, finished);
 }
 
+static json_t *host_crashed(void) {
+    return json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
+                     "the session's host process or its machine stopped unexpectedly");
+}
+
+void live_job_done(struct live *live) {
+    void (*next)(struct live *) = live->after_jobs;
+    if (--live->jobs || !next)
+        return;
+    live->after_jobs = NULL;
+    next(live);
+}
+
+static void await_jobs(struct live *live, void (*next)(struct live *live)) {
+    live->after_jobs = next;
+    live->jobs++;
+    live_job_done(live);
+}
+
+static void seal(struct live *live) {
+    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
+                                     "ending", live->ending);
+    sealing_start(live->sessions->server, live->host->id, request, sealed, live);
+}
+
+/* The sealer uses this ending only if the host did not live to log its own. */
+static void note_unsaved(struct live *live) {
+    static const char *const loss =
+        "the profile was not saved whole: its site data is that of the last version";
+    if (!json_at(live->record, "context.error"))
+        json_put(live->record, "context.error", json_string(loss));
+    if (!text_equals(json_text_at(live->ending, "status"), "ERROR"))
+        json_object_update_new(live->ending, host_crashed());
+    const char *cause = json_text_or(live->ending, "message", "");
+    if (!strstr(cause, loss)) /* a seal may be tried again */
+        json_put(live->ending, "message", json_sprintf("%s%s%s", cause, *cause ? "; " : "", loss));
+}
+
 static void profile_stored(struct live *live, int64_t version, const struct error *failure) {
     live->profile_stored = true;
     if (version)
@@ -132,9 +172,14 @@ static void profile_stored(struct live *live, int64_t version, const struct erro
                   "session %s: its profile was not stored: %s", live->host->id, failure->message);
         json_put(live->record, "context.error", json_clean(failure->message));
     }
-    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
-                                     "ending", live->ending);
-    sealing_start(live->sessions->server, live->host->id, request, sealed, live);
+    if (live->profile_unsaved && !text_equals(json_text_at(live->ending, "reason"), "launchFailed"))
+        note_unsaved(live);
+    renewals_finish(live);
+    await_jobs(live, seal);
+}
+
+static void store_profile(struct live *live) {
+    profiles_commit(live->sessions->server, live, true, profile_stored);
 }
 
 static void on_host_gone(void *user) {
@@ -143,11 +188,9 @@ static void on_host_gone(void *user) {
     if (!live->ending)
         live->ending = cgroups_ending(live->sessions->server, live->host->id, live->policy);
     if (!live->ending)
-        live->ending =
-            json_pack("{ss ss ss}", "status", "ERROR", "reason", "hostCrashed", "message",
-                      "the session's host process or its machine stopped unexpectedly");
+        live->ending = host_crashed();
     disk_make_room(live->sessions->server, 1);
-    profiles_commit(live->sessions->server, live, true, profile_stored);
+    await_jobs(live, store_profile);
 }
 
 static void checkpointed(struct live *live, int64_t version, const struct error *failure) {
@@ -156,6 +199,7 @@ static void checkpointed(struct live *live, int64_t version, const struct error 
         version ? json_pack("{ss sI}", "type", "checkpointed", "version", (json_int_t)version)
                 : json_pack("{ss so}", "type", "checkpointed", "message",
                             json_clean(failure ? failure->message : "nothing was saved")));
+    live_job_done(live);
 }
 
 static void on_host_note(void *user, const char *type, json_t *note) {
@@ -174,7 +218,10 @@ static void on_host_note(void *user, const char *type, json_t *note) {
         live->answer = NULL;
     } else if (text_equals(type, "checkpoint") &&
                json_bool_or(live->record, "context.persist", false)) {
+        live->jobs++;
         profiles_commit(live->sessions->server, live, false, checkpointed);
+    } else if (text_equals(type, "rotated")) {
+        renewals_receive(live, note);
     } else if (text_equals(type, "attention")) {
         json_decref(live->attention);
         live->attention = json_incref(note);
@@ -199,7 +246,8 @@ static struct live *live_new(struct sessions *sessions, struct host_link *host, 
                           .host = host,
                           .record = record,
                           .policy = policy,
-                          .custody = json_object()};
+                          .custody = json_object(),
+                          .renewal = json_object()};
     host->events = &events;
     host->user = live;
     LIST_INSERT_HEAD(&sessions->live, live, link);

@@ -22,11 +22,15 @@ struct live {
     json_t *ending;    /* for the log, if the host writes no end of its own */
     json_t *attention; /* the host's latest {holder, handoff, approvals} */
     json_t *counted;   /* the usage that is in the metrics */
+    json_t *renewal;   /* renewals.h keeps its state here */
     int viewers;
+    int jobs; /* on its profile; they point to it, so its end waits for them */
+    void (*after_jobs)(struct live *live);
     const json_t *answer;   /* during a LIVE_ANSWERED callback; NULL at any other */
     const char *end_reason; /* if the server asked for the end */
     int64_t last_ask;
     bool closing, profile_stored;
+    bool profile_unsaved; /* its host held the lease, and went before it had saved everything */
     LIST_HEAD(, waiter) waiters;
 };
 
@@ -42,6 +46,7 @@ bool live_check_answer(const struct live *live, struct error *err);
 void live_cancel_wait(struct waiter *waiter);                 /* accepts NULL */
 void live_announce(struct live *live, enum live_event event); /* to those that wait for it */
 
+void live_job_done(struct live *live); /* one of live->jobs; may free it later, never at once */
 bool live_is_running(const struct live *live);
 void live_end(struct live *live, const char *reason, const char *message, const char *key);
 

@@ -5,81 +5,74 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/cookie.h"
+#include "orchestrator/session/cookie_commands.h"
+#include "orchestrator/session/cookie_loading.h"
 #include "orchestrator/session/handover.h"
+#include "orchestrator/session/jar_state.h"
+#include "orchestrator/session/rotation.h"
 #include "orchestrator/session/seeding.h"
 #include "profiles/store.h"
 
 #define AFTER_ACTIVITY_MS 500
-#define WRITER_INTERVAL_MS 2000 /* a script can set a cookie with no sign of it */
+#define AFTER_ACTIVITY_WITH_TOKEN_MS 100 /* until it is stored, other sessions get a dead token */
+#define WRITER_INTERVAL_MS 2000          /* a script can set a cookie with no sign of it */
+#define READINGS_AT_ONCE 2
 
-struct jar {
-    struct session *session;
-    json_t *initial; /* the cookies that it started with */
-    json_t *saved;   /* {cookies, origins}, as last written */
-    json_t *seen;    /* for each context, "" being the default: its cookies by identity */
-    json_t *refused; /* names of stored cookies that the browser would not take */
-    struct timer *soon, *regular;
-};
+struct jar_context *jar_context(const struct jar *jar, const char *id) {
+    struct jar_context *context;
+    LIST_FOREACH (context, &jar->contexts, link)
+        if (text_equals(context->id, id))
+            break;
+    return context;
+}
 
-/* Setting a list of cookies in one context. */
+static void add_context(struct jar *jar, const char *id) {
+    struct jar_context *context = memory_new(sizeof *context);
+    TEXT_SET(context->id, id);
+    cookie_mirror_init(&context->mirror, jar->cookies);
+    context->by_client = json_copy(jar->by_client);
+    LIST_INSERT_HEAD(&jar->contexts, context, link);
+}
+
+void jar_context_free(struct jar_context *context) {
+    cookie_mirror_clear(&context->mirror);
+    json_decref(context->by_client);
+    free(context);
+}
+
 struct filling {
     struct jar *jar;
-    struct cdp_ticket *ticket; /* NULL for the default context */
+    struct cdp_ticket *ticket;
     char context[CDP_ID_SIZE];
-    size_t next;
 };
 
-static json_t *by_identity(const json_t *cookies) {
-    json_t *map = json_object(), *cookie;
-    size_t index;
-    json_array_foreach (cookies, index, cookie) {
-        AUTO_FREE char *identity = cookie_identity(cookie);
-        json_object_set(map, identity, cookie);
-    }
-    return map;
+static void filled(void *user) {
+    AUTO_FREE struct filling *filling = user;
+    cdp_ticket_reply(filling->ticket, json_pack("{ss}", "browserContextId", filling->context),
+                     NULL);
 }
 
-static void filled(struct filling *filling) {
-    struct jar *jar = filling->jar;
-    json_object_set_new(jar->seen, filling->context, by_identity(jar->initial));
-    if (filling->ticket)
-        cdp_ticket_reply(filling->ticket, json_pack("{ss}", "browserContextId", filling->context),
-                         NULL);
-    else
-        session_step(jar->session, SESSION_STARTING);
-    free(filling);
-}
-
-static void set_cookies(struct filling *filling, json_t *cookies, cdp_reply_fn *on_reply) {
-    json_t *params = json_pack("{so ss*}", "cookies", cookies, "browserContextId",
-                               filling->context[0] ? filling->context : NULL);
-    if (!cdp_call(filling->jar->session->pipe, NULL, "Storage.setCookies", params, on_reply,
-                  filling))
-        filled(filling);
-}
-
-/* One bad cookie fails a whole list, so then they go one at a time. */
-static void one_set(void *user, const struct cdp_message *reply) {
+static void fill(void *user, const struct error *failure) {
+    (void)failure; /* the last reading stands */
     struct filling *filling = user;
-    struct jar *jar = filling->jar;
-    if (filling->next && reply->error.data && !filling->ticket)
-        json_array_append(jar->refused,
-                          json_at(json_array_get(jar->initial, filling->next - 1), "name"));
-    if ((!filling->next && !reply->error.data) || filling->next == json_array_size(jar->initial))
-        filled(filling);
-    else
-        set_cookies(filling, json_pack("[O]", json_array_get(jar->initial, filling->next++)),
-                    one_set);
+    add_context(filling->jar, filling->context);
+    cookie_loading_fill(filling->jar, filling->context, filled, filling);
 }
 
 void jar_fill_context(struct jar *jar, const char *context, struct cdp_ticket *ticket) {
     struct filling *filling = memory_new(sizeof *filling);
-    *filling = (struct filling){jar, ticket, "", 0};
+    *filling = (struct filling){jar, ticket, ""};
     TEXT_SET(filling->context, context);
-    if (json_array_size(jar->initial))
-        set_cookies(filling, json_incref(jar->initial), one_set);
-    else
-        filled(filling);
+    jar_read(jar, fill, filling);
+}
+
+static void restored(void *session) {
+    session_step(session, SESSION_STARTING);
+}
+
+static bool mark_unsaved(struct error *err) {
+    AUTO_FD int fd = file_open(SESSION_FOLDER_FD, HANDOVER_UNSAVED, O_WRONLY | O_CREAT, err);
+    return fd >= 0;
 }
 
 bool jar_restore(struct jar *jar, struct error *err) {
@@ -93,10 +86,18 @@ bool jar_restore(struct jar *jar, struct error *err) {
         json_decref(jar->saved);
         jar->saved = stored;
     }
-    jar->initial = cookie_list_storable(json_object_get(jar->saved, "cookies"), session->policy,
-                                        clock_wall_ms() / 1000);
+    json_auto_t *initial = cookie_list_storable(json_object_get(jar->saved, "cookies"),
+                                                session->policy, clock_wall_ms() / 1000);
+    json_object_update_new(jar->cookies, cookie_list_by_identity(initial));
+    jar->restored = json_object_size(jar->cookies);
+    jar->changed = true;
+    if (!json_at(session->terms, "profile.writeKey"))
+        rotation_watch(jar->rotation, jar->cookies);
+    else if (!mark_unsaved(err))
+        return false;
     session_await(session, SESSION_STARTING);
-    jar_fill_context(jar, NULL, NULL);
+    add_context(jar, "");
+    cookie_loading_fill(jar, "", restored, session);
     seeding_start(session, json_object_get(jar->saved, "origins"));
     return true;
 }
@@ -113,99 +114,63 @@ static bool write_out(struct jar *jar, struct error *err) {
            file_replace_unsynced(SESSION_FOLDER_FD, HANDOVER_NEW_JAR, encrypt_saved, jar, err);
 }
 
-const json_t *jar_origins(const struct jar *jar) {
-    return json_object_get(jar->saved, "origins");
-}
-
-bool jar_put_origins(struct jar *jar, json_t *origins, struct error *err) {
-    json_put(jar->saved, "origins", origins);
+bool jar_forget_origins(struct jar *jar, struct error *err) {
+    json_put(jar->saved, "origins", json_array());
     return write_out(jar, err);
 }
 
-bool jar_forget_origins(struct jar *jar, struct error *err) {
-    return jar_put_origins(jar, json_array(), err);
+bool jar_save_changes(struct jar *jar, struct error *err) {
+    if (!jar->changed || !jar->session->start_steady_ms ||
+        !json_at(jar->session->terms, "profile.writeKey"))
+        return true;
+    json_auto_t *all = cookie_list_of(jar->cookies);
+    json_auto_t *kept = cookie_list_storable(all, jar->session->policy, clock_wall_ms() / 1000);
+    json_auto_t *before = json_incref(json_object_get(jar->saved, "cookies"));
+    json_object_set(jar->saved, "cookies", kept);
+    jar->changed = !json_equal(kept, before) && !write_out(jar, err);
+    if (jar->changed) /* so that the next reading tries again */
+        json_object_set(jar->saved, "cookies", before);
+    return !jar->changed;
 }
 
-static void log_cookie(struct jar *jar, const json_t *cookie, const char *change) {
+void jar_log(struct jar *jar, const json_t *cookie, const char *change) {
     session_log(jar->session, &(struct action){"page", NULL, "browser", "cookie"},
                 json_pack("{ss so so}", "change", change, "name",
                           json_clean_span(json_span(json_at(cookie, "name")), 200), "domain",
                           json_deep_copy(json_at(cookie, "domain"))));
 }
 
-static void log_changes(struct jar *jar, const char *context, const json_t *cookies) {
-    json_t *before = json_object_get(jar->seen, context), *now = by_identity(cookies), *cookie;
-    const char *identity;
-    json_object_foreach (now, identity, cookie)
-        if (!json_equal(json_at(cookie, "value"),
-                        json_at(json_object_get(before, identity), "value")))
-            log_cookie(jar, cookie, "set");
-    json_object_foreach (before, identity, cookie)
-        if (!json_object_get(now, identity))
-            log_cookie(jar, cookie, "removed");
-    json_object_set_new(jar->seen, context, now);
+bool jar_hides(const struct jar *jar, const json_t *by_client, const char *identity,
+               const json_t *cookie) {
+    return json_bool_or(cookie, "httpOnly", false) && !json_object_get(by_client, identity) &&
+           !json_bool_or(jar->session->policy, "cookies.reveal", false);
 }
 
-struct reading {
-    struct jar *jar;
-    char context[CDP_ID_SIZE];
-    void (*on_read)(void *user, const struct error *failure);
-    void *user;
-};
-
-static bool take_cookies(struct jar *jar, const char *context, struct span result,
-                         struct error *err) {
-    json_auto_t *parsed = cdp_parse(result, err), *cookies = json_array();
-    size_t index;
-    json_t *given;
-    json_array_foreach (json_object_get(parsed, "cookies"), index, given)
-        json_array_append_new(cookies, cookie_normalise(given, err));
-    if (!parsed)
-        return false;
-    log_changes(jar, context, cookies);
-    if (*context)
-        return true;
-    json_auto_t *kept = cookie_list_storable(cookies, jar->session->policy, clock_wall_ms() / 1000);
-    json_auto_t *before = json_incref(json_object_get(jar->saved, "cookies"));
-    if (json_equal(kept, before))
-        return true;
-    json_object_set(jar->saved, "cookies", kept);
-    if (write_out(jar, err))
-        return true;
-    json_object_set(jar->saved, "cookies", before); /* so that the next reading tries again */
-    return false;
+static bool is_hidden(const struct jar *jar, const char *identity) {
+    return jar_hides(jar, jar->by_client, identity, json_object_get(jar->cookies, identity));
 }
 
-static void cookies_read(void *user, const struct cdp_message *reply) {
-    struct reading *reading = user;
-    struct error err = {ERR_UNAVAILABLE, "the browser did not give its cookies"};
-    bool ok = reply && !reply->error.data &&
-              take_cookies(reading->jar, reading->context, reply->result, &err);
-    if (reply && reply->error.data && reading->context[0])
-        json_object_del(reading->jar->seen, reading->context); /* it has been disposed of */
-    if (reading->on_read)
-        reading->on_read(reading->user, ok ? NULL : &err);
-    free(reading);
+void jar_mark(json_t *by_client, const char *identity, bool is_by_client) {
+    if (is_by_client)
+        json_object_set_new(by_client, identity, json_true());
+    else
+        json_object_del(by_client, identity);
 }
 
-static void read_context(struct reading wanted, const char *context) {
-    struct reading *reading = memory_new(sizeof *reading);
-    *reading = wanted;
-    TEXT_SET(reading->context, context);
-    if (!cdp_call(wanted.jar->session->pipe, NULL, "Storage.getCookies",
-                  json_pack("{ss*}", "browserContextId", *context ? context : NULL), cookies_read,
-                  reading))
-        cookies_read(reading, NULL);
+void jar_put(struct jar *jar, const char *identity, json_t *cookie, bool by_client) {
+    if (by_client && is_hidden(jar, identity))
+        return;
+    json_object_set(jar->cookies, identity, cookie);
+    jar_mark(jar->by_client, identity, by_client);
+    jar->changed = true;
 }
 
-void jar_read(struct jar *jar, void (*on_read)(void *user, const struct error *failure),
-              void *user) {
-    const char *context;
-    json_t *cookies;
-    json_object_foreach (jar->seen, context, cookies)
-        if (*context)
-            read_context((struct reading){.jar = jar}, context);
-    read_context((struct reading){jar, "", on_read, user}, "");
+void jar_remove(struct jar *jar, const char *identity, bool by_client) {
+    if (by_client && is_hidden(jar, identity))
+        return;
+    json_object_del(jar->cookies, identity);
+    json_object_del(jar->by_client, identity);
+    jar->changed = true;
 }
 
 static void read_soon(void *user) {
@@ -220,18 +185,29 @@ static void read_regularly(void *user) {
 
 void jar_note_activity(struct jar *jar) {
     if (jar->session->state == SESSION_RUNNING)
-        timer_ensure(jar->soon, AFTER_ACTIVITY_MS);
+        timer_ensure(jar->soon, rotation_is_expected(jar->rotation) ? AFTER_ACTIVITY_WITH_TOKEN_MS
+                                                                    : AFTER_ACTIVITY_MS);
+}
+
+/* Cookies bear no time of change. So what was done in one tab is read before work in another
+ * begins. Of tabs that work at once, the order is that of the readings. */
+void jar_note_command(struct jar *jar, const char *target) {
+    const struct jar_context *first = LIST_FIRST(&jar->contexts);
+    if (!*target || text_equals(target, jar->last_target))
+        return;
+    TEXT_SET(jar->last_target, target);
+    if (first && LIST_NEXT(first, link) && jar->readings < READINGS_AT_ONCE)
+        jar_read(jar, NULL, NULL);
 }
 
 void jar_start(struct jar *jar) {
     const json_t *profile = json_object_get(jar->session->terms, "profile");
     if (json_int_or(profile, "version", 0))
-        session_log(
-            jar->session, &(struct action){"system", NULL, "relay", "profile.restore"},
-            json_pack("{sO sO sI sO*}", "context", json_at(profile, "context"), "version",
-                      json_at(profile, "version"), "cookies",
-                      (json_int_t)(json_array_size(jar->initial) - json_array_size(jar->refused)),
-                      "skipped", json_array_size(jar->refused) ? jar->refused : NULL));
+        session_log(jar->session, &(struct action){"system", NULL, "relay", "profile.restore"},
+                    json_pack("{sO sO sI sO*}", "context", json_at(profile, "context"), "version",
+                              json_at(profile, "version"), "cookies",
+                              (json_int_t)(jar->restored - json_array_size(jar->refused)),
+                              "skipped", json_array_size(jar->refused) ? jar->refused : NULL));
     if (json_object_get(profile, "writeKey"))
         timer_start(jar->regular, WRITER_INTERVAL_MS);
 }
@@ -244,18 +220,32 @@ void jar_stop(struct jar *jar) {
 struct jar *jar_new(struct session *session) {
     struct jar *jar = memory_new(sizeof *jar);
     *jar = (struct jar){.session = session,
+                        .cookies = json_object(),
+                        .by_client = json_object(),
                         .saved = json_pack("{s[] s[]}", "cookies", "origins"),
-                        .seen = json_object(),
-                        .refused = json_array()};
+                        .expected = json_object(),
+                        .stood_in = json_object(),
+                        .refused = json_array(),
+                        .rotation = rotation_new(session)};
+    STAILQ_INIT(&jar->servings);
     jar->soon = timer_new(session->loop, read_soon, jar);
     jar->regular = timer_new(session->loop, read_regularly, jar);
+    jar->commands = cookie_commands_new(jar);
     return jar;
 }
 
 void jar_free(struct jar *jar) {
-    json_decref(jar->initial);
+    for (struct jar_context *context = LIST_FIRST(&jar->contexts), *next; context; context = next) {
+        next = LIST_NEXT(context, link);
+        jar_context_free(context);
+    }
+    cookie_commands_free(jar->commands);
+    rotation_free(jar->rotation);
+    json_decref(jar->cookies);
+    json_decref(jar->by_client);
     json_decref(jar->saved);
-    json_decref(jar->seen);
+    json_decref(jar->expected);
+    json_decref(jar->stood_in);
     json_decref(jar->refused);
     timer_free(jar->soon);
     timer_free(jar->regular);

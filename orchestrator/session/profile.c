@@ -133,6 +133,8 @@ static void saved(void *user, const struct error *failure) {
         json_put(session->ending, "message",
                  json_sprintf("%s%sthe profile was not saved whole: %s", cause ? cause : "",
                               cause ? "; " : "", (failure ? failure : &err)->message));
+    else
+        unlinkat(SESSION_FOLDER_FD, HANDOVER_UNSAVED, 0);
     session_step(session, SESSION_ENDING);
 }
 

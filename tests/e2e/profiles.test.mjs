@@ -100,7 +100,7 @@ test('partitioned cookies last, and their partitions stay apart', async (t) => {
   assert.equal(await cookiesSent(page, secure.url('widget.test'), secure), undefined);
 });
 
-test('a new context starts with the cookies and is not saved; only kept hosts are; a cookie jar uses the pool', async (t) => {
+test('a new context starts with the cookies and is saved; only kept hosts are; a cookie jar uses the pool', async (t) => {
   const name = await identity({ cookies: { keep: ['a.test'] } });
   const first = await openPage(t, server, { identity: name });
   await set(first.page, 'sid=1');
@@ -113,7 +113,10 @@ test('a new context starts with the cookies and is not saved; only kept hosts ar
   await server.release(second.id);
   assert.deepEqual(
     (await json('cookies', 'list', name)).map((cookie) => [cookie.name, cookie.value]),
-    [['sid', undefined]],
+    [
+      ['sid', undefined],
+      ['extra', undefined],
+    ],
   );
   assert.equal((await json('profile', 'list', name))[0].siteData, false);
 });
