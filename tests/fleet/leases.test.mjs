@@ -4,8 +4,8 @@ import fs from 'node:fs';
 import { after, describe, test } from 'node:test';
 import { openPage } from '../support/clients.mjs';
 import { logIn, openSite, storeLogin, storedLogin } from '../support/logins.mjs';
-import { until } from '../support/server.mjs';
-import { startSite } from '../support/site.mjs';
+import { tempFolder, until } from '../support/server.mjs';
+import { makeCertificates, startSite } from '../support/site.mjs';
 import { newFleet } from './nodes.mjs';
 import { BUCKETS, s3 } from './store.mjs';
 
@@ -231,10 +231,14 @@ describe('with a node that is cut off', { concurrency: true }, () => {
   });
 
   test('a start that fails frees its lease, and none begins without the bucket', async () => {
-    const node = await fleet.start('broken', { config: { chromium: { full: '/usr/bin/false' } } });
+    const tools = tempFolder();
+    fs.chmodSync(tools, 0o755);
+    fs.copyFileSync('/usr/bin/false', `${tools}/certutil`);
+    const node = await fleet.start('broken', { env: { PATH: `${tools}:${process.env.PATH}` } });
     const name = await identity('unstarted', node);
     await putCookie(node, name, 'cached');
-    await node.identity(name, { profile: { persist: true }, browser: { engine: 'full' } });
+    const browser = { caCertificates: [(await makeCertificates(['a.test'])).ca] };
+    await node.identity(name, { profile: { persist: true }, browser });
     const revision = async () => JSON.parse((await fleet.s3('GET', headKey(name))).body).revision;
     const before = await revision();
     assert.equal((await create(node, name)).status, 503);
