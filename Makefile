@@ -80,7 +80,9 @@ $(BUILD)/sanitized/%.o: %.c | packages
 # Files that base/embed.h puts into objects.
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/report.css recorder/report.js
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
-	orchestrator/session/observer.js
+	orchestrator/session/observer.js orchestrator/session/page_files.js
+$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/storage_tab.o): \
+	orchestrator/session/storage_tab.js
 
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/operations_routes.o): docs/openapi.json
 

@@ -40,13 +40,46 @@ bool multipart_begin(struct multipart *form, const char *content_type, struct sp
     if (!form->rest.data)
         return error_set(err, ERR_INVALID,
                          "the body lacks the boundary that its Content-Type names");
+    const char *named = strcasestr(content_type, "boundary=");
+    form->irregular = form->rest.data != body.data || !named || strpbrk(content_type, "*\\,") ||
+                      strcasestr(named + 1, "boundary=");
     form->rest = span_from(form->rest, strlen(first));
     return true;
+}
+
+/* A browser writes form-data; name="..." and perhaps ; filename="...", and nothing else. */
+static bool is_regular_disposition(const struct multipart *form, struct span value) {
+    size_t len = strlen("form-data; name=\"\"") + form->name.len +
+                 (form->filename.data ? strlen("; filename=\"\"") + form->filename.len : 0);
+    bool escapes = span_contains(form->name, "\\") ||
+                   (form->filename.len && form->filename.data[form->filename.len - 1] == '\\');
+    return span_starts(value, "form-data; name=\"") && value.len == len && !escapes;
+}
+
+static void read_headers(struct multipart *form, struct span head) {
+    form->name = form->filename = form->type = (struct span){0};
+    while (head.len) {
+        struct span value = span_cut(&head, '\n'), header = span_cut(&value, ':');
+        if (span_equals_nocase(header, "content-disposition")) {
+            form->irregular |= form->name.data != NULL;
+            form->name = parameter(value, "name");
+            form->filename = parameter(value, "filename");
+            form->irregular |= !is_regular_disposition(form, span_trim(value));
+        } else if (span_equals_nocase(header, "content-type")) {
+            form->type = span_trim(value);
+        } else if (!span_equals_nocase(header, "content-length")) {
+            form->irregular = true;
+        }
+    }
+    form->irregular |= !form->name.data;
 }
 
 bool multipart_next(struct multipart *form) {
     form->done = span_starts(form->rest, "--");
     struct span end = find(form->rest, form->delimiter);
+    /* Some servers take a boundary without its line break, and some read on past the last one. */
+    form->irregular |= find(form->rest, form->delimiter + 2).len != (end.len ? end.len - 2 : 0) ||
+                       (form->done && end.data);
     if (!span_starts(form->rest, "\r\n") || !end.data)
         return false;
     struct span head = {form->rest.data, form->rest.len - end.len};
@@ -56,13 +89,6 @@ bool multipart_next(struct multipart *form) {
     head.len -= blank_line.len;
     form->content = span_from(blank_line, 4);
     form->rest = span_from(end, strlen(form->delimiter));
-    form->name = form->filename = (struct span){0};
-    while (head.len) {
-        struct span value = span_cut(&head, '\n');
-        if (span_equals_nocase(span_cut(&value, ':'), "content-disposition")) {
-            form->name = parameter(value, "name");
-            form->filename = parameter(value, "filename");
-        }
-    }
+    read_headers(form, head.len ? span_from(head, 2) : head);
     return true;
 }

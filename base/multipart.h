@@ -6,9 +6,12 @@ struct multipart {
     char delimiter[80]; /* CRLF, two dashes and the boundary */
     struct span rest;
     bool done;
-    /* Of the present part. `name` and `filename` are as written, without quotes, and may be absent.
+    /* Of the present part. `name`, `filename` and `type` are as written, without quotes, and may be
+     * absent.
      */
-    struct span name, filename, content;
+    struct span name, filename, type, content;
+    /* Something so far is written as no browser would, and servers could differ on its meaning. */
+    bool irregular;
 };
 
 bool multipart_begin(struct multipart *form, const char *content_type, struct span body,

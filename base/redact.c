@@ -11,12 +11,30 @@ static size_t length_if_next(struct span text, const char *form) {
     return text.len >= len && strncasecmp(text.data, form, len) == 0 ? len : 0;
 }
 
+/* HTML has some 2,000 named references, so any name may stand for what is no letter or digit. */
+static size_t reference_length(struct span text, uint32_t code) {
+    char name[34];
+    struct span rest = {text.data + 1, text.len - 1 < sizeof name ? text.len - 1 : sizeof name};
+    if (!span_copy(span_cut(&rest, ';'), name, sizeof name) || !rest.data || !*name)
+        return 0;
+    size_t len = strlen(name), letters = 0;
+    while (isalnum((unsigned char)name[letters]))
+        letters++;
+    bool is_hex = name[1] == 'x' || name[1] == 'X';
+    char *end = NULL;
+    bool fits = *name == '#' ? strtoul(name + 1 + is_hex, &end, is_hex ? 16 : 10) == code && !*end
+                             : letters == len && (code >= 0x80 || !isalnum((int)code));
+    return fits ? len + 2 : 0;
+}
+
 /* The length of an escape for `character` at the start of `text`, else 0. */
 static size_t escaped_length(struct span text, struct span character, uint32_t code) {
     static const char plain[] = "\"\\/\b\f\n\r\t", letters[] = "\"\\/bfnrt";
     char form[16] = "";
     if (text.data[0] == '+')
         return code == ' ';
+    if (text.data[0] == '&')
+        return reference_length(text, code);
     if (text.data[0] == '%') {
         for (size_t i = 0; i < character.len; i++)
             snprintf(form + 3 * i, 4, "%%%02x", (unsigned char)character.data[i]);
@@ -35,7 +53,7 @@ static size_t escaped_length(struct span text, struct span character, uint32_t c
     return length_if_next(text, form);
 }
 
-/* A % or \ in the secret could be read either way, so each reading gets a pass of its own. */
+/* A %, \ or & in the secret could be read either way, so each reading gets a pass of its own. */
 static size_t match_length(struct span text, struct span secret, const char *literal_first) {
     size_t at = 0;
     while (secret.len && at < text.len) {
@@ -56,13 +74,13 @@ static size_t match_length(struct span text, struct span secret, const char *lit
 }
 
 struct span redact_find(struct span text, const char *secret) {
-    static const char *const readings[] = {"", "%", "\\", "%\\"};
+    static const char *const readings[] = {"", "%", "\\", "%\\", "&", "%&", "\\&", "%\\&"};
     struct span wanted = span_of(secret);
-    size_t passes = strpbrk(secret, "%\\") ? COUNT(readings) : 1;
+    size_t passes = strpbrk(secret, "%\\&") ? COUNT(readings) : 1;
     for (; wanted.len && text.len >= wanted.len; text = span_from(text, 1)) {
         char c = text.data[0];
-        for (size_t i = 0; i < passes && (c == secret[0] || c == '%' || c == '\\' || c == '+');
-             i++) {
+        bool may_start = c == secret[0] || c == '%' || c == '\\' || c == '+' || c == '&';
+        for (size_t i = 0; i < passes && may_start; i++) {
             size_t len = match_length(text, wanted, readings[i]);
             if (len)
                 return (struct span){text.data, len};

@@ -1,5 +1,5 @@
 /* Finds a secret in text however it was escaped on the way: each of its characters may stand as it
- * is, as in a URL or a form, or as in JSON. No I/O. */
+ * is, as in a URL or a form, as in JSON, or as in HTML. No I/O. */
 #pragma once
 #include "base/json.h"
 

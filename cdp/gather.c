@@ -1,9 +1,24 @@
 #include "cdp/gather.h"
 
+/* For the character that skim has just read. */
+static void abridge(struct cdp_gather *gather, char c, bool was_in_string) {
+    struct bytes *out = &gather->abridged;
+    struct error full;
+    gather->string_len = was_in_string ? gather->string_len + 1 : 1;
+    if (gather->abridging_failed || gather->string_len > CDP_ABRIDGED_STRING + 1)
+        return;
+    bool too_long = gather->string_len > CDP_ABRIDGED_STRING;
+    out->len -= too_long ? CDP_ABRIDGED_STRING : 0;
+    gather->abridging_failed =
+        !bytes_add(out, too_long ? SPAN("null") : (struct span){&c, 1}, &full);
+    if (gather->abridging_failed)
+        bytes_clear(out);
+}
+
 static void skim(struct cdp_gather *gather, struct span piece) {
     for (size_t i = 0; i < piece.len; i++) {
         char c = piece.data[i];
-        bool outer = gather->depth <= 1;
+        bool outer = gather->depth <= 1, was_in_string = gather->in_string;
         if (gather->in_string) {
             gather->in_string = gather->escaped || c != '"';
             gather->escaped = !gather->escaped && c == '\\';
@@ -16,6 +31,7 @@ static void skim(struct cdp_gather *gather, struct span piece) {
         }
         if (outer && gather->envelope_len < sizeof gather->envelope)
             gather->envelope[gather->envelope_len++] = c;
+        abridge(gather, c, was_in_string);
     }
 }
 
@@ -40,6 +56,7 @@ struct span cdp_gather_finish(struct cdp_gather *gather, struct span piece) {
 
 void cdp_gather_reset(struct cdp_gather *gather) {
     bytes_clear(&gather->buffer);
-    gather->oversized = gather->in_string = gather->escaped = false;
+    bytes_clear(&gather->abridged);
+    gather->oversized = gather->abridging_failed = gather->in_string = gather->escaped = false;
     gather->envelope_len = gather->depth = 0;
 }

@@ -13,6 +13,7 @@ struct cdp_message {
     char method[CDP_METHOD_SIZE];      /* unescaped; "" in a reply */
     char session[CDP_ID_SIZE];         /* unescaped; "" for the root */
     struct span params, result, error; /* as written, inside the text that was read */
+    bool is_abridged;                  /* its long strings are null; see gather.h */
 };
 
 /* Both check the syntax of all of `text`. On failure `out` holds what was found up to the fault, so

@@ -89,13 +89,13 @@ static const struct {
      "setPressureSourceOverrideEnabled setPressureStateOverride setPrimaryScreen "
      "setSafeAreaInsetsOverride setScriptExecutionDisabled setScrollbarsHidden "
      "setSensorOverrideEnabled setSensorOverrideReadings "
-     "setSmallViewportHeightDifferenceOverride setTimezoneOverride setTouchEmulationEnabled "
+     "setSmallViewportHeightDifferenceOverride setTimezoneOverride "
      "setUserAgentOverride setVirtualKeyboardGeometryOverride setVirtualTimePolicy "
      "setVisibleSize updateScreen"},
     {"EventBreakpoints", "disable removeInstrumentationBreakpoint setInstrumentationBreakpoint"},
     {"FedCm", "clickDialogButton disable dismissDialog enable openUrl resetCooldown selectAccount"},
     {"Fetch",
-     "continueWithAuth disable enable failRequest fulfillRequest getResponseBody "
+     "disable enable failRequest fulfillRequest getResponseBody "
      "takeResponseBodyAsStream"},
     {"FileSystem", "getDirectory"},
     {"FindInPage", "findFirst findNext findPrev stop"},

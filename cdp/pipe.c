@@ -73,6 +73,11 @@ static void dispatch(struct cdp_pipe *pipe, struct span text) {
         ok = error_set(&err, ERR_TOO_LARGE,
                        "Vitrine: the result is larger than %zu MiB; fetch it in parts",
                        CDP_RESULT_LIMIT / MIB);
+    /* A paused request would wait for ever, so it is passed on without its body. */
+    if (pipe->incoming.abridged.data && text_equals(message.method, "Fetch.requestPaused")) {
+        ok = cdp_message_read(bytes_span(&pipe->incoming.abridged), &message, &err);
+        message.is_abridged = true;
+    }
     if (!message.has_id) {
         if (!ok)
             log_error("dropped a message from the browser: %s", err.message);
@@ -127,6 +132,7 @@ struct cdp_pipe *cdp_pipe_new(uv_loop_t *loop, int fd, const struct cdp_pipe_eve
     pipe->events = events;
     pipe->user = user;
     pipe->incoming.buffer.limit = CDP_RESULT_LIMIT;
+    pipe->incoming.abridged.limit = 16 * MIB;
     pipe->stream = stream_new(loop, fd, &stream_events, pipe);
     return pipe;
 }

@@ -111,6 +111,15 @@ void relay_dispose_context(struct cdp_relay *relay, const char *context,
     relay->hooks->close_context(relay->user, disposal->context, dispose, disposal);
 }
 
+void cdp_ticket_send(struct cdp_ticket *ticket, const char *session, struct span params) {
+    struct cdp_message onward = {.params = params};
+    struct error err;
+    TEXT_SET(onward.method, ticket->method);
+    TEXT_SET(onward.session, session);
+    if (!cdp_pipe_send(ticket->relay->pipe, &onward, forward_reply, ticket, &err))
+        cdp_ticket_reply(ticket, NULL, &err);
+}
+
 static bool judge(const struct cdp_rule *rule, struct cdp_command *command, struct error *err) {
     struct cdp_client *client = command->client;
     const struct cdp_message *message = command->message;
@@ -190,7 +199,7 @@ static void handle(struct cdp_client *client, struct span text, bool oversized) 
             error_prefix(&err, "Vitrine refused %s",
                          message.method[0] ? message.method : "the message");
         refuse(client, &message, code, err.message);
-    } else if (rule->action == CDP_LOCAL) {
+    } else if (rule->action == CDP_LOCAL || relay->hooks->diverts(relay->user, &command)) {
         relay->hooks->answer(relay->user, &command, relay_ticket_new(client, &message));
     } else {
         forward(&command);

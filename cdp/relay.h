@@ -26,7 +26,9 @@ struct cdp_relay_hooks {
     bool (*admit)(void *user, const struct cdp_command *command, struct error *err);
     /* Logs the command, with its refusal if any. Nothing is forwarded unless this returns true. */
     bool (*record)(void *user, const struct cdp_command *command, const struct error *refusal);
-    /* Runs a CDP_LOCAL command, and calls cdp_ticket_reply once, now or later. */
+    /* Whether a command that the rule would forward goes to `answer` instead. */
+    bool (*diverts)(void *user, const struct cdp_command *command);
+    /* Runs a CDP_LOCAL or diverted command, and settles `ticket` once, now or later. */
     void (*answer)(void *user, const struct cdp_command *command, struct cdp_ticket *ticket);
     /* Makes a new browser context ready, and then replies with its {"browserContextId"}. */
     void (*prepare_context)(void *user, const char *context, struct cdp_ticket *ticket);
@@ -80,3 +82,5 @@ void cdp_client_free(struct cdp_client *client, bool clean);
 
 /* Frees `ticket`, and takes `result`, which may be NULL. Safe after the client has gone. */
 void cdp_ticket_reply(struct cdp_ticket *ticket, json_t *result, const struct error *failure);
+/* Settles `ticket` by sending its method to the browser, whose reply the client then gets. */
+void cdp_ticket_send(struct cdp_ticket *ticket, const char *session, struct span params);

@@ -61,6 +61,12 @@ static bool check_url(json_t *params, struct error *err) {
     return !url.len || cdp_url_may_open(url) || error_set(err, ERR_DENIED, CDP_URL_WHY);
 }
 
+static bool check_web_url(json_t *params, struct error *err) {
+    struct span url = json_span(json_object_get(params, "url"));
+    return span_starts(url, "http://") || span_starts(url, "https://") ||
+           error_set(err, ERR_DENIED, "only http: and https: URLs may be loaded");
+}
+
 /* Which extensions' pages may be opened, and whether a tab may be hidden, the session decides. */
 static bool check_page_url(json_t *params, struct error *err) {
     return span_starts(json_span(json_object_get(params, "url")), CDP_EXTENSION_SCHEME) ||
@@ -178,7 +184,8 @@ static const struct cdp_rule rules[] = {
     CHECK("Security.setIgnoreCertificateErrors", check_ignore),
     CHECK("Security.setOverrideCertificateErrors", check_override),
     REFUSE("Security.handleCertificateError", CERTIFICATES_WHY),
-    REFUSE("Network.loadNetworkResource", NETWORK),
+    CHECK("Fetch.continueWithAuth", NULL),
+    {"Network.loadNetworkResource", CDP_LOCAL, check_web_url, NULL},
     REFUSE("Network.continueInterceptedRequest Network.setRequestInterception",
            "use the Fetch domain"),
     REFUSE("HeapProfiler.addInspectedHeapObject HeapProfiler.getObjectByHeapObjectId "
@@ -187,6 +194,7 @@ static const struct cdp_rule rules[] = {
     REFUSE("Page.addCompilationCache",
            "it would replace a site's script unseen; use Fetch.fulfillRequest"),
     LOCAL("Page.setDownloadBehavior"),
+    LOCAL("Emulation.setTouchEmulationEnabled"),
 
     CHECK("Target.attachToTarget", check_flat),
     CHECK("Target.setAutoAttach", check_flat),

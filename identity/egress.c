@@ -127,6 +127,6 @@ void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *ho
     snprintf(verdict->rule, sizeof verdict->rule, "requests[%d]", rule.rule);
     snprintf(verdict->remedy, sizeof verdict->remedy,
              "a WebSocket could get round requests[%d]; to permit it, put {\"url\": "
-             "\"wss://%s/*\", \"action\": \"allow\"} before that rule",
+             "\"wss://%s/*\", \"action\": \"allow\"} before that rule, or its path for the *",
              rule.rule, host_format(host, 0).text);
 }

@@ -5,42 +5,49 @@
 
 #include <magic.h>
 
-#define PLAIN_TEXT "text/plain text/csv application/csv application/x-empty inode/x-empty"
+/* libmagic names text by the language that its first lines resemble, which says little. */
+#define ANY_TEXT "any-text"
+#define DATA_TEXT "data-text" /* but no web page or shell script */
+#define ZIPPED " application/zip"
+#define PROGRAMS                                                                     \
+    "application/x-executable application/x-pie-executable application/x-sharedlib " \
+    "application/x-dosexec application/vnd.microsoft.portable-executable "           \
+    "application/x-mach-binary"
 #define OFFICE "application/vnd.openxmlformats-officedocument."
 #define OLD_OFFICE " application/CDFV2 application/x-ole-storage"
 
-/* What libmagic may call a file of each kind; the first is its proper type. For other extensions,
- * libmagic's own list is asked. */
+/* What libmagic may call a file of each kind; the first is its proper type. */
 static const struct kind {
     const char *extensions, *types;
 } kinds[] = {
     {"pdf", "application/pdf"},
-    {"csv", "text/csv " PLAIN_TEXT},
-    {"tsv", "text/tab-separated-values " PLAIN_TEXT},
-    {"txt log md", PLAIN_TEXT},
-    {"json jsonl", "application/json application/x-ndjson text/plain"},
-    {"xml", "application/xml text/xml text/plain"},
-    {"html htm", "text/html application/xhtml+xml text/plain"},
-    {"ics", "text/calendar"},
-    {"eml", "message/rfc822 text/plain"},
+    {"csv", "text/csv " DATA_TEXT},
+    {"tsv", "text/tab-separated-values " DATA_TEXT},
+    {"txt log md", "text/plain " ANY_TEXT},
+    {"json jsonl", "application/json " DATA_TEXT},
+    {"ipynb", "application/x-ipynb+json " ANY_TEXT},
+    {"xml", "application/xml " ANY_TEXT},
+    {"html htm", "text/html " ANY_TEXT},
+    {"ics", "text/calendar " DATA_TEXT},
+    {"eml", "message/rfc822 " ANY_TEXT},
     {"png", "image/png"},
     {"jpg jpeg", "image/jpeg"},
     {"gif", "image/gif"},
     {"webp", "image/webp"},
-    {"svg", "image/svg+xml"},
+    {"svg", "image/svg+xml text/xml text/plain"},
     {"tif tiff", "image/tiff"},
     {"mp3", "audio/mpeg"},
-    {"mp4", "video/mp4"},
+    {"mp4", "video/mp4 video/x-m4v audio/x-m4a video/quicktime"},
     {"zip", "application/zip"},
     {"gz tgz", "application/gzip"},
     {"tar", "application/x-tar"},
-    {"docx", OFFICE "wordprocessingml.document"},
-    {"xlsx", OFFICE "spreadsheetml.sheet"},
-    {"pptx", OFFICE "presentationml.presentation"},
+    {"docx", OFFICE "wordprocessingml.document" ZIPPED},
+    {"xlsx", OFFICE "spreadsheetml.sheet" ZIPPED},
+    {"pptx", OFFICE "presentationml.presentation" ZIPPED},
     {"doc", "application/msword" OLD_OFFICE},
     {"xls", "application/vnd.ms-excel" OLD_OFFICE},
-    {"odt", "application/vnd.oasis.opendocument.text"},
-    {"ods", "application/vnd.oasis.opendocument.spreadsheet"},
+    {"odt", "application/vnd.oasis.opendocument.text" ZIPPED},
+    {"ods", "application/vnd.oasis.opendocument.spreadsheet" ZIPPED},
     {"bin", "application/octet-stream"},
 };
 
@@ -62,14 +69,17 @@ static const struct kind *kind_of(const char *extension) {
     return NULL;
 }
 
+static bool entry_covers_kind(const char *entry, const struct kind *kind) {
+    struct span types = span_of(kind->types), proper = span_cut(&types, ' ');
+    if (!strchr(entry, '/'))
+        return kind == kind_of(entry);
+    return text_ends(entry, "/*") ? strncmp(proper.data, entry, strlen(entry) - 1) == 0
+                                  : span_equals(proper, entry);
+}
+
 static bool entry_covers(const char *entry, const char *extension) {
     const struct kind *kind = kind_of(extension);
-    if (!strchr(entry, '/'))
-        return kind ? kind == kind_of(entry) : span_equals_nocase(span_of(extension), entry);
-    struct span types = span_of(kind ? kind->types : ""), proper = span_cut(&types, ' ');
-    if (text_ends(entry, "/*"))
-        return strncmp(proper.data, entry, strlen(entry) - 1) == 0;
-    return span_equals(proper, entry);
+    return kind ? entry_covers_kind(entry, kind) : span_equals_nocase(span_of(extension), entry);
 }
 
 bool file_rules_check_type(json_t *value, struct error *err) {
@@ -79,12 +89,8 @@ bool file_rules_check_type(json_t *value, struct error *err) {
               sizeof entry);
     text_lower(entry);
     bool known = *entry && !entry[strspn(entry, "abcdefghijklmnopqrstuvwxyz0123456789")];
-    for (size_t i = 0; i < COUNT(kinds) && strchr(entry, '/'); i++) {
-        char first[8];
-        span_copy((struct span){kinds[i].extensions, strcspn(kinds[i].extensions, " ")}, first,
-                  sizeof first);
-        known |= entry_covers(entry, first);
-    }
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        known |= entry_covers_kind(entry, &kinds[i]);
     if (!known)
         return error_set(
             err, ERR_INVALID,
@@ -124,31 +130,70 @@ bool file_rules_admit_size(const json_t *policy, const char *section, int64_t si
                      (long long)limit);
 }
 
-static bool identify(int fd, int flags, char *out, size_t size, struct error *err) {
-    magic_t magic = magic_open(flags);
-    const char *answer = magic && magic_load(magic, NULL) == 0 && lseek(fd, 0, SEEK_SET) == 0
+struct identified {
+    char type[128], encoding[64], extensions[256];
+    bool is_tiny; /* under two bytes, which libmagic calls binary */
+};
+
+static bool ask_magic(magic_t magic, int fd, int flags, char *out, size_t size) {
+    const char *answer = magic_setflags(magic, flags) == 0 && lseek(fd, 0, SEEK_SET) == 0
                              ? magic_descriptor(magic, fd)
                              : NULL;
     text_copy(out, size, answer);
+    return answer != NULL;
+}
+
+static bool identify(int fd, struct identified *out, struct error *err) {
+    magic_t magic = magic_open(MAGIC_NONE);
+    bool ok = magic && magic_load(magic, NULL) == 0 &&
+              ask_magic(magic, fd, MAGIC_MIME_TYPE, out->type, sizeof out->type) &&
+              ask_magic(magic, fd, MAGIC_MIME_ENCODING, out->encoding, sizeof out->encoding) &&
+              ask_magic(magic, fd, MAGIC_EXTENSION, out->extensions, sizeof out->extensions);
     if (magic)
         magic_close(magic);
-    return answer || error_set(err, ERR_DENIED,
-                               "libmagic could not tell its type; is libmagic-mgc installed?");
+    return ok || error_set(err, ERR_DENIED,
+                           "libmagic could not tell its type; is libmagic-mgc installed?");
+}
+
+static bool fits_kind(const struct identified *content, const struct kind *kind) {
+    bool is_text = !text_equals(content->encoding, "binary") ||
+                   text_starts(content->type, "text/") || content->is_tiny;
+    return lists(kind->types, ' ', content->type) ||
+           (is_text && lists(kind->types, ' ', ANY_TEXT)) ||
+           (is_text && lists(kind->types, ' ', DATA_TEXT) &&
+            !lists("text/html text/x-shellscript", ' ', content->type));
+}
+
+/* Most formats are unknown to libmagic, or are a ZIP, JSON or XML file to it. So under an extension
+ * that the table lacks, only a program under a name that programs do not have is refused. */
+static bool fits_extension(const struct identified *content, const char *extension) {
+    const struct kind *kind = kind_of(extension);
+    return kind ? fits_kind(content, kind)
+                : !lists(PROGRAMS, ' ', content->type) ||
+                      lists("exe dll sys so elf out run appimage dylib node", ' ', extension) ||
+                      lists(content->extensions, '/', extension);
+}
+
+/* Without a name, the content alone has to show that it is of a listed type. */
+static bool fits_entry(const struct identified *content, const char *entry) {
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (entry_covers_kind(entry, &kinds[i]) && fits_kind(content, &kinds[i]))
+            return true;
+    return lists(content->extensions, '/', entry);
 }
 
 bool file_rules_admit_content(const json_t *policy, const char *section, const char *name, int fd,
                               struct error *err) {
-    if (!json_object_get(json_object_get(policy, section), "types"))
+    const json_t *types = json_object_get(json_object_get(policy, section), "types");
+    struct identified content = {.is_tiny = lseek(fd, 0, SEEK_END) < 2};
+    if (!types)
         return true;
-    const struct kind *kind = kind_of(extension_of(name));
-    char type[128], extensions[128];
-    if (!identify(fd, MAGIC_MIME_TYPE, type, sizeof type, err) ||
-        (!kind && !identify(fd, MAGIC_EXTENSION, extensions, sizeof extensions, err)))
+    if (!identify(fd, &content, err))
         return false;
-    bool fits = kind
-                    ? lists(kind->types, ' ', type)
-                    : lists(extensions, '/', extension_of(name)) || text_equals(type, "text/plain");
+    bool fits = name && fits_extension(&content, extension_of(name));
+    for (size_t i = 0; !name && i < json_array_size(types); i++)
+        fits |= fits_entry(&content, json_string_value(json_array_get(types, i)));
     return fits ||
-           error_set(err, ERR_DENIED, "its content is %s, which its name and %s.types do not allow",
-                     type, section);
+           error_set(err, ERR_DENIED, "its content is %s, which %s%s.types %s not allow",
+                     content.type, name ? "its name and " : "", section, name ? "do" : "does");
 }

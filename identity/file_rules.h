@@ -14,6 +14,7 @@ bool file_rules_admit(const json_t *policy, const char *section, const char *nam
 int64_t file_rules_max_bytes(const json_t *policy, const char *section);
 bool file_rules_admit_size(const json_t *policy, const char *section, int64_t size,
                            struct error *err);
-/* The content has to be of an allowed type too, and one that fits the name. Blocks. */
+/* The content has to be of an allowed type too, and one that fits the name, unless that is NULL.
+ * Blocks. */
 bool file_rules_admit_content(const json_t *policy, const char *section, const char *name, int fd,
                               struct error *err);

@@ -6,6 +6,7 @@
 #include "identity/limits.h"
 #include "identity/request_rules.h"
 #include "identity/socks.h"
+#include "identity/tls_records.h"
 #include "identity/upstream.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 #define HANDSHAKE_MS 10000
 #define QUEUE_LIMIT (256 * KIB) /* in each direction; past it the sender is not read */
 
-enum stage { GREETING, REQUEST, HEAD, DIALLING, OPEN, CLOSED };
+enum stage { GREETING, REQUEST, HEAD, DIALLING, OPEN, ASKING, CLOSED };
 
 struct side {
     struct connection *connection;
@@ -35,7 +36,10 @@ struct connection {
     struct gate_attempt attempt;
     const json_t *proxy; /* its entry in the policy */
     bool is_http, awaits_proxy_answer, told_connected;
-    bool busy; /* a look-up or a dial will call back, so the memory must stay */
+    struct gate_question question;
+    struct tls_records records;
+    bool path_is_hidden; /* until the request has been let through */
+    bool busy; /* a look-up, a dial or an answer will call back, so the memory must stay */
 };
 
 struct gate {
@@ -89,7 +93,7 @@ static void fail(struct connection *connection, const char *code, const char *wh
     turn_away(connection);
 }
 
-/* For callbacks of a look-up or a dial: false if the connection closed meanwhile. */
+/* For callbacks of a look-up, a dial or an answer: false if the connection closed meanwhile. */
 static bool resume(struct connection *connection) {
     connection->busy = false;
     if (connection->stage != CLOSED)
@@ -115,7 +119,7 @@ static void side_received(void *user, struct span data);
 
 static void side_drained(void *user) {
     struct side *side = user;
-    if (side->connection->stage == OPEN)
+    if (side->connection->stage == OPEN || side->connection->stage == ASKING)
         stream_pause(other(side)->stream, false);
 }
 
@@ -239,25 +243,12 @@ static struct egress_verdict judge_request(struct connection *connection) {
         return (struct egress_verdict){
             .rule = "connection limit",
             .remedy = "too many connections are open; close some, or raise limits.connections"};
-    struct egress_verdict verdict =
-        egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
-    if (verdict.allowed && attempt->is_websocket)
-        egress_refuse_by_rule(&verdict, &connection->host,
-                              request_rules_judge_websocket(connection->gate->rules,
-                                                            &connection->host, attempt->port));
-    return verdict;
+    return egress_judge_host(connection->gate->egress, &connection->host, attempt->port);
 }
 
-static void requested(struct connection *connection) {
+static void look_up(struct connection *connection) {
     struct gate *gate = connection->gate;
     const struct host *host = &connection->host;
-    connection->stage = DIALLING;
-    timer_stop(connection->deadline);
-    connection->attempt.verdict = judge_request(connection);
-    if (!connection->attempt.verdict.allowed) {
-        decide(connection);
-        return;
-    }
     struct address_list known = {.items[0] = host->address, .count = 1};
     connection->proxy = egress_proxy_for(gate->egress, host, connection->attempt.port);
     connection->attempt.proxy = json_text_at(connection->proxy, "server");
@@ -276,13 +267,70 @@ static void requested(struct connection *connection) {
     }
 }
 
+static void ask_about_path(struct connection *connection) {
+    connection->question.host = connection->host;
+    connection->question.port = connection->attempt.port;
+    connection->busy = true;
+    connection->gate->events->on_hidden_path(connection->gate->user, &connection->question);
+}
+
+void gate_answer(struct gate_question *question, const struct egress_verdict *refusal) {
+    struct connection *connection =
+        (struct connection *)((char *)question - offsetof(struct connection, question));
+    if (!resume(connection))
+        return;
+    if (refusal) {
+        connection->attempt.verdict = *refusal;
+        decide(connection);
+    } else if (connection->stage == DIALLING) {
+        look_up(connection);
+    } else {
+        connection->stage = OPEN;
+        connection->path_is_hidden = false;
+        pass_on(&connection->browser, bytes_span(&connection->early));
+        bytes_clear(&connection->early);
+    }
+}
+
+static bool has_ruled_path(const struct connection *connection) {
+    struct span name = {connection->request.host, connection->request.host_len};
+    struct host host;
+    struct error err;
+    return connection->attempt.is_websocket && host_parse(name, &host, &err) &&
+           request_rules_limit_websockets(connection->gate->rules, &host, connection->request.port);
+}
+
+static void requested(struct connection *connection) {
+    struct gate_attempt *attempt = &connection->attempt;
+    struct span head = bytes_span(&connection->early);
+    connection->stage = DIALLING;
+    timer_stop(connection->deadline);
+    attempt->verdict = judge_request(connection);
+    if (attempt->verdict.allowed && has_ruled_path(connection)) {
+        connection->path_is_hidden = !span_equals(span_cut(&head, ' '), "GET");
+        if (connection->path_is_hidden)
+            tls_records_find_request(&connection->records, bytes_span(&connection->early));
+        else
+            egress_refuse_by_rule(&attempt->verdict, &connection->host,
+                                  request_rules_judge_websocket(connection->gate->rules,
+                                                                &connection->host, attempt->port,
+                                                                span_cut(&head, ' ')));
+    }
+    if (!attempt->verdict.allowed)
+        decide(connection);
+    else if (connection->path_is_hidden)
+        ask_about_path(connection);
+    else
+        look_up(connection);
+}
+
 static void read_head(struct connection *connection) {
     const struct gate *gate = connection->gate;
     struct span head = bytes_span(&connection->early);
     bool plain = span_starts(head, "G");
     if (plain && !span_contains(head, "\r\n\r\n"))
         return;
-    if (plain &&
+    if (plain && gate->events->on_websocket &&
         gate->events->on_websocket(gate->user, head, stream_fd(connection->browser.stream)))
         connection_close(connection, stream_close);
     else
@@ -309,7 +357,8 @@ static void shake_hands(struct connection *connection, struct span data) {
         bytes_consume(&connection->early, used);
         connection->stage = HEAD;
         connection->told_connected =
-            connection->attempt.is_websocket && connection->gate->events->on_websocket;
+            (connection->attempt.is_websocket && connection->gate->events->on_websocket) ||
+            has_ruled_path(connection);
         if (connection->told_connected) /* or the browser would not say what it asks for */
             stream_write(connection->browser.stream, SOCKS_CONNECTED);
         else
@@ -317,14 +366,30 @@ static void shake_hands(struct connection *connection, struct span data) {
     }
 }
 
+static void hold_request(struct connection *connection, struct span data) {
+    struct error err;
+    if (!bytes_add(&connection->early, data, &err)) {
+        connection_close(connection, stream_close);
+    } else if (connection->stage == OPEN) {
+        connection->stage = ASKING;
+        ask_about_path(connection);
+    }
+}
+
 static void side_received(void *user, struct span data) {
     struct side *side = user;
-    if (side == &side->connection->site && side->connection->awaits_proxy_answer)
-        check_proxy_answer(side->connection, data);
-    if (side->connection->stage == OPEN)
-        pass_on(side, data);
+    struct connection *connection = side->connection;
+    bool outward = side == &connection->browser;
+    if (!outward && connection->awaits_proxy_answer)
+        check_proxy_answer(connection, data);
+    bool is_request = outward && connection->path_is_hidden &&
+                      tls_records_find_request(&connection->records, data);
+    if (connection->stage != OPEN && connection->stage != ASKING)
+        shake_hands(connection, data);
+    else if (is_request || (outward && connection->stage == ASKING))
+        hold_request(connection, data);
     else
-        shake_hands(side->connection, data);
+        pass_on(side, data);
 }
 
 static void too_slow(void *user) {
@@ -342,7 +407,7 @@ static void accepted(void *user, int fd) {
     struct connection *connection = memory_new(sizeof *connection);
     connection->gate = gate;
     connection->browser.connection = connection->site.connection = connection;
-    connection->early.limit = 16 * KIB;
+    connection->early.limit = QUEUE_LIMIT;
     struct sockaddr_storage local = {0};
     struct address lane = {0};
     getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});

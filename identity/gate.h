@@ -21,6 +21,15 @@ struct gate_attempt {
     bool is_websocket;
 };
 
+struct gate_question {
+    struct host host;
+    int port;
+    int64_t note; /* for whoever answers; 0 at first, and kept for the second question */
+};
+
+/* `refusal` is NULL if the WebSocket may go on. Safe after the gate has stopped. */
+void gate_answer(struct gate_question *question, const struct egress_verdict *refusal);
+
 struct gate_events {
     /* Fires before anything is dialled. False, for a verdict that cannot be logged, refuses. */
     bool (*on_verdict)(void *user, const struct gate_attempt *attempt);
@@ -30,6 +39,9 @@ struct gate_events {
     /* Optional. Sees the HTTP head of each WebSocket without TLS, before its host is judged. True:
      * it has been answered on `fd`, which is borrowed, and nothing is dialled. */
     bool (*on_websocket)(void *user, struct span head, int fd);
+    /* TLS hides a WebSocket's path from the gate. Where rules depend on it, the gate asks before it
+     * dials, and again before it passes the request on. Answer once, and not from in here. */
+    void (*on_hidden_path)(void *user, struct gate_question *question);
 };
 
 struct gate_traffic {

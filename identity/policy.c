@@ -117,13 +117,14 @@ static const struct shape type_entry = CHECKED(NULL, 0, file_rules_check_type);
 static const struct shape downloads_fields[] = FILE_FIELDS(FILE_RULES_MAX_DOWNLOAD);
 static const struct shape uploads_fields[] = FILE_FIELDS(FILE_RULES_MAX_UPLOAD);
 
-static const struct shape origin_entry = CHECKED(NULL, 0, secrets_check_origin);
+static const struct shape origin_entry = CHECKED(NULL, 2048, secrets_check_origin);
 static const struct shape field_entry = CHECKED(NULL, 255, NULL);
 static const struct shape header_entry = CHECKED(NULL, 255, policy_check_header_text);
 
 static const struct shape secret_fields[] = {
     {.key = "origins", .type = SHAPE_LIST, .required = true, .item = &origin_entry, .max = 100},
     LIST("fields", field_entry),
+    LIST("parameters", field_entry),
     LIST("headers", header_entry),
     FLAG("fill"),
     FLAG("totp"),
@@ -133,6 +134,8 @@ static const struct shape secret_fields[] = {
 static const struct shape secret_entry = SECTION(NULL, secret_fields);
 static const struct shape method_entry = CHECKED(NULL, 0, request_rules_check_method);
 
+static const struct shape field_value = CHECKED(NULL, 255, NULL);
+
 static const struct shape request_fields[] = {
     LIST("methods", method_entry),
     {.key = "url",
@@ -140,6 +143,7 @@ static const struct shape request_fields[] = {
      .required = true,
      .max = 2048,
      .check = request_rules_check_url},
+    {.key = "fields", .type = SHAPE_MAP, .item = &field_value, .max = 16},
     {.key = "action", .type = SHAPE_TEXT, .required = true, .choices = request_action_names},
     {0},
 };

@@ -3,22 +3,22 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "identity/path_pattern.h"
+#include "identity/request_fields.h"
 
-#include "base/crypto.h"
 #include <ctype.h>
 #include <strings.h>
 
-/* As the URL standard has it, and as the most forgiving servers do: with every escape decoded, in
- * any case, with \ for /, and without ;parameters, doubled slashes or a final one. */
-enum reading { EXACT, LOOSE, READINGS };
+#define MAX_OTHER_METHODS 8
 
 const char *const request_action_names[] = {"allow", "approve", "block", "end", NULL};
 
 struct rule {
     char scheme[8]; /* "": any */
     struct host_pattern host;
-    char *path[READINGS];
+    struct path_readings path;
     const json_t *methods;
+    json_t *fields;
     enum request_action action;
 };
 
@@ -28,76 +28,14 @@ struct request_rules {
     size_t count;
 };
 
-static void decode_in_place(char *path, enum reading reading) {
-    char *out = path;
-    for (const char *at = path; *at; at++) {
-        int high = *at == '%' ? text_hex_digit(at[1]) : -1,
-            low = high < 0 ? -1 : text_hex_digit(at[2]);
-        int c = low < 0 ? 0 : high * 16 + low;
-        if (c && (reading == LOOSE || isalnum(c) || c >= 0x80 || strchr("-._~ ", c))) {
-            *out++ = (char)c;
-            at += 2;
-        } else {
-            *out++ = *at;
-        }
-    }
-    *out = '\0';
-}
-
-static char *normalise(struct span given, enum reading reading) {
-    AUTO_FREE char *path = memory_format("%.*s", (int)given.len, given.data ? given.data : "");
-    decode_in_place(path, reading);
-    if (reading == LOOSE) {
-        decode_in_place(path, reading); /* a proxy and then a server may each decode once */
-        text_lower(path);
-        for (char *slash = path; (slash = strchr(slash, '\\'));)
-            *slash = '/';
-    }
-    char *out = memory_new(strlen(path) + 2);
-    size_t len = 0;
-    for (struct span rest = span_of(path + (*path == '/')); rest.data;) {
-        struct span segment = span_cut(&rest, '/');
-        if (reading == LOOSE)
-            segment = span_cut(&(struct span){segment.data, segment.len}, ';');
-        if (span_equals(segment, "..")) {
-            while (len && out[--len] != '/')
-                continue;
-        } else if (!span_equals(segment, ".") && (segment.len || reading == EXACT)) {
-            out[len++] = '/';
-            memcpy(out + len, segment.data, segment.len);
-            len += segment.len;
-        }
-    }
-    out[len] = len ? '\0' : '/';
-    out[len + !len] = '\0';
-    return out;
-}
-
-static bool glob(const char *pattern, const char *text) {
-    const char *star = NULL, *resume = NULL;
-    while (*text) {
-        if (*pattern == '*') {
-            star = ++pattern;
-            resume = text;
-        } else if (*pattern == *text) {
-            pattern++;
-            text++;
-        } else if (star) {
-            pattern = star;
-            text = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
-}
-
 static bool parse_url(struct span text, struct rule *rule, struct span *path, struct error *err) {
     static const char *const schemes[] = {"", "http", "https", "ws", "wss", NULL};
     text = span_trim(text);
     struct url url = url_split(text);
     if (url.query.data || url.fragment.data)
-        return error_set(err, ERR_INVALID, "the query is not matched; end the URL before ? or #");
+        return error_set(err, ERR_INVALID,
+                         "end the URL before ? or #, and name the query's parameters in the "
+                         "rule's \"fields\", as in {\"do\": \"admin\"}");
     bool fits = span_copy(span_equals(url.scheme, "*") ? SPAN("") : url.scheme, rule->scheme,
                           sizeof rule->scheme);
     text_lower(rule->scheme);
@@ -143,8 +81,8 @@ struct request_rules *request_rules_new(const json_t *policy, struct error *err)
             request_rules_free(rules);
             return NULL;
         }
-        for (enum reading reading = EXACT; reading < READINGS; reading++)
-            rule->path[reading] = normalise(path, reading);
+        rule->path = path_read_pattern(path);
+        rule->fields = json_object_get(entry, "fields");
         rule->methods = json_object_get(entry, "methods");
         const char *action = json_text_at(entry, "action");
         rule->action = REQUEST_BLOCK;
@@ -159,8 +97,7 @@ void request_rules_free(struct request_rules *rules) {
     if (!rules)
         return;
     for (size_t i = 0; i < rules->count; i++)
-        for (enum reading reading = EXACT; reading < READINGS; reading++)
-            free(rules->rules[i].path[reading]);
+        path_readings_clear(&rules->rules[i].path);
     json_decref(rules->entries);
     free(rules->rules);
     free(rules);
@@ -174,100 +111,137 @@ static bool takes_method(const struct rule *rule, const char *method) {
     return !json_array_size(rule->methods);
 }
 
+static bool takes_path(const struct rule *rule, const struct path_readings *path,
+                       enum path_reading reading) {
+    return path_matches(&rule->path, rule->action == REQUEST_ALLOW ? PATTERN_NARROW : PATTERN_WIDE,
+                        path, reading);
+}
+
 struct judged {
     struct url url;
     struct host host;
-    char *path[READINGS], *with_slash;
+    struct path_readings path;
+    const struct request_body *body;
     struct request_verdict strictest;
 };
 
+static bool takes_fields(const struct rule *rule, const struct judged *request) {
+    const char *name;
+    json_t *value;
+    json_object_foreach (rule->fields, name, value) {
+        struct field_count count =
+            request_fields_count(request->url.query, request->body, name, json_string_value(value));
+        if (rule->action == REQUEST_ALLOW
+                ? count.unreadable || !count.exact || count.exact < count.named
+                : !count.unreadable && !count.alike)
+            return false;
+    }
+    return true;
+}
+
+static void take_verdict(struct judged *request, enum request_action action, size_t rule) {
+    if (action > request->strictest.action || request->strictest.rule < 0)
+        request->strictest = (struct request_verdict){action, (int)rule};
+}
+
 static void judge_as(const struct request_rules *rules, struct judged *request,
                      const char *method) {
-    for (enum reading reading = EXACT; method && reading < READINGS; reading++) {
+    for (enum path_reading reading = PATH_EXACT; method && reading < PATH_READINGS; reading++) {
         for (size_t i = 0; i < rules->count; i++) {
             const struct rule *rule = &rules->rules[i];
             if ((rule->scheme[0] && !span_equals(request->url.scheme, rule->scheme)) ||
                 !host_pattern_matches(&rule->host, &request->host, url_port(&request->url)) ||
-                !takes_method(rule, method) ||
-                !(glob(rule->path[reading], request->path[reading]) ||
-                  (reading == LOOSE && glob(rule->path[reading], request->with_slash))))
+                !takes_method(rule, method) || !takes_path(rule, &request->path, reading) ||
+                !takes_fields(rule, request))
                 continue;
-            if (rule->action > request->strictest.action || request->strictest.rule < 0)
-                request->strictest = (struct request_verdict){rule->action, (int)i};
+            take_verdict(request, rule->action, i);
             break;
         }
     }
 }
 
-/* Frameworks let a header or a parameter stand for the method, and answer HEAD as they do GET. */
+static void collect_method(void *methods, struct span name, struct span value) {
+    char method[24];
+    if (request_field_is_named(name, "_method") && json_object_size(methods) < MAX_OTHER_METHODS &&
+        span_copy(span_trim(value), method, sizeof method) && *method)
+        json_object_set_new(methods, method, json_true());
+}
+
+/* Frameworks let a header or a field stand for the method, and answer HEAD as they do GET. */
 static void judge_other_methods(const struct request_rules *rules, struct judged *judged,
                                 const json_t *request) {
+    static const char *const overrides[] = {"PUT", "PATCH", "DELETE"};
+    const struct request_body *body = judged->body;
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(request, "headers"), name, value)
         if (strncasecmp(name, "x-http-method", 13) == 0 ||
             strcasecmp(name, "x-method-override") == 0)
             judge_as(rules, judged, json_string_value(value));
-    for (struct span rest = judged->url.query; rest.len;) {
-        AUTO_BYTES struct bytes pair = {.limit = 64};
-        struct error too_long;
-        if (url_decode(span_cut(&rest, '&'), true, &pair, &too_long) &&
-            text_starts(pair.data, "_method="))
-            judge_as(rules, judged, pair.data + strlen("_method="));
-    }
+    json_auto_t *methods = json_object();
+    bool may_hide_one = !request_fields_each(judged->url.query, body, collect_method, methods) &&
+                        (body->kind == BODY_FORM || body->kind == BODY_MULTIPART ||
+                         span_contains(bytes_span(&body->bytes), "_method"));
+    may_hide_one |= json_object_size(methods) == MAX_OTHER_METHODS;
+    json_object_foreach (methods, name, value)
+        judge_as(rules, judged, name);
+    for (size_t i = 0; may_hide_one && i < COUNT(overrides); i++)
+        judge_as(rules, judged, overrides[i]);
     if (span_equals_nocase(json_span(json_object_get(request, "method")), "HEAD"))
         judge_as(rules, judged, "GET");
 }
 
-struct request_verdict request_rules_judge(const struct request_rules *rules,
-                                           const json_t *request) {
+struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
+                                           const struct request_body *body) {
     struct judged judged = {.url = url_split(json_span(json_object_get(request, "url"))),
+                            .body = body,
                             .strictest = {REQUEST_ALLOW, -1}};
     struct error err;
     if (!rules->count || !host_parse(judged.url.host, &judged.host, &err))
         return judged.strictest; /* the gate lets nothing out that has no valid host */
-    AUTO_FREE char *exact = judged.path[EXACT] = normalise(judged.url.path, EXACT);
-    AUTO_FREE char *loose = judged.path[LOOSE] = normalise(judged.url.path, LOOSE);
-    AUTO_FREE char *with_slash = judged.with_slash = memory_format("%s/", loose);
+    judged.path = path_read(judged.url.path);
     judge_as(rules, &judged, json_text_or(request, "method", ""));
     judge_other_methods(rules, &judged, request);
+    path_readings_clear(&judged.path);
     return judged.strictest;
 }
 
-struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
-                                                     const struct host *host, int port) {
+static bool is_for_websockets(const struct rule *rule) {
+    return rule->action != REQUEST_ALLOW || rule->scheme[0] == 'w' ||
+           (!rule->scheme[0] && !json_array_size(rule->methods));
+}
+
+bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
+                                    int port) {
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->rules[i];
-        if (!host_pattern_matches(&rule->host, host, port))
+        if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule))
             continue;
         if (rule->action != REQUEST_ALLOW)
-            return (struct request_verdict){REQUEST_BLOCK, (int)i};
-        bool whole = text_equals(rule->path[EXACT], "/*");
-        if (whole &&
-            (rule->scheme[0] == 'w' || (!rule->scheme[0] && !json_array_size(rule->methods))))
-            return (struct request_verdict){REQUEST_ALLOW, (int)i};
-    }
-    return (struct request_verdict){REQUEST_ALLOW, -1};
-}
-
-bool request_read_body(const json_t *request, struct bytes *body, bool *whole, struct error *err) {
-    size_t index;
-    json_t *entry, *entries = json_object_get(request, "postDataEntries");
-    *whole = json_array_size(entries) || !json_bool_or(request, "hasPostData", false);
-    json_array_foreach (entries, index, entry) {
-        *whole &= json_text_at(entry, "bytes") != NULL;
-        if (json_text_at(entry, "bytes") &&
-            !crypto_unbase64(json_span(json_at(entry, "bytes")), body, err))
+            return true;
+        if (text_equals(rule->path.as[PATH_EXACT], "/*") && !rule->fields)
             return false;
     }
-    return true;
+    return false;
 }
 
-const char *request_content_type(const json_t *request) {
-    const char *name, *type = "";
-    json_t *value;
-    json_object_foreach (json_object_get(request, "headers"), name, value)
-        if (strcasecmp(name, "content-type") == 0 && json_is_string(value))
-            type = json_string_value(value);
-    return type;
+struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
+                                                     const struct host *host, int port,
+                                                     struct span address) {
+    struct judged judged = {.url = url_split(address),
+                            .body = &(struct request_body){0},
+                            .strictest = {REQUEST_ALLOW, -1}};
+    AUTO_READINGS struct path_readings path = path_read(judged.url.path);
+    for (enum path_reading reading = PATH_EXACT; reading < PATH_READINGS; reading++) {
+        for (size_t i = 0; i < rules->count; i++) {
+            const struct rule *rule = &rules->rules[i];
+            bool allows = rule->action == REQUEST_ALLOW;
+            if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule) ||
+                !takes_path(rule, &path, reading) || (allows && !takes_fields(rule, &judged)))
+                continue;
+            take_verdict(&judged, allows ? REQUEST_ALLOW : REQUEST_BLOCK, i);
+            break;
+        }
+    }
+    return judged.strictest;
 }

@@ -1,8 +1,9 @@
-/* The policy's `requests`: what may be done on a host, by method and path. Servers differ in how
- * they read a request, so it is judged under each likely reading, and the strictest verdict counts.
- * No I/O. */
+/* The policy's `requests`: what may be done on a host, by method, path and fields. Servers differ
+ * in how they read a request, so it is judged under each likely reading, and the strictest verdict
+ * counts. No I/O. */
 #pragma once
 #include "identity/host.h"
+#include "identity/request_body.h"
 
 enum request_action {
     REQUEST_ALLOW,
@@ -26,14 +27,16 @@ struct request_rules *request_rules_new(const json_t *policy, struct error *err)
 void request_rules_free(struct request_rules *rules);
 
 /* `request` is CDP's: {url, method, headers}. */
-struct request_verdict request_rules_judge(const struct request_rules *rules,
-                                           const json_t *request);
+struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
+                                           const struct request_body *body);
 
-/* Clears *whole if part of the body is a file or a stream, which the browser does not show. */
-bool request_read_body(const json_t *request, struct bytes *body, bool *whole, struct error *err);
-const char *request_content_type(const json_t *request); /* "" if it has none */
-
-/* A WebSocket's path and messages cannot be seen, so any rule that refuses something on its host
- * refuses it, unless an earlier one allows all of that host for the scheme ws or wss. */
+/* A WebSocket's messages are not seen and may do anything. So a rule that refuses something at its
+ * path refuses it, whatever the rule's methods and fields, and a rule allows it only with the
+ * scheme ws or wss, or with neither scheme nor methods. `address` is a URL or starts at the path.
+ */
 struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
-                                                     const struct host *host, int port);
+                                                     const struct host *host, int port,
+                                                     struct span address);
+/* Whether any WebSocket to this host could be refused, so that its path has to be found out. */
+bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
+                                    int port);

@@ -5,8 +5,11 @@
 #include "base/redact.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "identity/path_pattern.h"
 #include "identity/proxy.h"
 #include "identity/totp.h"
+
+#include <ctype.h>
 
 #define DISTINCTIVE_LENGTH 8
 #define LOGGED_LENGTH 4
@@ -18,8 +21,10 @@ bool secrets_check_origin(json_t *value, struct error *err) {
     bool secure = span_equals_nocase(url.scheme, "https");
     if (!secure && !span_equals_nocase(url.scheme, "http"))
         return error_set(err, ERR_INVALID,
-                         "write the origin with its scheme, as in \"https://login.example.com\"");
-    if (!host_pattern_parse(text, &pattern, err))
+                         "write the origin with its scheme, as in \"https://example.com/login\"");
+    if (url.query.data || url.fragment.data)
+        return error_set(err, ERR_INVALID, "the query is not matched; end it before ? or #");
+    if (!host_pattern_parse((struct span){text.data, text.len - url.path.len}, &pattern, err))
         return false;
     if (pattern.kind == HOST_ANY)
         return error_set(err, ERR_INVALID,
@@ -27,12 +32,14 @@ bool secrets_check_origin(json_t *value, struct error *err) {
     bool any_port = !pattern.port;
     pattern.port = pattern.port == (secure ? 443 : 80) ? 0 : pattern.port;
     AUTO_FREE char *canonical =
-        memory_format("http%s://%s%s", secure ? "s" : "", host_pattern_format(&pattern).text,
-                      any_port ? ":*" : "");
+        memory_format("http%s://%s%s%.*s", secure ? "s" : "", host_pattern_format(&pattern).text,
+                      any_port ? ":*" : "", url.path.len > 1 ? (int)url.path.len : 0,
+                      url.path.len ? url.path.data : "");
     return json_string_set(value, canonical) == 0;
 }
 
-bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, struct span text) {
+static bool is_listed(const struct secrets *secrets, const char *name, struct span text,
+                      bool with_path) {
     struct url url = url_split(text);
     struct host host;
     struct host_pattern pattern;
@@ -44,11 +51,29 @@ bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, s
     json_array_foreach (json_object_get(json_object_get(secrets->rules, name), "origins"), index,
                         origin) {
         const char *scheme = text_starts(json_string_value(origin), "https:") ? "https" : "http";
+        struct span entry = json_span(origin), path = url_split(entry).path;
         if (span_equals(url.scheme, scheme) &&
-            host_pattern_parse(json_span(origin), &pattern, &err) &&
-            host_pattern_matches(&pattern, &host, url_port(&url)))
+            host_pattern_parse((struct span){entry.data, entry.len - path.len}, &pattern, &err) &&
+            host_pattern_matches(&pattern, &host, url_port(&url)) &&
+            (!with_path || path.len <= 1 || path_is_within(path, url.path)))
             return true;
     }
+    return false;
+}
+
+bool secrets_url_is_listed(const struct secrets *secrets, const char *name, struct span url) {
+    return is_listed(secrets, name, url, true);
+}
+
+bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, struct span url) {
+    return is_listed(secrets, name, url, false);
+}
+
+bool secrets_header_is_listed(const struct secrets *secrets, const char *name, struct span header) {
+    const json_t *headers = json_object_get(json_object_get(secrets->rules, name), "headers");
+    for (size_t i = 0; i < json_array_size(headers); i++)
+        if (span_equals_nocase(header, json_string_value(json_array_get(headers, i))))
+            return true;
     return false;
 }
 
@@ -74,6 +99,51 @@ const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_s
     return json_string_value(json_object_get(secrets->used, name));
 }
 
+static bool is_inside_word(struct span text, struct span found) {
+    const char *end = found.data + found.len;
+    return (found.data > text.data && isalnum((unsigned char)found.data[-1])) ||
+           (end < text.data + text.len && isalnum((unsigned char)*end));
+}
+
+/* A short value counts only as a word of its own, as it would match inside others by chance. */
+static bool replace_value(struct bytes *text, const char *value, const char *placeholder) {
+    AUTO_BYTES struct bytes out = {.limit = text->limit};
+    struct span whole = bytes_span(text), rest = whole, unwritten = whole;
+    struct error err;
+    bool fits = true;
+    for (struct span found;
+         strlen(value) >= LOGGED_LENGTH && (found = redact_find(rest, value)).data;) {
+        rest = span_from(rest, (size_t)(found.data - rest.data) + found.len);
+        if (strlen(value) < DISTINCTIVE_LENGTH && is_inside_word(whole, found))
+            continue;
+        fits = fits &&
+               bytes_append(&out, unwritten.data, (size_t)(found.data - unwritten.data), &err) &&
+               bytes_add(&out, span_of(placeholder), &err);
+        unwritten = rest;
+    }
+    if (unwritten.data == whole.data)
+        return false;
+    if (!fits || !bytes_add(&out, unwritten, &err))
+        bytes_clear(&out);
+    struct bytes before = *text;
+    *text = out;
+    out = before;
+    return true;
+}
+
+bool secrets_unswap(const struct secrets *secrets, struct bytes *text) {
+    bool found = false;
+    const char *key;
+    json_t *value;
+    json_object_foreach (secrets->basic, key, value)
+        found |= replace_value(text, key, json_string_value(value));
+    json_object_foreach (secrets->used, key, value) {
+        AUTO_FREE char *placeholder = memory_format(SECRET_PLACEHOLDER "%s", key);
+        found |= replace_value(text, json_string_value(value), placeholder);
+    }
+    return found;
+}
+
 static bool describes_requests(const char *method) {
     return text_starts(method, "Network.") || text_starts(method, "Fetch.");
 }
@@ -81,6 +151,9 @@ static bool describes_requests(const char *method) {
 bool secrets_may_leak(const struct secrets *secrets, const char *method, struct span payload) {
     const char *name;
     json_t *value;
+    json_object_foreach (secrets->basic, name, value)
+        if (redact_may_hold(payload, name))
+            return true;
     json_object_foreach (secrets->used, name, value) {
         bool in_requests = describes_requests(method);
         if ((in_requests && span_contains(payload, "\"postDataEntries\"")) ||
@@ -114,6 +187,8 @@ bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *
     const char *name;
     json_t *value, *entry;
     size_t index;
+    json_object_foreach (secrets->basic, name, value)
+        changed |= redact_json(payload, name, json_string_value(value), is_protocol_field);
     json_object_foreach (secrets->used, name, value) {
         const char *secret = json_string_value(value);
         AUTO_FREE char *placeholder = memory_format(SECRET_PLACEHOLDER "%s", name);

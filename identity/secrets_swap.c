@@ -7,10 +7,9 @@
 #include "base/url.h"
 #include "identity/secrets.h"
 
-#include "identity/request_rules.h"
 #include <strings.h>
 
-#define BODY_LIMIT (24 * MIB)
+#define MAX_BASIC_CREDENTIALS 256
 #define TYPED_LENGTH 6
 
 struct swapping {
@@ -23,22 +22,16 @@ struct swapping {
 static bool misplaced(struct error *err) {
     return error_set(
         err, ERR_DENIED,
-        "a secret's placeholder may stand only as the whole value of one of the fields or "
-        "headers that the policy lists for it");
+        "a secret's placeholder may stand only as the whole value of one of the fields, "
+        "parameters or headers that the policy lists for it");
 }
 
 static bool has_placeholder(struct span text) {
     return span_contains(text, SECRET_PLACEHOLDER);
 }
 
-static bool lists_nocase(const json_t *list, struct span word) {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (span_equals_nocase(word, json_string_value(json_array_get(list, i))))
-            return true;
-    return false;
-}
-
-/* The value for `text`, which has a placeholder in it and stands in this field or header. */
+/* The value for `text`, which has a placeholder in it and stands in this field, parameter or
+ * header. */
 static const char *value_for(struct swapping *swapping, const char *list, struct span place,
                              struct span text, struct error *err) {
     char name[TEXT_NAME_SIZE] = "", field[256];
@@ -46,12 +39,16 @@ static const char *value_for(struct swapping *swapping, const char *list, struct
         span_copy(span_from(text, strlen(SECRET_PLACEHOLDER)), name, sizeof name);
     const json_t *places = json_object_get(json_object_get(swapping->secrets->rules, name), list);
     span_copy(place, field, sizeof field);
-    if (!(text_equals(list, "headers") ? lists_nocase(places, place) : json_lists(places, field))) {
+    if (!(text_equals(list, "headers") ? secrets_header_is_listed(swapping->secrets, name, place)
+                                       : json_lists(places, field))) {
         misplaced(err);
         return NULL;
     }
-    if (!secrets_origin_is_listed(swapping->secrets, name, swapping->url)) {
-        error_set(err, ERR_DENIED, "this origin is not in secrets.%s.origins", name);
+    if (!secrets_url_is_listed(swapping->secrets, name, swapping->url)) {
+        error_set(err, ERR_DENIED, "this %s is not in secrets.%s.origins",
+                  secrets_origin_is_listed(swapping->secrets, name, swapping->url) ? "path"
+                                                                                   : "origin",
+                  name);
         return NULL;
     }
     if (!swapping->out->names)
@@ -60,11 +57,11 @@ static const char *value_for(struct swapping *swapping, const char *list, struct
     return secrets_use(swapping->secrets, name, swapping->now_seconds, err);
 }
 
-static bool swap_form(struct swapping *swapping, struct span rest, struct error *err) {
-    struct bytes *out = &swapping->out->body;
+static bool swap_pairs(struct swapping *swapping, const char *list, struct span rest,
+                       struct bytes *out, struct error *err) {
     for (bool first = true; rest.data; first = false) {
         struct span pair = span_cut(&rest, '&'), text = pair, name = span_cut(&text, '=');
-        AUTO_BYTES struct bytes field = {.limit = BODY_LIMIT};
+        AUTO_BYTES struct bytes field = {.limit = name.len};
         if (!first && !bytes_add(out, SPAN("&"), err))
             return false;
         if (!has_placeholder(pair)) {
@@ -73,13 +70,23 @@ static bool swap_form(struct swapping *swapping, struct span rest, struct error 
             continue;
         }
         const char *value = url_decode(name, true, &field, err)
-                                ? value_for(swapping, "fields", bytes_span(&field), text, err)
+                                ? value_for(swapping, list, bytes_span(&field), text, err)
                                 : NULL;
         if (!value || !bytes_append(out, name.data, name.len + 1, err) ||
             !url_encode(span_of(value), out, err))
             return false;
     }
     return true;
+}
+
+static bool swap_query(struct swapping *swapping, struct error *err) {
+    struct span url = swapping->url, query = url_split(url).query;
+    struct span before = {url.data, query.data ? (size_t)(query.data - url.data) : url.len};
+    if (has_placeholder(before))
+        return misplaced(err);
+    return !has_placeholder(query) ||
+           (bytes_add(&swapping->out->url, before, err) &&
+            swap_pairs(swapping, "parameters", query, &swapping->out->url, err));
 }
 
 /* Copies `rest` up to `placeholder`, which is inside it, then the value, and steps past. */
@@ -96,11 +103,12 @@ static bool swap_multipart(struct swapping *swapping, const char *type, struct s
     struct multipart form;
     if (!multipart_begin(&form, type, rest, err))
         return misplaced(err);
-    while (multipart_next(&form)) {
-        if (form.filename.data || !has_placeholder(form.content))
-            continue;
-        if (has_placeholder((struct span){rest.data, (size_t)(form.content.data - rest.data)}))
+    for (const char *checked = rest.data; multipart_next(&form);
+         checked = form.content.data + form.content.len) {
+        if (has_placeholder((struct span){checked, (size_t)(form.content.data - checked)}))
             return misplaced(err);
+        if (form.filename.data || !has_placeholder(form.content)) /* a file goes as it is */
+            continue;
         const char *value = value_for(swapping, "fields", form.name, form.content, err);
         /* A boundary that the agent chose could cut the value, and move its rest to another field.
          */
@@ -109,8 +117,9 @@ static bool swap_multipart(struct swapping *swapping, const char *type, struct s
         if (!value || !splice(&swapping->out->body, &rest, form.content, value, err))
             return false;
     }
-    return (form.done && !has_placeholder(rest)) ? bytes_add(&swapping->out->body, rest, err)
-                                                 : misplaced(err);
+    return (form.done && !form.irregular && !has_placeholder(form.rest))
+               ? bytes_add(&swapping->out->body, rest, err)
+               : misplaced(err);
 }
 
 static bool check_json(struct swapping *swapping, const char *field, json_t *value,
@@ -156,90 +165,178 @@ static bool swap_json(struct swapping *swapping, struct span rest, struct error 
 
 static bool swap_body(struct swapping *swapping, const char *type, struct span body,
                       struct error *err) {
-    struct span rest = span_of(type), media = span_trim(span_cut(&rest, ';'));
+    struct span media = media_type(span_of(type));
     if (span_equals_nocase(media, "application/x-www-form-urlencoded"))
-        return swap_form(swapping, body, err);
+        return swap_pairs(swapping, "fields", body, &swapping->out->body, err);
     if (span_equals_nocase(media, "multipart/form-data"))
         return swap_multipart(swapping, type, body, err);
-    bool is_json = (media.len > 4 && span_equals_nocase(span_from(media, media.len - 4), "json")) ||
-                   span_equals_nocase(media, "text/plain");
+    bool is_json = media_type_ends(media, "json") || span_equals_nocase(media, "text/plain");
     return is_json ? swap_json(swapping, body, err) : misplaced(err);
+}
+
+bool secrets_swap_credentials(struct secrets *secrets, struct span url, json_t *credentials,
+                              int64_t now_seconds, struct secrets_swap *out, struct error *err) {
+    static const char *const keys[] = {"username", "password"};
+    struct swapping swapping = {secrets, url, now_seconds, out};
+    AUTO_FREE char *written = secrets_basic_credentials(credentials);
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        struct span text = json_span(json_object_get(credentials, keys[i]));
+        if (!has_placeholder(text))
+            continue;
+        const char *value = value_for(&swapping, "headers", SPAN("Authorization"), text, err);
+        if (!value)
+            return false;
+        json_object_set_new(credentials, keys[i], json_string(value));
+    }
+    AUTO_FREE char *sent = secrets_basic_credentials(credentials);
+    if (text_equals(sent, written))
+        return true;
+    if (!json_object_get(secrets->basic, sent) &&
+        json_object_size(secrets->basic) >= MAX_BASIC_CREDENTIALS)
+        return error_set(err, ERR_LIMIT, "a session may send secrets under at most %d user names",
+                         MAX_BASIC_CREDENTIALS);
+    return json_object_set_new(secrets->basic, sent, json_string(written)) == 0;
+}
+
+char *secrets_basic_credentials(const json_t *credentials) {
+    AUTO_FREE char *pair = memory_format("%s:%s", json_text_or(credentials, "username", ""),
+                                         json_text_or(credentials, "password", ""));
+    return crypto_base64(pair, strlen(pair));
+}
+
+/* {username, password} if the header is HTTP Basic with a placeholder in it, else NULL. */
+static json_t *read_basic(const char *name, struct span value) {
+    AUTO_BYTES struct bytes pair = {.limit = value.len};
+    struct error err;
+    if (strcasecmp(name, "authorization") != 0 ||
+        !span_equals_nocase(span_cut(&value, ' '), "Basic") || !value.len ||
+        !crypto_unbase64(value, &pair, &err) || !has_placeholder(bytes_span(&pair)))
+        return NULL;
+    struct span password = bytes_span(&pair), username = span_cut(&password, ':');
+    return json_pack("{ss% ss%}", "username", username.data, username.len, "password",
+                     password.data ? password.data : "", password.len);
+}
+
+/* A new value for the header, which may be the same. */
+static json_t *swap_header(struct swapping *swapping, const char *name, json_t *given,
+                           struct error *err) {
+    struct span text = json_span(given), last = text;
+    json_auto_t *credentials = read_basic(name, text);
+    if (credentials) {
+        if (!secrets_swap_credentials(swapping->secrets, swapping->url, credentials,
+                                      swapping->now_seconds, swapping->out, err))
+            return NULL;
+        AUTO_FREE char *sent = secrets_basic_credentials(credentials);
+        return json_sprintf("Basic %s", sent);
+    }
+    /* A page whose own address holds a placeholder repeats it there. */
+    if (strcasecmp(name, "referer") == 0 ||
+        (!has_placeholder(text) && !has_placeholder(span_of(name))))
+        return json_incref(given);
+    if (!span_starts(text, SECRET_PLACEHOLDER))
+        span_cut(&last, ' '); /* a scheme, such as Bearer */
+    struct span scheme = {text.data, text.len - last.len};
+    if (has_placeholder(span_of(name)) || has_placeholder(scheme)) {
+        misplaced(err);
+        return NULL;
+    }
+    const char *value = value_for(swapping, "headers", span_of(name), last, err);
+    if (value && strpbrk(value, "\r\n")) {
+        error_set(err, ERR_DENIED, "a header cannot hold this secret's line breaks");
+        return NULL;
+    }
+    return value ? json_sprintf("%.*s%s", (int)scheme.len, scheme.data, value) : NULL;
 }
 
 static bool swap_headers(struct swapping *swapping, json_t *headers, struct error *err) {
     json_auto_t *list = json_array();
+    bool changed = false;
     const char *name;
     json_t *given;
     json_object_foreach (headers, name, given) {
-        struct span text = json_span(given), last = text;
-        if (!span_starts(text, SECRET_PLACEHOLDER))
-            span_cut(&last, ' '); /* a scheme, such as Bearer */
-        struct span scheme = {text.data, text.len - last.len};
-        if (has_placeholder(span_of(name)) || has_placeholder(scheme))
-            return misplaced(err);
-        const char *value =
-            has_placeholder(last) ? value_for(swapping, "headers", span_of(name), last, err) : "";
-        if (!value ||
-            (strpbrk(value, "\r\n") &&
-             !error_set(err, ERR_DENIED, "a header cannot hold this secret's line breaks")))
+        json_auto_t *value = swap_header(swapping, name, given, err);
+        if (!value)
             return false;
+        changed |= value != given;
         if (strcasecmp(name, "cookie") != 0) /* the network stack adds its own */
-            json_array_append_new(
-                list, json_pack("{ss so}", "name", name, "value",
-                                *value ? json_sprintf("%.*s%s", (int)scheme.len, scheme.data, value)
-                                       : json_incref(given)));
+            json_array_append_new(list, json_pack("{ss sO}", "name", name, "value", value));
     }
-    if (swapping->out->names)
+    if (changed)
         swapping->out->headers = json_incref(list);
     return true;
 }
 
-/* A redirect repeats a swapped body. A page into which a secret was typed can send it anywhere. */
+static bool holds_basic_of(const struct secrets *secrets, const char *name, struct span text) {
+    AUTO_FREE char *placeholder = memory_format(SECRET_PLACEHOLDER "%s", name);
+    const char *sent;
+    json_t *written;
+    json_object_foreach (secrets->basic, sent, written) {
+        AUTO_BYTES struct bytes pair = {.limit = json_string_length(written)};
+        struct error err;
+        if (span_contains(text, sent) && crypto_unbase64(json_span(written), &pair, &err) &&
+            span_contains(bytes_span(&pair), placeholder))
+            return true;
+    }
+    return false;
+}
+
+/* A redirect repeats a swapped request. A page into which a secret was typed can send it anywhere,
+ * and mostly sends it to another path than its own. */
 static bool check_used(const struct swapping *swapping, const json_t *request, struct span body,
                        bool is_redirect, struct error *err) {
+    const struct secrets *secrets = swapping->secrets;
     AUTO_FREE char *headers = json_compact(json_object_get(request, "headers"));
     const char *name;
     json_t *value;
-    json_object_foreach (swapping->secrets->used, name, value) {
+    json_object_foreach (secrets->used, name, value) {
         const char *secret = json_string_value(value);
-        bool typed = json_bool_or(json_object_get(swapping->secrets->rules, name), "fill", false) &&
-                     strlen(secret) >= TYPED_LENGTH;
-        if ((is_redirect || typed) &&
-            !secrets_origin_is_listed(swapping->secrets, name, swapping->url) &&
+        bool may_be_typed = json_bool_or(json_object_get(secrets->rules, name), "fill", false);
+        bool is_sought = is_redirect || (may_be_typed && strlen(secret) >= TYPED_LENGTH);
+        bool is_listed = may_be_typed ? secrets_origin_is_listed(secrets, name, swapping->url)
+                                      : secrets_url_is_listed(secrets, name, swapping->url);
+        if (is_sought && !is_listed &&
             (redact_find(body, secret).data || redact_find(swapping->url, secret).data ||
-             redact_find(span_of(headers), secret).data))
+             redact_find(span_of(headers), secret).data ||
+             holds_basic_of(secrets, name, span_of(headers))))
             return error_set(err, ERR_DENIED,
-                             "it would carry the secret \"%s\" to an origin that is not in "
+                             "it would carry the secret \"%s\" to an address that is not in "
                              "secrets.%s.origins",
                              name, name);
     }
     return true;
 }
 
-bool secrets_swap(struct secrets *secrets, const json_t *request, bool is_redirect,
-                  int64_t now_seconds, struct secrets_swap *out, struct error *err) {
+bool secrets_swap(struct secrets *secrets, const json_t *request, const struct request_body *body,
+                  bool is_redirect, int64_t now_seconds, struct secrets_swap *out,
+                  struct error *err) {
     struct swapping swapping = {secrets, json_span(json_object_get(request, "url")), now_seconds,
                                 out};
-    AUTO_BYTES struct bytes body = {.limit = 256 * MIB};
-    json_t *headers = json_object_get(request, "headers");
-    bool whole = true;
-    *out = (struct secrets_swap){.body.limit = BODY_LIMIT};
-    if (has_placeholder(swapping.url))
-        return misplaced(err);
-    if (!request_read_body(request, &body, &whole, err) ||
-        !check_used(&swapping, request, bytes_span(&body), is_redirect, err) ||
-        !swap_headers(&swapping, headers, err))
+    struct span content = bytes_span(&body->bytes);
+    *out = (struct secrets_swap){.body.limit = SECRETS_BODY_LIMIT, .url.limit = 2 * MIB};
+    if (!check_used(&swapping, request, content, is_redirect, err) || !swap_query(&swapping, err) ||
+        !swap_headers(&swapping, json_object_get(request, "headers"), err))
         return false;
-    if (!has_placeholder(bytes_span(&body)))
+    if (!secrets_body_needs_swap(body))
         return true;
-    if (!whole)
+    if (body->gap_count)
         return error_set(err, ERR_DENIED,
-                         "a placeholder cannot be swapped in a body that also holds a file");
-    return swap_body(&swapping, request_content_type(request), bytes_span(&body), err);
+                         "a placeholder cannot be swapped in a body that is this large");
+    return swap_body(&swapping, body->type, content, err);
+}
+
+bool secrets_body_needs_swap(const struct request_body *body) {
+    struct body_parts parts = {.body = body};
+    bool found = false;
+    if (!has_placeholder(bytes_span(&body->bytes)))
+        return false;
+    while (body_parts_next(&parts))
+        found |= !parts.form.filename.data && has_placeholder(parts.form.content);
+    return found || !body_parts_were_regular(&parts);
 }
 
 void secrets_swap_clear(struct secrets_swap *swap) {
     json_decref(swap->names);
     json_decref(swap->headers);
     bytes_clear(&swap->body);
+    bytes_clear(&swap->url);
 }

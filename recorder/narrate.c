@@ -33,6 +33,7 @@ static const struct sentence {
     {"egress", "verdict", "deny", "Refused a connection to {host}:{port}: {remedy}"},
     {"egress", NULL, NULL, "Allowed a connection to {host}:{port}[ through {proxy}] ({rule})"},
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
+    {"request", "verdict", "withhold", "Withheld the response to {method} {url}: {reason}"},
     {"request", "rule", NULL, "Blocked {method} {url}: {reason}"},
     {"request", "supplied", NULL, "{method} {url}: [{status}][{error}], supplied by the client"},
     {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]"},
@@ -54,7 +55,7 @@ static const struct sentence {
     {"error", NULL, NULL, "The page had an error: {message}"},
     {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} bytes) from {url}"},
     {"download", NULL, NULL, "Did not keep the download \"{name}\" from {url}: {reason}"},
-    {"upload", "verdict", "allow", "Staged \"{name}\" ({size} bytes) for upload"},
+    {"upload", "verdict", "allow", "Accepted \"{name}\" ({size} bytes) for upload[ to {url}]"},
     {"upload", NULL, NULL, "Refused the upload \"{name}\": {reason}"},
     {"attach", NULL, NULL, "Gave the page the files {files}"},
     {"secret", "refused", NULL, "Refused to type the secret \"{secret}\": {refused}"},
@@ -226,7 +227,7 @@ bool narrate_is_routine(const json_t *entry) {
 }
 
 bool narrate_is_refusal(const json_t *entry) {
-    static const char *const refusals[] = {"deny", "block", "end", NULL};
+    static const char *const refusals[] = {"deny", "block", "end", "withhold", NULL};
     return json_at(entry, "refused") || text_listed(json_text_at(entry, "verdict"), refusals);
 }
 

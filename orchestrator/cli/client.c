@@ -165,6 +165,11 @@ bool client_stream(const struct client_request *request, struct error *err) {
         curl_mimepart *part = curl_mime_addpart(form);
         curl_mime_name(part, "file");
         curl_mime_filedata(part, request->upload);
+        if (request->upload_place) {
+            part = curl_mime_addpart(form);
+            curl_mime_name(part, "path");
+            curl_mime_data(part, request->upload_place, CURL_ZERO_TERMINATED);
+        }
         curl_easy_setopt(curl, CURLOPT_MIMEPOST, form);
     } else {
         headers = curl_slist_append(headers, "Content-Type: application/json");

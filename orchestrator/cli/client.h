@@ -13,6 +13,7 @@ struct client_request {
     void *user;
     const char
         *upload; /* optional: a file to send as the multipart field "file", in place of `body` */
+    const char *upload_place; /* optional: the field "path" beside it */
     bool without_key;
 };
 

@@ -105,10 +105,12 @@ static void pass_command(struct crossing *crossing, struct span text);
 static void uploaded(void *user, const struct error *failure) {
     struct transfer *transfer = user;
     struct crossing *crossing = transfer->crossing;
-    if (failure)
-        refuse(crossing, transfer->message, failure->message);
-    else
-        send_json(crossing->far, transfer->message);
+    if (failure) { /* the session logs it, and refuses in a way that stops a client's retries */
+        json_array_clear(files_of(transfer->message));
+        json_array_append_new(files_of(transfer->message),
+                              json_pack("{so}", "error", json_clean(failure->message)));
+    }
+    send_json(crossing->far, transfer->message);
     crossing->uploading = false;
     for (struct cdp_waiting_command *next;
          crossing->far && !crossing->uploading && (next = cdp_backlog_take(&crossing->waiting));

@@ -59,8 +59,11 @@ bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress
     json_auto_t *body = json_pack("{sO}", "ids", ids);
     AUTO_FREE char *text = json_compact(body);
     struct download download = {fd, show_progress, 0, 0};
-    bool ok = client_stream(&(struct client_request){"POST", "/v1/exports", span_of(text), NULL,
-                                                     write_piece, &download, NULL, false},
+    bool ok = client_stream(&(struct client_request){.method = "POST",
+                                                     .path = "/v1/exports",
+                                                     .body = span_of(text),
+                                                     .sink = write_piece,
+                                                     .user = &download},
                             err);
     print_progress(&download, "\n");
     if (ok && !in_place && (close(take_fd(&fd)) < 0 || rename(draft, path) < 0))

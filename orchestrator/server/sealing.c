@@ -105,8 +105,8 @@ static void stamp(struct sealing *sealing) {
     AUTO_FREE char *uid = memory_format("%u", sealing->uid);
     const char *argv[] = {program.text, uid, NULL};
     if (!url || !process_find_helper("vitrine-timestamp", &program, &err) ||
-        !process_run(sealing->server->loop, argv, span_of(url), sealing->folder, stamped, sealing,
-                     &err))
+        !process_run_online(sealing->server->loop, argv, span_of(url), sealing->folder, stamped,
+                            sealing, &err))
         stamped(sealing, url != NULL, span_of(err.message));
 }
 

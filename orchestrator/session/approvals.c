@@ -76,19 +76,18 @@ static void nobody_answered(void *user) {
 }
 
 static void add_body(const struct session *session, const json_t *request, json_t *shown) {
-    AUTO_BYTES struct bytes body = {.limit = APPROVALS_MAX_BYTES},
-                            masked = {.limit = APPROVAL_BODY_LIMIT};
+    AUTO_BODY struct request_body body = {0};
+    AUTO_BYTES struct bytes masked = {.limit = APPROVAL_BODY_LIMIT};
     struct body_masking masking = {session->masked_parameters,
                                    json_at(session->policy, "recording.maskFields")};
     struct error err;
-    bool whole = true, read = request_read_body(request, &body, &whole, &err);
-    whole &= body_mask(request_content_type(request), bytes_span(&body), &masking, &masked) && read;
+    bool whole = request_body_read(request, &body, &err) && !body.gap_count;
+    whole &= body_mask(body.type, bytes_span(&body.bytes), &masking, &masked);
     /* What was cut off may end in the start of a secret, which could no longer be found. */
     size_t limit = masked.len < masked.limit ? 3 * APPROVAL_BODY_LIMIT : APPROVAL_BODY_LIMIT / 2;
-    json_put(shown, "contentType",
-             session_text(session, span_of(request_content_type(request)), 200));
+    json_put(shown, "contentType", session_text(session, span_of(body.type), 200));
     json_put(shown, "body", session_text(session, bytes_span(&masked), limit));
-    json_put(shown, "bodyBytes", json_integer((json_int_t)body.len));
+    json_put(shown, "bodyBytes", json_integer((json_int_t)body.bytes.len));
     json_put(shown, "bodyComplete", json_boolean(whole && masked.len < masked.limit));
 }
 

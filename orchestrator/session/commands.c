@@ -9,12 +9,16 @@
 #include "orchestrator/session/fill.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
-#include "orchestrator/session/network.h"
 #include "orchestrator/session/observer.h"
+#include "orchestrator/session/page_files.h"
 #include "orchestrator/session/profile.h"
+#include "orchestrator/session/refusals.h"
+#include "orchestrator/session/resource_loads.h"
+#include "orchestrator/session/secret_use.h"
 #include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/touch.h"
 #include "orchestrator/session/traffic.h"
 #include "orchestrator/session/usage.h"
 
@@ -23,7 +27,8 @@
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
     return observer_admit(((struct session *)user)->observer, command, err) &&
-           guard_admit(user, command, err);
+           guard_admit(user, command, err) &&
+           secret_use_admit(((struct session *)user)->secret_use, command, err);
 }
 
 /* The policy's browser settings are defaults, and a client's own go on record. So does what
@@ -116,8 +121,11 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     if (!text_equals(method, "Page.screencastFrameAck"))
         clients_note_activity(session->clients);
     jar_note_activity(session->jar);
+    touch_note_command(session->touch, method);
     if (!refusal)
         tabs_note_command(session->tabs, command);
+    else if (text_equals(method, "DOM.setFileInputFiles"))
+        page_files_note_refusal(session->page_files, command, refusal);
     return refusal || traffic_note_command(session->traffic, command, client->key);
 }
 
@@ -147,7 +155,7 @@ static void get_session(struct session *session, const struct cdp_command *comma
     json_t *result = json_deep_copy(json_object_get(session->terms, "session"));
     json_put(result, "status", json_string("RUNNING"));
     json_put(result, "usage", usage_report(session->usage));
-    json_put(result, "refusals", network_refusals(session->network));
+    json_put(result, "refusals", refusals_list(session->refusals));
     cdp_ticket_reply(ticket, result, NULL);
 }
 
@@ -188,6 +196,12 @@ static void checkpoint(struct session *session, const struct cdp_command *comman
     contexts_save(session->contexts, contexts_saved, asked);
 }
 
+static bool diverts(void *user, const struct cdp_command *command) {
+    const struct session *session = user;
+    return page_files_diverts(session->page_files, command) ||
+           resource_loads_divert(session->resource_loads, command);
+}
+
 static void answer(void *user, const struct cdp_command *command, struct cdp_ticket *ticket) {
     static const struct {
         const char *method;
@@ -196,7 +210,12 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
         {"Browser.close", close_browser},
         {"Browser.setDownloadBehavior", set_download_behavior},
         {"Page.setDownloadBehavior", set_download_behavior},
+        {"Emulation.setTouchEmulationEnabled", touch_set},
         {"Extensions.getExtensions", extensions_list},
+        {"Network.loadNetworkResource", resource_loads_start},
+        {"IO.read", resource_loads_use_stream},
+        {"IO.close", resource_loads_use_stream},
+        {"Runtime.callFunctionOn", page_files_call},
         {"Vitrine.getSession", get_session},
         {"Vitrine.annotate", annotate},
         {"Vitrine.checkpoint", checkpoint},
@@ -231,7 +250,9 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
         !guard_filter(session, method, message, scratch))
         return false;
     traffic_note_paused(session->traffic, message);
-    network_explain(session->network, method, message, scratch);
+    touch_note_reply(session->touch, method);
+    secret_use_note_challenge(session->secret_use, message);
+    refusals_explain(session->refusals, method, message, scratch);
     return true;
 }
 
@@ -241,7 +262,7 @@ static bool may_attach(void *user, struct span info) {
 }
 
 const struct cdp_relay_hooks *commands_hooks(void) {
-    static const struct cdp_relay_hooks hooks = {admit,         record, answer,    prepare_context,
-                                                 close_context, filter, may_attach};
+    static const struct cdp_relay_hooks hooks = {
+        admit, record, diverts, answer, prepare_context, close_context, filter, may_attach};
     return &hooks;
 }

@@ -86,7 +86,9 @@ static void conclude(struct download *download, const struct error *failure) {
         json_pack("{ss sI sI ss ss*}", "guid", download->guid, "totalBytes",
                   (json_int_t)download->file.size, "receivedBytes", (json_int_t)download->file.size,
                   "state", failure ? "canceled" : "completed", "filePath", failure ? NULL : path);
-    if (!failure)
+    if (failure)
+        json_put(progress, "vitrineReason", json_clean(failure->message));
+    else
         json_put(progress, "vitrineFile",
                  json_pack("{ss ss}", "id", download->file.id, "name", download->file.name));
     clients_tell_download(session->clients, "Browser.downloadProgress", progress);

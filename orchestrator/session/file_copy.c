@@ -10,26 +10,33 @@ static size_t piece_of(int64_t left) {
     return left < (int64_t)PIECE ? (size_t)left : PIECE;
 }
 
-bool file_copy_extend(struct file_copy *copy, int folder, int from, int64_t most,
-                      struct error *err) {
+bool file_copy_add(struct file_copy *copy, int folder, struct span piece, struct error *err) {
     if (copy->fd < 0) {
         *copy = (struct file_copy){.fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)};
         sha256_init(&copy->hash);
     }
     if (copy->fd < 0)
         return error_set(err, ERR_SYSTEM, "cannot make a file in the session's folder: %m");
+    crypto_digest_add(&copy->hash, piece);
+    if (!file_write_all(copy->fd, piece, err)) {
+        file_copy_clear(copy);
+        return false;
+    }
+    /* So that the sync at the end finds little left. */
+    if ((copy->size + (int64_t)piece.len) / WRITE_OUT_BYTES > copy->size / WRITE_OUT_BYTES)
+        sync_file_range(copy->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    copy->size += (int64_t)piece.len;
+    return true;
+}
+
+bool file_copy_extend(struct file_copy *copy, int folder, int from, int64_t most,
+                      struct error *err) {
     char piece[PIECE];
-    for (ssize_t n = 1; n > 0 && copy->size < most; copy->size += n) {
+    for (ssize_t n = 1; n > 0 && copy->size < most;) {
         if ((n = read(from, piece, piece_of(most - copy->size))) < 0)
             return error_set(err, ERR_SYSTEM, "cannot read it: %m");
-        crypto_digest_add(&copy->hash, (struct span){piece, (size_t)n});
-        if (!file_write_all(copy->fd, (struct span){piece, (size_t)n}, err)) {
-            file_copy_clear(copy);
+        if (!file_copy_add(copy, folder, (struct span){piece, (size_t)n}, err))
             return false;
-        }
-        /* So that the sync at the end finds little left. */
-        if ((copy->size + n) / WRITE_OUT_BYTES > copy->size / WRITE_OUT_BYTES)
-            sync_file_range(copy->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     return true;
 }

@@ -11,6 +11,7 @@ struct file_copy {
 
 #define FILE_COPY_NONE ((struct file_copy){.fd = -1})
 
+bool file_copy_add(struct file_copy *copy, int folder, struct span piece, struct error *err);
 /* Adds what `from` has beyond its offset, until the copy has `most` bytes. */
 bool file_copy_extend(struct file_copy *copy, int folder, int from, int64_t most,
                       struct error *err);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/file_rules.h"
+#include "orchestrator/session/refusals.h"
 #include "recorder/bag.h"
 
 void files_name(struct kept_file *file, const char *kind, struct span name) {
@@ -43,7 +44,8 @@ static bool finish_keeping(struct kept_file *file, const json_t *policy, int fol
     int fd = file->copy.fd;
     file->size = file->copy.size;
     file->digest = crypto_digest_finish(&file->copy.hash);
-    if (!file_rules_admit_content(policy, section, file->name, fd, err) ||
+    if (!file_rules_admit_content(policy, section, file->is_nameless ? NULL : file->name, fd,
+                                  err) ||
         !file_link(fd, folder, file->path + sizeof BAG_FILES, err))
         return false;
     /* On disk before the log names it. */
@@ -63,6 +65,15 @@ bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t si
     return ok;
 }
 
+bool files_keep_bytes(struct kept_file *file, const json_t *policy, struct span content,
+                      struct error *err) {
+    AUTO_FD int folder = file_make_folder(SESSION_FOLDER_FD, BAG_FILES, err);
+    bool ok = folder >= 0 && file_copy_add(&file->copy, folder, content, err) &&
+              finish_keeping(file, policy, folder, err);
+    file_copy_clear(&file->copy);
+    return ok;
+}
+
 json_t *files_record(struct session *session, const struct kept_file *file,
                      const struct action *action, json_t *fields, const struct error *failure) {
     bool by_rule = failure && (failure->kind == ERR_DENIED || failure->kind == ERR_TOO_LARGE);
@@ -77,6 +88,11 @@ json_t *files_record(struct session *session, const struct kept_file *file,
                   failure ? NULL : file->path);
     if (failure)
         unlinkat(SESSION_FOLDER_FD, file->path, 0);
+    if (by_rule) {
+        AUTO_FREE char *text = memory_format("Vitrine: the %s of \"%s\" was refused: %s",
+                                             file->kind, file->name, failure->message);
+        refusals_note_file(session->refusals, text);
+    }
     json_object_update(fields, entry);
     json_object_del(fields, "kind");
     if (!session_log(session, action, fields))

@@ -6,8 +6,9 @@
 struct kept_file {
     const char *kind; /* download or upload */
     char id[16];
-    char name[260]; /* its own, as text; never a path on this machine */
-    char path[48];  /* in the bag; plain ASCII */
+    char name[260];   /* its own, as text; never a path on this machine */
+    char path[48];    /* in the bag; plain ASCII */
+    bool is_nameless; /* a request sent it without a name, so `name` is from the URL */
     int64_t size;
     struct digest digest; /* "" until it is kept */
     struct file_copy copy;
@@ -21,6 +22,8 @@ bool files_begin_keeping(struct kept_file *file, const json_t *policy, int fd, s
  * against the policy: the browser could still change the original. Blocks. */
 bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t size,
                 struct error *err);
+bool files_keep_bytes(struct kept_file *file, const json_t *policy, struct span content,
+                      struct error *err);
 /* Logs the file with `fields`, which it takes, and lists it. With a `failure` it is not available.
  * Returns its entry in the list, or NULL if it could not be logged or listed. */
 json_t *files_record(struct session *session, const struct kept_file *file,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/tabs.h"
 
@@ -24,7 +25,7 @@ struct fill {
     char name[TEXT_NAME_SIZE], key[80], target[CDP_ID_SIZE];
     size_t next_session, next_frame;
     char cdp_session[CDP_ID_SIZE];
-    json_t *frames; /* of that session, with a listed origin: {id, securityOrigin} */
+    json_t *frames; /* of that session, at a listed address: {id, securityOrigin} */
     json_int_t context;
 };
 
@@ -104,8 +105,10 @@ static void world_made(void *user, const struct cdp_message *reply) {
 static void collect_frames(struct fill *fill, const json_t *tree) {
     size_t index;
     json_t *child;
-    if (secrets_origin_is_listed(&fill->session->secrets, fill->name,
-                                 json_span(json_at(tree, "frame.securityOrigin"))))
+    struct span path = url_split(json_span(json_at(tree, "frame.url"))).path;
+    AUTO_FREE char *url = memory_format("%s%.*s", json_text_or(tree, "frame.securityOrigin", ""),
+                                        (int)path.len, path.len ? path.data : "");
+    if (secrets_url_is_listed(&fill->session->secrets, fill->name, span_of(url)))
         json_array_append(fill->frames, json_object_get(tree, "frame"));
     json_array_foreach (json_object_get(tree, "childFrames"), index, child)
         collect_frames(fill, child);

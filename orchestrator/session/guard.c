@@ -5,6 +5,7 @@
 #include "identity/cookie_filter.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/requests.h"
+#include "orchestrator/session/traffic.h"
 #include "orchestrator/session/uploads.h"
 
 static bool hides_cookies(const struct session *session) {
@@ -24,9 +25,12 @@ bool guard_supplies_response(const struct cdp_command *command) {
 static bool refuse_paused(struct session *session, const struct cdp_command *command,
                           const char *why, struct error *err) {
     char id[CDP_ID_SIZE];
-    if (CDP_GET(command->message->params, "requestId", id))
+    if (CDP_GET(command->message->params, "requestId", id)) {
+        traffic_note_refused(session->traffic, id, why);
         cdp_call(session->pipe, command->session, "Fetch.failRequest",
-                 json_pack("{ss ss}", "requestId", id, "errorReason", "AccessDenied"), NULL, NULL);
+                 json_pack("{ss ss}", "requestId", id, "errorReason", "BlockedByClient"), NULL,
+                 NULL);
+    }
     return error_set(err, ERR_DENIED, "%s", why);
 }
 
@@ -67,6 +71,12 @@ bool guard_admit(struct session *session, const struct cdp_command *command, str
             err, ERR_DENIED,
             "it could change a request after the policy has checked it; enable Fetch on "
             "each page's session instead");
+    if (text_equals(method, "Fetch.continueRequest") && !command->target[0] &&
+        json_object_get(command->params, "postData"))
+        return refuse_paused(session, command,
+                             "the policy's rules on uploads may have checked this request already; "
+                             "change a body from Fetch on the page's session instead",
+                             err);
     if (text_equals(method, "Tracing.start") &&
         (hides_cookies(session) || json_object_size(session->secrets.rules)))
         return error_set(

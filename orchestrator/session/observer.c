@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/session/page_files.h"
 
 #include <ctype.h>
 
@@ -12,14 +13,20 @@
 #define MAX_MASKED_PARAMETERS 500
 
 EMBED_TEXT(observer_script, "orchestrator/session/observer.js");
+EMBED_TEXT(page_files_script, "orchestrator/session/page_files.js");
 
 struct observer {
     struct session *session;
-    json_t *worlds; /* for each target: the ids and unique ids of the host's contexts, as keys */
+    json_t *
+        worlds; /* for each target: by the ids and unique ids of the host's contexts, its session */
     json_t *typing; /* the fields of an entry that is still being gathered */
     char typing_in[128];
     struct timer *pause;
 };
+
+static int function_length(const char *script) {
+    return (int)(strrchr(script, '}') - script) + 1;
+}
 
 void observer_attach(struct observer *observer, const char *cdp_session) {
     struct session *session = observer->session;
@@ -27,17 +34,31 @@ void observer_attach(struct observer *observer, const char *cdp_session) {
     cdp_call(session->pipe, cdp_session, "Runtime.addBinding",
              json_pack("{ss ss}", "name", session->world, "executionContextName", session->world),
              NULL, NULL);
-    int len = (int)(strrchr(observer_script, '}') - observer_script) + 1;
     cdp_call(session->pipe, cdp_session, "Page.addScriptToEvaluateOnNewDocument",
              json_pack("{so ss sb}", "source",
-                       json_sprintf("(%.*s)('%s', %d)", len, observer_script, session->world,
-                                    OBSERVER_PERSON_TWIST),
+                       json_sprintf("(%.*s)('%s', %zu); (%.*s)('%s', %d)",
+                                    function_length(page_files_script), page_files_script,
+                                    session->world, PAGE_FILES_BYTE_LIMIT,
+                                    function_length(observer_script), observer_script,
+                                    session->world, OBSERVER_PERSON_TWIST),
                        "worldName", session->world, "runImmediately", true),
              NULL, NULL);
 }
 
 void observer_detach(struct observer *observer, const char *target) {
     json_object_del(observer->worlds, target);
+}
+
+void observer_evaluate(const struct observer *observer, const char *target,
+                       const char *expression) {
+    const char *context;
+    json_t *cdp_session;
+    int64_t id = 0;
+    json_object_foreach (json_object_get(observer->worlds, target), context, cdp_session)
+        if (text_to_number(span_of(context), 1, INT32_MAX, &id))
+            cdp_call(observer->session->pipe, json_string_value(cdp_session), "Runtime.evaluate",
+                     json_pack("{ss sI}", "expression", expression, "contextId", (json_int_t)id),
+                     NULL, NULL);
 }
 
 struct context_key {
@@ -67,9 +88,10 @@ bool observer_hides(const struct observer *observer, const struct cdp_message *e
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_a_needed_global(const struct cdp_message *message) {
     static const char needed[] =
-        "Boolean CSSStyleSheet Element HTMLImageElement HTMLSelectElement JSON MutationObserver "
-        "Node NodeFilter NodeList Object String Text WeakMap WeakSet addEventListener "
-        "clearInterval document getComputedStyle globalThis setInterval setTimeout undefined";
+        "Boolean CSSStyleSheet ClipboardEvent DataTransfer Element FileReader HTMLImageElement "
+        "HTMLInputElement HTMLSelectElement JSON Map MutationObserver Node NodeFilter NodeList "
+        "Object Promise String Text WeakMap WeakSet addEventListener clearInterval console "
+        "document getComputedStyle globalThis setInterval setTimeout undefined";
     char name[32];
     return text_equals(message->method, "Runtime.addBinding") &&
            cdp_string(cdp_find_last(message->params, "name"), name, sizeof name) &&
@@ -100,9 +122,9 @@ static void track_contexts(struct observer *observer, const char *target,
         if (!worlds)
             json_object_set_new(observer->worlds, target, worlds = json_object());
         json_object_set_new(worlds, key_of(cdp_find(event->params, "context.id")).text,
-                            json_true());
+                            json_string(event->session));
         json_object_set_new(worlds, key_of(cdp_find(event->params, "context.uniqueId")).text,
-                            json_true());
+                            json_string(event->session));
     } else if (text_equals(event->method, "Runtime.executionContextDestroyed")) {
         json_object_del(worlds, key_of(cdp_find(event->params, "executionContextId")).text);
         json_object_del(worlds, key_of(cdp_find(event->params, "executionContextUniqueId")).text);
@@ -170,12 +192,16 @@ static void add_value(struct session *session, const json_t *report, json_t *fie
 }
 
 /* A renderer wrote the report, so only known fields are taken from it, each with a limit. */
-static void reported(struct observer *observer, const char *target, int tab, const json_t *params) {
+static void reported(struct observer *observer, const char *target, int tab,
+                     const char *cdp_session, const json_t *params) {
     static const char *const types[] = {"click", "input", "select", "submit", NULL};
     struct session *session = observer->session;
     struct error err;
     json_auto_t *report = cdp_parse(json_span(json_object_get(params, "payload")), &err);
     const char *type = json_text_at(report, "type");
+    if (text_equals(type, "files"))
+        page_files_reported(session->page_files, cdp_session,
+                            json_int_or(params, "executionContextId", 0), report);
     if (!text_listed(type, types))
         return;
     json_t *fields = json_pack(
@@ -247,7 +273,7 @@ void observer_event(struct observer *observer, const char *target, int tab,
     struct error err;
     json_auto_t *params = cdp_parse(event->params, &err);
     if (is_report)
-        reported(observer, target, tab, params);
+        reported(observer, target, tab, event->session, params);
     else
         log_page_event(observer->session, tab, event->method, params);
 }

@@ -13,6 +13,8 @@ void observer_free(struct observer *observer);
 void observer_attach(struct observer *observer,
                      const char *cdp_session); /* before its first script */
 void observer_detach(struct observer *observer, const char *target);
+/* Runs `expression` in the isolated world of each of a target's frames. */
+void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
 /* For an event on the host's session with a target. */
 void observer_event(struct observer *observer, const char *target, int tab,
                     const struct cdp_message *event);

@@ -6,18 +6,26 @@
 #include "orchestrator/session/contexts.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/downloads.h"
+#include "orchestrator/session/echoes.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/notices.h"
 #include "orchestrator/session/observer.h"
+#include "orchestrator/session/page_files.h"
 #include "orchestrator/session/profile.h"
+#include "orchestrator/session/refusals.h"
 #include "orchestrator/session/requests.h"
+#include "orchestrator/session/resource_loads.h"
+#include "orchestrator/session/secret_use.h"
 #include "orchestrator/session/session.h"
+#include "orchestrator/session/socket_paths.h"
 #include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/syncing.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/touch.h"
 #include "orchestrator/session/traffic.h"
+#include "orchestrator/session/upload_judge.h"
 #include "orchestrator/session/uploads.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/viewers.h"
@@ -34,6 +42,13 @@ struct session *session_new(uv_loop_t *loop) {
     session->requests = requests_new(session);
     session->downloads = downloads_new(session);
     session->uploads = uploads_new(session);
+    session->upload_judge = upload_judge_new(session);
+    session->page_files = page_files_new(session);
+    session->secret_use = secret_use_new(session);
+    session->echoes = echoes_new(session);
+    session->resource_loads = resource_loads_new(session);
+    session->socket_paths = socket_paths_new(session);
+    session->refusals = refusals_new();
     session->observer = observer_new(session);
     session->traffic = traffic_new(session);
     session->masked_parameters = json_array();
@@ -47,8 +62,10 @@ struct session *session_new(uv_loop_t *loop) {
     session->viewers = viewers_new(session);
     session->takeover = takeover_new(session);
     session->approvals = approvals_new(session);
+    session->touch = touch_new(session);
     session->notices = notices_new(session);
     session->secrets.used = json_object();
+    session->secrets.basic = json_object();
     crypto_random_hex(session->world, 32);
     session->control = control_new(session);
     return session;
@@ -56,6 +73,7 @@ struct session *session_new(uv_loop_t *loop) {
 
 void session_free(struct session *session) {
     control_free(session->control);
+    touch_free(session->touch);
     notices_free(session->notices);
     approvals_free(session->approvals);
     takeover_free(session->takeover);
@@ -71,8 +89,16 @@ void session_free(struct session *session) {
     observer_free(session->observer);
     json_decref(session->masked_parameters);
     uploads_free(session->uploads);
+    upload_judge_free(session->upload_judge);
+    page_files_free(session->page_files);
+    secret_use_free(session->secret_use);
+    echoes_free(session->echoes);
+    resource_loads_free(session->resource_loads);
+    socket_paths_free(session->socket_paths);
+    refusals_free(session->refusals);
     timer_free(session->closing);
     json_decref(session->secrets.used);
+    json_decref(session->secrets.basic);
     downloads_free(session->downloads);
     requests_free(session->requests);
     network_free(session->network);

@@ -1,13 +1,15 @@
 #include "orchestrator/session/requests.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/request_rules.h"
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/control.h"
+#include "orchestrator/session/echoes.h"
 #include "orchestrator/session/network.h"
+#include "orchestrator/session/request_uploads.h"
+#include "orchestrator/session/resource_loads.h"
+#include "orchestrator/session/secret_use.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/traffic.h"
 
@@ -24,6 +26,10 @@ static bool sees_every_request(const struct session *session) {
 
 bool requests_are_ruled(const struct requests *requests) {
     return requests->allowed_domains.count || sees_every_request(requests->session);
+}
+
+const struct request_rules *requests_rules(const struct requests *requests) {
+    return requests->rules;
 }
 
 static bool is_navigation(const json_t *paused) {
@@ -72,7 +78,8 @@ void requests_fail(struct session *session, const json_t *paused) {
 static void turn_away(struct session *session, const json_t *paused, const char *reason,
                       bool as_page) {
     traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
-    network_note_blocked(session->network, json_text_or(paused, "request.url", ""), reason);
+    network_note_blocked(session->network, json_text_or(paused, "request.url", ""),
+                         json_text_at(paused, "networkId"), reason);
     if (as_page)
         show_reason(session, id_of(paused), reason);
     else
@@ -104,41 +111,98 @@ static void refuse_by_rule(struct session *session, const json_t *paused,
         json_array_get(json_at(session->policy, "requests"), (size_t)verdict.rule);
     bool ends = verdict.action == REQUEST_END;
     AUTO_FREE char *rule = memory_format("requests[%d]", verdict.rule);
-    AUTO_FREE char *reason =
-        memory_format("the rule %s of the identity \"%s\" forbids %.20s at %s", rule,
-                      json_text_at(session->policy, "name"),
-                      json_text_or(paused, "request.method", ""), json_text_at(entry, "url"));
+    AUTO_FREE char *fields =
+        json_at(entry, "fields") ? json_compact(json_at(entry, "fields")) : NULL;
+    AUTO_FREE char *reason = memory_format(
+        "the rule %s of the identity \"%s\" forbids %.20s at %s%s%.500s", rule,
+        json_text_at(session->policy, "name"), json_text_or(paused, "request.method", ""),
+        json_text_at(entry, "url"), fields ? " with the fields " : "", fields ? fields : "");
     refuse(session, paused,
            (struct refusal){ends ? "end" : "block", rule, reason, is_navigation(paused)});
     if (ends)
         session_end(session, "requestRule", reason, NULL);
 }
 
+void requests_refuse_response(struct session *session, const json_t *paused, const char *rule,
+                              const char *reason) {
+    refuse(session, paused, (struct refusal){"withhold", rule, reason, false});
+}
+
 void requests_let_go(struct session *session, const json_t *paused) {
-    struct action use = session_act(session, "browser", "secret");
-    __attribute__((cleanup(secrets_swap_clear))) struct secrets_swap swap = {0};
+    json_auto_t *onward = json_pack("{ss}", "requestId", id_of(paused));
     struct error err;
-    bool ok = !json_object_size(session->secrets.rules) ||
-              secrets_swap(&session->secrets, json_object_get(paused, "request"),
-                           json_object_get(paused, "redirectedRequestId") != NULL,
-                           clock_wall_ms() / 1000, &swap, &err);
-    for (void *at = json_object_iter(swap.names); ok && at;
-         at = json_object_iter_next(swap.names, at))
-        ok = session_log(
-                 session, &use,
-                 json_pack("{ss ss so}", "secret", json_object_iter_key(at), "use", "swap", "url",
-                           session_url(session, json_span(json_at(paused, "request.url"))))) ||
-             error_set(&err, ERR_UNAVAILABLE, "the use of a secret cannot be logged");
-    if (!ok) {
+    bool ok = secret_use_in_request(session->secret_use, paused, onward, &err);
+    if (ok && resource_loads_own(session->resource_loads, paused)) {
+        ok = !json_at(onward, "interceptResponse") || !json_object_size(session->secrets.used) ||
+             error_set(&err, ERR_DENIED,
+                       "its response may repeat a secret; fetch it from the page instead");
+        json_put(onward, "interceptResponse", json_true());
+    }
+    if (ok)
+        cdp_call(session->pipe, NULL, "Fetch.continueRequest", json_incref(onward), NULL, NULL);
+    else
         refuse(session, paused,
                (struct refusal){"block", "secrets", err.message, is_navigation(paused)});
+}
+
+/* A request that the rules have not refused, while its files are judged. */
+struct passing {
+    struct session *session;
+    json_t *paused;
+    struct request_body body;
+    struct request_verdict verdict;
+    size_t size;
+};
+
+static void passing_free(struct passing *passing) {
+    request_body_clear(&passing->body);
+    json_decref(passing->paused);
+    free(passing);
+}
+
+static void on_files_judged(void *user, const struct error *failure) {
+    struct passing *passing = user;
+    struct session *session = passing->session;
+    json_t *paused = passing->paused;
+    if (failure)
+        refuse(session, paused,
+               (struct refusal){"block", "uploads", failure->message, is_navigation(paused)});
+    else if (passing->verdict.action == REQUEST_APPROVE)
+        approvals_ask(session->approvals, paused, passing->size, passing->verdict.rule);
+    else
+        requests_let_go(session, paused);
+    passing_free(passing);
+}
+
+static void judge(struct requests *requests, json_t *paused, const struct cdp_message *event) {
+    struct session *session = requests->session;
+    const json_t *request = json_object_get(paused, "request");
+    struct passing *passing = memory_new(sizeof *passing);
+    *passing = (struct passing){session, json_incref(paused), .size = event->params.len};
+    struct error err;
+    bool is_read = json_text_at(request, "url") && request_body_read(request, &passing->body, &err);
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(request, "headers"), name, value)
+        is_read &= json_is_string(value); /* else it was abridged */
+    passing->verdict = request_rules_judge(requests->rules, request, &passing->body);
+    if (!is_read) {
+        refuse(session, paused,
+               (struct refusal){"block", "requests", "it could not be read", false});
+    } else if (passing->verdict.action > REQUEST_APPROVE) {
+        refuse_by_rule(session, paused, passing->verdict);
+    } else if (leaves_allowed_domains(requests, paused)) {
+        refuse(session, paused,
+               (struct refusal){"block", "allowedDomains",
+                                "the page is outside this session's "
+                                "browserSettings.allowedDomains; add its domain there",
+                                false});
+    } else {
+        request_uploads_judge(session, request, &passing->body, event->is_abridged, on_files_judged,
+                              passing);
         return;
     }
-    AUTO_FREE char *body = swap.body.data ? crypto_base64(swap.body.data, swap.body.len) : NULL;
-    cdp_call(session->pipe, NULL, "Fetch.continueRequest",
-             json_pack("{ss ss* sO*}", "requestId", id_of(paused), "postData", body, "headers",
-                       swap.headers),
-             NULL, NULL);
+    passing_free(passing);
 }
 
 bool requests_event(struct requests *requests, const struct cdp_message *event) {
@@ -146,27 +210,17 @@ bool requests_event(struct requests *requests, const struct cdp_message *event) 
     if (!text_equals(event->method, "Fetch.requestPaused"))
         return false;
     struct error err;
-    json_auto_t *paused = cdp_parse(event->params, &err);
     char id[CDP_ID_SIZE];
     CDP_GET(event->params, "requestId", id);
-    struct request_verdict verdict =
-        request_rules_judge(requests->rules, json_object_get(paused, "request"));
-    json_auto_t *unread = paused ? NULL : json_pack("{ss}", "requestId", id);
-    if (unread)
-        refuse(session, unread,
-               (struct refusal){"block", "requests", "it could not be read", false});
-    else if (verdict.action > REQUEST_APPROVE)
-        refuse_by_rule(session, paused, verdict);
-    else if (leaves_allowed_domains(requests, paused))
-        refuse(session, paused,
-               (struct refusal){"block", "allowedDomains",
-                                "the page is outside this session's "
-                                "browserSettings.allowedDomains; add its domain there",
-                                false});
-    else if (verdict.action == REQUEST_APPROVE)
-        approvals_ask(session->approvals, paused, event->params.len, verdict.rule);
+    json_auto_t *paused = cdp_parse(event->params, &err);
+    if (!paused)
+        paused = json_pack("{ss}", "requestId", id);
+    if (!json_at(paused, "responseStatusCode") && !json_at(paused, "responseErrorReason"))
+        judge(requests, paused, event);
+    else if (resource_loads_own(session->resource_loads, paused))
+        resource_loads_take(session->resource_loads, paused);
     else
-        requests_let_go(session, paused);
+        echoes_check(session->echoes, paused);
     return true;
 }
 
@@ -175,13 +229,24 @@ static void in_force(void *user, const struct cdp_message *reply) {
     struct error err = {ERR_UNAVAILABLE, "the browser would not take the rules on requests"};
     if (session->state != SESSION_RUNNING)
         return;
-    if ((reply && reply->error.data) || !network_open(session->network, &err))
+    if (reply->error.data || !network_open(session->network, &err))
         session_end(session, "launchFailed", err.message, NULL);
     else
         control_send(session->control, json_pack("{ss}", "type", "started"));
 }
 
-/* The pattern is always "*": Chromium's own matching would miss other spellings of a URL. */
+/* The URL's pattern is always "*": Chromium's own matching would miss other spellings of a URL. */
+static json_t *patterns_for(const struct requests *requests) {
+    static const char *const with_bodies[] = {"Document", "XHR", "Fetch", "Ping", "Other"};
+    if (sees_every_request(requests->session))
+        return json_pack("[{ss}]", "urlPattern", "*");
+    json_t *patterns = json_array();
+    for (size_t i = 0; i < COUNT(with_bodies); i++)
+        json_array_append_new(
+            patterns, json_pack("{ss ss}", "urlPattern", "*", "resourceType", with_bodies[i]));
+    return patterns;
+}
+
 void requests_start(struct requests *requests) {
     struct session *session = requests->session;
     struct error err;
@@ -189,13 +254,9 @@ void requests_start(struct requests *requests) {
     if (!requests->rules || !host_list_init(&requests->allowed_domains,
                                             json_at(session->terms, "allowedDomains"), &err))
         session_end(session, "launchFailed", err.message, NULL);
-    else if (!requests_are_ruled(requests))
-        in_force(requests, NULL);
     else
         cdp_call(session->pipe, NULL, "Fetch.enable",
-                 json_pack("{s[{ss ss*}]}", "patterns", "urlPattern", "*", "resourceType",
-                           sees_every_request(session) ? NULL : "Document"),
-                 in_force, requests);
+                 json_pack("{so}", "patterns", patterns_for(requests)), in_force, requests);
 }
 
 struct requests *requests_new(struct session *session) {

@@ -19,10 +19,11 @@
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
+#include "orchestrator/session/socket_paths.h"
 #include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/traffic.h"
-#include "orchestrator/session/uploads.h"
+#include "orchestrator/session/upload_judge.h"
 #include "recorder/bag.h"
 
 #include "orchestrator/session/approvals.h"
@@ -265,7 +266,7 @@ void session_end(struct session *session, const char *reason, const char *messag
     usage_stop(session->usage);
     jar_stop(session->jar);
     downloads_stop(session->downloads);
-    uploads_stop(session->uploads);
+    upload_judge_stop(session->upload_judge);
     capture_stop(session->capture, video_ended, session);
     session_step(session, SESSION_ENDING);
 }
@@ -291,6 +292,7 @@ void session_route(struct session *session, const struct cdp_message *event) {
         requests_event(session->requests, event) || downloads_event(session->downloads, event))
         return;
     extensions_event(session, event);
+    socket_paths_event(session->socket_paths, event);
     tabs_event(session->tabs, event);
 }
 

@@ -54,6 +54,13 @@ struct session {
     struct requests *requests;
     struct downloads *downloads;
     struct uploads *uploads;
+    struct upload_judge *upload_judge;
+    struct page_files *page_files;
+    struct secret_use *secret_use;
+    struct echoes *echoes;
+    struct resource_loads *resource_loads;
+    struct socket_paths *socket_paths;
+    struct refusals *refusals;
     struct observer *observer;
     struct traffic *traffic;
     struct jar *jar;
@@ -65,6 +72,7 @@ struct session {
     struct approvals *approvals;
     struct notices *notices;
     struct syncing *syncing;
+    struct touch *touch;
     struct usage *usage;
     struct watchdog *watchdog;
 };

@@ -87,6 +87,19 @@ const char *tabs_session(const struct tabs *tabs, const char *target, size_t ind
     return NULL;
 }
 
+const char *tabs_each_session(const struct tabs *tabs, size_t index) {
+    const struct target *each;
+    TAILQ_FOREACH (each, &tabs->targets, link)
+        if (!index--)
+            return each->session;
+    return NULL;
+}
+
+const char *tabs_session_on(const struct tabs *tabs, const char *target) {
+    const struct target *found = find(tabs, target, NULL);
+    return found ? found->session : NULL;
+}
+
 static void log_tab(struct tabs *tabs, const char *type, int tab, json_t *more) {
     json_t *fields = json_pack("{si}", "tab", tab);
     json_object_update_new(fields, more);

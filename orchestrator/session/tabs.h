@@ -23,6 +23,8 @@ void tabs_call_all(struct tabs *tabs, const char *method, json_t *params);
 /* Steps through the host's sessions on a tab and its frames: that of `target`, else the one shown.
  */
 const char *tabs_session(const struct tabs *tabs, const char *target, size_t index);
+const char *tabs_each_session(const struct tabs *tabs, size_t index);     /* of all, workers too */
+const char *tabs_session_on(const struct tabs *tabs, const char *target); /* NULL if it has none */
 
 /* For a person in control. Where a tab is named by its number, 0 is the one on show. */
 int tabs_shown(const struct tabs *tabs);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/network.h"
 #include "orchestrator/session/watchdog.h"
 
 #define MAX_OPEN 5000 /* past it, the oldest is logged as it stands */
@@ -123,6 +124,12 @@ void traffic_note_paused(struct traffic *traffic, const struct cdp_message *even
         json_pack("{so ss}", "url",
                   logged_url(traffic->session, cdp_find(event->params, "request.url")), "networkId",
                   network_id));
+}
+
+void traffic_note_refused(struct traffic *traffic, const char *fetch_id, const char *reason) {
+    const json_t *paused = json_object_get(traffic->paused, fetch_id);
+    network_note_blocked(traffic->session->network, json_text_or(paused, "url", ""),
+                         json_text_at(paused, "networkId"), reason);
 }
 
 bool traffic_note_command(struct traffic *traffic, const struct cdp_command *command,

@@ -12,6 +12,8 @@ void traffic_note_logged(struct traffic *traffic, const char *network_id); /* as
 void traffic_flush(struct traffic *traffic); /* logs those that got no answer */
 
 void traffic_note_paused(struct traffic *traffic, const struct cdp_message *event); /* a client's */
+/* For a client's answer to a paused request that is refused, which fails the request. */
+void traffic_note_refused(struct traffic *traffic, const char *fetch_id, const char *reason);
 /* For a client's answer to a paused request. False if it supplies a response that cannot be logged.
  */
 bool traffic_note_command(struct traffic *traffic, const struct cdp_command *command,

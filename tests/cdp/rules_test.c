@@ -21,7 +21,7 @@ Test(cdp_rules, each_method_has_its_own_decision) {
     for (size_t i = 0; i < COUNT(passed); i++)
         cr_assert_eq(cdp_rule_for(passed[i])->action, CDP_PASS, "%s", passed[i]);
     cr_assert_eq(cdp_rule_for("Page.navigate")->action, CDP_CHECK);
-    cr_assert_eq(cdp_rule_for("Network.loadNetworkResource")->action, CDP_REFUSE);
+    cr_assert_eq(cdp_rule_for("Target.setRemoteLocations")->action, CDP_REFUSE);
 }
 
 Test(cdp_rules, urls_are_read_as_chromium_reads_them) {

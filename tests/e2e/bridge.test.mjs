@@ -11,6 +11,8 @@ import { startSite } from '../support/site.mjs';
 const report = Buffer.alloc(3 << 20, '%PDF-1.4 ü');
 const site = await startSite({
   '/': '<a href=/report>Report</a><input type=file multiple>',
+  '/folder':
+    '<form method=post enctype=multipart/form-data action=/sent><input name=f type=file webkitdirectory><button>Send</button>',
   '/report': (request, response) => {
     response.setHeader(
       'content-disposition',
@@ -63,7 +65,7 @@ test("Playwright's saveAs and Puppeteer's uploadFile work unchanged, and are in 
       await input.evaluate(({ files }) => Promise.all([...files].map(async (file) => file.name + ': ' + (await file.text()).slice(0, 8)))),
       ['résumé 1.txt: from a', 'résumé 1.txt: from b', 'empty.txt: ', 'report.pdf: %PDF-1.4']);
     await assert.rejects(input.uploadFile('missing.txt'), /cannot read .*missing.txt: No such file/);
-    await assert.rejects(input.uploadFile('a'), /is not a file/);`);
+    await assert.rejects(input.uploadFile('/dev/null'), /neither a file nor a folder/);`);
   assert.ok(fs.readFileSync(`${cwd}/kept/report.pdf`).equals(report));
   const files = await server.api('GET', `/v1/sessions/${id}/files`);
   assert.deepEqual(
@@ -72,6 +74,36 @@ test("Playwright's saveAs and Puppeteer's uploadFile work unchanged, and are in 
   );
   assert.equal(files[0].sha256, files[4].sha256);
   await server.assertVerifies(id);
+});
+
+test('a folder is uploaded whole, and one that cannot be fails at once with the reason', async () => {
+  const script = (rest) => `
+    fs.mkdirSync('site/css', { recursive: true });
+    fs.writeFileSync('site/.hidden.txt', 'one');
+    fs.writeFileSync('site/css/ü.css', 'two');
+    const page = await playwright();
+    await page.goto(site + 'folder');
+    ${rest}`;
+  const { id } = await agent(
+    script(`await page.setInputFiles('input', 'site');
+    await Promise.all([page.waitForURL('**/sent'), page.click('button')]);
+    await page.goBack();
+    fs.symlinkSync('/etc/passwd', 'site/link');
+    await assert.rejects(page.setInputFiles('input', 'site'), /link is a link or a special file/);`),
+  );
+  const sent = String(site.seen('/sent')[0].body);
+  assert.match(sent, /filename="site\/css\/ü.css"\r\n.*\r\n\r\ntwo/);
+  assert.match(sent, /filename="site\/.hidden.txt"\r\n.*\r\n\r\none/);
+  assert.equal((await server.log(id, 'upload')).length, 2);
+  await server.assertVerifies(id);
+  const refusals = [
+    [['--identity', 'strict'], /css\/ü.css: .*uploads.types/],
+    [['--identity', 'open', '--no-bridge'], /cannot read your files; use `vitrine run`/],
+  ];
+  for (const [flags, reason] of refusals)
+    await agent(script(`await assert.rejects(page.setInputFiles('input', 'site'), ${reason});`), {
+      flags,
+    });
 });
 
 test("a page's name for a download replaces nothing in the client's folder", async () => {

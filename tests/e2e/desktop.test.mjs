@@ -12,7 +12,7 @@ const TOUCH = ['hover: none', 'any-hover: none', 'pointer: coarse', 'any-pointer
 
 const site = await startSite({
   '/': () => `<style>ul { display: none } @media (hover: hover) { nav:hover ul { display: block } }</style>
-    <nav>Menu<ul><li>Settings</ul></nav>
+    <nav style="margin-bottom: 300vh">Menu<ul><li>Settings</ul></nav>
     <iframe src="/near"></iframe><iframe src="${site.url('b.test', '/far')}"></iframe>`,
 });
 const server = await Server.start({ args: ['--pool', '0'] });
@@ -39,13 +39,19 @@ for (const engine of ['shell', 'full'])
     for (const host of ['a.test', 'c.test']) {
       await phone.goto(site.url(host));
       await phone.emulateMedia({ colorScheme: 'dark' });
-      assert.deepEqual(await Promise.all(phone.frames().slice(0, 2).map(matching)), [TOUCH, TOUCH]);
+      assert.deepEqual(await Promise.all(phone.frames().map(matching)), [TOUCH, TOUCH, TOUCH]);
+      await phone.screenshot({ fullPage: true });
+      assert.deepEqual(await Promise.all(phone.frames().map(matching)), [TOUCH, TOUCH, TOUCH]);
     }
 
     const other = await puppeteer.connect({ browserWSEndpoint: connectUrl });
     const tab = await other.newPage();
+    assert.deepEqual(await matching(tab), MOUSE);
     await tab.goto(site.url('a.test'));
+    await tab.setViewport({ width: 1000, height: 800 });
+    assert.deepEqual(await matching(tab), MOUSE);
     await tab.setViewport({ width: 400, height: 800, hasTouch: true, isMobile: true });
+    await tab.screenshot({ fullPage: true });
     assert.deepEqual(await matching(tab), TOUCH);
     await tab.setViewport({ width: 800, height: 600 });
     assert.deepEqual(await matching(tab), MOUSE);

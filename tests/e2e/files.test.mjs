@@ -156,6 +156,24 @@ test('type, size and count are enforced, and a refused file is nowhere to be had
   );
 });
 
+test('real files pass under their own types, and programs in disguise do not', async (t) => {
+  const { id, page } = await open(t, {
+    downloads: { types: ['ipynb', 'bundle', 'md'] },
+    uploads: { types: ['ipynb', 'bundle', 'md', 'py', 'csv'] },
+  });
+  const real = [
+    ['a.ipynb', '{"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}'],
+    ['a.bundle', `# v2 git bundle\n${'a'.repeat(40)} HEAD\n\nPACK\0\0\0\x02\x01`],
+    ['html.md', '<html><h1 align="center">Title</h1>\n\nText\n'],
+    ['code.md', '# Use\n\n#include <stdio.h>\nint main() {}\n'],
+  ];
+  for (const [name, body] of real) assert.equal(await download(page, { name, body }), null, name);
+  real.push(['a.py', '#!/usr/bin/env python3\nimport os\n'], ['one.csv', '1']);
+  for (const [name, body] of real) assert.equal((await upload(id, name, body)).status, 200, name);
+  for (const name of ['a.ipynb', 'a.bundle', 'a.md'])
+    assert.equal((await upload(id, name, fs.readFileSync('/bin/true'))).status, 403, name);
+});
+
 test('a staged file reaches the page, hashed and logged, and no other path does', async (t) => {
   const session = await open(t, {});
   const { status, body } = await upload(session.id, '../../Zürich 1.csv', 'a,b\r\n--\r\n');

@@ -197,6 +197,8 @@ test('without interception, a client can abort or pass a request, and not answer
   const { page } = await open(t, { interception: { allow: false } });
   await page.route('**/real', (route) => route.continue());
   await page.route('**/faked', (route) => route.fulfill({ body: 'Paid' }).catch(() => {}));
+  await page.goto(site.url('pay.test'));
   assert.equal((await page.goto(site.url('a.test', '/real'))).status(), 200);
-  await assert.rejects(page.goto(site.url('a.test', '/faked')), /ERR_ACCESS_DENIED/);
+  await assert.rejects(page.context().storageState(), /interception\.allow is false/);
+  await assert.rejects(page.goto(site.url('a.test', '/faked')), /interception\.allow is false/);
 });

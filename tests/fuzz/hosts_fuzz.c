@@ -44,7 +44,8 @@ static enum request_action judge(json_t *rule, json_t *url) {
     json_auto_t *request = json_pack("{so ss}", "url", url, "method", "GET");
     struct request_rules *rules = request_rules_new(policy, &err);
     assert(rules && request);
-    enum request_action action = request_rules_judge(rules, request).action;
+    enum request_action action =
+        request_rules_judge(rules, request, &(struct request_body){0}).action;
     request_rules_free(rules);
     return action;
 }
@@ -65,7 +66,8 @@ static void check_rule(struct span typed, const struct host *host, const char *p
 static void check_disguises(const char *path) {
     static const char *const before[] = {"", "./", "x/../", "/", "%2e/", "x\\..\\", ";a/"};
     json_auto_t *rule = json_sprintf("app.test/%s", path);
-    if (!rule || strpbrk(path, "?#") || span_trim(json_span(rule)).len != json_string_length(rule))
+    if (!rule || strpbrk(path, "?#{<:") ||
+        span_trim(json_span(rule)).len != json_string_length(rule))
         return;
     for (size_t i = 0; i < COUNT(before); i++)
         assert(judge(json_incref(rule), json_sprintf("http://APP.test./%s%s?q", before[i], path)) ==

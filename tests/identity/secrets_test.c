@@ -13,7 +13,10 @@ static char *swap(const char *url, const char *type, const char *body) {
                                      type, "postDataEntries", "bytes", encoded);
     struct secrets_swap out;
     struct error err;
-    bool ok = secrets_swap(&(struct secrets){rules, values, used}, request, false, 0, &out, &err);
+    AUTO_BODY struct request_body read = {0};
+    cr_assert(request_body_read(request, &read, &err));
+    bool ok = secrets_swap(&(struct secrets){rules, values, used, NULL}, request, &read, false, 0,
+                           &out, &err);
     char *result = memory_text(ok ? bytes_span(&out.body).data : "refused");
     secrets_swap_clear(&out);
     return result;
@@ -46,13 +49,23 @@ Test(secrets, a_placeholder_is_swapped_only_as_a_listed_field_to_a_listed_origin
 
 Test(redact, a_secret_is_found_however_it_was_escaped) {
     const char *secret = "p\\ \xc3\xbc%25\"ass";
-    const char *const forms[] = {secret, "p%5C+%c3%BC%2525%22ass", "p\\\\ \\u00FC%25\\\"ass"};
+    const char *const forms[] = {secret, "p%5C+%c3%BC%2525%22ass", "p\\\\ \\u00FC%25\\\"ass",
+                                 "p&#92; &uuml;%25&#x22;ass"};
     for (size_t i = 0; i < COUNT(forms); i++) {
         AUTO_FREE char *text = memory_format("p=%s&", forms[i]);
         cr_assert(span_equals(redact_find(span_of(text), secret), forms[i]), "%s", text);
         cr_assert(redact_may_hold(span_of(text), secret));
     }
     cr_assert_null(redact_find(SPAN("p\\ \xc3\xbc%25\"as"), secret).data);
+}
+
+Test(secrets, a_short_value_is_turned_back_only_as_a_word) {
+    json_auto_t *used = unit_json("{'pin': '4711', 'key': 'longer-value'}");
+    AUTO_BYTES struct bytes text = {.limit = 200};
+    struct error err;
+    bytes_add(&text, SPAN("147110 <b>4711</b> xlonger-valuex"), &err);
+    cr_assert(secrets_unswap(&(struct secrets){.used = used}, &text));
+    cr_assert_str_eq(text.data, "147110 <b>VITRINE_SECRET_pin</b> xVITRINE_SECRET_keyx");
 }
 
 Test(totp, gives_the_codes_of_rfc_6238) {
