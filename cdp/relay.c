@@ -67,6 +67,10 @@ static void forward_reply(void *user, const struct cdp_message *from_browser) {
     relay_deliver(client, ticket.method, &reply);
 }
 
+void cdp_ticket_forward(struct cdp_ticket *ticket, const struct cdp_message *reply) {
+    forward_reply(ticket, reply);
+}
+
 static void context_made(void *user, const struct cdp_message *reply) {
     struct cdp_ticket *ticket = user;
     char context[CDP_ID_SIZE];

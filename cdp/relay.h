@@ -84,3 +84,5 @@ void cdp_client_free(struct cdp_client *client, bool clean);
 void cdp_ticket_reply(struct cdp_ticket *ticket, json_t *result, const struct error *failure);
 /* Settles `ticket` by sending its method to the browser, whose reply the client then gets. */
 void cdp_ticket_send(struct cdp_ticket *ticket, const char *session, struct span params);
+/* Settles `ticket` with the `result` or `error` of a reply as it is written. */
+void cdp_ticket_forward(struct cdp_ticket *ticket, const struct cdp_message *reply);

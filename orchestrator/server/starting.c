@@ -10,6 +10,7 @@
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/projects.h"
 #include "orchestrator/server/queue.h"
+#include "orchestrator/server/renewals.h"
 #include "orchestrator/server/session_options.h"
 #include "orchestrator/server/vetting.h"
 
@@ -122,6 +123,7 @@ static void attempt(struct start *start, bool has_turn) {
                                                 json_text_at(terms, "session.context.id"));
     bool writes = json_bool_or(terms, "session.context.persist", false);
     if ((!has_turn && admission_awaits_fleet(server, terms)) || server->profile_edits ||
+        renewals_worth_waiting(server, terms, start->asked_steady_ms) ||
         profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
         server->queued++;
         timer_start(start->retry, PROFILES_POLL_MS);

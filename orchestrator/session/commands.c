@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/contexts.h"
+#include "orchestrator/session/cookie_commands.h"
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/fill.h"
@@ -198,7 +199,7 @@ static void checkpoint(struct session *session, const struct cdp_command *comman
 
 static bool diverts(void *user, const struct cdp_command *command) {
     const struct session *session = user;
-    return page_files_diverts(session->page_files, command) ||
+    return cookie_commands_claim(command) || page_files_diverts(session->page_files, command) ||
            resource_loads_divert(session->resource_loads, command);
 }
 
@@ -228,7 +229,10 @@ static void answer(void *user, const struct cdp_command *command, struct cdp_tic
             return;
         }
     }
-    cdp_ticket_reply(ticket, NULL, &(struct error){ERR_SYSTEM, "this method has no handler"});
+    if (cookie_commands_claim(command))
+        cookie_commands_run(((struct session *)user)->jar, command, ticket);
+    else
+        cdp_ticket_reply(ticket, NULL, &(struct error){ERR_SYSTEM, "this method has no handler"});
 }
 
 static void prepare_context(void *user, const char *context, struct cdp_ticket *ticket) {

@@ -89,8 +89,9 @@ static void finish(void *user, const struct error *failure) {
     struct jar_context *context = jar_context(call->jar, call->context);
     if (context)
         context->clearing = false;
-    cdp_ticket_reply(call->ticket, json_incref(call->result),
-                     call->error ? &(struct error){ERR_INVALID, "the browser refused it"} : NULL);
+    AUTO_FREE char *result = call->error ? NULL : json_compact(call->result);
+    cdp_ticket_forward(call->ticket, &(struct cdp_message){.result = span_of(result),
+                                                           .error = span_of(call->error)});
     STAILQ_REMOVE_HEAD(&commands->queue, link);
     commands->queued_bytes -= call->size;
     call_free(call);

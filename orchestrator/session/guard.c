@@ -3,7 +3,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/cookie_filter.h"
+#include "orchestrator/session/cookie_commands.h"
 #include "orchestrator/session/extensions.h"
+#include "orchestrator/session/jar.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/traffic.h"
 #include "orchestrator/session/uploads.h"
@@ -46,6 +48,7 @@ static bool admit_page(const struct session *session, const json_t *params, stru
 
 bool guard_admit(struct session *session, const struct cdp_command *command, struct error *err) {
     const char *method = command->message->method;
+    jar_note_command(session->jar, command->target);
     if (text_equals(method, "Page.navigate") || text_equals(method, "Target.createTarget"))
         return admit_page(session, command->params, err);
     if (text_equals(method, "DOM.setFileInputFiles"))
@@ -90,8 +93,10 @@ bool guard_filter(struct session *session, const char *method, struct cdp_messag
                   struct bytes *scratch) {
     bool is_event = message->method[0] != '\0';
     struct span *payload = is_event ? &message->params : &message->result;
+    cookie_commands_note_event(session->jar, message);
     bool cookies = payload->data && hides_cookies(session) &&
-                   cookie_filter_applies(method, is_event, *payload);
+                   cookie_filter_applies(method, is_event, *payload) &&
+                   !cookie_commands_mask(method);
     bool secrets = payload->data && secrets_may_leak(&session->secrets, method, *payload);
     if (!cookies && !secrets)
         return true;

@@ -11,6 +11,7 @@
 #include "orchestrator/session/commands.h"
 #include "orchestrator/session/contexts.h"
 #include "orchestrator/session/control.h"
+#include "orchestrator/session/cookie_loading.h"
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/ending.h"
 #include "orchestrator/session/extensions.h"
@@ -288,8 +289,10 @@ static void deadline_passed(void *user) {
 
 void session_route(struct session *session, const struct cdp_message *event) {
     if (storage_tab_event(session->storage_tab, event) || cdp_relay_route(session->relay, event) ||
-        capture_event(session->capture, event) || contexts_event(session->contexts, event) ||
-        requests_event(session->requests, event) || downloads_event(session->downloads, event))
+        capture_event(session->capture, event) ||
+        cookie_loading_holds(session->jar, event, session_route) ||
+        contexts_event(session->contexts, event) || requests_event(session->requests, event) ||
+        downloads_event(session->downloads, event))
         return;
     extensions_event(session, event);
     socket_paths_event(session->socket_paths, event);

@@ -11,7 +11,8 @@ FUZZ_MODULES = $(addsuffix .c, \
 	$(addprefix cdp/,gather message scan) \
 	$(addprefix identity/,address cookie cookie_file extension_package extension_rules file_rules \
 		forward host path_pattern policy policy_values proxy request_body request_fields \
-		request_files request_rules secrets secrets_swap socks tls_records totp websocket_frames) \
+		request_files request_rules secrets secrets_swap set_cookie socks tls_records totp \
+		websocket_frames) \
 	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
 	$(addprefix orchestrator/session/,body_mask endpoint) \
 	$(addprefix profiles/,site_data vault) \
