@@ -9,9 +9,9 @@ FUZZ_MODULES = $(addsuffix .c, \
 	$(addprefix base/,bytes channel clock crypto error file json logging loop memory multipart \
 		process redact shape shape_schema stream text url) \
 	$(addprefix cdp/,gather message scan) \
-	$(addprefix identity/,address cookie cookie_file extension_package extension_rules file_rules \
+	$(addprefix identity/,address cookie cookie_file cookie_scope extension_package extension_rules file_rules \
 		forward host path_pattern policy policy_values proxy request_body request_fields \
-		request_files request_rules secrets secrets_swap set_cookie socks tls_records totp \
+		request_files request_rules secrets secrets_swap socks tls_records totp \
 		websocket_frames) \
 	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
 	$(addprefix orchestrator/session/,body_mask endpoint) \
