@@ -265,7 +265,7 @@ test('imported cookies and localStorage are there for the first request and the 
     .replace('http://app.test', site.url('app.test', ''));
   assert.match(
     await server.mustCli(['cookies', 'import', name, tempFile('state.txt', state)]),
-    /4 cookies and the localStorage of 1/,
+    /4 cookies and the site data of 1/,
   );
   for (const round of ['from the import', 'from the saved profile']) {
     const { id, page } = await openPage(t, server, { identity: name });
