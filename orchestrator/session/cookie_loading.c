@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "identity/host.h"
 #include "orchestrator/session/jar_state.h"
+#include "orchestrator/session/series.h"
 
 /* If a host's cookies do not all stay in the browser, the later rounds make room for them. */
 #define ROUNDS 3
@@ -182,12 +183,27 @@ struct held_request {
 static void let_go(void *user) {
     AUTO_FREE struct held_request *held = user;
     held->jar->held_bytes -= held->event.params.len;
+    held->jar->resuming = true;
     held->resume(held->jar->session, &held->event);
+    held->jar->resuming = false;
+}
+
+static void serve_request(void *user, const struct error *failure) {
+    (void)failure; /* the request goes on all the same */
+    struct held_request *held = user;
+    json_auto_t *hosts = json_pack("[o*]", cookie_loading_host(held->event.params));
+    cookie_loading_serve(held->jar, hosts, let_go, held);
+}
+
+/* The first reading hands a new token round, and the second waits until it has arrived. */
+static void read_again(void *user, const struct error *failure) {
+    (void)failure;
+    jar_read(((struct held_request *)user)->jar, serve_request, user);
 }
 
 bool cookie_loading_holds(struct jar *jar, const struct cdp_message *event,
                           void (*resume)(struct session *, const struct cdp_message *)) {
-    if (event->session[0] || !text_equals(event->method, "Fetch.requestPaused"))
+    if (jar->resuming || event->session[0] || !text_equals(event->method, "Fetch.requestPaused"))
         return false;
     json_auto_t *hosts = NULL;
     struct jar_context *context;
@@ -197,12 +213,17 @@ bool cookie_loading_holds(struct jar *jar, const struct cdp_message *event,
         if (lacks_any(context, hosts))
             break;
     }
-    if (!context || jar->held_bytes + event->params.len > HELD_LIMIT)
+    bool shares = series_is_shared(jar) &&
+                  cdp_string_equals(cdp_find(event->params, "resourceType"), "Document");
+    if ((!context && !shares) || jar->held_bytes + event->params.len > HELD_LIMIT)
         return false;
     struct held_request *held = memory_new(sizeof *held + event->params.len);
     *held = (struct held_request){jar, *event, resume};
     held->event.params.data = memcpy(held->params, event->params.data, event->params.len);
     jar->held_bytes += event->params.len;
-    cookie_loading_serve(jar, hosts, let_go, held);
+    if (shares)
+        jar_read(jar, read_again, held);
+    else
+        serve_request(held, NULL);
     return true;
 }

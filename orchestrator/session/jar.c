@@ -91,6 +91,8 @@ bool jar_restore(struct jar *jar, struct error *err) {
     json_object_update_new(jar->cookies, cookie_list_by_identity(initial));
     jar->restored = json_object_size(jar->cookies);
     jar->changed = true;
+    for (size_t i = 0; i < json_array_size(initial); i++)
+        jar->has_series |= cookie_series_length(json_array_get(initial, i)) > 0;
     if (!json_at(session->terms, "profile.writeKey"))
         rotation_watch(jar->rotation, jar->cookies);
     else if (!mark_unsaved(err))
@@ -226,6 +228,7 @@ struct jar *jar_new(struct session *session) {
                         .expected = json_object(),
                         .stood_in = json_object(),
                         .refused = json_array(),
+                        .spent = json_object(),
                         .rotation = rotation_new(session)};
     STAILQ_INIT(&jar->servings);
     jar->soon = timer_new(session->loop, read_soon, jar);
@@ -247,6 +250,7 @@ void jar_free(struct jar *jar) {
     json_decref(jar->expected);
     json_decref(jar->stood_in);
     json_decref(jar->refused);
+    json_decref(jar->spent);
     timer_free(jar->soon);
     timer_free(jar->regular);
     free(jar);

@@ -5,6 +5,7 @@
 #include "identity/cookie.h"
 #include "orchestrator/session/jar_state.h"
 #include "orchestrator/session/rotation.h"
+#include "orchestrator/session/series.h"
 #include "orchestrator/session/stand_ins.h"
 
 #define JAR_BYTES (16 * MIB) /* past it, only HttpOnly cookies outlast an eviction */
@@ -17,6 +18,8 @@ struct taking {
 
 static void take_set(const struct taking *taking, const char *identity, json_t *cookie) {
     bool by_client = json_object_get(taking->context->by_client, identity) != NULL;
+    if (!by_client && !series_follow(taking->jar, identity, cookie))
+        return;
     jar_put(taking->jar, identity, cookie, by_client);
     stand_ins_follow(taking->jar, taking->context, identity, cookie);
     if (!by_client)

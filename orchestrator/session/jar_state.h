@@ -25,6 +25,9 @@ struct jar {
     json_t *expected; /* by name and value: the scopes that clients have just written */
     json_t *stood_in; /* by stand-in and identity: the cookie, as its context last had it */
     json_t *refused;  /* names of stored cookies that the browser would not take */
+    json_t *spent;    /* hashes of remember-me tokens that have a successor */
+    bool has_series;
+    bool resuming; /* a request that has waited is going on */
     size_t restored;
     STAILQ_HEAD(, serving) servings; /* of cookie_loading.c, with the size of their requests */
     size_t held_bytes;

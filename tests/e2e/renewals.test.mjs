@@ -62,7 +62,7 @@ test("Gitea's remember-me token outlasts readers, who cannot log it out", NEEDS_
     (await storedCookies('person')).filter(({ name }) => name === 'gitea_incredible'),
   );
 
-  for (const version of [1, 2, 3]) {
+  for (const version of [1, 2]) {
     const { id, browser, page } = await openPage(t, server, { identity: 'gitea' });
     await page.goto(gitea.url('/user/settings'));
     assert.equal(page.url(), gitea.url('/user/settings'), `reader ${version} is logged in`);
@@ -70,6 +70,14 @@ test("Gitea's remember-me token outlasts readers, who cannot log it out", NEEDS_
     const { context } = await server.sealed(id);
     assert.deepEqual([context.renewedVersion, context.offeredIn], [version + 1, undefined]);
   }
+
+  // Both contexts start with one token, which Gitea takes only once.
+  const both = await openPage(t, server, { identity: 'gitea' });
+  for (const page of [await both.browser.newPage(), both.page]) {
+    await page.goto(gitea.url('/user/settings'), { waitUntil: 'commit' });
+    assert.equal(page.url(), gitea.url('/user/settings'));
+  }
+  assert.equal((await server.release(both.id)).context.offeredIn, undefined);
 
   const before = await values('gitea');
   const { id, context, page } = await openPage(t, server, { identity: 'gitea' });
