@@ -82,28 +82,41 @@ bool url_encode(struct span text, struct bytes *out, struct error *err) {
     return bytes_add(out, SPAN(""), err);
 }
 
-bool url_names_a_token(struct span written, const json_t *masked) {
-    static const char *const whole[] = {"code", "key", "sig",  "auth", "otp", "pin", "pw",
-                                        "pwd",  "sid", "pass", "jwt",  "cvv", "cvc", NULL};
-    static const char *const endings[] = {
-        "token",      "password",   "passwd",    "secret",       "apikey", "api_key",
-        "api-key",    "ticket",     "signature", "session",      "sessid", "sessionid",
-        "session_id", "credential", "assertion", "samlresponse", NULL};
+static bool name_ends_in(struct span written, const char *const *endings,
+                         const char *const *whole) {
     AUTO_BYTES struct bytes name = {.limit = 200};
     struct error err;
     if (!url_decode(written, true, &name, &err))
         return false;
-    for (size_t i = 0; i < json_array_size(masked); i++)
+    text_lower(name.data);
+    while (name.len && strchr("[]", name.data[name.len - 1])) /* as in user[password] */
+        name.data[--name.len] = '\0';
+    while (*endings && !text_ends(name.data, *endings))
+        endings++;
+    return *endings || text_listed(name.data, whole);
+}
+
+bool url_names_a_credential(struct span written) {
+    static const char *const endings[] = {
+        "token",   "password",    "passwd",     "passcode",  "passphrase", "secret", "apikey",
+        "api_key", "api-key",     "access_key", "accesskey", "secret_key", "xsrf",   "csrf",
+        "sectok",  "private_key", "_pass",      "_pwd",      NULL};
+    return name_ends_in(written, endings, (const char *const[]){"cvv", "cvc", NULL});
+}
+
+bool url_names_a_token(struct span written, const json_t *masked) {
+    static const char *const whole[] = {"code", "key", "sig", "auth", "otp", "pin",
+                                        "pw",   "pwd", "sid", "pass", "jwt", NULL};
+    static const char *const endings[] = {
+        "ticket",    "signature",    "session", "sessid",  "sessionid", "session_id", "credential",
+        "assertion", "samlresponse", "sesskey", "authkey", "nonce",     NULL};
+    AUTO_BYTES struct bytes name = {.limit = 200};
+    struct error err;
+    bool decoded = json_array_size(masked) && url_decode(written, true, &name, &err);
+    for (size_t i = 0; decoded && i < json_array_size(masked); i++)
         if (span_equals_nocase(bytes_span(&name), json_string_value(json_array_get(masked, i))))
             return true;
-    char *lower = name.data;
-    text_lower(lower);
-    if (text_ends(lower, "]")) /* as in user[password] */
-        lower[strlen(lower) - 1] = '\0';
-    for (const char *const *ending = endings; *ending; ending++)
-        if (text_ends(lower, *ending))
-            return true;
-    return text_listed(lower, whole);
+    return url_names_a_credential(written) || name_ends_in(written, endings, whole);
 }
 
 static void add_parameters(struct bytes *out, char lead, struct span rest, const json_t *masked) {

@@ -19,6 +19,7 @@ bool url_encode(struct span text, struct bytes *out, struct error *err);
 
 /* Whether a parameter, as written, is well known to hold a secret, or is listed in `masked`. */
 bool url_names_a_token(struct span written, const json_t *masked);
+bool url_names_a_credential(struct span written); /* those of them that do so outside URLs too */
 /* The URL as a log may hold it: without credentials, the values of well-known token parameters or
  * the content of a data: or javascript: URL. `masked` may list further parameters. At most 16 KiB.
  */

@@ -219,8 +219,10 @@ void secrets_conceal_in_log(const struct secrets *secrets, json_t *fields) {
     for (size_t i = 0; sets[i]; i++) {
         json_object_foreach ((json_t *)sets[i], name, value) {
             bool is_user_name = text_starts(name, PROXY_SECRET_PREFIX) && text_ends(name, "-user");
+            char mark[TEXT_NAME_SIZE + 16];
+            snprintf(mark, sizeof mark, "[secret %s]", name);
             if (!is_user_name && json_string_length(value) >= LOGGED_LENGTH)
-                redact_json(fields, json_string_value(value), "***", is_log_structure);
+                redact_json(fields, json_string_value(value), mark, is_log_structure);
         }
     }
 }

@@ -40,17 +40,27 @@ static const struct sentence {
     {"fulfill", "fetchedFrom", NULL, "The client had {url} answered from {fetchedFrom} instead"},
     {"fulfill", NULL, NULL,
      "The client itself answered {url}[ with status {status}]; the site did not send this"},
-    {"click", "byScript", NULL, "A script clicked the {role} \"{name}\""},
-    {"click", NULL, NULL, "Clicked the {role} \"{name}\""},
-    {"input", "masked", NULL, "Typed hidden text in the field \"{name}\""},
-    {"input", NULL, NULL, "Typed \"{text}\" in the field \"{name}\""},
-    {"select", "checked", NULL, "Set the {role} \"{name}\" to {checked}"},
-    {"select", "masked", NULL, "Made a hidden choice in the {role} \"{name}\""},
-    {"select", NULL, NULL, "Chose \"{text}\" in the {role} \"{name}\""},
+    {"click", "byScript", NULL, "A script clicked the {role}[ \"{name}\"]"},
+    {"click", "button", "right", "Right-clicked the {role}[ \"{name}\"]"},
+    {"click", "button", NULL, "Clicked the {role}[ \"{name}\"] with the {button} button"},
+    {"click", "count", NULL, "Clicked the {role}[ \"{name}\"] again, as click {count} of a series"},
+    {"click", NULL, NULL, "Clicked the {role}[ \"{name}\"]"},
+    {"drag", NULL, NULL, "Dragged from the {role}[ \"{name}\"][ to \"{onto}\"]"},
+    {"key", NULL, NULL, "Pressed [{keys} ]in the {role}[ \"{name}\"]"},
+    {"input", "masked", NULL,
+     "Typed hidden text in the {role}[ \"{name}\"][ (masked because {reason})]"},
+    {"input", "byScript", NULL, "A script set the {role}[ \"{name}\"] to \"{text}\""},
+    {"input", "pasted", NULL, "Pasted \"{text}\" in the {role}[ \"{name}\"]"},
+    {"input", NULL, NULL, "Typed \"{text}\" in the {role}[ \"{name}\"]"},
+    {"select", "checked", NULL, "Set the {role}[ \"{name}\"] to {checked}"},
+    {"select", "masked", NULL,
+     "Made a hidden choice in the {role}[ \"{name}\"][ (masked because {reason})]"},
+    {"select", NULL, NULL, "Chose \"{text}\" in the {role}[ \"{name}\"]"},
     {"submit", "url", NULL, "Submitted a form to {url} ({method})"},
     {"submit", NULL, NULL, "Submitted the form \"{name}\" to the page's script"},
     {"dialog", NULL, NULL, "The page showed a dialog ({kind}): \"{message}\""},
-    {"dialog.answer", "masked", NULL, "The dialog was {answer}, with hidden text"},
+    {"dialog.answer", "masked", NULL,
+     "The dialog was {answer}, with hidden text[ (masked because {reason})]"},
     {"dialog.answer", NULL, NULL, "The dialog was {answer}"},
     {"error", NULL, NULL, "The page had an error: {message}"},
     {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} bytes) from {url}"},
@@ -146,6 +156,7 @@ void narrate_fill(struct bytes *out, const char *template, const json_t *values,
             AUTO_FREE char *written = json_compact(value);
             part_whole &=
                 value && !json_is_null(value) &&
+                !(json_is_string(value) && !json_string_length(value)) &&
                 add(out, json_is_string(value) ? json_span(value) : span_of(written), err);
             at += len;
         } else {

@@ -45,12 +45,17 @@ static void add_file(struct summary *summary, const json_t *entry) {
     json_array_append_new(summary->files, file);
 }
 
-/* Typing with pauses gives an entry for each stretch, of which the last says it all. */
-static bool continues_typing(const json_t *before, const json_t *entry) {
-    return text_equals(json_text_at(before, "type"), "input") &&
-           text_equals(json_text_at(entry, "type"), "input") &&
-           json_equal(json_at(before, "name"), json_at(entry, "name")) &&
-           text_starts(json_text_or(entry, "text", ""), json_text_or(before, "text", ""));
+/* Typing with pauses gives an entry for each stretch, which a reader wants as one. */
+static bool join_typing(json_t *before, const json_t *entry) {
+    if (!text_equals(json_text_at(before, "type"), "input") || !json_at(entry, "continues") ||
+        !json_at(before, "masked") != !json_at(entry, "masked") ||
+        json_string_length(json_at(before, "text")) > 4 * KIB)
+        return false;
+    if (json_at(before, "text"))
+        json_put(before, "text",
+                 json_sprintf("%s%s", json_text_or(before, "text", ""),
+                              json_text_or(entry, "text", "")));
+    return true;
 }
 
 void summary_add(struct summary *summary, struct span line) {
@@ -73,9 +78,9 @@ void summary_add(struct summary *summary, struct span line) {
     size_t count = json_array_size(summary->rows);
     if (narrate_is_routine(entry))
         return;
-    if (count && continues_typing(json_array_get(summary->rows, count - 1), entry))
-        json_array_set(summary->rows, count - 1, entry);
-    else if (count < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
+    if (count && join_typing(json_array_get(summary->rows, count - 1), entry))
+        return;
+    if (count < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
         json_array_append(summary->rows, entry);
     else
         summary->rows_left_out++;

@@ -1,11 +1,10 @@
 #include "orchestrator/session/body_mask.h"
 
+#include "base/mask.h"
 #include "base/multipart.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "cdp/scan.h"
-
-#include <ctype.h>
 
 #define MASK "***"
 #define JSON_DEPTH 32
@@ -78,26 +77,12 @@ static bool mask_parts(struct multipart *form, const struct body_masking *maskin
     return whole && form->done;
 }
 
-/* By its length and Luhn's check digit, since an approver has to see the number of an account. */
-static bool is_card(const char *from, const char *to) {
-    int sum = 0, digits = 0;
-    while (to-- > from) {
-        int value = isdigit((unsigned char)*to) ? (*to - '0') << (digits++ & 1) : 0;
-        sum += value / 10 + value % 10;
-    }
-    return digits >= 13 && digits <= 19 && sum % 10 == 0;
-}
-
-static void mask_cards(char *text, const char *end) {
-    for (char *at = text; at < end; at++) {
-        if (!isdigit((unsigned char)*at))
-            continue;
-        char *from = at;
-        while (at < end && (isdigit((unsigned char)*at) ||
-                            (*at && strchr(" +-", *at) && isdigit((unsigned char)at[1]))))
-            at++;
-        if (is_card(from, at) && (from == text || !isalpha((unsigned char)from[-1])))
-            memset(from, '*', (size_t)(at - from) - 4);
+/* Only what is a card's number, since an approver has to see the number of an account. */
+static void mask_cards(struct bytes *text) {
+    struct span rest = bytes_span(text);
+    for (struct span card; (card = mask_find_card(rest)).data;) {
+        memset(text->data + (card.data - text->data), '*', card.len - 4);
+        rest = span_from(rest, (size_t)(card.data - rest.data) + card.len);
     }
 }
 
@@ -113,7 +98,6 @@ bool body_mask(const char *content_type, struct span body, const struct body_mas
         whole = mask_json(start, JSON_DEPTH, masking, &body, out) && add(out, body);
     else
         whole = mask_form(body, masking, out);
-    if (out->len)
-        mask_cards(out->data, out->data + out->len);
+    mask_cards(out);
     return whole;
 }

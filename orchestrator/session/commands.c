@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/session/authorship.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/command_mask.h"
 #include "orchestrator/session/contexts.h"
 #include "orchestrator/session/cookie_commands.h"
 #include "orchestrator/session/downloads.h"
@@ -10,6 +12,7 @@
 #include "orchestrator/session/fill.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/masking.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/page_files.h"
 #include "orchestrator/session/profile.h"
@@ -24,6 +27,7 @@
 #include "orchestrator/session/usage.h"
 
 #define PARAMETERS_LIMIT (32 * KIB)
+#define MASKABLE_LIMIT (4 * MIB)
 #define NOTE_LIMIT (4 * KIB)
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
@@ -88,14 +92,22 @@ static void add_press(const struct cdp_message *message, json_t *fields) {
     }
 }
 
-/* As text, in which a secret is found wherever it stands. Single keys would spell one out unseen.
- */
+/* Single keys would spell a password out unseen. */
 static void add_parameters(const struct session *session, const struct cdp_message *message,
                            json_t *fields) {
-    if (text_equals(json_text_at(session->policy, "recording.commands"), "full") &&
-        message->params.len && !text_equals(message->method, "Input.dispatchKeyEvent") &&
-        !text_equals(message->method, "Input.imeSetComposition"))
-        json_put(fields, "params", session_text(session, message->params, PARAMETERS_LIMIT));
+    if (!text_equals(json_text_at(session->policy, "recording.commands"), "full") ||
+        !message->params.len || text_equals(message->method, "Input.dispatchKeyEvent") ||
+        text_equals(message->method, "Input.imeSetComposition"))
+        return;
+    struct error err;
+    json_auto_t *params =
+        message->params.len <= MASKABLE_LIMIT ? cdp_parse(message->params, &err) : NULL;
+    command_mask(message->method, params);
+    masking_apply(session->masking, params);
+    AUTO_FREE char *text =
+        params ? json_compact(params)
+               : memory_format("[%zu bytes that could not be masked]", message->params.len);
+    json_put(fields, "params", json_clean_span(span_of(text), PARAMETERS_LIMIT));
 }
 
 /* By default the method alone: parameters hold scripts and typed text. */
@@ -122,6 +134,7 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     if (!text_equals(method, "Page.screencastFrameAck"))
         clients_note_activity(session->clients);
     jar_note_activity(session->jar);
+    authorship_note_command(session->authorship, method, client->key);
     touch_note_command(session->touch, method);
     if (!refusal)
         tabs_note_command(session->tabs, command);
@@ -249,6 +262,7 @@ static void close_context(void *user, const char *context, void (*dispose)(void 
 static bool filter(void *user, const char *method, struct cdp_message *message,
                    struct bytes *scratch) {
     struct session *session = user;
+    authorship_note_reply(session->authorship, method);
     if (observer_hides(session->observer, message) || takeover_hides(session->takeover, message) ||
         !storage_tab_filter(session->storage_tab, method, message, scratch) ||
         !guard_filter(session, method, message, scratch))

@@ -5,23 +5,22 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "orchestrator/session/capture.h"
+#include "orchestrator/session/masking.h"
 #include "orchestrator/session/notices.h"
-#include "orchestrator/session/observer.h"
 #include "orchestrator/session/session.h"
 #include "orchestrator/session/syncing.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/typing.h"
 #include "orchestrator/session/usage.h"
 #include "orchestrator/session/watchdog.h"
 
 #define URL_LIMIT (2 * KIB)
 
-/* Secrets go before the cut, which could otherwise leave the start of one. */
+/* Masks go on before the cut, which could otherwise leave the start of a secret. */
 json_t *session_text(const struct session *session, struct span text, size_t limit) {
     json_auto_t *longer =
         json_pack("[o]", json_clean_span(text, limit + 3 * (size_t)REDACT_MAX_SECRET));
-    secrets_conceal_in_log(&session->secrets, longer);
-    if (json_text_at(session->plan, "connectToken")) /* a driven extension is told it */
-        redact_json(longer, json_text_at(session->plan, "connectToken"), "***", NULL);
+    masking_apply(session->masking, longer);
     return json_clean_span(json_span(json_array_get(longer, 0)), limit);
 }
 
@@ -39,7 +38,7 @@ struct action session_act(const struct session *session, const char *source, con
 bool session_log(struct session *session, const struct action *action, json_t *fields) {
     static const char *const pictured[] = {"navigate", "click",    "input",    "select", "submit",
                                            "download", "fulfill",  "tab.show", "note",   "approval",
-                                           "handoff",  "takeover", NULL};
+                                           "handoff",  "takeover", "key",      "drag",   NULL};
     struct error err;
     if (!session->start_steady_ms || session->state == SESSION_ENDED ||
         !watchdog_allows(session->watchdog, LIMIT_LOG, session->log.size)) {
@@ -49,8 +48,10 @@ bool session_log(struct session *session, const struct action *action, json_t *f
     bool worth_a_still =
         text_listed(action->type, pictured) && !text_equals(json_text_at(fields, "frame"), "child");
     if (worth_a_still || text_equals(action->type, "secret")) /* so that typing keeps its place */
-        observer_flush(session->observer);
-    secrets_conceal_in_log(&session->secrets, fields);
+        typing_yield(session->typing);
+    json_auto_t *given = fields; /* parts of it may be the caller's own */
+    fields = json_deep_copy(given);
+    masking_apply(session->masking, fields);
     json_auto_t *written = json_incref(fields);
     if (!action_log_append(&session->log, action, clock_wall_ms(), session_ms(session), fields,
                            &err)) {

@@ -3,30 +3,29 @@
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/session/authorship.h"
+#include "orchestrator/session/masking.h"
 #include "orchestrator/session/page_files.h"
+#include "orchestrator/session/takeover.h"
+#include "orchestrator/session/typing.h"
 
-#include <ctype.h>
-
-#define TYPING_PAUSE_MS 120 /* keys that follow faster make one entry */
 #define NAME_LIMIT 120
 #define TEXT_LIMIT 500
-#define MAX_MASKED_PARAMETERS 500
+#define SCRIPT_URL "vitrine:observer"
 
+EMBED_TEXT(fields_script, "orchestrator/session/fields.js");
 EMBED_TEXT(observer_script, "orchestrator/session/observer.js");
 EMBED_TEXT(page_files_script, "orchestrator/session/page_files.js");
+EMBED_TEXT(picture_aids_script, "orchestrator/session/picture_aids.js");
 
 struct observer {
     struct session *session;
     json_t *
         worlds; /* for each target: by the ids and unique ids of the host's contexts, its session */
-    json_t *typing; /* the fields of an entry that is still being gathered */
-    char typing_in[128];
-    struct timer *pause;
 };
 
-static int function_length(const char *script) {
-    return (int)(strrchr(script, '}') - script) + 1;
-}
+/* Each file holds one function, and this gives it to a %.*s without its final semicolon. */
+#define FUNCTION(script) (int)(strrchr(script, '}') - (script)) + 1, script
 
 void observer_attach(struct observer *observer, const char *cdp_session) {
     struct session *session = observer->session;
@@ -34,14 +33,15 @@ void observer_attach(struct observer *observer, const char *cdp_session) {
     cdp_call(session->pipe, cdp_session, "Runtime.addBinding",
              json_pack("{ss ss}", "name", session->world, "executionContextName", session->world),
              NULL, NULL);
+    json_t *source = json_sprintf(
+        "{ const binding = '%s', fields = (%.*s)();"
+        "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields); }\n"
+        "//# sourceURL=" SCRIPT_URL,
+        session->world, FUNCTION(fields_script), FUNCTION(page_files_script), PAGE_FILES_BYTE_LIMIT,
+        FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST, FUNCTION(observer_script));
     cdp_call(session->pipe, cdp_session, "Page.addScriptToEvaluateOnNewDocument",
-             json_pack("{so ss sb}", "source",
-                       json_sprintf("(%.*s)('%s', %zu); (%.*s)('%s', %d)",
-                                    function_length(page_files_script), page_files_script,
-                                    session->world, PAGE_FILES_BYTE_LIMIT,
-                                    function_length(observer_script), observer_script,
-                                    session->world, OBSERVER_PERSON_TWIST),
-                       "worldName", session->world, "runImmediately", true),
+             json_pack("{so ss sb}", "source", source, "worldName", session->world,
+                       "runImmediately", true),
              NULL, NULL);
 }
 
@@ -80,17 +80,33 @@ static bool is_ours(const struct observer *observer, const char *target, struct 
     return json_object_get(json_object_get(observer->worlds, target), key_of(value).text) != NULL;
 }
 
-bool observer_hides(const struct observer *observer, const struct cdp_message *event) {
+static bool is_our_context(const struct observer *observer, const struct cdp_message *event) {
     return text_equals(event->method, "Runtime.executionContextCreated") &&
            cdp_string_equals(cdp_find(event->params, "context.name"), observer->session->world);
+}
+
+static bool is_report_with_stack(const struct cdp_message *event) {
+    if (!text_equals(event->method, "Runtime.consoleAPICalled") ||
+        !cdp_string_equals(cdp_find(event->params, "type"), "debug"))
+        return false;
+    struct cdp_walk frames = cdp_walk_begin(cdp_find(event->params, "stackTrace.callFrames"));
+    return cdp_walk_next(&frames) && cdp_string_equals(cdp_find(frames.value, "url"), SCRIPT_URL);
+}
+
+bool observer_hides(const struct observer *observer, const struct cdp_message *event) {
+    return is_our_context(observer, event) || is_report_with_stack(event) ||
+           (text_equals(event->method, "Console.messageAdded") &&
+            cdp_string_equals(cdp_find(event->params, "message.url"), SCRIPT_URL));
 }
 
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_a_needed_global(const struct cdp_message *message) {
     static const char needed[] =
         "Boolean CSSStyleSheet ClipboardEvent DataTransfer Element FileReader HTMLImageElement "
-        "HTMLInputElement HTMLSelectElement JSON Map MutationObserver Node NodeFilter NodeList "
-        "Object Promise String Text WeakMap WeakSet addEventListener clearInterval console "
+        "HTMLInputElement HTMLSelectElement JSON Map Math MutationObserver Node NodeFilter "
+        "NodeList "
+        "Object Promise String Text WeakMap WeakSet addEventListener clearInterval clearTimeout "
+        "console "
         "document getComputedStyle globalThis setInterval setTimeout undefined";
     char name[32];
     return text_equals(message->method, "Runtime.addBinding") &&
@@ -118,7 +134,7 @@ bool observer_admit(const struct observer *observer, const struct cdp_command *c
 static void track_contexts(struct observer *observer, const char *target,
                            const struct cdp_message *event) {
     json_t *worlds = json_object_get(observer->worlds, target);
-    if (observer_hides(observer, event)) {
+    if (is_our_context(observer, event)) {
         if (!worlds)
             json_object_set_new(observer->worlds, target, worlds = json_object());
         json_object_set_new(worlds, key_of(cdp_find(event->params, "context.id")).text,
@@ -133,98 +149,81 @@ static void track_contexts(struct observer *observer, const char *target,
     }
 }
 
-/* Takes `fields`. The page says whether a script or real input did it. */
-static void log_act(struct observer *observer, const char *type, json_t *fields) {
-    struct action action = json_bool_or(fields, "byScript", false)
-                               ? (struct action){"page", NULL, "page", type}
-                               : session_act(observer->session, "page", type);
-    session_log(observer->session, &action, fields);
-}
-
-void observer_flush(struct observer *observer) {
-    json_t *typing = observer->typing;
-    observer->typing = NULL;
-    timer_stop(observer->pause);
-    if (typing)
-        log_act(observer, "input", typing);
-}
-
-static void typing_paused(void *user) {
-    observer_flush(user);
-}
-
-/* Any long number, which takes in a card's while it is still being typed. */
-static bool looks_like_a_card(const char *text) {
-    for (int digits = 0; *text; text++) {
-        digits = isdigit((unsigned char)*text) ? digits + 1 : strchr(" -", *text) ? digits : 0;
-        if (digits >= 12)
-            return true;
-    }
-    return false;
-}
-
-static bool must_mask(const struct session *session, const json_t *report) {
-    const char *text = json_text_at(report, "text");
-    size_t index;
-    json_t *word;
-    json_array_foreach (json_at(session->policy, "recording.maskFields"), index, word)
-        if (span_equals(json_span(word), "*") ||
-            strcasestr(json_text_or(report, "hints", ""), json_string_value(word)) ||
-            strcasestr(json_text_or(report, "name", ""), json_string_value(word)))
-            return true;
-    return !text || looks_like_a_card(text);
+json_t *observer_describe(const struct session *session, int tab, const json_t *report) {
+    return json_pack("{si so so}", "tab", tab, "role",
+                     json_clean_span(json_span(json_at(report, "role")), 40), "name",
+                     session_text(session, json_span(json_at(report, "name")), NAME_LIMIT));
 }
 
 static void add_value(struct session *session, const json_t *report, json_t *fields) {
-    const char *parameter = json_text_or(report, "parameter", "");
+    const char *reason = masking_reason(session->masking, report);
+    struct span text = json_span(json_at(report, "text"));
     if (json_is_boolean(json_at(report, "checked"))) {
         json_object_set(fields, "checked", json_at(report, "checked"));
-    } else if (!must_mask(session, report)) {
-        json_put(fields, "text",
-                 session_text(session, json_span(json_at(report, "text")), TEXT_LIMIT));
-    } else {
+    } else if (reason) {
         json_put(fields, "masked", json_true());
-        /* A form that uses GET would put the same text into a URL. */
-        if (*parameter && !json_lists(session->masked_parameters, parameter) &&
-            json_array_size(session->masked_parameters) < MAX_MASKED_PARAMETERS)
-            json_array_append_new(session->masked_parameters, json_clean(parameter));
+        json_put(fields, "reason", json_string(reason));
+        masking_add(session->masking, report, json_text_or(report, "text", ""));
+    } else {
+        json_put(fields, "text", session_text(session, text, TEXT_LIMIT));
     }
 }
 
-/* A renderer wrote the report, so only known fields are taken from it, each with a limit. */
-static void reported(struct observer *observer, const char *target, int tab,
-                     const char *cdp_session, const json_t *params) {
-    static const char *const types[] = {"click", "input", "select", "submit", NULL};
-    struct session *session = observer->session;
-    struct error err;
-    json_auto_t *report = cdp_parse(json_span(json_object_get(params, "payload")), &err);
-    const char *type = json_text_at(report, "type");
-    if (text_equals(type, "files"))
-        page_files_reported(session->page_files, cdp_session,
-                            json_int_or(params, "executionContextId", 0), report);
-    if (!text_listed(type, types))
-        return;
-    json_t *fields = json_pack(
-        "{si so so}", "tab", tab, "role", json_clean_span(json_span(json_at(report, "role")), 40),
-        "name", session_text(session, json_span(json_at(report, "name")), NAME_LIMIT));
-    if (json_bool_or(report, "byScript", true))
-        json_put(fields, "byScript", json_true());
-    if (text_equals(type, "input") || text_equals(type, "select"))
-        add_value(session, report, fields);
-    if (!text_equals(type, "input")) {
-        log_act(observer, type, fields);
+static void add_details(const struct session *session, const json_t *report, json_t *fields) {
+    static const char *const texts[] = {"button", "keys", "onto"};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        if (json_text_at(report, texts[i]))
+            json_put(fields, texts[i],
+                     session_text(session, json_span(json_at(report, texts[i])), NAME_LIMIT));
+    if (json_is_integer(json_at(report, "count")))
+        json_object_set(fields, "count", json_at(report, "count"));
+}
+
+/* A renderer wrote the report, so only known fields are taken from it, each with a limit. `stack`
+ * is absent for real input. */
+static void log_act(struct session *session, int tab, const json_t *report, struct span stack) {
+    const char *type = json_text_or(report, "type", "");
+    const char *client = authorship_client_of(session->authorship, stack);
+    bool is_set = text_equals(type, "set");
+    /* A page that fills its own field is no act, and a person's keys have entries of their own. */
+    if (!text_has_word("click drag key select set submit", type) || (is_set && !client) ||
+        (text_equals(type, "key") && takeover_actor(session->takeover))) {
+        if (text_equals(type, "key"))
+            typing_then(session->typing, (struct action){0}, NULL);
         return;
     }
-    char element[sizeof observer->typing_in];
-    snprintf(element, sizeof element, "%s %lld %lld", target,
-             (long long)json_int_or(params, "executionContextId", 0),
-             (long long)json_int_or(report, "element", 0));
-    if (!text_equals(element, observer->typing_in))
-        observer_flush(observer);
-    json_decref(observer->typing);
-    observer->typing = fields;
-    TEXT_SET(observer->typing_in, element);
-    timer_start(observer->pause, TYPING_PAUSE_MS);
+    json_t *fields = observer_describe(session, tab, report);
+    struct action action = session_act(session, "page", is_set ? "input" : type);
+    if (stack.data) {
+        json_put(fields, "byScript", json_true());
+        action = (struct action){client ? "agent" : "page", client, "page", action.type};
+    }
+    if (is_set || text_equals(type, "select"))
+        add_value(session, report, fields);
+    add_details(session, report, fields);
+    typing_then(session->typing, action, fields);
+}
+
+static void reported(struct session *session, const char *target, int tab,
+                     const struct cdp_message *event, const json_t *params) {
+    const json_t *written = json_object_get(params, "payload");
+    struct error err;
+    if (!written)
+        written = json_object_get(json_array_get(json_object_get(params, "args"), 0), "value");
+    json_auto_t *report = cdp_parse(json_span(written), &err);
+    const char *type = json_text_at(report, "type");
+    int64_t context = json_int_or(params, "executionContextId", 0);
+    AUTO_FREE char *frame = memory_format("%s %lld", target, (long long)context);
+    if (text_equals(type, "files"))
+        page_files_reported(session->page_files, event->session, context, report);
+    else if (text_equals(type, "form"))
+        authorship_note_form(session->authorship, cdp_find(event->params, "stackTrace"));
+    else if (text_equals(type, "typed"))
+        typing_add(session->typing, frame, tab, report);
+    else if (text_equals(type, "shown"))
+        typing_note_shown(session->typing, frame, report);
+    else
+        log_act(session, tab, report, cdp_find(event->params, "stackTrace"));
 }
 
 static void log_page_event(struct session *session, int tab, const char *method,
@@ -240,8 +239,10 @@ static void log_page_event(struct session *session, int tab, const char *method,
         action = session_act(session, "browser", "dialog.answer");
         json_put(fields, "answer",
                  json_string(json_bool_or(params, "result", false) ? "accepted" : "dismissed"));
-        if (json_string_length(json_at(params, "userInput")))
+        if (json_string_length(json_at(params, "userInput"))) {
             json_put(fields, "masked", json_true());
+            json_put(fields, "reason", json_string("a prompt does not say what it asks for"));
+        }
     } else if (text_equals(method, "Runtime.exceptionThrown")) {
         struct span text =
             span_of(json_text_or(params, "exceptionDetails.exception.description",
@@ -249,7 +250,9 @@ static void log_page_event(struct session *session, int tab, const char *method,
         action = (struct action){"page", NULL, "page", "error"};
         json_put(fields, "message", session_text(session, span_cut(&text, '\n'), TEXT_LIMIT));
     } else if (text_starts(json_text_at(params, "reason"), "formSubmission")) {
-        action.type = "submit";
+        const char *client = authorship_client_of_form(session->authorship);
+        action = (struct action){client ? "agent" : "page", client, "browser", "submit"};
+        json_object_set(fields, "byScript", client ? json_true() : NULL);
         json_put(fields, "method",
                  json_string(text_ends(json_text_at(params, "reason"), "Post") ? "POST" : "GET"));
         json_put(fields, "url", session_url(session, json_span(json_at(params, "url"))));
@@ -266,14 +269,16 @@ void observer_event(struct observer *observer, const char *target, int tab,
         "Page.javascriptDialogOpening", "Page.javascriptDialogClosed",
         "Page.frameRequestedNavigation", "Runtime.exceptionThrown", NULL};
     track_contexts(observer, target, event);
-    bool is_report = text_equals(event->method, "Runtime.bindingCalled") &&
-                     is_ours(observer, target, cdp_find(event->params, "executionContextId"));
+    typing_event(observer->session->typing, tab, event);
+    bool is_report =
+        (text_equals(event->method, "Runtime.bindingCalled") || is_report_with_stack(event)) &&
+        is_ours(observer, target, cdp_find(event->params, "executionContextId"));
     if (!is_report && !text_listed(event->method, logged))
         return;
     struct error err;
     json_auto_t *params = cdp_parse(event->params, &err);
     if (is_report)
-        reported(observer, target, tab, event->session, params);
+        reported(observer->session, target, tab, event, params);
     else
         log_page_event(observer->session, tab, event->method, params);
 }
@@ -281,13 +286,10 @@ void observer_event(struct observer *observer, const char *target, int tab,
 struct observer *observer_new(struct session *session) {
     struct observer *observer = memory_new(sizeof *observer);
     *observer = (struct observer){.session = session, .worlds = json_object()};
-    observer->pause = timer_new(session->loop, typing_paused, observer);
     return observer;
 }
 
 void observer_free(struct observer *observer) {
     json_decref(observer->worlds);
-    json_decref(observer->typing);
-    timer_free(observer->pause);
     free(observer);
 }

@@ -1,4 +1,4 @@
-/* What happens inside pages, in human terms, whichever client or script does it: clicks, typing,
+/* What happens inside pages, in human terms, whichever client or script does it: clicks, keys,
  * choices, submissions, dialogs and errors. observer.js reports the first three from an isolated
  * world. Clients are not told of that world, and may not name it. */
 #pragma once
@@ -18,7 +18,8 @@ void observer_evaluate(const struct observer *observer, const char *target, cons
 /* For an event on the host's session with a target. */
 void observer_event(struct observer *observer, const char *target, int tab,
                     const struct cdp_message *event);
-void observer_flush(struct observer *observer); /* logs typing that is still being gathered */
+json_t *observer_describe(const struct session *session, int tab,
+                          const json_t *report); /* {tab, role, name} */
 
 bool observer_admit(const struct observer *observer, const struct cdp_command *command,
                     struct error *err);

@@ -1,178 +1,226 @@
 // Runs first in every frame, in an isolated world that pages cannot reach, and reports what is done
-// there. Text from a sensitive or unknown field never leaves this script. See observer.h.
-(binding, personTwist) => {
+// there: the input itself, and not what the page makes of it. See observer.h and typing.h.
+(binding, { matches, isField, takesText, editorOf, nameOf, roleOf, privacyOf }) => {
   const send = globalThis[binding];
   if (!send) return;
   delete globalThis[binding];
 
-  const SENSITIVE =
-    /pass(w|c|p|\b)|pwd|kennwort|secret|token|api.?key|\bpin\b|card|cc-|\bcc|cvv|cvc|\bcsc|otp|one.?time|2fa|mfa|\bcode\b|\bssn/i;
-  const CONTROLS =
-    'a,button,input,select,textarea,summary,label,option,[role],[onclick],[tabindex]';
-  const BUTTONS = ['submit', 'button', 'reset', 'image'];
-  const werePasswords = new WeakSet();
+  const CONTROL_ROLES =
+    'button link tab menuitem menuitemcheckbox menuitemradio option treeitem checkbox radio switch slider combobox textbox';
+  const CONTROLS = [
+    'a,button,input,select,textarea,summary,label,option,[onclick],[tabindex]',
+    ...CONTROL_ROLES.split(' ').map((role) => `[role=${role}]`),
+  ].join();
+  const MODIFIERS = { Control: 'ctrlKey', Alt: 'altKey', Meta: 'metaKey', Shift: 'shiftKey' };
+  const LOOKS_MS = [0, 30, 70, 200, 500]; // the pauses between looks for what was typed
+  const TEXT_LIMIT = 16000;
+  const DRAG_PIXELS = 12;
   const numbers = new WeakMap();
   let lastNumber = 0;
+  let run; // what has been typed into one element since any other act
+  let press; // of a pointer that is still down
+  let keyText; // reported at its key, and so not again when the browser inserts it
+  let composed;
 
-  const tidy = (text) => (text ?? '').replace(/\s+/g, ' ').trim().slice(0, 4200);
-  // Through the prototypes, since a form's fields shadow its own properties by their names.
-  const matches = (element, selector) => Element.prototype.matches.call(element, selector);
-  const attribute = (element, name) => Element.prototype.getAttribute.call(element, name) ?? '';
-  const isField = (element) =>
-    matches(element, 'input,textarea,select') || element.isContentEditable === true;
-
-  // Without the text of fields inside it, which is what was typed.
-  function textOf(node) {
-    const walker = document.createTreeWalker(node, NodeFilter.SHOW_ALL, (inner) =>
-      inner instanceof Element && (isField(inner) || matches(inner, 'script,style'))
-        ? NodeFilter.FILTER_REJECT
-        : NodeFilter.FILTER_ACCEPT,
-    );
-    let text = '';
-    while (text.length < 4200 && walker.nextNode()) {
-      const inner = walker.currentNode;
-      text +=
-        inner instanceof Text ? inner.data : inner instanceof HTMLImageElement ? inner.alt : '';
-    }
-    return text;
-  }
-
-  function nameOf(element) {
-    const root = Node.prototype.getRootNode.call(element);
-    const labelling = attribute(element, 'aria-labelledby')
-      .split(' ')
-      .map((id) => root.getElementById?.(id));
-    const names = [
-      () => labelling.filter(Boolean).map(textOf).join(' '),
-      () => attribute(element, 'aria-label'),
-      () => [...(element.labels instanceof NodeList ? element.labels : [])].map(textOf).join(' '),
-      () => (BUTTONS.includes(element.type) && matches(element, 'input') ? element.value : ''),
-      () => (isField(element) || matches(element, 'html,body,form') ? '' : textOf(element)),
-      ...['placeholder', 'alt', 'title', 'name', 'id'].map(
-        (name) => () => attribute(element, name),
-      ),
-    ];
-    for (const name of names) if (tidy(name())) return tidy(name());
-    return '';
-  }
-
-  function roleOf(element) {
-    if (attribute(element, 'role')) return tidy(attribute(element, 'role')).slice(0, 40);
-    if (matches(element, 'a')) return 'link';
-    if (matches(element, 'select')) return 'list';
-    if (matches(element, 'button,summary') || BUTTONS.includes(element.type)) return 'button';
-    if (matches(element, '[type=checkbox],[type=radio]')) return element.type;
-    return isField(element) ? 'field' : 'element';
-  }
-
-  const hintsOf = (element) =>
-    ['name', 'id', 'autocomplete', 'placeholder'].map((name) => attribute(element, name)).join(' ');
-
-  function isSensitive(field) {
-    const hints = `${hintsOf(field)} ${nameOf(field)}`.replace(/([a-z])([A-Z])|_/g, '$1 $2');
-    return (
-      !isField(field) ||
-      !nameOf(field) ||
-      field.type === 'password' ||
-      werePasswords.has(field) ||
-      SENSITIVE.test(hints) ||
-      !['none', ''].includes(getComputedStyle(field).webkitTextSecurity)
-    );
-  }
-
-  function report(type, event, element, more) {
+  function describe(element) {
     if (!numbers.has(element)) numbers.set(element, ++lastNumber);
-    const about = { role: roleOf(element), name: nameOf(element), element: numbers.get(element) };
-    send(JSON.stringify({ type, byScript: !event.isTrusted, ...about, ...more }));
+    return { role: roleOf(element), name: nameOf(element), element: numbers.get(element) };
   }
 
-  function reportValue(type, event, field, value) {
-    const text = isSensitive(field) ? undefined : value().slice(0, 8400);
-    report(type, event, field, {
-      text,
-      hints: hintsOf(field).slice(0, 500),
-      parameter: attribute(field, 'name').slice(0, 70),
-    });
+  // A message to the console comes with the stack, which tells the host whose script it was.
+  function report(event, fields) {
+    if (event.isTrusted) send(JSON.stringify(fields));
+    else console.debug(JSON.stringify({ ...fields, byScript: true }));
   }
 
-  const handlers = {
-    click(event, target) {
-      const path = event.composedPath().filter((node) => node instanceof Element);
-      report('click', event, path.find((node) => matches(node, CONTROLS)) ?? target);
+  function displayOf(element) {
+    if (!takesText(element)) return matches(element, 'canvas,iframe') ? 'picture' : 'none';
+    if (editorOf(element)) return roleOf(element);
+    const { width, height } = element.getBoundingClientRect();
+    const isUnseen = width < 4 || height < 4 || getComputedStyle(element).opacity === '0';
+    return isUnseen ? 'terminal' : 'field';
+  }
+
+  const holderOf = (element) => editorOf(element) ?? element.parentElement?.parentElement;
+  const letters = (text) =>
+    text.replace(/[^\p{L}\p{N}]/gu, '').toLowerCase() || text.replace(/\s/g, '');
+
+  // A field may reformat its text, and an editor may wrap it or draw only a part, so a part is
+  // enough there. Bullets in its place, or a terminal that does not echo, show none of it.
+  function isShown({ element, display, text, before }) {
+    if (display === 'field') {
+      const value = element.value.toLowerCase();
+      const typed = [...letters(text)];
+      const isAltered = element.type !== 'text' && !value; // a date, until it is whole
+      return isAltered || 2 * typed.filter((each) => value.includes(each)).length >= typed.length;
+    }
+    const all = holderOf(element)?.textContent ?? '';
+    const [words, signs] = [letters(all), all.replace(/\s/g, '')];
+    const has = (line) => words.includes(line) || signs.includes(line);
+    const lines = text.split('\n').map(letters).filter(Boolean);
+    if (display === 'terminal') return all !== before && lines.every(has);
+    const near = [...lines.slice(0, 20), ...lines.slice(-20)];
+    return !lines.length || near.some((line) => has(line.slice(0, 20)) || has(line.slice(-20)));
+  }
+
+  // It goes on after the next act has begun, since a terminal may echo that late.
+  function look(at, attempt) {
+    clearTimeout(at.timer);
+    if (at.isSettled || ['none', 'picture'].includes(at.display)) return;
+    const shown = isShown(at);
+    at.isSettled = shown || attempt >= LOOKS_MS.length;
+    if (at.isSettled) send(JSON.stringify({ type: 'shown', run: at.number, shown }));
+    else at.timer = setTimeout(look, LOOKS_MS[attempt], at, attempt + 1);
+  }
+
+  function typed(element, text, more) {
+    if (run?.element !== element) {
+      endRun();
+      const display = displayOf(element);
+      const before = display === 'terminal' ? holderOf(element)?.textContent : undefined;
+      run = { element, display, before, text: '', number: ++lastNumber };
+    }
+    Object.assign(run, { text: (run.text + text).slice(-TEXT_LIMIT), isSettled: false });
+    const about = { ...describe(element), ...privacyOf(element), display: run.display };
+    send(
+      JSON.stringify({
+        type: 'typed',
+        ...about,
+        ...more,
+        run: run.number,
+        text: text.slice(0, TEXT_LIMIT),
+      }),
+    );
+    clearTimeout(run.timer);
+    run.timer = setTimeout(look, 0, run, 0);
+  }
+
+  // The last look at a field is taken now, as the act that follows may well empty it.
+  function endRun() {
+    if (run) look(run, run.display === 'field' ? LOOKS_MS.length : 0);
+    run = undefined;
+  }
+
+  function act(event, fields) {
+    if (event.isTrusted) endRun();
+    report(event, fields);
+  }
+
+  function controlAt(event) {
+    const path = event.composedPath().filter((node) => node instanceof Element);
+    const control = editorOf(path[0]) ?? path.find((node) => matches(node, CONTROLS)) ?? path[0];
+    // A list or a panel that takes the focus says less than the item in it that was hit.
+    const isRegion = !isField(control) && !matches(control, 'a,button') && !editorOf(control);
+    const holdsMore = isRegion && control.childElementCount > 0 && !nameOf(control);
+    return holdsMore ? path[0] : control;
+  }
+
+  // Menus act when the pointer is let go, and are gone before a click could fire.
+  function release(event) {
+    if (!press) return;
+    const { about, button, count, x, y } = press;
+    press = undefined;
+    const isDrag =
+      ['pointerup', 'drop'].includes(event.type) &&
+      Math.hypot(event.clientX - x, event.clientY - y) > DRAG_PIXELS;
+    const onto = isDrag ? nameOf(controlAt(event)) : undefined;
+    act(event, { type: isDrag ? 'drag' : 'click', ...about, button, count, onto });
+  }
+
+  const byPointer = {
+    pointerdown(event) {
+      release(event);
+      const button = [undefined, 'middle', 'right'][event.button];
+      press = { about: describe(controlAt(event)), button, x: event.clientX, y: event.clientY };
+    },
+    mousedown: (event) => press && event.detail > 1 && (press.count = event.detail),
+    pointerup: release,
+    contextmenu: release,
+    drop: release,
+    dragend: release,
+    pagehide: release,
+  };
+
+  const byKeyboard = {
+    keydown(event, target) {
+      const held = Object.keys(MODIFIERS).filter((name) => event[MODIFIERS[name]]);
+      const isText = [...event.key].length === 1 && held.every((name) => name === 'Shift');
+      keyText = undefined;
+      release(event);
+      if (isText && (event.key !== ' ' || takesText(target) || run)) {
+        keyText = { target, text: event.key };
+        typed(target, event.key, { byKey: true });
+      } else if (event.key && !(event.key in MODIFIERS) && !/^(Dead|Process)$/.test(event.key)) {
+        const keys = [...held, event.key === ' ' ? 'Space' : event.key].join('+');
+        act(event, { type: 'key', ...describe(target), keys });
+      }
+    },
+    keyup: () => (keyText = undefined),
+    beforeinput({ inputType, data }, target) {
+      const wasReported = keyText?.target === target && keyText.text === data;
+      keyText = undefined;
+      if (inputType === 'insertCompositionText') composed = data;
+      else if (inputType === 'insertText' && data && !wasReported) typed(target, data);
+    },
+    paste({ clipboardData }, target) {
+      const text = clipboardData.getData('text/plain');
+      if (text) typed(target, text, { pasted: true });
+    },
+  };
+
+  const byAnyone = {
+    click: (event) =>
+      event.isTrusted || act(event, { type: 'click', ...describe(controlAt(event)) }),
+    compositionend(_, target) {
+      if (composed) typed(target, composed);
+      composed = undefined;
     },
     input(event, field) {
-      if (matches(field, 'select'))
-        reportValue('select', event, field, () =>
-          [...field.selectedOptions].map(({ label }) => label).join(', '),
-        );
-      else if (matches(field, '[type=checkbox],[type=radio]'))
-        report('select', event, field, { checked: field.checked });
-      else if (matches(field, '[type=file]'))
-        report('select', event, field, {
-          text: [...field.files]
-            .map(({ name }) => name)
-            .join(', ')
-            .slice(0, 8400),
+      const choice = (more) => act(event, { type: 'select', ...describe(field), ...more });
+      const listed = (items, key) => [...items].map((item) => item[key]).join(', ');
+      if (matches(field, 'select')) {
+        release(event);
+        choice({ ...privacyOf(field), text: listed(field.selectedOptions, 'label') });
+      } else if (matches(field, '[type=checkbox],[type=radio]')) choice({ checked: field.checked });
+      else if (matches(field, '[type=file]')) choice({ text: listed(field.files, 'name') });
+      else if (matches(field, '[type=range],[type=color]')) choice({ text: field.value });
+      else if (!event.isTrusted && matches(field, 'input,textarea') && !editorOf(field))
+        act(event, {
+          type: 'set',
+          ...describe(field),
+          ...privacyOf(field),
+          text: field.value.slice(0, TEXT_LIMIT),
         });
-      else reportValue('input', event, field, () => String(field.value ?? field.innerText));
     },
+    // form.submit() fires no other event, and the host needs its stack.
+    formdata: () => console.debug(JSON.stringify({ type: 'form' })),
     // The browser itself reports a submission that navigates.
     submit: (event, form) =>
-      setTimeout(() => event.defaultPrevented && report('submit', event, form, { role: 'form' })),
+      setTimeout(
+        () =>
+          event.defaultPrevented && act(event, { type: 'submit', ...describe(form), role: 'form' }),
+      ),
   };
 
   function handle(event) {
     const [target] = event.composedPath();
+    const handler =
+      byAnyone[event.type] ??
+      (event.isTrusted && (byPointer[event.type] ?? byKeyboard[event.type]));
     try {
-      if (target instanceof Element) handlers[event.type](event, target);
+      if (handler && (target instanceof Element || event.type === 'pagehide'))
+        handler(event, target);
     } catch {
-      send(JSON.stringify({ type: event.type, byScript: !event.isTrusted, role: 'element' }));
+      report(event, { type: event.type in byKeyboard ? 'key' : 'click', role: 'element' });
     }
-  }
-
-  // A list's native menu is a window of its own, which is in no picture. So for a person, whose
-  // pointer the host marks, the browser draws it inside the page while the list is in use.
-  function drawMenuInPage(event) {
-    const [list] = event.composedPath();
-    if (!event.isTrusted || event.twist !== personTwist || !(list instanceof HTMLSelectElement))
-      return;
-    if (list.multiple || list.size > 1 || getComputedStyle(list).appearance === 'base-select')
-      return;
-    const root = list.getRootNode();
-    const sheet = new CSSStyleSheet();
-    sheet.replaceSync(`
-      select:is(:hover, :open) { appearance: base-select !important; box-sizing: border-box;
-        width: ${list.offsetWidth}px; height: ${list.offsetHeight}px; min-height: 0; align-items: center }
-      ::picker(select) { appearance: base-select }`);
-    root.adoptedStyleSheets.push(sheet);
-    const watch = setInterval(() => {
-      if (list.matches(':hover, :open')) return;
-      clearInterval(watch);
-      root.adoptedStyleSheets = root.adoptedStyleSheets.filter((each) => each !== sheet);
-    }, 200);
-  }
-
-  // A blinking caret makes two frames a second for as long as a field has the focus. An animation
-  // that has already ended steadies it, and leaves the page's elements and style sheets alone.
-  let steadying;
-  function steadyCaret(event) {
-    const [target] = event.composedPath();
-    const root = document.documentElement;
-    if (target instanceof Element && isField(target) && steadying?.effect.target !== root)
-      steadying = root.animate({ caretAnimation: ['manual', 'manual'] }, { fill: 'forwards' });
   }
 
   // On the window, in the capture phase and before any script, so that no listener comes earlier.
   function listen() {
-    for (const type of Object.keys(handlers)) addEventListener(type, handle, true);
-    addEventListener('pointerover', drawMenuInPage, true);
-    addEventListener('focusin', steadyCaret, true);
+    for (const type of Object.keys({ ...byPointer, ...byKeyboard, ...byAnyone }))
+      addEventListener(type, handle, true);
   }
 
   listen();
   new MutationObserver(listen).observe(document, { childList: true }); // document.open() removes them
-  new MutationObserver((changes) => {
-    for (const { target, oldValue } of changes)
-      if (/^password$/i.test(oldValue)) werePasswords.add(target);
-  }).observe(document, { subtree: true, attributeFilter: ['type'], attributeOldValue: true });
 };

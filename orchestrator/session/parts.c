@@ -1,6 +1,7 @@
 /* Makes and frees the parts of a session; see session.h. */
 #include "base/memory.h"
 #include "orchestrator/session/approvals.h"
+#include "orchestrator/session/authorship.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/contexts.h"
@@ -8,6 +9,7 @@
 #include "orchestrator/session/downloads.h"
 #include "orchestrator/session/echoes.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/masking.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/notices.h"
 #include "orchestrator/session/observer.h"
@@ -25,6 +27,7 @@
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/touch.h"
 #include "orchestrator/session/traffic.h"
+#include "orchestrator/session/typing.h"
 #include "orchestrator/session/upload_judge.h"
 #include "orchestrator/session/uploads.h"
 #include "orchestrator/session/usage.h"
@@ -50,6 +53,9 @@ struct session *session_new(uv_loop_t *loop) {
     session->socket_paths = socket_paths_new(session);
     session->refusals = refusals_new();
     session->observer = observer_new(session);
+    session->typing = typing_new(session);
+    session->masking = masking_new(session);
+    session->authorship = authorship_new();
     session->traffic = traffic_new(session);
     session->masked_parameters = json_array();
     session->jar = jar_new(session);
@@ -87,6 +93,9 @@ void session_free(struct session *session) {
     jar_free(session->jar);
     traffic_free(session->traffic);
     observer_free(session->observer);
+    typing_free(session->typing);
+    masking_free(session->masking);
+    authorship_free(session->authorship);
     json_decref(session->masked_parameters);
     uploads_free(session->uploads);
     upload_judge_free(session->upload_judge);

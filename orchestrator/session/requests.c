@@ -77,7 +77,6 @@ void requests_fail(struct session *session, const json_t *paused) {
 
 static void turn_away(struct session *session, const json_t *paused, const char *reason,
                       bool as_page) {
-    traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
     network_note_blocked(session->network, json_text_or(paused, "request.url", ""),
                          json_text_at(paused, "networkId"), reason);
     if (as_page)
@@ -87,6 +86,7 @@ static void turn_away(struct session *session, const json_t *paused, const char 
 }
 
 void requests_turn_away(struct session *session, const json_t *paused, const char *reason) {
+    traffic_note_logged(session->traffic, json_text_at(paused, "networkId"));
     turn_away(session, paused, reason, is_navigation(paused));
 }
 
@@ -96,12 +96,12 @@ struct refusal {
 };
 
 static void refuse(struct session *session, const json_t *paused, struct refusal refusal) {
-    session_log(session, &(struct action){"page", NULL, "browser", "request"},
-                json_pack("{so so ss ss so}", "method",
-                          json_clean(json_text_or(paused, "request.method", "")), "url",
-                          session_url(session, span_of(json_text_or(paused, "request.url", ""))),
-                          "verdict", refusal.verdict, "rule", refusal.rule, "reason",
-                          json_clean(refusal.reason)));
+    traffic_log_refusal(
+        session->traffic, json_text_at(paused, "networkId"),
+        json_pack("{so so ss ss so}", "method",
+                  json_clean(json_text_or(paused, "request.method", "")), "url",
+                  session_url(session, span_of(json_text_or(paused, "request.url", ""))), "verdict",
+                  refusal.verdict, "rule", refusal.rule, "reason", json_clean(refusal.reason)));
     turn_away(session, paused, refusal.reason, refusal.as_page);
 }
 

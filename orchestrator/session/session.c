@@ -16,14 +16,15 @@
 #include "orchestrator/session/ending.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/session/masking.h"
 #include "orchestrator/session/network.h"
-#include "orchestrator/session/observer.h"
 #include "orchestrator/session/profile.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/socket_paths.h"
 #include "orchestrator/session/storage_tab.h"
 #include "orchestrator/session/tabs.h"
 #include "orchestrator/session/traffic.h"
+#include "orchestrator/session/typing.h"
 #include "orchestrator/session/upload_judge.h"
 #include "recorder/bag.h"
 
@@ -61,9 +62,9 @@ static void finish(struct session *session) {
     bool by_other = key && !text_equals(json_string_value(key), session_key(session));
     struct action action = {by_other ? "operator" : "system", json_string_value(key), "relay",
                             "session.end"};
-    observer_flush(session->observer);
+    typing_flush(session->typing);
     traffic_flush(session->traffic);
-    secrets_conceal_in_log(&session->secrets, session->ending);
+    masking_apply(session->masking, json_object_get(session->ending, "message"));
     json_object_del(session->ending, "key");
     json_put(session->ending, "usage", usage_report(session->usage));
     struct error err;

@@ -62,6 +62,9 @@ struct session {
     struct socket_paths *socket_paths;
     struct refusals *refusals;
     struct observer *observer;
+    struct typing *typing;
+    struct masking *masking;
+    struct authorship *authorship;
     struct traffic *traffic;
     struct jar *jar;
     struct profile *profile;

@@ -25,7 +25,11 @@ struct target {
     TAILQ_ENTRY(target) link; /* tabs in the order of last use */
     char id[CDP_ID_SIZE], session[CDP_ID_SIZE], context[CDP_ID_SIZE];
     int tab;
-    bool is_tab, is_worker, was_sent;
+    bool is_tab, is_worker;
+    /* A client's or a person's navigation: before it starts, and then by its loader. The one before
+     * it is kept too, as the client may hear that it has committed sooner than the host does. */
+    bool was_sent, was_sent_within_document;
+    char sent_loaders[2][CDP_ID_SIZE];
     json_t *dialog; /* while one is open */
 };
 
@@ -249,6 +253,25 @@ static void detached(struct tabs *tabs, const struct cdp_message *event) {
     show(tabs, find_tab(tabs, 0));
 }
 
+static void navigation_started(struct target *target, struct span params) {
+    if (!target->was_sent || !cdp_string_equals(cdp_find(params, "frameId"), target->id))
+        return;
+    target->was_sent = false;
+    target->was_sent_within_document =
+        span_contains(cdp_find(params, "navigationType"), "ameDocument");
+    memcpy(target->sent_loaders[1], target->sent_loaders[0], CDP_ID_SIZE);
+    CDP_GET(params, "loaderId", target->sent_loaders[0]);
+}
+
+static bool take_sent(struct target *target, const char *loader) {
+    if (loader)
+        return text_equals(loader, target->sent_loaders[0]) ||
+               text_equals(loader, target->sent_loaders[1]);
+    bool was_sent = target->was_sent_within_document;
+    target->was_sent_within_document = false;
+    return was_sent;
+}
+
 /* `frame` holds the URL and, as `id_key`, the frame's id. */
 static void navigated(struct tabs *tabs, struct target *target, struct span frame,
                       const char *id_key) {
@@ -263,8 +286,7 @@ static void navigated(struct tabs *tabs, struct target *target, struct span fram
     json_t *fields = json_pack("{si so ss sO*}", "tab", target->tab, "url",
                                session_url(tabs->session, span_of(whole)), "frame",
                                top ? "top" : "child", "failed", failed ? json_true() : NULL);
-    bool was_sent = own && target->was_sent;
-    target->was_sent &= !own;
+    bool was_sent = own && take_sent(target, json_text_at(parsed, "loaderId"));
     bool barred =
         !failed && cdp_url_is_internal(url) && !extensions_driven_at(tabs->session, span_of(url));
     /* The PDF viewer is such a page, in a frame that had no URL when clients attached to it. */
@@ -326,6 +348,8 @@ void tabs_event(struct tabs *tabs, const struct cdp_message *event) {
         detached(tabs, event);
     } else if (!target) {
         return;
+    } else if (text_equals(event->method, "Page.frameStartedNavigating")) {
+        navigation_started(target, event->params);
     } else if (text_equals(event->method, "Page.frameNavigated")) {
         navigated(tabs, target, cdp_find(event->params, "frame"), "id");
     } else if (text_equals(event->method, "Page.navigatedWithinDocument")) {

@@ -8,9 +8,9 @@
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/notices.h"
-#include "orchestrator/session/observer.h"
 #include "orchestrator/session/steering.h"
 #include "orchestrator/session/tabs.h"
+#include "orchestrator/session/typing.h"
 #include "orchestrator/session/viewers.h"
 
 #define REASON_LIMIT KIB
@@ -221,7 +221,7 @@ bool takeover_record(struct takeover *takeover, const char *key, const char *typ
     if (!takeover_check_holder(takeover, key, err))
         return false;
     if (!takeover->has_acted)
-        observer_flush(session->observer);
+        typing_yield(session->typing);
     takeover->has_acted = true;
     capture_note_activity(session->capture);
     jar_note_activity(session->jar);

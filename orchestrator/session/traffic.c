@@ -2,17 +2,20 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/session/authorship.h"
 #include "orchestrator/session/guard.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/session/network.h"
 #include "orchestrator/session/watchdog.h"
 
 #define MAX_OPEN 5000 /* past it, the oldest is logged as it stands */
+#define REPORT_MS 250 /* how long a refusal waits for the page to say whose request it was */
 
 struct traffic {
     struct session *session;
     json_t *open;   /* by Network's id: the fields so far, or null if it needs no entry */
     json_t *paused; /* by Fetch's id: {url, networkId} */
+    struct timer *late;
 };
 
 void traffic_attach(struct traffic *traffic, const char *cdp_session) {
@@ -34,15 +37,25 @@ static void close_request(struct traffic *traffic, const char *id, struct span r
     }
     if (cdp_number(cdp_find(response, "status"), &status) && status > 0 && status < 1000)
         json_put(fields, "status", json_integer((json_int_t)status));
-    else
+    else if (!json_at(fields, "verdict"))
         json_put(fields, "error",
                  json_clean(cdp_string(error, text, sizeof text) ? text : "no answer was seen"));
     if (span_equals(cdp_find(response, "fromServiceWorker"), "true"))
         json_put(fields, "from", json_string("serviceWorker"));
     else if (span_equals(cdp_find(response, "fromDiskCache"), "true"))
         json_put(fields, "from", json_string("cache"));
-    session_log(traffic->session, &(struct action){"page", NULL, "browser", "request"}, fields);
+    json_auto_t *key = json_incref(json_object_get(fields, "key"));
+    json_object_del(fields, "key");
+    session_log(
+        traffic->session,
+        &(struct action){key ? "agent" : "page", json_string_value(key), "browser", "request"},
+        fields);
     jar_note_activity(traffic->session->jar);
+}
+
+static void log_refused(struct traffic *traffic, const char *id) {
+    close_request(traffic, id, (struct span){0}, (struct span){0});
+    json_object_set_new(traffic->open, id, json_null());
 }
 
 static void close_oldest(struct traffic *traffic) {
@@ -76,7 +89,20 @@ static void open_request(struct traffic *traffic, const char *id, int tab, struc
                                logged_url(traffic->session, url), "resource", json_clean(resource),
                                "tab", tab ? json_integer(tab) : NULL);
     json_object_set(fields, "supplied", json_at(json_object_get(traffic->open, id), "supplied"));
+    const char *client =
+        authorship_client_of(traffic->session->authorship, cdp_find(params, "initiator.stack"));
+    if (!client && text_equals(resource, "Document") && text_equals(method, "POST"))
+        client = authorship_client_of_form(traffic->session->authorship);
+    /* What a script adds to a page, the page then loads. */
+    if (client && text_has_word("Document Fetch XHR Ping WebSocket EventSource", resource)) {
+        json_put(fields, "key", json_string(client));
+        json_put(fields, "byScript", json_true());
+    }
+    if (json_at(json_object_get(traffic->open, id), "verdict"))
+        json_object_update(fields, json_object_get(traffic->open, id));
     json_object_set_new(traffic->open, id, fields);
+    if (json_at(fields, "verdict"))
+        log_refused(traffic, id);
 }
 
 void traffic_event(struct traffic *traffic, int tab, const struct cdp_message *event) {
@@ -106,7 +132,32 @@ void traffic_note_logged(struct traffic *traffic, const char *network_id) {
         json_object_set_new(traffic->open, network_id, json_null());
 }
 
+static void on_report_late(void *user) {
+    struct traffic *traffic = user;
+    json_auto_t *all = json_copy(traffic->open);
+    const char *id;
+    json_t *fields;
+    json_object_foreach (all, id, fields)
+        if (json_at(fields, "verdict"))
+            log_refused(traffic, id);
+}
+
+void traffic_log_refusal(struct traffic *traffic, const char *network_id, json_t *fields) {
+    json_t *known = network_id ? json_object_get(traffic->open, network_id) : NULL;
+    if (json_at(known, "url")) {
+        json_object_update_new(known, fields);
+        log_refused(traffic, network_id);
+    } else if (network_id && !json_is_null(known) && strlen(network_id) < CDP_ID_SIZE &&
+               json_object_size(traffic->open) < MAX_OPEN) {
+        json_object_set_new(traffic->open, network_id, fields);
+        timer_ensure(traffic->late, REPORT_MS);
+    } else {
+        session_log(traffic->session, &(struct action){"page", NULL, "browser", "request"}, fields);
+    }
+}
+
 void traffic_flush(struct traffic *traffic) {
+    timer_stop(traffic->late);
     while (json_object_size(traffic->open))
         close_oldest(traffic);
 }
@@ -159,12 +210,14 @@ bool traffic_note_command(struct traffic *traffic, const struct cdp_command *com
 
 struct traffic *traffic_new(struct session *session) {
     struct traffic *traffic = memory_new(sizeof *traffic);
-    *traffic = (struct traffic){session, json_object(), json_object()};
+    *traffic = (struct traffic){session, json_object(), json_object(),
+                                timer_new(session->loop, on_report_late, traffic)};
     return traffic;
 }
 
 void traffic_free(struct traffic *traffic) {
     json_decref(traffic->open);
     json_decref(traffic->paused);
+    timer_free(traffic->late);
     free(traffic);
 }

@@ -9,6 +9,8 @@ void traffic_attach(struct traffic *traffic, const char *cdp_session);
 void traffic_event(struct traffic *traffic, int tab,
                    const struct cdp_message *event);                       /* the host's */
 void traffic_note_logged(struct traffic *traffic, const char *network_id); /* as blocked, already */
+/* Takes `fields`, which have a verdict. `network_id` may be NULL. */
+void traffic_log_refusal(struct traffic *traffic, const char *network_id, json_t *fields);
 void traffic_flush(struct traffic *traffic); /* logs those that got no answer */
 
 void traffic_note_paused(struct traffic *traffic, const struct cdp_message *event); /* a client's */

@@ -127,12 +127,12 @@ test('scripts, cross-site frames, popups, workers, dialogs and errors are all in
     /Clicked the button "After open"/,
     /Clicked the button "Remind me"/,
     /Opened tab 2 from tab 1/,
-    /page +A script clicked the button "Remind me"/,
-    /Submitted a form/,
+    /agent +A script clicked the button "Remind me"/,
+    /agent +Submitted a form/,
     /Closed tab 2/,
     /dialog \(prompt\): "Your code\?"/,
     /accepted, with hidden text/,
-    /POST .*\/missing: 404/,
+    /agent +POST .*\/missing: 404/,
     /error: TypeError/,
   );
   assert.doesNotMatch(await everything(id), /MARKER/);

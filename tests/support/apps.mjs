@@ -41,7 +41,7 @@ async function newApp(host) {
 
 async function serve(app, command, args, env, readyPath) {
   let output = '';
-  const child = startProcess(command, args, { cwd: app.folder, env, stdio: 'pipe' });
+  const child = startProcess(command, args, { cwd: app.files ?? app.folder, env, stdio: 'pipe' });
   for (const stream of [child.stdout, child.stderr])
     stream.on('data', (data) => (output = (output + data).slice(-4000))).unref();
   child.unref();

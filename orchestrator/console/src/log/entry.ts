@@ -13,7 +13,7 @@ export interface Entry {
 const oneOf = (value: unknown, ...choices: string[]) => choices.includes(value as string);
 
 export const isRefusal = (entry: Entry) =>
-  entry.refused !== undefined || oneOf(entry.verdict, 'deny', 'block', 'end');
+  entry.refused !== undefined || oneOf(entry.verdict, 'deny', 'block', 'end', 'withhold');
 
 export const isHuman = (entry: Entry) => entry.actor === 'operator';
 

@@ -34,7 +34,7 @@ export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
         token === '{ending}'
           ? (endings[entry.reason as string] ?? entry.reason)
           : valueAt(entry, token.slice(1, -1));
-      if (value === undefined || value === null) optionIsWhole = false;
+      if (value === undefined || value === null || value === '') optionIsWhole = false;
       else
         parts.push({
           text: typeof value === 'string' ? value : JSON.stringify(value),

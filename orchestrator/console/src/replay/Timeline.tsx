@@ -13,7 +13,7 @@ const KINDS: Kinds = {
   refusals: { label: 'Refusals', test: (row) => row.refusal },
   human: { label: 'Human acts', test: (row) => row.human },
   pages: ofTypes('Pages and tabs', 'navigate', 'tab', 'dialog', 'error'),
-  input: ofTypes('Clicks and typing', 'click', 'input', 'select', 'submit', 'paste'),
+  input: ofTypes('Clicks and typing', 'click', 'drag', 'key', 'input', 'select', 'submit', 'paste'),
   network: ofTypes('Network', 'request', 'egress', 'fulfill', 'approval'),
   files: ofTypes('Files', 'download', 'upload', 'attach'),
   logins: ofTypes('Secrets and cookies', 'secret', 'cookie', 'profile'),
