@@ -30,11 +30,16 @@ void authorship_note_reply(struct authorship *authorship, const char *method) {
     authorship->active_steady_ms = clock_steady_ms();
 }
 
-const char *authorship_client_of(const struct authorship *authorship, struct span stack) {
+struct span authorship_first_url(struct span stack) {
     struct span url = {0};
     for (struct cdp_walk frames = cdp_walk_begin(cdp_find(stack, "callFrames"));
          cdp_walk_next(&frames);)
         url = cdp_find(frames.value, "url");
+    return url;
+}
+
+const char *authorship_client_of(const struct authorship *authorship, struct span stack) {
+    struct span url = authorship_first_url(stack);
     bool is_clients = span_equals(url, "\"\"") || span_starts(url, "\"pptr:");
     bool has_just_run = clock_steady_ms() - authorship->active_steady_ms < AFTERMATH_MS;
     return is_clients && authorship->key[0] && (authorship->running || has_just_run)

@@ -42,12 +42,15 @@
         : NodeFilter.FILTER_ACCEPT,
     );
     let text = '';
+    let alternatives = ''; // of images, which mostly repeat any text beside them
     while (text.length < 4200 && walker.nextNode()) {
       const inner = walker.currentNode;
-      text +=
-        inner instanceof Text ? inner.data : inner instanceof HTMLImageElement ? inner.alt : '';
+      if (inner instanceof Text) text += inner.data;
+      else if (inner instanceof HTMLImageElement) alternatives += ` ${inner.alt}`;
+      else if (inner instanceof Element && matches(inner, 'div,p,li,td,th,br,h1,h2,h3'))
+        text += ' ';
     }
-    return text;
+    return tidy(text) || alternatives;
   }
 
   // A control's text is its name. Any other element's is that only if it is short, and not code.

@@ -7,6 +7,7 @@
 #include "orchestrator/session/masking.h"
 #include "orchestrator/session/page_files.h"
 #include "orchestrator/session/takeover.h"
+#include "orchestrator/session/traffic.h"
 #include "orchestrator/session/typing.h"
 
 #define NAME_LIMIT 120
@@ -204,6 +205,14 @@ static void log_act(struct session *session, int tab, const json_t *report, stru
     typing_then(session->typing, action, fields);
 }
 
+/* Chromium builds a form's data once more by itself, which says nothing of who sent it. */
+static void note_form(struct session *session, int tab, struct span stack) {
+    if (cdp_string_equals(authorship_first_url(stack), SCRIPT_URL))
+        return;
+    authorship_note_form(session->authorship, stack);
+    traffic_note_form(session->traffic, tab);
+}
+
 static void reported(struct session *session, const char *target, int tab,
                      const struct cdp_message *event, const json_t *params) {
     const json_t *written = json_object_get(params, "payload");
@@ -217,7 +226,7 @@ static void reported(struct session *session, const char *target, int tab,
     if (text_equals(type, "files"))
         page_files_reported(session->page_files, event->session, context, report);
     else if (text_equals(type, "form"))
-        authorship_note_form(session->authorship, cdp_find(event->params, "stackTrace"));
+        note_form(session, tab, cdp_find(event->params, "stackTrace"));
     else if (text_equals(type, "typed"))
         typing_add(session->typing, frame, tab, report);
     else if (text_equals(type, "shown"))

@@ -195,11 +195,11 @@
     // form.submit() fires no other event, and the host needs its stack.
     formdata: () => console.debug(JSON.stringify({ type: 'form' })),
     // The browser itself reports a submission that navigates.
-    submit: (event, form) =>
-      setTimeout(
-        () =>
-          event.defaultPrevented && act(event, { type: 'submit', ...describe(form), role: 'form' }),
-      ),
+    submit(event, form) {
+      const about = { type: 'submit', ...describe(form), role: 'form' };
+      send(JSON.stringify({ type: 'form' }));
+      setTimeout(() => event.defaultPrevented && act(event, about));
+    },
   };
 
   function handle(event) {

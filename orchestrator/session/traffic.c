@@ -70,6 +70,15 @@ static json_t *logged_url(const struct session *session, struct span written) {
     return session_url(session, json_span(url));
 }
 
+static bool is_form(const char *resource, const char *method) {
+    return text_equals(resource, "Document") && text_equals(method, "POST");
+}
+
+static void put_client(json_t *fields, const char *key) {
+    json_put(fields, "key", json_string(key));
+    json_put(fields, "byScript", json_true());
+}
+
 static void open_request(struct traffic *traffic, const char *id, int tab, struct span params,
                          bool is_socket) {
     char method[24] = "GET", resource[24] = "WebSocket";
@@ -91,13 +100,11 @@ static void open_request(struct traffic *traffic, const char *id, int tab, struc
     json_object_set(fields, "supplied", json_at(json_object_get(traffic->open, id), "supplied"));
     const char *client =
         authorship_client_of(traffic->session->authorship, cdp_find(params, "initiator.stack"));
-    if (!client && text_equals(resource, "Document") && text_equals(method, "POST"))
+    if (!client && is_form(resource, method))
         client = authorship_client_of_form(traffic->session->authorship);
     /* What a script adds to a page, the page then loads. */
-    if (client && text_has_word("Document Fetch XHR Ping WebSocket EventSource", resource)) {
-        json_put(fields, "key", json_string(client));
-        json_put(fields, "byScript", json_true());
-    }
+    if (client && text_has_word("Document Fetch XHR Ping WebSocket EventSource", resource))
+        put_client(fields, client);
     if (json_at(json_object_get(traffic->open, id), "verdict"))
         json_object_update(fields, json_object_get(traffic->open, id));
     json_object_set_new(traffic->open, id, fields);
@@ -124,6 +131,15 @@ void traffic_event(struct traffic *traffic, int tab, const struct cdp_message *e
     } else if (text_equals(name, "loadingFailed") || text_equals(name, "webSocketClosed")) {
         close_request(traffic, id, none, cdp_find(params, "errorText"));
     }
+}
+
+void traffic_note_form(struct traffic *traffic, int tab) {
+    const char *id, *client = authorship_client_of_form(traffic->session->authorship);
+    json_t *fields;
+    json_object_foreach (traffic->open, id, fields)
+        if (client && json_int_or(fields, "tab", 0) == tab &&
+            is_form(json_text_at(fields, "resource"), json_text_at(fields, "method")))
+            put_client(fields, client);
 }
 
 void traffic_note_logged(struct traffic *traffic, const char *network_id) {

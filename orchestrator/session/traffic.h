@@ -9,6 +9,8 @@ void traffic_attach(struct traffic *traffic, const char *cdp_session);
 void traffic_event(struct traffic *traffic, int tab,
                    const struct cdp_message *event);                       /* the host's */
 void traffic_note_logged(struct traffic *traffic, const char *network_id); /* as blocked, already */
+/* After authorship_note_form: the browser may have told of that form's request first. */
+void traffic_note_form(struct traffic *traffic, int tab);
 /* Takes `fields`, which have a verdict. `network_id` may be NULL. */
 void traffic_log_refusal(struct traffic *traffic, const char *network_id, json_t *fields);
 void traffic_flush(struct traffic *traffic); /* logs those that got no answer */

@@ -39,7 +39,10 @@ const steer = (id, action, more, key = day) =>
   server.api('POST', `/v1/sessions/${id}/control`, { action, ...more }, key);
 const state = (id) => server.api('GET', `/v1/sessions/${id}/control`);
 const typed = (id, text) =>
-  until(async () => (await server.log(id, 'input')).at(-1)?.text === text, `the text ${text}`);
+  until(
+    async () => (await server.log(id, 'input')).at(-1)?.text?.endsWith(text),
+    `the text ${text}`,
+  );
 
 test('only the holder of control is heard, in any script, and is logged with the same masking', async (t) => {
   const { id, page } = await openPage(t, server, shop);
@@ -69,7 +72,7 @@ test('only the holder of control is heard, in any script, and is logged with the
   holder.press('e');
   holder.copy(' señor');
   holder.press('Control', 'v');
-  await typed(id, 'Zoë 東京 😀жé señor');
+  await typed(id, ' señor');
   await steer(id, 'type', { text: ' ✓' });
   holder.press('Tab');
   holder.type('hunter2-plum');
@@ -89,6 +92,7 @@ test('only the holder of control is heard, in any script, and is logged with the
   const inputs = log.filter(({ type }) => type === 'input');
   assert.deepEqual([inputs.at(-1).actor, inputs.at(-1).text], ['agent', 'agent again']);
   assert.equal(inputs.at(-2).masked, true);
+  assert.equal(inputs.map(({ text }) => text).join(''), 'wrongZoë 東京 😀!жé señor ✓agent again');
   for (const entry of [
     ...inputs.slice(0, -1),
     ...log.filter(({ type }) => ['click', 'paste', 'takeover'].includes(type)),

@@ -6,7 +6,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*_fuzz.c)
 FUZZ_TARGETS = $(or $(TARGETS),$(FUZZ_SOURCES:tests/fuzz/%_fuzz.c=%))
 FUZZ_CC = clang $(LANGUAGE) $(SANITIZE) -fsanitize=fuzzer-no-link
 FUZZ_MODULES = $(addsuffix .c, \
-	$(addprefix base/,bytes channel clock crypto error file json logging loop memory multipart \
+	$(addprefix base/,bytes channel clock crypto error file json logging loop mask memory multipart \
 		process redact shape shape_schema stream text url) \
 	$(addprefix cdp/,gather message scan) \
 	$(addprefix identity/,address cookie cookie_file cookie_scope extension_package extension_rules file_rules \
@@ -14,7 +14,7 @@ FUZZ_MODULES = $(addsuffix .c, \
 		request_files request_rules secrets secrets_swap socks tls_records totp \
 		websocket_frames) \
 	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
-	$(addprefix orchestrator/session/,body_mask endpoint) \
+	$(addprefix orchestrator/session/,body_mask command_mask endpoint terminal_output) \
 	$(addprefix profiles/,site_data vault) \
 	$(addprefix recorder/,action_log inventory minisign mp4 verify zip_directory))
 FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(FUZZ_MODULES) tests/fuzz/fuzz.c)
