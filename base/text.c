@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/memory.h"
+
 #include <ctype.h>
 
 size_t text_utf8_next(struct span text, uint32_t *code) {
@@ -142,23 +144,52 @@ bool text_decode_file(struct span raw, struct bytes *out, struct error *err) {
     return true;
 }
 
-static bool steers_terminal(uint32_t code) {
-    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+/* Control characters, and those that hide or reorder text. The console's `tame` has the same. */
+static bool is_unseen(uint32_t code) {
+    static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+                                         {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},
+                                         {0x2060, 0x2060}, {0x2066, 0x2069}, {0xfeff, 0xfeff}};
+    for (size_t i = 0; i < COUNT(ranges) && code >= ranges[i][0]; i++)
+        if (code <= ranges[i][1])
+            return true;
+    return false;
 }
 
 void text_print(FILE *to, const char *text) {
+    text_print_lines(to, text, "\\n");
+}
+
+void text_print_lines(FILE *to, const char *text, const char *line_break) {
     for (struct span rest = span_of(text); rest.len;) {
         uint32_t code = 0;
+        rest = span_from(rest, span_starts(rest, "\r\n"));
         size_t len = text_utf8_next(rest, &code);
         if (!len)
             fprintf(to, "\\x%02x", (unsigned char)rest.data[0]);
-        else if (steers_terminal(code))
+        else if (code == '\n')
+            fputs(line_break, to);
+        else if (code == '\t')
+            fputs(strchr(line_break, '\n') ? "\t" : "\\t", to);
+        else if (is_unseen(code))
             fprintf(to, "\\u%04x", code);
         else
             fwrite(rest.data, 1, len, to);
         rest = span_from(rest, len ? len : 1);
     }
+}
+
+bool text_add_shown(struct bytes *out, struct span text, struct error *err) {
+    while (text.len) {
+        uint32_t code = 0xfffd;
+        char encoded[4];
+        text = span_from(text, span_starts(text, "\r\n"));
+        text = span_from(text, text_utf8_next(text, &code) ?: 1);
+        if (is_unseen(code) && code != '\n' && code != '\t'
+                ? !bytes_format(out, err, "[U+%04X]", code)
+                : !bytes_append(out, encoded, text_utf8_put(code, encoded), err))
+            return false;
+    }
+    return true;
 }
 
 bool text_add_html(struct bytes *out, struct span text, struct error *err) {

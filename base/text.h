@@ -39,5 +39,10 @@ bool text_decode_file(struct span raw, struct bytes *out, struct error *err);
 
 /* Writes with control characters escaped, so that text cannot steer a terminal or add a line. */
 void text_print(FILE *to, const char *text);
+/* The same, but writes `line_break` for each line break. */
+void text_print_lines(FILE *to, const char *text, const char *line_break);
+/* Appends for a reader. Line breaks and tabs stay; other control characters, and those that hide or
+ * reorder text, are spelled out, as [U+202E]. */
+bool text_add_shown(struct bytes *out, struct span text, struct error *err);
 /* Appends as text for HTML, in an element or a quoted attribute. */
 bool text_add_html(struct bytes *out, struct span text, struct error *err);

@@ -35,6 +35,7 @@ static const struct sentence {
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
     {"request", "verdict", "withhold", "Withheld the response to {method} {url}: {reason}"},
     {"request", "rule", NULL, "Blocked {method} {url}: {reason}"},
+    {"request", "resource", "WebSocket", "Asked for a WebSocket to {url}: [{status}][{error}]"},
     {"request", "supplied", NULL, "{method} {url}: [{status}][{error}], supplied by the client"},
     {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]"},
     {"fulfill", "fetchedFrom", NULL, "The client had {url} answered from {fetchedFrom} instead"},
@@ -138,8 +139,7 @@ static bool fits(const struct sentence *sentence, const json_t *entry) {
 }
 
 void narrate_fill(struct bytes *out, const char *template, const json_t *values,
-                  bool (*add)(struct bytes *out, struct span text, struct error *err),
-                  struct error *err) {
+                  narrate_add_fn *add, struct error *err) {
     size_t part_start = 0;
     bool part_whole = true;
     for (const char *at = template; *at; at++) {
@@ -211,30 +211,37 @@ const char *narrate_ending(const char *reason) {
     return reason;
 }
 
-char *narrate_entry(const json_t *entry) {
+void narrate_add(struct bytes *out, const json_t *entry, narrate_add_fn *add, struct error *err) {
     const struct sentence *sentence = sentences;
     while (!fits(sentence, entry))
         sentence++;
-    struct bytes out = {.limit = MIB};
-    struct error err;
     json_auto_t *values = json_copy((json_t *)entry);
     json_object_set_new(values, "ending",
                         json_string(narrate_ending(json_text_or(entry, "reason", ""))));
-    narrate_fill(&out, sentence->template, values, bytes_add, &err);
+    narrate_fill(out, sentence->template, values, add, err);
+}
+
+char *narrate_entry(const json_t *entry) {
+    struct bytes out = {.limit = MIB};
+    struct error err;
+    narrate_add(&out, entry, text_add_shown, &err);
     return out.data;
+}
+
+bool narrate_is_read(const json_t *request) {
+    return text_has_word("GET HEAD OPTIONS", json_text_or(request, "method", ""));
 }
 
 bool narrate_is_routine(const json_t *entry) {
     static const char *const types[] = {"command",           "egress", "cookie", "client.connect",
                                         "client.disconnect", NULL};
-    static const char *const reading[] = {"GET", "HEAD", "OPTIONS", NULL};
     const char *type = json_text_at(entry, "type");
     bool failed_page = text_equals(json_text_at(entry, "resource"), "Document") &&
                        json_int_or(entry, "status", 0) >= 400;
     return !narrate_is_refusal(entry) &&
            (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child") ||
-            (text_equals(type, "request") && text_listed(json_text_at(entry, "method"), reading) &&
-             !failed_page));
+            (text_equals(type, "request") && narrate_is_read(entry) &&
+             json_int_or(entry, "status", 0) != 101 && !failed_page));
 }
 
 bool narrate_is_refusal(const json_t *entry) {

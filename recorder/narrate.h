@@ -3,17 +3,22 @@
 #pragma once
 #include "base/json.h"
 
-char *narrate_entry(const json_t *entry); /* the caller frees it */
+/* With its values as text_add_shown writes them. The caller frees it. */
+char *narrate_entry(const json_t *entry);
+bool narrate_is_read(const json_t *request); /* by its method */
 bool narrate_is_refusal(const json_t *entry);
 bool narrate_is_routine(const json_t *entry); /* protocol traffic and the loading of pages */
 const char *narrate_ending(const char *reason);
 json_t *narrate_table(void); /* {"sentences", "endings"}, for the console */
 
+typedef bool narrate_add_fn(struct bytes *out, struct span text, struct error *err);
+
 /* Appends `template`, in which {a.b} is a field of `values`, written through `add`, and a part in [
  * ] is left out if a field in it is missing. */
 void narrate_fill(struct bytes *out, const char *template, const json_t *values,
-                  bool (*add)(struct bytes *out, struct span text, struct error *err),
-                  struct error *err);
+                  narrate_add_fn *add, struct error *err);
+/* Appends the entry's sentence in the same way. */
+void narrate_add(struct bytes *out, const json_t *entry, narrate_add_fn *add, struct error *err);
 
 struct position_text {
     char text[32];

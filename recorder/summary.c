@@ -10,7 +10,8 @@ void summary_init(struct summary *summary) {
     *summary = (struct summary){.sites = json_object(),
                                 .files = json_array(),
                                 .rows = json_array(),
-                                .interventions = json_array()};
+                                .hosts = json_object()};
+    findings_init(&summary->findings);
 }
 
 void summary_clear(struct summary *summary) {
@@ -18,21 +19,45 @@ void summary_clear(struct summary *summary) {
     json_decref(summary->sites);
     json_decref(summary->files);
     json_decref(summary->rows);
-    json_decref(summary->interventions);
+    json_decref(summary->hosts);
+    json_decref(summary->typing);
+    findings_clear(&summary->findings);
 }
 
+static char *site_name(const json_t *entry) {
+    return memory_format("%s:%d", json_text_or(entry, "host", ""),
+                         (int)json_int_or(entry, "port", 0));
+}
+
+static void count_at(json_t *site, const char *count) {
+    json_object_set_new(site, count, json_integer(json_int_or(site, count, 0) + 1));
+}
+
+/* Sessions are searched by the hosts that they reached. So those have room of their own, which
+ * refusals and the ports of one host cannot fill. */
 static void add_site(struct summary *summary, const json_t *entry) {
     const char *host = json_text_or(entry, "host", "");
-    json_t *site = json_object_get(summary->sites, host);
-    if (!site && json_object_size(summary->sites) < SUMMARY_MAX_SITES)
-        json_object_set_new(
-            summary->sites, host,
-            site = json_pack("{ss si si}", "host", host, "connections", 0, "refusals", 0));
     bool refused = narrate_is_refusal(entry);
-    const char *count = refused ? "refusals" : "connections";
-    json_object_set_new(site, count, json_integer(json_int_or(site, count, 0) + 1));
+    bool is_new_host = !refused && !json_object_get(summary->hosts, host) &&
+                       json_object_size(summary->hosts) < SUMMARY_MAX_SITES;
+    if (is_new_host)
+        json_object_set_new(summary->hosts, host, json_true());
+    AUTO_FREE char *name = site_name(entry);
+    json_t *site = json_object_get(summary->sites, name);
+    if (!site && (is_new_host || json_object_size(summary->sites) < SUMMARY_MAX_SITES))
+        json_object_set_new(summary->sites, name,
+                            site =
+                                json_pack("{ss sO* si si}", "host", host, "port",
+                                          json_at(entry, "port"), "connections", 0, "refusals", 0));
+    summary->connections_left_out += !site;
+    count_at(site, refused ? "refusals" : "connections");
     if (refused || !json_at(site, "rule"))
         json_object_set(site, "rule", json_object_get(entry, "rule"));
+}
+
+static void add_failure(struct summary *summary, const json_t *entry) {
+    AUTO_FREE char *name = site_name(entry);
+    count_at(json_object_get(summary->sites, name), "failures");
 }
 
 static void add_file(struct summary *summary, const json_t *entry) {
@@ -47,7 +72,7 @@ static void add_file(struct summary *summary, const json_t *entry) {
 
 /* Typing with pauses gives an entry for each stretch, which a reader wants as one. */
 static bool join_typing(json_t *before, const json_t *entry) {
-    if (!text_equals(json_text_at(before, "type"), "input") || !json_at(entry, "continues") ||
+    if (!before || !json_at(entry, "continues") ||
         !json_at(before, "masked") != !json_at(entry, "masked") ||
         json_string_length(json_at(before, "text")) > 4 * KIB)
         return false;
@@ -55,6 +80,7 @@ static bool join_typing(json_t *before, const json_t *entry) {
         json_put(before, "text",
                  json_sprintf("%s%s", json_text_or(before, "text", ""),
                               json_text_or(entry, "text", "")));
+    json_object_set(before, "lastSeq", json_at(entry, "seq"));
     return true;
 }
 
@@ -67,20 +93,23 @@ void summary_add(struct summary *summary, struct span line) {
         summary->start = json_incref(entry);
     if (text_equals(type, "egress"))
         add_site(summary, entry);
+    if (text_equals(type, "egress.failure"))
+        add_failure(summary, entry);
     if (text_equals(type, "download") || text_equals(type, "upload"))
         add_file(summary, entry);
     summary->refusals += narrate_is_refusal(entry);
     summary->supplied += text_equals(type, "fulfill");
     summary->gaps += text_equals(type, "video.gap");
-    if (text_equals(json_text_at(entry, "actor"), "operator") &&
-        json_array_size(summary->interventions) < SUMMARY_MAX_ROWS)
-        json_array_append(summary->interventions, entry);
-    size_t count = json_array_size(summary->rows);
+    if (join_typing(summary->typing, entry))
+        return;
+    findings_add(&summary->findings, entry);
     if (narrate_is_routine(entry))
         return;
-    if (count && join_typing(json_array_get(summary->rows, count - 1), entry))
-        return;
-    if (count < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
+    if (!text_equals(type, "request")) {
+        json_decref(summary->typing);
+        summary->typing = text_equals(type, "input") ? json_incref(entry) : NULL;
+    }
+    if (json_array_size(summary->rows) < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
         json_array_append(summary->rows, entry);
     else
         summary->rows_left_out++;

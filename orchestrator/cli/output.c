@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 #define MAX_COLUMNS 12
+/* It starts where a log's sentences do, and with a bar, so that it cannot pass for an entry. */
+#define FURTHER_LINE "\n                         | "
 
 bool output_json(const struct invocation *call, const json_t *value) {
     if (!flag_is_set(call, "json"))
@@ -21,7 +23,7 @@ void output_line(FILE *to, const char *fmt, ...) {
     va_end(args);
     if (len < 0)
         return;
-    text_print(to, line);
+    text_print_lines(to, line, FURTHER_LINE);
     fputc('\n', to);
     free(line);
 }

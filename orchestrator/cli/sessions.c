@@ -112,7 +112,7 @@ static void print_cell(const char *text, const char *ending) {
     for (struct span rest = span_of(text); rest.data;) {
         struct span piece = span_cut(&rest, '"');
         AUTO_FREE char *plain = memory_format("%.*s", (int)piece.len, piece.data);
-        text_print(stdout, plain);
+        text_print_lines(stdout, plain, "\n");
         fputs(rest.data ? "\"\"" : "\"", stdout);
     }
     fputs(ending, stdout);

@@ -30,7 +30,32 @@ Test(text, printing_cannot_steer_a_terminal) {
     FILE *to = fmemopen(printed, sizeof printed, "w");
     text_print(to, "\xc3\xa9\x1b[2J\n\xc2\x9b\xff");
     fclose(to);
-    cr_assert_str_eq(printed, "\xc3\xa9\\u001b[2J\\u000a\\u009b\\xff");
+    cr_assert_str_eq(printed, "\xc3\xa9\\u001b[2J\\n\\u009b\\xff");
+}
+
+Test(text, line_breaks_can_be_printed_as_such_but_a_lone_return_cannot) {
+    char printed[64] = "";
+    FILE *to = fmemopen(printed, sizeof printed, "w");
+    text_print_lines(to, "a\r\n\tb\nc\rd\xe2\x80\x8f", "\n| ");
+    fclose(to);
+    cr_assert_str_eq(printed, "a\n| \tb\n| c\\u000dd\\u200f");
+}
+
+Test(text, what_could_reorder_shown_text_is_spelled_out) {
+    static const uint32_t codes[] = {0,      0x1b,   0x85,   0x61c,  0x200e, 0x200f,
+                                     0x2029, 0x202a, 0x202b, 0x202c, 0x202d, 0x202e,
+                                     0x2066, 0x2067, 0x2068, 0x2069};
+    AUTO_BYTES struct bytes shown = {.limit = 32};
+    struct error err;
+    for (size_t i = 0; i < COUNT(codes); i++, shown.len = 0) {
+        char encoded[4];
+        AUTO_FREE char *spelled = memory_format("[U+%04X]", codes[i]);
+        cr_assert(
+            text_add_shown(&shown, (struct span){encoded, text_utf8_put(codes[i], encoded)}, &err));
+        cr_assert_str_eq(shown.data, spelled);
+    }
+    cr_assert(text_add_shown(&shown, SPAN("\xd7\x90\r\n\t\xe2\x80\x8d\xff"), &err));
+    cr_assert_str_eq(shown.data, "\xd7\x90\n\t\xe2\x80\x8d\xef\xbf\xbd");
 }
 
 Test(text, names_are_safe_in_paths) {

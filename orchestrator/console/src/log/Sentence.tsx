@@ -6,11 +6,13 @@ import type { Row } from './useLog';
 /** In a line, a long value is cut so that it cannot push the rest of the sentence far away. */
 const BRIEF_VALUE = 120;
 
+const brief = (text: string) => ({ text: text.replace(/\r?\n/g, '↵'), limit: BRIEF_VALUE });
+
 export function Sentence({ row, whole }: { row: Row; whole?: boolean }) {
   return (
-    <span class={whole ? 'sentence' : 'sentence line'}>
+    <span class={whole ? 'sentence whole' : 'sentence line'}>
       {narrate(row.entry, row.wording).map(({ text, isValue }) =>
-        isValue ? <Untrusted text={text} limit={whole ? undefined : BRIEF_VALUE} /> : text,
+        isValue ? <Untrusted {...(whole ? { text } : brief(text))} /> : text,
       )}
     </span>
   );

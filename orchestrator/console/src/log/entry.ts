@@ -22,7 +22,7 @@ export function isRoutine(entry: Entry): boolean {
   if (isRefusal(entry)) return false;
   if (entry.type === 'request') {
     const failedPage = entry.resource === 'Document' && Number(entry.status) >= 400;
-    if (oneOf(entry.method, 'GET', 'HEAD', 'OPTIONS') && !failedPage) return true;
+    if (oneOf(entry.method, 'GET', 'HEAD', 'OPTIONS') && !failedPage) return entry.status !== 101;
   }
   return (
     entry.frame === 'child' ||
