@@ -1,5 +1,5 @@
 // Reads videos with FFmpeg's own tools.
-import { mustRun } from './server.mjs';
+import { mustRun, until } from './server.mjs';
 
 const CENTRE = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
 
@@ -72,3 +72,12 @@ export const MOTION = `const mover = document.body.appendChild(document.createEl
     mover.style.left = (ms / 7) % 1000 + 'px';
     requestAnimationFrame(move);
   })(0);`;
+
+/** Waits until a running session's newest picture, which the video has too, is of that colour. */
+export function showsColour(server, id, colour) {
+  const args = '-v error -i - -vf crop=2:2 -pix_fmt rgb24 -f rawvideo -'.split(' ');
+  return until(async () => {
+    const input = await server.bytes(`/v1/sessions/${id}/screen`);
+    return nameOf(await mustRun('ffmpeg', args, { input, encoding: 'buffer' })) === colour;
+  }, `a ${colour} picture`);
+}

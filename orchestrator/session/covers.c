@@ -1,0 +1,255 @@
+#include "orchestrator/session/covers.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <math.h>
+
+#define MAX_DEPTH 100
+#define LONGEST_PAINT_HOLD_MS 10000
+#define LONGEST_SCREENSHOT_MS 30000
+#define CARD_PAUSE_MS 10000 /* as in typing.c */
+#define SIZE_TOLERANCE 2.0
+
+struct covers {
+    struct session *session;
+    struct documents *documents;
+    /* While a client takes a screenshot of a clip, the screencast shows that clip. */
+    int screenshots;
+    json_t *clip; /* of those up to `clipped_until_ms`; null if they differ */
+    int64_t clipped_until_ms;
+};
+
+struct search {
+    struct covers *covers;
+    struct covers_frame frame;
+    json_t *sights; /* by frame, what documents.js answered */
+    int awaited;
+    struct covers_answer answer;
+    void (*on_answer)(void *user, const struct covers_answer *answer);
+    void *user;
+};
+
+struct question {
+    struct search *search;
+    char frame[CDP_ID_SIZE];
+    int64_t context;
+};
+
+static double number_at(const json_t *object, const char *path) {
+    return json_number_value(json_at(object, path));
+}
+
+static struct cover_box box_of(const json_t *place) {
+    struct cover_box box;
+    return json_unpack(json_at(place, "box"), "[FFFF]", &box.left, &box.top, &box.right,
+                       &box.bottom) == 0
+               ? box
+               : (struct cover_box){0};
+}
+
+/* Carries a box out through the frames around its document. */
+static void add_box(struct search *search, const struct document *document, struct cover_box box) {
+    for (int depth = 0; !text_equals(document->frame, search->frame.tab); depth++) {
+        const json_t *around = json_object_get(search->sights, document->parent);
+        const json_t *place = json_object_get(json_at(around, "frames"), document->frame);
+        if (cover_box_is_empty(box))
+            return;
+        if (!place || !document->owner_known_ms ||
+            document->owner_known_ms > search->frame.drawn_wall_ms || depth == MAX_DEPTH) {
+            search->answer.is_unknown = true;
+            return;
+        }
+        bool has_moved = json_bool_or(place, "hasMoved", true);
+        search->answer.may_shrink |= has_moved && json_at(place, "box");
+        box = cover_place(has_moved || json_bool_or(place, "isTurned", true) ? COVER_WHOLE : box,
+                          box_of(place));
+        document = documents_find(search->covers->documents, document->parent);
+    }
+    cover_add(&search->answer.cover, box);
+}
+
+static bool is_covered(enum document_mark mark, const json_t *part, int64_t drawn_wall_ms) {
+    int64_t keyed_ms = json_int_or(part, "keyedMs", 0);
+    bool has_focus = json_bool_or(part, "hasFocus", true);
+    return mark >= MARK_UNTIL_EMPTY || (mark >= MARK_WHILE_FOCUSED && has_focus) ||
+           (mark >= MARK_WHILE_AWAITED && has_focus && keyed_ms > drawn_wall_ms - CARD_PAUSE_MS) ||
+           (mark >= MARK_WHILE_TYPED && keyed_ms > drawn_wall_ms - DOCUMENTS_LAG_MS);
+}
+
+static void add_fields(struct search *search, struct document *document) {
+    const json_t *sight = json_object_get(search->sights, document->frame);
+    size_t index;
+    json_t *part;
+    if (!sight) /* watched only since the question, and so since after the frame */
+        return;
+    document->shows_marked = document->has_too_many;
+    if (document->has_too_many)
+        add_box(search, document, COVER_WHOLE);
+    json_array_foreach (json_at(sight, "parts"), index, part) {
+        AUTO_FREE char *id = memory_format("%lld", (long long)json_int_or(part, "id", 0));
+        enum document_mark mark = (enum document_mark)json_int_or(document->marks, id, MARK_NONE);
+        if (!is_covered(mark, part, search->frame.drawn_wall_ms))
+            continue;
+        document->shows_marked = true;
+        search->answer.may_shrink |= mark < MARK_WHILE_FOCUSED ||
+                                     json_bool_or(part, "hasMoved", false) ||
+                                     json_bool_or(part, "hasGone", false);
+        add_box(search, document, box_of(part));
+    }
+}
+
+/* The browser shows a document that has gone until it has drawn the next. */
+static bool may_show_vanished(const struct document *document, int64_t drawn_wall_ms) {
+    return document->vanished_ms && drawn_wall_ms < document->vanished_ms + LONGEST_PAINT_HOLD_MS &&
+           (!document->painted_ms || drawn_wall_ms < document->painted_ms);
+}
+
+static bool is_near(double a, double b) {
+    return fabs(a - b) <= SIZE_TOLERANCE;
+}
+
+static bool shows_the_viewport(const struct search *search) {
+    const struct covers *covers = search->covers;
+    const struct document *top = documents_find(covers->documents, search->frame.tab);
+    const json_t *view = json_at(json_object_get(search->sights, search->frame.tab), "view");
+    double width = number_at(view, "width"), height = number_at(view, "height");
+    double scale = number_at(view, "scale");
+    bool clip_is_viewport = number_at(covers->clip, "scale") == 1 &&
+                            number_at(covers->clip, "x") == number_at(view, "x") &&
+                            number_at(covers->clip, "y") == number_at(view, "y") &&
+                            is_near(number_at(covers->clip, "width"), width) &&
+                            is_near(number_at(covers->clip, "height"), height);
+    return top && !top->is_skewed &&
+           (search->frame.drawn_wall_ms > covers->clipped_until_ms || clip_is_viewport) &&
+           (!search->frame.width || (is_near(width * scale, search->frame.width) &&
+                                     is_near(height * scale, search->frame.height)));
+}
+
+static void conclude(struct search *search) {
+    struct documents *documents = search->covers->documents;
+    bool has_marked = false;
+    for (struct document *each = NULL; (each = documents_next(documents, each));) {
+        if ((!each->is_watched && !each->vanished_ms) ||
+            !documents_is_within(documents, each, search->frame.tab))
+            continue;
+        search->answer.is_unknown |= may_show_vanished(each, search->frame.drawn_wall_ms);
+        add_fields(search, each);
+        has_marked |= each->shows_marked;
+    }
+    search->answer.is_unknown |= has_marked && !shows_the_viewport(search);
+    search->on_answer(search->user, &search->answer);
+    json_decref(search->sights);
+    free(search);
+}
+
+static void answered(void *user, const struct cdp_message *reply) {
+    AUTO_FREE struct question *question = user;
+    struct search *search = question->search;
+    const struct document *document = documents_find(search->covers->documents, question->frame);
+    struct error err;
+    json_auto_t *sight = cdp_parse(cdp_find(reply->result, "result.value"), &err);
+    bool is_there = document && document->context == question->context;
+    if (is_there && json_at(sight, "view"))
+        json_object_set(search->sights, question->frame, sight);
+    else if (is_there)
+        search->answer.is_unknown |= !reply->error.data || document->shows_marked;
+    if (!--search->awaited)
+        conclude(search);
+}
+
+static void ask(struct search *search, const struct document *document, bool follows) {
+    struct session *session = search->covers->session;
+    struct question *question = memory_new(sizeof *question);
+    *question = (struct question){.search = search, .context = document->context};
+    TEXT_SET(question->frame, document->frame);
+    json_t *expression =
+        json_sprintf(DOCUMENTS_GLOBAL "%s.look(%lld, %d)", session->world,
+                     (long long)(search->frame.drawn_wall_ms - DOCUMENTS_LAG_MS), follows);
+    if (cdp_call(session->pipe, document->session, "Runtime.evaluate",
+                 json_pack("{so sI sb sb sb}", "expression", expression, "contextId",
+                           (json_int_t)document->context, "returnByValue", true, "awaitPromise",
+                           true, "silent", true),
+                 answered, question)) {
+        search->awaited++;
+        return;
+    }
+    search->answer.is_unknown = true;
+    free(question);
+}
+
+void covers_find(struct covers *covers, const struct covers_frame *frame,
+                 void (*on_answer)(void *user, const struct covers_answer *answer), void *user) {
+    struct documents *documents = covers->documents;
+    struct search *search = memory_new(sizeof *search);
+    *search = (struct search){covers, *frame, json_object(), .on_answer = on_answer, .user = user};
+    json_auto_t *asked =
+        json_object(); /* by frame, whether masked text is on show in or below it */
+    for (struct document *each = NULL; (each = documents_next(documents, each));) {
+        if (!each->is_watched || !documents_is_within(documents, each, frame->tab))
+            continue;
+        const struct document *around = each;
+        for (int depth = 0; around && depth < MAX_DEPTH; depth++) {
+            if (!json_is_true(json_object_get(asked, around->frame)))
+                json_object_set_new(asked, around->frame, json_boolean(each->shows_marked));
+            around = documents_find(documents, around->parent);
+        }
+    }
+    const char *id;
+    json_t *follows;
+    json_object_foreach (asked, id, follows)
+        if (documents_find(documents, id)->context)
+            ask(search, documents_find(documents, id), json_is_true(follows));
+    if (!search->awaited)
+        conclude(search);
+}
+
+static void note_screenshot(struct covers *covers, struct span params) {
+    struct span written = cdp_find_last(params, "clip");
+    bool is_beyond = span_equals(cdp_find_last(params, "captureBeyondViewport"), "true");
+    int64_t now = clock_wall_ms();
+    struct error err;
+    bool follows_another = now < covers->clipped_until_ms + DOCUMENTS_LAG_MS;
+    if (!follows_another)
+        covers->screenshots = 0; /* a client that has left gets no reply */
+    covers->screenshots++;
+    if (!written.data && !is_beyond)
+        return;
+    json_auto_t *clip = is_beyond || written.len > KIB ? NULL : cdp_parse(written, &err);
+    bool differs = follows_another && !json_equal(clip, covers->clip);
+    json_decref(covers->clip);
+    covers->clip = differs ? NULL : take_json(&clip);
+    covers->clipped_until_ms = now + LONGEST_SCREENSHOT_MS;
+}
+
+void covers_note_command(struct covers *covers, const struct cdp_command *command) {
+    const struct cdp_message *message = command->message;
+    if (text_equals(message->method, "Page.captureScreenshot"))
+        note_screenshot(covers, message->params);
+    if (!text_ends(message->method, "DeviceMetricsOverride"))
+        return;
+    struct document *top = documents_find(covers->documents, command->target);
+    double scale = 1;
+    cdp_number(cdp_find_last(message->params, "scale"), &scale);
+    if (top)
+        top->is_skewed = scale != 1 || cdp_find_last(message->params, "viewport").data;
+}
+
+void covers_note_reply(struct covers *covers, const char *method) {
+    int64_t soon_ms = clock_wall_ms() + DOCUMENTS_LAG_MS / 2;
+    if (text_equals(method, "Page.captureScreenshot") && covers->screenshots &&
+        !--covers->screenshots && covers->clipped_until_ms > soon_ms)
+        covers->clipped_until_ms = soon_ms;
+}
+
+struct covers *covers_new(struct session *session, struct documents *documents) {
+    struct covers *covers = memory_new(sizeof *covers);
+    *covers = (struct covers){.session = session, .documents = documents};
+    return covers;
+}
+
+void covers_free(struct covers *covers) {
+    json_decref(covers->clip);
+    free(covers);
+}
