@@ -80,7 +80,7 @@ $(BUILD)/sanitized/%.o: %.c | packages
 # Files that base/embed.h puts into objects.
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/report.css recorder/report.js
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
-	$(addprefix orchestrator/session/,fields.js observer.js page_files.js picture_aids.js)
+	$(addprefix orchestrator/session/,documents.js fields.js observer.js page_files.js picture_aids.js)
 $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/storage_tab.o): \
 	orchestrator/session/storage_tab.js
 

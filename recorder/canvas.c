@@ -8,9 +8,11 @@
 #define MAX_PIXELS ((int64_t)4096 * 4096)
 #define WHITE 255
 #define BORDER 48
+#define JPEG_QUANTIZER 4
 
 struct canvas {
     int width, height;
+    int frame_left, frame_top, frame_width, frame_height; /* where the last one lies */
     AVCodecContext *decoder;
     AVPacket *packet;
     AVFrame *decoded, *picture;
@@ -62,6 +64,13 @@ void canvas_free(struct canvas *canvas) {
     free(canvas);
 }
 
+static void place_frame(struct canvas *canvas, int left, int top, int width, int height) {
+    canvas->frame_left = left;
+    canvas->frame_top = top;
+    canvas->frame_width = width;
+    canvas->frame_height = height;
+}
+
 /* Centres the frame. It shrinks if it must, and never grows, which would only blur it. */
 static bool fit(struct canvas *canvas, const AVFrame *frame) {
     double scale = FFMIN(
@@ -77,6 +86,7 @@ static bool fit(struct canvas *canvas, const AVFrame *frame) {
                              height, AV_PIX_FMT_YUVJ420P, SWS_BICUBIC, NULL, NULL, NULL);
     if (!canvas->scaler || !fill(canvas, BORDER))
         return false;
+    place_frame(canvas, left, top, width, height);
     uint8_t *planes[4] = {0};
     for (int plane = 0; plane < 3; plane++)
         planes[plane] = canvas->picture->data[plane] +
@@ -98,11 +108,54 @@ bool canvas_draw_jpeg(struct canvas *canvas, struct span jpeg, struct error *err
         frame->height == canvas->height) {
         av_frame_unref(canvas->picture);
         av_frame_move_ref(canvas->picture, frame); /* the decoded planes go straight to x264 */
+        place_frame(canvas, 0, 0, canvas->width, canvas->height);
     } else if (ok) {
         ok = fit(canvas, frame);
     }
     av_frame_unref(frame);
     return ok || error_set(err, ERR_INVALID, "a frame could not be decoded");
+}
+
+static void paint(struct canvas *canvas, struct cover_pixels area) {
+    AVFrame *picture = canvas->picture;
+    for (int plane = 0; plane < 3; plane++) {
+        int halved = plane > 0, left = (canvas->frame_left + area.left) >> halved;
+        for (int y = area.top; y < area.bottom; y += 1 + halved)
+            memset(picture->data[plane] +
+                       (ptrdiff_t)((canvas->frame_top + y) >> halved) * picture->linesize[plane] +
+                       left,
+                   plane ? 128 : COVER_GREY, (size_t)FFMAX(area.right - area.left, 0) >> halved);
+    }
+}
+
+bool canvas_cover(struct canvas *canvas, const struct cover *cover, struct error *err) {
+    if (cover->count > COVER_MAX_BOXES ||
+        (cover->count && av_frame_make_writable(canvas->picture) < 0))
+        return error_set(err, ERR_SYSTEM, "masked text in a frame could not be covered");
+    for (size_t i = 0; i < cover->count; i++)
+        paint(canvas, cover_pixels_of(cover->boxes[i], canvas->frame_width, canvas->frame_height));
+    return true;
+}
+
+bool canvas_write_jpeg(struct canvas *canvas, struct bytes *out, struct error *err) {
+    const AVCodec *codec = avcodec_find_encoder(AV_CODEC_ID_MJPEG);
+    AVCodecContext *encoder = avcodec_alloc_context3(codec);
+    bool ok = codec && encoder;
+    if (ok) {
+        encoder->width = canvas->width;
+        encoder->height = canvas->height;
+        encoder->pix_fmt = AV_PIX_FMT_YUVJ420P;
+        encoder->time_base = (AVRational){1, 1};
+        encoder->thread_count = 1;
+        encoder->qmin = encoder->qmax = JPEG_QUANTIZER;
+    }
+    ok = ok && avcodec_open2(encoder, codec, NULL) == 0 &&
+         avcodec_send_frame(encoder, canvas->picture) == 0 &&
+         avcodec_receive_packet(encoder, canvas->packet) == 0 &&
+         bytes_append(out, canvas->packet->data, (size_t)canvas->packet->size, err);
+    av_packet_unref(canvas->packet);
+    avcodec_free_context(&encoder);
+    return ok || error_set(err, ERR_SYSTEM, "a covered frame could not be written as JPEG");
 }
 
 AVFrame *canvas_picture(struct canvas *canvas) {

@@ -4,6 +4,7 @@
  * changes; "input" {method, params}. From the host: "accepted" {width, height}; and as data a
  * `struct live_frame` followed by a JPEG in base64. */
 #pragma once
+#include "recorder/cover.h"
 
 #define LIVE_VIEWER_FD 3 /* RFB */
 #define LIVE_HOST_FD 4
@@ -20,4 +21,5 @@
 
 struct live_frame {
     double page_width; /* in CSS pixels */
+    struct cover cover;
 };

@@ -148,11 +148,12 @@ static void on_frame(void *user, struct span piece, bool last) {
     if (!last || !view->viewer || view->viewer->sock < 0)
         return;
     AUTO_BYTES struct bytes jpeg = {.limit = VIDEO_FRAME_LIMIT};
-    if (view->frame.len > sizeof head &&
-        crypto_unbase64(span_from(bytes_span(&view->frame), sizeof head), &jpeg, &err) &&
-        screen_draw_jpeg(&view->screen, bytes_span(&jpeg), mark_changed, view, &err)) {
+    if (view->frame.len > sizeof head) {
         memcpy(&head, view->frame.data, sizeof head);
-        view->page_width = head.page_width;
+        if (crypto_unbase64(span_from(bytes_span(&view->frame), sizeof head), &jpeg, &err) &&
+            screen_draw_jpeg(&view->screen, bytes_span(&jpeg), &head.cover, mark_changed, view,
+                             &err))
+            view->page_width = head.page_width;
     }
     view->frame.len = 0;
     view->owes_next = true;

@@ -66,18 +66,35 @@ static const struct sentence {
     {"error", NULL, NULL, "The page had an error: {message}"},
     {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} bytes) from {url}"},
     {"download", NULL, NULL, "Did not keep the download \"{name}\" from {url}: {reason}"},
+    {"download.start", NULL, NULL, "Began to download \"{name}\" from {url}"},
+    {"upload.start", NULL, NULL, "Began to judge the upload \"{name}\""},
+    {"upload", "verdict", "failed", "Did not keep the upload \"{name}\": {reason}"},
     {"upload", "verdict", "allow", "Accepted \"{name}\" ({size} bytes) for upload[ to {url}]"},
     {"upload", NULL, NULL, "Refused the upload \"{name}\": {reason}"},
     {"attach", NULL, NULL, "Gave the page the files {files}"},
     {"secret", "refused", NULL, "Refused to type the secret \"{secret}\": {refused}"},
     {"secret", "use", "fill", "Typed the secret \"{secret}\" at {url}"},
     {"secret", NULL, NULL, "Sent the secret \"{secret}\" to {url}"},
+    {"cookie", "change", "protected",
+     "The cookie \"{name}\" of {domain} was protected from the client"},
+    {"cookie", "cause", "command", "The client {change} the cookie \"{name}\" of {domain}"},
+    {"cookie", "cause", "response",
+     "A response that the client supplied {change} the cookie \"{name}\" of {domain}"},
+    {"cookie", "cause", "expiry", "The cookie \"{name}\" of {domain} expired"},
+    {"cookie", "cause", "eviction", "The browser evicted the cookie \"{name}\" of {domain}"},
+    {"cookie", "cause", "loading", "Vitrine put the cookie \"{name}\" of {domain} into a context"},
     {"cookie", NULL, NULL, "The cookie \"{name}\" of {domain} was {change}"},
     {"profile.restore", NULL, NULL,
      "Restored version {version} of the profile {context}, with {cookies} cookies[, but not "
      "{skipped}]"},
     {"profile.skip", NULL, NULL, "Could not {step} all the site data of {origin}: {reason}"},
-    {"profile.save", NULL, NULL, "Saved the profile as version {version}"},
+    {"profile.save", "failed", NULL, "Could not save the profile {context}: {failed}"},
+    {"profile.save", "reason", "renewal",
+     "Stored a site's new login token as version {version} of the profile {context}"},
+    {"profile.save", "reason", "offer",
+     "Set aside the cookies that a site replaced, as version {version} of {context}"},
+    {"profile.save", NULL, NULL,
+     "Saved the profile[ {context}] as version {version}[, but {incomplete}]"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
     {"handoff", "change", "withdraw", "The agent no longer waits for a person: {reason}"},
     {"handoff", NULL, NULL, "The agent asks for a person: \"{reason}\""},
@@ -100,6 +117,8 @@ static const struct sentence {
     {"approval", NULL, NULL, "Denied {method} {url}: {reason}"},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
     {"audit.start", NULL, NULL, "Began the audit log"},
+    {"audit.anchor", NULL, NULL, "Found no head of the audit log, and began to keep one here"},
+    {"timestamp", NULL, NULL, "Got the missing timestamp of {session}"},
     {"seal", NULL, NULL,
      "Sealed {session} of {identity}[, without a timestamp: {timestampFailure}]"},
     {"signIn", NULL, NULL, "Signed in to the console"},
@@ -107,7 +126,8 @@ static const struct sentence {
     {"view", NULL, NULL, "Viewed the {what} of {session}"},
     {"export", NULL, NULL, "Exported {sessions}"},
     {"hold", NULL, NULL, "Put {session} under a legal hold: {reason}"},
-    {"unhold", NULL, NULL, "Lifted the hold on {session}: {reason}"},
+    {"unhold", NULL, NULL, "Lifted the hold[ of {holder}] on {session}: {reason}"},
+    {"erase.refuse", NULL, NULL, "Was refused the erasure of {session} ({reason}): {refusal}"},
     {"erase", NULL, NULL, "Erased {session} of {identity}: {reason}[ (decided on {decidedOn})]"},
     {"archive", NULL, NULL, "Uploaded {session} of {identity} to the bucket"},
     {"fetch", NULL, NULL, "Fetched a copy of {session} of {identity} from the bucket"},
@@ -233,8 +253,9 @@ bool narrate_is_read(const json_t *request) {
 }
 
 bool narrate_is_routine(const json_t *entry) {
-    static const char *const types[] = {"command",           "egress", "cookie", "client.connect",
-                                        "client.disconnect", NULL};
+    static const char *const types[] = {
+        "command",           "egress",         "cookie",       "client.connect",
+        "client.disconnect", "download.start", "upload.start", NULL};
     const char *type = json_text_at(entry, "type");
     bool failed_page = text_equals(json_text_at(entry, "resource"), "Document") &&
                        json_int_or(entry, "status", 0) >= 400;

@@ -2,7 +2,8 @@
  *
  * Descriptor 3 leads to the session host. That sends a struct video_order, and from then on it is a
  * channel, with the notes {"type": "start", "steadyMs"} and {"type": "end", "ms"}, and between them
- * frames: eight bytes of position in milliseconds, then a JPEG in base64, as Chromium sent it. If
+ * frames: a struct video_frame, then a JPEG in base64, as Chromium sent it. One that has a cover
+ * goes back with that painted, as {"type": "painted", "number", "jpeg"}. If
  * the host dies, the video is finished all the same. With --launcher, it forks such recorders (see
  * launcher.h). With --check, it only tries the codecs. */
 #include "base/channel.h"
@@ -114,12 +115,27 @@ static bool draw(struct canvas *canvas, struct span base64, struct error *err) {
     return len > 0 && canvas_draw_jpeg(canvas, (struct span){jpeg, (size_t)len}, err);
 }
 
+static bool paint_cover(struct recording *recording, const struct video_frame *head,
+                        struct error *err) {
+    AUTO_BYTES struct bytes jpeg = {.limit = VIDEO_FRAME_LIMIT / 2};
+    if (!head->cover.count)
+        return true;
+    if (!canvas_cover(recording->canvas, &head->cover, err) ||
+        !canvas_write_jpeg(recording->canvas, &jpeg, err))
+        return false;
+    channel_send_note(recording->channel,
+                      json_pack("{ss sI so}", "type", "painted", "number", (json_int_t)head->number,
+                                "jpeg", json_base64(jpeg.data, jpeg.len)));
+    return true;
+}
+
 static bool take_frame(struct recording *recording, struct error *err) {
-    int64_t ms = 0;
+    struct video_frame head;
     struct span frame = bytes_span(&recording->frame);
-    if (frame.len <= sizeof ms || !open_video(recording, err))
-        return frame.len <= sizeof ms;
-    memcpy(&ms, frame.data, sizeof ms);
+    if (frame.len <= sizeof head || !open_video(recording, err))
+        return frame.len <= sizeof head;
+    memcpy(&head, frame.data, sizeof head);
+    int64_t ms = head.ms;
     int64_t stood_ms = ms - recording->last_ms;
     AVFrame *before = picture_of(recording);
     /* Tools that seek give the first picture at or after the time asked for, not the one on show.
@@ -133,7 +149,7 @@ static bool take_frame(struct recording *recording, struct error *err) {
         if (!recording->canvas)
             return false;
     }
-    if (!draw(recording->canvas, span_from(frame, sizeof ms), err)) {
+    if (!draw(recording->canvas, span_from(frame, sizeof head), err)) {
         if (!before)
             drop_pictures(recording);
         channel_send_note(recording->channel,
@@ -142,7 +158,8 @@ static bool take_frame(struct recording *recording, struct error *err) {
     }
     timer_stop(recording->rest);
     timer_start(recording->still, ENCODER_FRAGMENT_MS);
-    return (before || encoder_repeat(recording->encoder, NULL, ms - 2, false, err)) &&
+    return paint_cover(recording, &head, err) &&
+           (before || encoder_repeat(recording->encoder, NULL, ms - 2, false, err)) &&
            show(recording, ms, err);
 }
 
@@ -227,7 +244,7 @@ int main(int argc, char **argv) {
         memset(argv[1], 0, strlen(argv[1]));
         memcpy(argv[1], VIDEO_ARGUMENT, sizeof VIDEO_ARGUMENT); /* for `ps` */
     }
-    struct recording recording = {.frame.limit = VIDEO_FRAME_LIMIT + sizeof(int64_t)};
+    struct recording recording = {.frame.limit = VIDEO_FRAME_LIMIT + sizeof(struct video_frame)};
     bool ok = record(&recording, &err);
     if (!ok)
         log_error("recorder: %s", err.message);

@@ -25,6 +25,7 @@ struct drawing {
     struct jpeg_error_mgr errors;
     jmp_buf failed;
     struct screen *screen;
+    const struct cover *cover;
     void (*on_changed)(void *user, struct screen_area area);
     void *user;
 };
@@ -59,6 +60,17 @@ static void put_row(struct screen *screen, int y, const unsigned char *row,
     changed->left = from < changed->left ? from : changed->left;
     changed->right = to > changed->right ? to : changed->right;
     changed->bottom = y + 1;
+}
+
+static void cover_row(const struct drawing *drawing, int y, unsigned char *row) {
+    for (size_t i = 0; i < drawing->cover->count && i < COVER_MAX_BOXES; i++) {
+        struct cover_pixels area =
+            cover_pixels_of(drawing->cover->boxes[i], (int)drawing->decoder.output_width,
+                            (int)drawing->decoder.output_height);
+        if (y >= area.top && y < area.bottom && area.left < area.right)
+            memset(row + (size_t)area.left * SCREEN_PIXEL, COVER_GREY,
+                   (size_t)(area.right - area.left) * SCREEN_PIXEL);
+    }
 }
 
 static void place_frame(struct drawing *drawing, int width, int height) {
@@ -103,6 +115,7 @@ static bool draw(struct drawing *drawing, struct span jpeg) {
         for (int i = 0; i < BAND && decoder->output_scanline < decoder->output_height; i++) {
             int y = drawing->screen->frame.top + (int)decoder->output_scanline;
             jpeg_read_scanlines(decoder, row, 1);
+            cover_row(drawing, y - drawing->screen->frame.top, row[0]);
             put_row(drawing->screen, y, row[0], &changed);
         }
         if (changed.bottom)
@@ -111,10 +124,11 @@ static bool draw(struct drawing *drawing, struct span jpeg) {
     return true;
 }
 
-bool screen_draw_jpeg(struct screen *screen, struct span jpeg,
+bool screen_draw_jpeg(struct screen *screen, struct span jpeg, const struct cover *cover,
                       void (*on_changed)(void *user, struct screen_area area), void *user,
                       struct error *err) {
-    struct drawing drawing = {.screen = screen, .on_changed = on_changed, .user = user};
+    struct drawing drawing = {
+        .screen = screen, .cover = cover, .on_changed = on_changed, .user = user};
     drawing.decoder.err = jpeg_std_error(&drawing.errors);
     drawing.errors.error_exit = on_fault;
     drawing.errors.output_message = keep_quiet;

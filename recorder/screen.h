@@ -2,6 +2,7 @@
  * canvas, since FFmpeg would slow each viewer's start and treble its memory. */
 #pragma once
 #include "base/bytes.h"
+#include "recorder/cover.h"
 
 #define SCREEN_PIXEL 4 /* bytes: red, green, blue, unused */
 
@@ -19,6 +20,6 @@ struct screen {
 void screen_init(struct screen *screen, int width, int height);
 
 /* Calls `on_changed` for each area that differs from before. */
-bool screen_draw_jpeg(struct screen *screen, struct span jpeg,
+bool screen_draw_jpeg(struct screen *screen, struct span jpeg, const struct cover *cover,
                       void (*on_changed)(void *user, struct screen_area area), void *user,
                       struct error *err);

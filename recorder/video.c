@@ -29,6 +29,9 @@ static void on_note(void *user, const char *type, json_t *note) {
         video->events->on_ready(video->user);
     else if (text_equals(type, "skipped"))
         video->events->on_skipped(video->user, json_int_or(note, "ms", 0));
+    else if (text_equals(type, "painted"))
+        video->events->on_painted(video->user, json_int_or(note, "number", 0),
+                                  json_span(json_at(note, "jpeg")));
 }
 
 static void on_drain(void *user) {
@@ -96,12 +99,12 @@ void video_start(struct video *video, int64_t steady_ms) {
                       json_pack("{ss sI}", "type", "start", "steadyMs", (json_int_t)steady_ms));
 }
 
-void video_submit(struct video *video, int64_t ms, struct span jpeg_base64) {
-    struct span parts[] = {{(const char *)&ms, sizeof ms}, jpeg_base64};
+void video_submit(struct video *video, const struct video_frame *frame, struct span jpeg_base64) {
+    struct span parts[] = {{(const char *)frame, sizeof *frame}, jpeg_base64};
     if (jpeg_base64.len <= VIDEO_FRAME_LIMIT)
         channel_send_data(video->channel, parts, COUNT(parts), true);
     else
-        video->events->on_skipped(video->user, ms);
+        video->events->on_skipped(video->user, frame->ms);
 }
 
 bool video_is_behind(const struct video *video) {

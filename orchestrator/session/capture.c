@@ -9,6 +9,7 @@
 
 #include "orchestrator/session/stills.h"
 #include "orchestrator/session/syncing.h"
+#include "orchestrator/session/tabs.h"
 #include "orchestrator/session/takeover.h"
 #include "orchestrator/session/viewers.h"
 #include <sys/file.h>
@@ -24,6 +25,7 @@
 #define MOVING_FRAMES 2
 #define SETTLE_MS 120 /* from a command to its picture */
 #define SCREENSHOT_MS 1000
+#define LAST_COVER_MS 1500
 #define LARGEST_SCREENSHOT_PIXELS (1920.0 * 1080)
 #define JPEG_QUALITY 80
 
@@ -31,17 +33,18 @@ struct capture {
     struct session *session;
     struct video *video; /* NULL without video, and once the recorder has gone */
     struct video_size canvas;
-    char tab[CDP_ID_SIZE];
-    bool casting, watched, owes_ack, stopped, frame_is_recorded;
+    char tab[CDP_ID_SIZE], screenshot_tab[CDP_ID_SIZE];
+    bool casting, watched, owes_ack, stopped;
     bool paused, resumed; /* the screencast is off until `ack` fires; it is just on again */
-    bool is_oversized, awaits_screenshot;
+    bool is_oversized, awaits_screenshot, awaits_cover, is_stale;
     int prompt_frames; /* in a row that came as soon as they were asked for */
     int64_t ack_number, asked_steady_ms, active_steady_ms, frame_ms;
     struct timer *ack, *settle, *renew;
     int64_t behind_since_ms; /* 0 while the recorder keeps up */
-    struct bytes frame;      /* the newest */
-    int64_t frame_number, dropped;
-    double page_width;
+    int64_t recorded_number, dropped;
+    struct documents *documents;
+    struct covers *covers;
+    struct pictures *pictures;
     struct stills *stills;
     void (*on_stopped)(void *user);
     void *user;
@@ -63,12 +66,12 @@ static void close_gap(struct capture *capture) {
                               "the recorder fell behind, and frames were dropped"));
 }
 
-void capture_want_still(struct capture *capture, int64_t seq) {
+void capture_want_still(struct capture *capture, int64_t seq, int tab, bool is_navigation) {
     if (!capture->video || capture->stopped)
         return;
     if (capture->paused) /* the newest frame is from before the entry */
         timer_start(capture->ack, 0);
-    stills_want(capture->stills, seq);
+    stills_want(capture->stills, seq, tab, is_navigation);
 }
 
 static void stop_casting(struct capture *capture) {
@@ -79,7 +82,7 @@ static void stop_casting(struct capture *capture) {
 
 static void start_casting(struct capture *capture) {
     capture->asked_steady_ms = clock_steady_ms();
-    capture->paused = false;
+    capture->paused = capture->is_stale = false;
     capture->casting =
         cdp_call(capture->session->pipe, capture->tab, "Page.startScreencast",
                  json_pack("{ss si si si si sb}", "format", "jpeg", "quality", JPEG_QUALITY,
@@ -98,6 +101,13 @@ static void renew_casting(void *user) {
     start_casting(capture);
 }
 
+void capture_refresh(struct capture *capture) {
+    if (capture->casting && capture->owes_ack) /* no frame follows, unless the page has changed */
+        capture->is_stale = true;
+    else
+        renew_casting(capture);
+}
+
 static void ask_for_frame(void *user) {
     struct capture *capture = user;
     if (capture->stopped || (!capture->owes_ack && !capture->paused))
@@ -108,6 +118,11 @@ static void ask_for_frame(void *user) {
         return;
     }
     close_gap(capture);
+    if (capture->is_stale && capture->casting) {
+        stop_casting(capture);
+        start_casting(capture);
+        return;
+    }
     if (capture->paused) {
         capture->resumed = true;
         start_casting(capture);
@@ -153,30 +168,51 @@ static int64_t drawn_at_ms(const struct capture *capture, struct span params) {
     return age_ms > 0 && age_ms < 1000 && age_ms < now ? now - age_ms : now;
 }
 
-/* False if it is the picture that was there already. */
-static bool keep_frame(struct capture *capture, struct span jpeg, struct span metadata) {
-    double width = capture->page_width, height = 0, zoom = 0;
-    struct error too_large;
-    cdp_number(cdp_find(metadata, "deviceWidth"), &width);
-    cdp_number(cdp_find(metadata, "pageScaleFactor"), &zoom);
-    if (cdp_number(cdp_find(metadata, "deviceHeight"), &height))
-        capture->is_oversized = width * height > LARGEST_SCREENSHOT_PIXELS;
-    width /= zoom > 0 ? zoom : 1;
-    if (width == capture->page_width && jpeg.len == capture->frame.len &&
-        memcmp(jpeg.data, capture->frame.data, jpeg.len) == 0)
-        return false;
-    capture->page_width = width;
-    capture->frame_number++;
-    capture->frame_is_recorded = false;
-    capture->frame.len = 0;
-    if (bytes_add(&capture->frame, jpeg, &too_large))
-        viewers_new_frame(capture->session->viewers);
-    return true;
+const struct picture *capture_picture(const struct capture *capture, enum picture_stage stage) {
+    return pictures_newest(capture->pictures, stage);
 }
 
-struct capture_frame capture_frame(const struct capture *capture) {
-    return (struct capture_frame){bytes_span(&capture->frame), capture->frame_number,
-                                  capture->page_width};
+bool capture_paints_covers(const struct capture *capture) {
+    return capture->video != NULL;
+}
+
+static bool is_last_picture_ready(const struct capture *capture) {
+    return !pictures_are_behind(capture->pictures) &&
+           capture_picture(capture, PICTURE_PAINTED)->number ==
+               capture_picture(capture, PICTURE_WITH_COVER)->number;
+}
+
+static void record(struct capture *capture, const struct picture *picture) {
+    if (!capture->video || !capture->session->start_steady_ms ||
+        picture->number == capture->recorded_number)
+        return;
+    capture->recorded_number = picture->number;
+    video_submit(capture->video,
+                 &(struct video_frame){picture->ms, picture->number, picture->cover},
+                 bytes_span(&picture->jpeg));
+    syncing_note_change(capture->session->syncing);
+}
+
+static void on_picture(void *user, enum picture_stage stage) {
+    struct capture *capture = user;
+    if (capture->stopped)
+        return;
+    if (stage == PICTURE_WITH_COVER)
+        record(capture, capture_picture(capture, stage));
+    if (stage == PICTURE_PAINTED)
+        stills_note_change(capture->stills);
+    if (stage == PICTURE_PAINTED && capture->awaits_cover && is_last_picture_ready(capture))
+        timer_start(capture->settle, 0);
+    viewers_new_frame(capture->session->viewers);
+}
+
+static void on_held_back(void *user) {
+    struct capture *capture = user;
+    capture->dropped += capture->video != NULL;
+}
+
+static void on_stale(void *user) {
+    capture_refresh(user);
 }
 
 struct video_size capture_size(const struct capture *capture) {
@@ -188,17 +224,35 @@ static bool take_frame(struct capture *capture, struct span content, int64_t ms)
     struct span data = cdp_find(content, "data");
     if (data.len <= 2)
         return false;
-    struct span jpeg = {data.data + 1, data.len - 2};
-    bool changed = keep_frame(capture, jpeg, cdp_find(content, "metadata"));
-    if (capture->video && capture->session->start_steady_ms && !capture->frame_is_recorded) {
-        capture->frame_is_recorded = true;
-        video_submit(capture->video, ms, jpeg);
-        syncing_note_change(capture->session->syncing);
+    const struct picture *last = capture_picture(capture, PICTURE_AS_DRAWN);
+    struct span metadata = cdp_find(content, "metadata");
+    struct picture about = {.ms = ms, .page_width = last->page_width};
+    double zoom = 0;
+    about.frame.drawn_wall_ms = clock_wall_ms() - (session_ms(capture->session) - ms);
+    TEXT_SET(about.frame.tab,
+             tabs_target(capture->session->tabs, tabs_shown(capture->session->tabs)));
+    cdp_number(cdp_find(metadata, "pageScaleFactor"), &zoom);
+    if (cdp_number(cdp_find(metadata, "deviceWidth"), &about.frame.width) &&
+        cdp_number(cdp_find(metadata, "deviceHeight"), &about.frame.height)) {
+        capture->is_oversized = about.frame.width * about.frame.height > LARGEST_SCREENSHOT_PIXELS;
+        about.page_width = about.frame.width / (zoom > 0 ? zoom : 1);
     }
-    return changed;
+    return pictures_add(capture->pictures, (struct span){data.data + 1, data.len - 2}, &about);
+}
+
+void capture_note_command(struct capture *capture, const struct cdp_command *command) {
+    covers_note_command(capture->covers, command);
+}
+
+void capture_note_reply(struct capture *capture, const char *method) {
+    covers_note_reply(capture->covers, method);
 }
 
 bool capture_event(struct capture *capture, const struct cdp_message *event) {
+    if (documents_event(capture->documents, event)) {
+        stills_note_change(capture->stills);
+        return true;
+    }
     if (!text_equals(event->method, "Page.screencastFrame"))
         return false;
     if ((!capture->casting && !capture->awaits_screenshot) || capture->stopped ||
@@ -226,7 +280,7 @@ static void update_casting(struct capture *capture) {
         return;
     if (!capture->video && !capture->watched) {
         stop_casting(capture);
-        bytes_clear(&capture->frame);
+        pictures_forget(capture->pictures);
     } else if (!capture->casting) {
         start_casting(capture);
     }
@@ -251,6 +305,12 @@ void capture_note_activity(struct capture *capture) {
 
 static void settled(void *user) {
     struct capture *capture = user;
+    if (capture->video && !capture->awaits_cover && !is_last_picture_ready(capture)) {
+        capture->awaits_cover = true;
+        ask_for_frame(capture);
+        timer_start(capture->settle, LAST_COVER_MS);
+        return;
+    }
     close_gap(capture);
     timer_stop(capture->settle);
     stills_flush(capture->stills);
@@ -268,12 +328,14 @@ static void settle_on_screencast(struct capture *capture) {
 
 static void on_screenshot(void *user, const struct cdp_message *reply) {
     struct capture *capture = user;
-    if (capture->stopped)
+    if (capture->stopped || capture->awaits_cover ||
+        !text_equals(capture->screenshot_tab, capture->tab))
         return;
     if (!reply->result.data) {
         settle_on_screencast(capture);
         return;
     }
+    stills_note_screenshot(capture->stills);
     take_frame(capture, reply->result, session_ms(capture->session));
     timer_start(capture->settle, 0);
 }
@@ -283,6 +345,7 @@ static void on_screenshot(void *user, const struct cdp_message *reply) {
 static void settle_on_screenshot(struct capture *capture) {
     stop_casting(capture);
     capture->paused = capture->awaits_screenshot = true;
+    TEXT_SET(capture->screenshot_tab, capture->tab);
     timer_start(capture->ack, 2 * SETTLE_MS);
     timer_start(capture->settle, SCREENSHOT_MS);
     if (!cdp_call(capture->session->pipe, capture->tab, "Page.captureScreenshot",
@@ -300,6 +363,7 @@ void capture_stop(struct capture *capture, void (*on_stopped)(void *user), void 
     }
     session_await(capture->session, SESSION_ENDING);
     bool may_be_behind = capture->paused || capture->owes_ack ||
+                         stills_await_page(capture->stills) ||
                          clock_steady_ms() - capture->active_steady_ms < SETTLE_MS;
     if (!may_be_behind)
         timer_start(capture->settle, 0);
@@ -326,6 +390,10 @@ static void frame_skipped(void *user, int64_t ms) {
                 json_pack("{sI ss}", "fromMs", (json_int_t)ms, "reason", "a frame was unreadable"));
 }
 
+static void frame_painted(void *user, int64_t number, struct span jpeg) {
+    pictures_add_painted(((struct capture *)user)->pictures, number, jpeg);
+}
+
 static void recorder_finished(void *user, bool whole) {
     struct capture *capture = user;
     struct session *session = capture->session;
@@ -348,7 +416,7 @@ static void recorder_finished(void *user, bool whole) {
 
 bool capture_launch(struct capture *capture, struct error *err) {
     static const struct video_events events = {recorder_ready, recorder_caught_up, frame_skipped,
-                                               recorder_finished};
+                                               frame_painted, recorder_finished};
     const json_t *plan = capture->session->plan;
     capture->canvas =
         video_canvas((int)json_int_or(plan, "width", 0), (int)json_int_or(plan, "height", 0));
@@ -371,11 +439,14 @@ void capture_start(struct capture *capture) {
 }
 
 struct capture *capture_new(struct session *session) {
+    static const struct pictures_events events = {on_picture, on_held_back, on_stale};
     struct capture *capture = memory_new(sizeof *capture);
     capture->session = session;
     capture->ack = timer_new(session->loop, ask_for_frame, capture);
-    capture->frame.limit = 16 * MIB;
-    capture->stills = stills_new(session);
+    capture->documents = documents_new(session);
+    capture->covers = covers_new(session, capture->documents);
+    capture->pictures = pictures_new(session, capture->covers, &events, capture);
+    capture->stills = stills_new(session, capture->documents);
     capture->settle = timer_new(session->loop, settled, capture);
     capture->renew = timer_new(session->loop, renew_casting, capture);
     timer_unref(capture->renew);
@@ -388,6 +459,8 @@ void capture_free(struct capture *capture) {
     timer_free(capture->settle);
     stills_free(capture->stills);
     timer_free(capture->renew);
-    bytes_clear(&capture->frame);
+    pictures_free(capture->pictures);
+    covers_free(capture->covers);
+    documents_free(capture->documents);
     free(capture);
 }

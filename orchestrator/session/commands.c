@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/session/authorship.h"
+#include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/command_mask.h"
 #include "orchestrator/session/contexts.h"
@@ -137,6 +138,8 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     authorship_note_command(session->authorship, method, client->key);
     touch_note_command(session->touch, method);
     if (!refusal)
+        capture_note_command(session->capture, command);
+    if (!refusal)
         tabs_note_command(session->tabs, command);
     else if (text_equals(method, "DOM.setFileInputFiles"))
         page_files_note_refusal(session->page_files, command, refusal);
@@ -268,6 +271,7 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
         !guard_filter(session, method, message, scratch))
         return false;
     traffic_note_paused(session->traffic, message);
+    capture_note_reply(session->capture, method);
     touch_note_reply(session->touch, method);
     secret_use_note_challenge(session->secret_use, message);
     refusals_explain(session->refusals, method, message, scratch);

@@ -5,16 +5,18 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "orchestrator/session/clients.h"
+#include "orchestrator/session/documents.h"
 #include "orchestrator/session/tabs.h"
 
 /* It runs in a world of its own, where the page cannot change what these names mean. It checks the
  * origin again, as the frame may have moved on. With no text, it only looks. */
 static const char type_script[] =
-    "function (origin, text) {"
+    "function (origin, text, pictures) {"
     "  let field = document.activeElement;"
     "  while (field?.shadowRoot?.activeElement) field = field.shadowRoot.activeElement;"
     "  if (self.origin !== origin || !field?.matches(':read-write')) return false;"
     "  if (text === undefined) return true;"
+    "  globalThis[pictures]?.hide(field);"
     "  field.select?.();"
     "  return document.execCommand('insertText', false, text);"
     "}";
@@ -53,9 +55,11 @@ static const char *origin_of(const struct fill *fill) {
 
 static void run_script(struct fill *fill, const char *text, cdp_reply_fn *next) {
     call(fill, "Runtime.callFunctionOn",
-         json_pack("{ss sI s[{ss} {ss*}] sb}", "functionDeclaration", type_script,
+         json_pack("{ss sI s[{ss} {ss*} {so}] sb}", "functionDeclaration", type_script,
                    "executionContextId", fill->context, "arguments", "value", origin_of(fill),
-                   "value", text, "returnByValue", true),
+                   "value", text, "value",
+                   json_sprintf(DOCUMENTS_GLOBAL "%s", fill->session->world), "returnByValue",
+                   true),
          next);
 }
 

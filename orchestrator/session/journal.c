@@ -62,6 +62,7 @@ bool session_log(struct session *session, const struct action *action, json_t *f
     usage_stir(session->usage);
     notices_entry(session->notices, action, written);
     if (worth_a_still)
-        capture_want_still(session->capture, session->log.seq);
+        capture_want_still(session->capture, session->log.seq, (int)json_int_or(written, "tab", 0),
+                           text_equals(action->type, "navigate"));
     return true;
 }

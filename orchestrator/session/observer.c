@@ -14,6 +14,7 @@
 #define TEXT_LIMIT 500
 #define SCRIPT_URL "vitrine:observer"
 
+EMBED_TEXT(documents_script, "orchestrator/session/documents.js");
 EMBED_TEXT(fields_script, "orchestrator/session/fields.js");
 EMBED_TEXT(observer_script, "orchestrator/session/observer.js");
 EMBED_TEXT(page_files_script, "orchestrator/session/page_files.js");
@@ -34,12 +35,14 @@ void observer_attach(struct observer *observer, const char *cdp_session) {
     cdp_call(session->pipe, cdp_session, "Runtime.addBinding",
              json_pack("{ss ss}", "name", session->world, "executionContextName", session->world),
              NULL, NULL);
-    json_t *source = json_sprintf(
-        "{ const binding = '%s', fields = (%.*s)();"
-        "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields); }\n"
-        "//# sourceURL=" SCRIPT_URL,
-        session->world, FUNCTION(fields_script), FUNCTION(page_files_script), PAGE_FILES_BYTE_LIMIT,
-        FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST, FUNCTION(observer_script));
+    json_t *source =
+        json_sprintf("{ const binding = '%s', fields = (%.*s)();"
+                     "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);"
+                     "(%.*s)(binding, fields); }\n"
+                     "//# sourceURL=" SCRIPT_URL,
+                     session->world, FUNCTION(fields_script), FUNCTION(page_files_script),
+                     PAGE_FILES_BYTE_LIMIT, FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST,
+                     FUNCTION(documents_script), FUNCTION(observer_script));
     cdp_call(session->pipe, cdp_session, "Page.addScriptToEvaluateOnNewDocument",
              json_pack("{so ss sb}", "source", source, "worldName", session->world,
                        "runImmediately", true),
@@ -103,6 +106,8 @@ bool observer_hides(const struct observer *observer, const struct cdp_message *e
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_a_needed_global(const struct cdp_message *message) {
     static const char needed[] =
+        "DOMMatrix Date PerformanceObserver Range Set ShadowRoot innerHeight innerWidth parseFloat "
+        "performance requestAnimationFrame visualViewport "
         "Boolean CSSStyleSheet ClipboardEvent DataTransfer Element FileReader HTMLImageElement "
         "HTMLInputElement HTMLSelectElement JSON Map Math MutationObserver Node NodeFilter "
         "NodeList "

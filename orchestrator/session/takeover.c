@@ -141,6 +141,7 @@ static void return_control(struct takeover *takeover, const char *lost) {
         if (!lost)
             close_handoff(takeover, json_pack("{ss}", "key", takeover->holder), NULL);
         takeover->holder[0] = '\0';
+        viewers_new_frame(session->viewers);
         notices_attention(session->notices);
         cdp_relay_hold(session->relay, false);
         clients_resume(session->clients);
@@ -189,6 +190,7 @@ bool takeover_take(struct takeover *takeover, const char *key, bool force, struc
                      json_pack("{ss ss*}", "change", "take", "from", holder)))
         return error_set(err, ERR_UNAVAILABLE, "it cannot be written to the action log");
     TEXT_SET(takeover->holder, key);
+    viewers_new_frame(takeover->session->viewers);
     takeover->has_acted = false;
     takeover_note_presence(takeover, key);
     cdp_relay_hold(session->relay, true);

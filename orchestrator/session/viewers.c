@@ -40,29 +40,49 @@ static void update_capture(struct viewers *viewers) {
     capture_watch(viewers->session->capture, viewers->glancing || viewers_include(viewers, NULL));
 }
 
+/* A person in control has to see what they type, and could uncover any field by hand. */
 static void offer_frame(struct viewer *viewer) {
-    struct capture_frame frame = capture_frame(viewer->viewers->session->capture);
-    if (!viewer->channel || !viewer->waits || !frame.jpeg.len ||
-        frame.number == viewer->frame_number || channel_queued(viewer->channel))
+    const struct session *session = viewer->viewers->session;
+    bool has_control = text_equals(takeover_holder(session->takeover), viewer->key);
+    const struct picture *picture =
+        capture_picture(session->capture, has_control ? PICTURE_AS_DRAWN : PICTURE_WITH_COVER);
+    if (!viewer->channel || !viewer->waits || !picture->jpeg.len ||
+        picture->number == viewer->frame_number || channel_queued(viewer->channel))
         return;
-    struct live_frame head = {frame.page_width};
-    struct span parts[] = {{(const char *)&head, sizeof head}, frame.jpeg};
+    struct live_frame head = {picture->page_width, picture->cover};
+    struct span parts[] = {{(const char *)&head, sizeof head}, bytes_span(&picture->jpeg)};
     viewer->waits = false;
-    viewer->frame_number = frame.number;
+    viewer->frame_number = picture->number;
     channel_send_data(viewer->channel, parts, COUNT(parts), true);
 }
 
+static bool lacks_painter(const struct viewers *viewers) {
+    const struct capture *capture = viewers->session->capture;
+    return capture_picture(capture, PICTURE_WITH_COVER)->cover.count &&
+           !capture_paints_covers(capture);
+}
+
+static bool has_answer(const struct viewers *viewers) {
+    return lacks_painter(viewers) ||
+           capture_picture(viewers->session->capture, PICTURE_PAINTED)->jpeg.len;
+}
+
 static void answer_asks(struct viewers *viewers) {
-    struct capture_frame frame = capture_frame(viewers->session->capture);
+    const struct picture *picture = capture_picture(viewers->session->capture, PICTURE_PAINTED);
     struct control *control = viewers->session->control;
     size_t index;
     json_t *ask;
     json_array_foreach (viewers->asks, index, ask) {
-        if (frame.jpeg.len)
-            control_answer(
-                control, ask,
-                json_pack("{sI ss*}", "number", (json_int_t)frame.number, "jpeg",
-                          json_int_or(ask, "known", 0) == frame.number ? NULL : frame.jpeg.data));
+        bool is_known = json_int_or(ask, "known", 0) == picture->number;
+        if (lacks_painter(viewers))
+            control_refuse(control, ask,
+                           &(struct error){ERR_UNAVAILABLE,
+                                           "the page shows masked text, which only a session with "
+                                           "video can cover in a picture; use the live view"});
+        else if (picture->jpeg.len)
+            control_answer(control, ask,
+                           json_pack("{sI ss*}", "number", (json_int_t)picture->number, "jpeg",
+                                     is_known ? NULL : picture->jpeg.data));
         else
             control_refuse(
                 control, ask,
@@ -75,7 +95,8 @@ void viewers_new_frame(struct viewers *viewers) {
     for (size_t i = 0; i < LIVE_MAX_VIEWERS; i++)
         if (viewers->places[i].channel)
             offer_frame(&viewers->places[i]);
-    answer_asks(viewers);
+    if (has_answer(viewers))
+        answer_asks(viewers);
 }
 
 static void glance_over(void *user) {
@@ -86,7 +107,7 @@ static void glance_over(void *user) {
 }
 
 void viewers_show_screen(struct viewers *viewers, json_t *note) {
-    bool has_frame = capture_frame(viewers->session->capture).jpeg.len > 0;
+    bool has_frame = has_answer(viewers);
     viewers->glancing = true;
     (has_frame ? timer_start : timer_ensure)(viewers->glance, GLANCE_MS);
     update_capture(viewers);

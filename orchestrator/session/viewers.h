@@ -11,7 +11,7 @@ void viewers_free(struct viewers *viewers);
 void viewers_accept(struct viewers *viewers, struct channel *channel, const json_t *greeting);
 /* The "screen" note: {ask, known}. The answer is {"number"}, with "jpeg" unless that is `known`. */
 void viewers_show_screen(struct viewers *viewers, json_t *note);
-void viewers_new_frame(struct viewers *viewers);
+void viewers_new_frame(struct viewers *viewers); /* also when control changes hands */
 bool viewers_include(const struct viewers *viewers, const char *key);
 void viewers_close(struct viewers *viewers,
                    const char *key); /* those of one key, or with NULL all */

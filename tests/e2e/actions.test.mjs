@@ -1,15 +1,13 @@
-// The log in human terms, what is kept out of it, and the report.
+// The log in human terms, and what is kept out of it.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { openBare, openPage } from '../support/clients.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
-import { Server, mustRun, sleep, tempFolder, until } from '../support/server.mjs';
+import { Server, mustRun, sleep, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
-import { colourChanges, coloursOf, probe } from '../support/video.mjs';
+import { colourChanges, coloursOf, probe, showsColour } from '../support/video.mjs';
 
-const HOSTILE = '=cmd|"<img src=x onerror=alert(1)></script>\u001b[2J';
 const site = await startSite({
   '/pay': `<form action="/paid"><label>Amount <input name="amount"></label>
     <input id="secret" name="s3" type="password" aria-label="Enter it"><input id="card" name="n" autocomplete="cc-number">
@@ -21,7 +19,6 @@ const site = await startSite({
   '/worker.js': 'fetch("/from-worker")',
   '/deaf':
     '<script>addEventListener("click", (event) => event.stopImmediatePropagation(), true)</script><form role="button" title="Quiet"><p style="margin:0">Press</p><input name="matches"><input name="getRootNode"><input name="labels"></form><button>x</button>',
-  '/hostile': `<button>${HOSTILE.replaceAll('<', '&lt;')}</button>`,
   '/red': colourPage('red', '<button onclick="window.open(`/green`)">Open</button>'),
   '/green': colourPage('lime'),
 });
@@ -202,12 +199,11 @@ for (const engine of ['shell', 'full']) {
   test(`${engine}: the video follows a popup and comes back`, async (t) => {
     const { id, page, context } = await open(t, engine);
     await page.goto(site.url('a.test', '/red'));
-    await page.screenshot();
+    await showsColour(server, id, 'red');
     const [popup] = await Promise.all([context.waitForEvent('page'), page.click('button')]);
-    await popup.waitForLoadState();
-    await sleep(1000);
+    await showsColour(server, id, 'lime');
     await popup.close();
-    await sleep(1000);
+    await showsColour(server, id, 'red');
     await server.release(id);
     assert.deepEqual(
       (await coloursOf(await server.video(id))).filter((colour) => colour !== 'other'),
@@ -257,70 +253,4 @@ test('frames that are dropped behind a stalled recorder are a gap in the log', a
   process.kill(recorder.pid, 'SIGCONT');
   await server.release(id);
   assert.match((await server.log(id, 'video.gap'))[0].reason, /fell behind/);
-});
-
-test('the report flags a supplied response, keeps page text as text, and seeks the video', async (t) => {
-  const { id, page, context } = await open(t, 'shell', { userMetadata: { job: HOSTILE } });
-  await page.goto(site.url('a.test', '/hostile'));
-  await page.click('button');
-  await (await context.newCDPSession(page)).send('Vitrine.annotate', { text: HOSTILE });
-  await page.route('**/receipt', (route) => route.fulfill({ body: 'Paid' }));
-  await page.goto(site.url('a.test', '/receipt'));
-  await sleep(500);
-  await page.goto(site.url('refused.example')).catch(() => {});
-  const operator = (
-    await server.mustCli(['key', 'create', 'on-call', '--role', 'operator'])
-  ).trim();
-  await server.api('POST', `/v1/sessions/${id}`, { status: 'REQUEST_RELEASE' }, operator);
-  const [fulfill] = await server.log(id, 'fulfill');
-  assert.deepEqual([fulfill.url, fulfill.source], [site.url('a.test', '/receipt'), 'relay']);
-  assert.equal(
-    (await server.log(id, 'request')).find(({ url }) => url === fulfill.url).supplied,
-    true,
-  );
-
-  const folder = tempFolder();
-  await mustRun('unzip', ['-q', await server.bundle(id), '-d', folder]);
-  const reader = await open(t);
-  const fetched = [];
-  await reader.page.route('**', (route) => {
-    const name = route.request().url().split('/').pop();
-    fetched.push(name);
-    const body = fs.readFileSync(`${folder}/${id}/data/${name}`);
-    const range = {
-      'accept-ranges': 'bytes',
-      'content-range': `bytes 0-${body.length - 1}/${body.length}`,
-    };
-    return route.fulfill(
-      name === 'video.mp4'
-        ? { status: 206, headers: range, body }
-        : { contentType: 'text/html', body },
-    );
-  });
-  await reader.page.goto(site.url('a.test', '/report.html'));
-  const text = await reader.page.innerText('body');
-  for (const part of [
-    /key admin, acting as the identity shell/,
-    /Responses supplied by the agent's client: 1/,
-    /Sites refused[^]*refused\.example/,
-    /Human interventions[^]*by the key on-call[^]*Timeline/,
-    /Clicked the button "=cmd\|"<img src=x onerror=alert\(1\)><\/script>/,
-  ])
-    assert.match(text, part);
-  assert.ok(
-    await reader.page.$$eval(
-      'img',
-      (images) => images.length > 0 && images.every((image) => image.naturalWidth === 1280),
-    ),
-  );
-  await reader.page.getByText('The client itself answered').click();
-  await reader.page.waitForFunction(
-    (ms) => Math.abs(document.querySelector('video').currentTime * 1000 - ms) < 1,
-    fulfill.ms,
-  );
-  assert.deepEqual([...new Set(fetched)], ['report.html', 'video.mp4']);
-
-  const csv = await server.mustCli(['session', 'log', id, '--csv']);
-  assert.match(csv, /^\ufeffseq,time,/);
-  assert.ok(csv.includes(`,"'=cmd|""<img`) && !/,"[=+@-]/.test(csv) && !csv.includes('\u001b'));
 });

@@ -26,7 +26,8 @@ export function isRoutine(entry: Entry): boolean {
   }
   return (
     entry.frame === 'child' ||
-    oneOf(entry.type, 'command', 'egress', 'cookie', 'client.connect', 'client.disconnect')
+    oneOf(entry.type, 'command', 'egress', 'cookie', 'client.connect', 'client.disconnect') ||
+    oneOf(entry.type, 'download.start', 'upload.start')
   );
 }
 
