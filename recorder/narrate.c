@@ -270,6 +270,10 @@ bool narrate_is_refusal(const json_t *entry) {
     return json_at(entry, "refused") || text_listed(json_text_at(entry, "verdict"), refusals);
 }
 
+int64_t narrate_moment(const json_t *entry) {
+    return json_int_or(entry, "fromMs", json_int_or(entry, "ms", 0));
+}
+
 struct position_text narrate_position(int64_t ms) {
     struct position_text out;
     int minutes = (int)(ms / 60000 % 60), seconds = (int)(ms / 1000 % 60), rest = (int)(ms % 1000);

@@ -20,6 +20,9 @@ void narrate_fill(struct bytes *out, const char *template, const json_t *values,
 /* Appends the entry's sentence in the same way. */
 void narrate_add(struct bytes *out, const json_t *entry, narrate_add_fn *add, struct error *err);
 
+/* Its place in the video: where it began, if it could only be written later. */
+int64_t narrate_moment(const json_t *entry);
+
 struct position_text {
     char text[32];
 };

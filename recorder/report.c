@@ -132,7 +132,7 @@ static json_t *as_row(const json_t *entry) {
                                            {"note", "the agent's own claim"}};
     const char *time = json_text_or(entry, "time", "");
     json_t *row = json_pack(
-        "{ss so sO* so*}", "position", narrate_position(json_int_or(entry, "ms", 0)).text, "clock",
+        "{ss so sO* so*}", "position", narrate_position(narrate_moment(entry)).text, "clock",
         json_clean_span((struct span){time + strnlen(time, 11), strlen(time) > 19 ? 8 : 0}, 8),
         "actor", json_at(entry, "actor"), "refused",
         narrate_is_refusal(entry) ? json_string("refused") : NULL);
@@ -180,7 +180,7 @@ static void add_timeline(struct report_page *page, const json_t *session,
         json_auto_t *row = as_row(entry);
         int64_t seq = json_int_or(entry, "seq", 0);
         bytes_format(page->out, &page->err, "<tr id=entry-%lld data-ms=%lld>", (long long)seq,
-                     (long long)json_int_or(entry, "ms", 0));
+                     (long long)narrate_moment(entry));
         report_page_fill(page,
                          "<td class=when><a href=\"video.mp4\">{position}</a><td class=when>{clock}"
                          "<td class=who>{actor}<td class='what sentence'>"

@@ -126,7 +126,7 @@ static void add_row(struct report_page *page, const struct topic *topic, const j
     const json_t *entry = json_at(group, "entry");
     bytes_format(page->out, &page->err, "\n<tr><td class=when><a href=#entry-%lld>%s</a>",
                  (long long)json_int_or(entry, "seq", 0),
-                 narrate_position(json_int_or(entry, "ms", 0)).text);
+                 narrate_position(narrate_moment(entry)).text);
     report_page_fill(page, topic->row ?: "<td class=who>{entry.key}<td class=what>", group);
     if (!topic->row)
         report_page_add_sentence(page, entry);

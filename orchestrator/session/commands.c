@@ -137,13 +137,14 @@ static bool record(void *user, const struct cdp_command *command, const struct e
     jar_note_activity(session->jar);
     authorship_note_command(session->authorship, method, client->key);
     touch_note_command(session->touch, method);
-    if (!refusal)
-        capture_note_command(session->capture, command);
-    if (!refusal)
-        tabs_note_command(session->tabs, command);
-    else if (text_equals(method, "DOM.setFileInputFiles"))
-        page_files_note_refusal(session->page_files, command, refusal);
-    return refusal || traffic_note_command(session->traffic, command, client->key);
+    if (refusal) {
+        if (text_equals(method, "DOM.setFileInputFiles"))
+            page_files_note_refusal(session->page_files, command, refusal);
+        return true;
+    }
+    capture_note_command(session->capture, command);
+    tabs_note_command(session->tabs, command);
+    return traffic_note_command(session->traffic, command, client->key);
 }
 
 static void close_browser(struct session *session, const struct cdp_command *command,

@@ -106,14 +106,12 @@ bool observer_hides(const struct observer *observer, const struct cdp_message *e
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_a_needed_global(const struct cdp_message *message) {
     static const char needed[] =
-        "DOMMatrix Date PerformanceObserver Range Set ShadowRoot innerHeight innerWidth parseFloat "
-        "performance requestAnimationFrame visualViewport "
-        "Boolean CSSStyleSheet ClipboardEvent DataTransfer Element FileReader HTMLImageElement "
-        "HTMLInputElement HTMLSelectElement JSON Map Math MutationObserver Node NodeFilter "
-        "NodeList "
-        "Object Promise String Text WeakMap WeakSet addEventListener clearInterval clearTimeout "
-        "console "
-        "document getComputedStyle globalThis setInterval setTimeout undefined";
+        "Boolean CSSStyleSheet ClipboardEvent DOMMatrix DataTransfer Date Element FileReader "
+        "HTMLImageElement HTMLInputElement HTMLSelectElement JSON Map Math MutationObserver Node "
+        "NodeFilter NodeList Object PerformanceObserver Promise Range Set ShadowRoot String Text "
+        "WeakMap WeakSet addEventListener clearInterval clearTimeout console document "
+        "getComputedStyle globalThis innerHeight innerWidth parseFloat performance "
+        "requestAnimationFrame setInterval setTimeout undefined visualViewport";
     char name[32];
     return text_equals(message->method, "Runtime.addBinding") &&
            cdp_string(cdp_find_last(message->params, "name"), name, sizeof name) &&

@@ -14,6 +14,7 @@
 #define KEY_PAUSE_MS 700    /* keys that follow faster make one entry */
 #define CARD_PAUSE_MS 10000 /* the same, after what may be the start of a card's number */
 #define SHOWING_MS 2000     /* how long a page or a terminal may take to show text */
+#define LATE_MS 200
 #define LONGEST_SHORTCUT 2
 #define LOGGABLE_CARD_START 6 /* these digits name only the issuer */
 #define LONGEST_CARD_TEXT 24
@@ -34,7 +35,7 @@ struct act {
     struct bytes text;
     enum showing showing;
     struct terminal_output output;
-    int64_t typed_steady_ms;
+    int64_t from_ms, typed_steady_ms;
     bool is_finished; /* another act has followed, or it came in one piece */
 };
 
@@ -66,6 +67,7 @@ static void act_free(struct act *act) {
 static struct act *append(struct typing *typing, struct action action, json_t *fields) {
     struct act *act = memory_new(sizeof *act), *last = TAILQ_LAST(&typing->waiting, act_queue);
     *act = (struct act){.action = action, .fields = fields, .text.limit = GATHERED_LIMIT};
+    act->from_ms = session_ms(typing->session);
     TEXT_SET(act->key, action.key);
     TEXT_SET(act->type, action.type);
     act->action.key = action.key ? act->key : NULL;
@@ -180,6 +182,8 @@ static void log_due(struct typing *typing, enum haste haste) {
             act->showing = NOT_SHOWN;
         if (act->report)
             put_text(typing, act);
+        if (act->fields && session_ms(typing->session) - act->from_ms > LATE_MS)
+            json_put(act->fields, "fromMs", json_integer(act->from_ms));
         if (act->fields)
             session_log(typing->session, &act->action, take_json(&act->fields));
     }

@@ -73,7 +73,7 @@ static bool attach_folder(struct uploads *uploads, struct span path, json_t *lis
     json_t *file;
     struct error err;
     json_object_foreach (uploads->offered, offered, file)
-        if (span_starts(path, SANDBOX_TMP "/" STAGED "/" FOLDERS "/") &&
+        if (path.data && span_starts(path, SANDBOX_TMP "/" STAGED "/" FOLDERS "/") &&
             strlen(offered) > path.len && memcmp(offered, path.data, path.len) == 0 &&
             offered[path.len] == '/')
             attach(uploads, file, list, &err);

@@ -127,7 +127,7 @@ test('JupyterLab: use a terminal, a notebook and menus', NEEDS_APPS, async (t) =
       await until(() => output.includes('got 48'), 'the answer');
     }
     const file = page.locator('.jp-DirListing-itemText', { hasText: 'b.txt' });
-    await step(file.click({ button: 'right' }), clicked('element', 'b.txt', { button: 'right' }));
+    await step(file.click({ button: 'right' }), { type: 'click', name: 'b.txt', button: 'right' });
     await step(item('Duplicate').click(), clicked('menuitem', 'Duplicate Ctrl+D'));
     await until(() => exists('b-Copy1.txt'), 'the copy');
     await step(page.getByRole('menuitem', { name: 'File' }).click(), clicked('menuitem', 'File'));
