@@ -7,6 +7,7 @@
 #include "base/version.h"
 #include "recorder/action_log.h"
 #include "recorder/bag.h"
+#include "recorder/log_ending.h"
 #include "recorder/mp4.h"
 #include "recorder/report.h"
 
@@ -19,6 +20,7 @@ struct sealing {
     int dir_fd;
     json_t *session, *end;
     struct summary summary;
+    struct log_ending ending;
     struct bytes last_line, manifest;
     int64_t payload_bytes, payload_count;
 };
@@ -44,6 +46,7 @@ static void note_line(void *user, struct span line) {
     sealing->last_line.len = 0;
     bytes_add(&sealing->last_line, line, &err);
     summary_add(&sealing->summary, line);
+    log_ending_note(&sealing->ending, line);
 }
 
 struct reading {
@@ -62,36 +65,7 @@ static bool feed_chain(void *user, struct span piece, struct error *err) {
     return action_chain_feed(reading->chain, written, err);
 }
 
-/* Ends a log whose host died. The last sign of life is the last entry or the video's end. */
-static bool add_ending(struct sealing *sealing, int fd, const struct action_chain *chain,
-                       const json_t *ending, int64_t video_ms, struct error *err) {
-    static const struct action action = {"system", NULL, "relay", "session.end"};
-    json_auto_t *last = json_loadb(sealing->last_line.data, sealing->last_line.len, 0, NULL);
-    int64_t last_ms = json_int_or(last, "ms", 0), ms = video_ms > last_ms ? video_ms : last_ms;
-    int64_t wall_ms = clock_parse(json_text_or(last, "time", ""));
-    wall_ms = wall_ms < 0 ? clock_wall_ms() : wall_ms + ms - last_ms;
-    sealing->end = json_deep_copy(ending);
-    json_object_set_new(sealing->end, "recovered", json_true());
-    struct stat status = {0};
-    if (fstat(fd, &status) == 0 && status.st_size > chain->size)
-        json_put(sealing->end, "discardedBytes", json_integer(status.st_size - chain->size));
-    if (ftruncate(fd, chain->size) < 0)
-        return error_set(err, ERR_SYSTEM, "cannot repair the action log: %m");
-    struct action_log log;
-    action_log_init(&log, fd, chain);
-    if (!action_log_append(&log, &action, wall_ms, ms, json_deep_copy(sealing->end), err))
-        return false;
-    json_put(sealing->end, "time", json_string(clock_format(wall_ms).text));
-    json_put(sealing->end, "ms", json_integer(ms));
-    json_put(sealing->end, "type", json_string(action.type));
-    json_put(sealing->end, "actor", json_string(action.actor));
-    json_array_append(sealing->summary.rows, sealing->end);
-    json_put(sealing->session, "log",
-             json_pack("{sI ss}", "entries", (json_int_t)log.seq, "head", log.head.hex));
-    return true;
-}
-
-static bool close_log(struct sealing *sealing, int fd, const json_t *ending, int64_t video_ms,
+static bool close_log(struct sealing *sealing, int fd, const json_t *request, int64_t video_ms,
                       struct error *err) {
     __attribute__((cleanup(action_chain_clear))) struct action_chain chain;
     action_chain_init(&chain);
@@ -102,8 +76,17 @@ static bool close_log(struct sealing *sealing, int fd, const json_t *ending, int
     if (!file_pour(fd, feed_chain, &(struct reading){&chain, false}, err))
         return error_prefix(err, BAG_ACTIONS);
     struct span last = bytes_span(&sealing->last_line);
-    if (!action_line_is(last, "session.end"))
-        return add_ending(sealing, fd, &chain, ending, video_ms, err);
+    if (!action_line_is(last, "session.end")) {
+        if (!log_ending_write(&sealing->ending, sealing->dir_fd, fd, &chain, last, request,
+                              video_ms, err))
+            return false;
+        chain.partial.len = 0;
+        if (lseek(fd, chain.size, SEEK_SET) < 0)
+            return error_set(err, ERR_SYSTEM, "cannot read the action log: %m");
+        if (!action_chain_read(&chain, fd, err))
+            return error_prefix(err, BAG_ACTIONS);
+        last = bytes_span(&sealing->last_line);
+    }
     sealing->end = json_loadb(last.data, last.len, 0, NULL);
     json_put(sealing->session, "log",
              json_pack("{sI ss}", "entries", (json_int_t)chain.seq, "head", chain.head.hex));
@@ -111,14 +94,14 @@ static bool close_log(struct sealing *sealing, int fd, const json_t *ending, int
            error_set(err, ERR_SYSTEM, "cannot repair the action log: %m");
 }
 
-static bool close_records(struct sealing *sealing, const json_t *ending, struct error *err) {
+static bool close_records(struct sealing *sealing, const json_t *request, struct error *err) {
     AUTO_FD int log = open_when_free(sealing->dir_fd, BAG_ACTIONS, O_CREAT, err);
     if (log < 0)
         return false;
     AUTO_FD int video = open_when_free(sealing->dir_fd, BAG_VIDEO, 0, err);
     int64_t video_ms = 0;
     if ((video < 0 ? err->kind != ERR_NOT_FOUND : !mp4_repair(video, 0, &video_ms, err)) ||
-        !close_log(sealing, log, ending, video_ms, err))
+        !close_log(sealing, log, request, video_ms, err))
         return false;
     int64_t end_ms = json_int_or(sealing->end, "ms", 0);
     if (video >= 0 && !mp4_repair(video, end_ms, &video_ms, err))
@@ -225,10 +208,11 @@ json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
     struct sealing sealing = {dir_fd, session, .last_line.limit = ACTION_LINE_LIMIT,
                               .manifest.limit = BAG_TEXT_LIMIT};
     summary_init(&sealing.summary);
+    log_ending_init(&sealing.ending);
     /* The sealer of a server that was killed may still be at work. */
     bool alone = lock_when_free(dir_fd, "the session's folder", SEALER_WAIT_MS, err);
     AUTO_FD int data = alone ? file_make_folder(dir_fd, BAG_DATA, err) : -1;
-    bool ok = data >= 0 && close_records(&sealing, json_object_get(request, "ending"), err) &&
+    bool ok = data >= 0 && close_records(&sealing, request, err) &&
               write_report(&sealing, json_object_get(request, "policy"), err) &&
               file_walk(dir_fd, 1, remove_unless_data, NULL, err) &&
               write_json(dir_fd, BAG_SESSION, session, err) &&
@@ -237,6 +221,7 @@ json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
               write_tags(&sealing, err);
     json_decref(sealing.end);
     summary_clear(&sealing.summary);
+    log_ending_clear(&sealing.ending);
     bytes_clear(&sealing.last_line);
     bytes_clear(&sealing.manifest);
     return ok ? json_incref(session) : NULL;

@@ -4,8 +4,9 @@
 #include "base/json.h"
 #include "recorder/minisign.h"
 
-/* Everything but the signature. `request` has the server's "session" record and its "policy", and
- * as "ending" the fields of the session.end entry to add if the host wrote none. Waits for the host
+/* Everything but the signature. `request` has the server's "session" record and its "policy", as
+ * "saves" the fields of profile.save entries, and as "ending" those of the session.end entry to add
+ * if the host gave none. Waits for the host
  * and the recorder to let go of their files. Locks `dir_fd` until it is closed. Returns the content
  * of data/session.json. */
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);

@@ -15,8 +15,9 @@ struct task {
     struct request *request;
     struct server *server;
     struct store store;
-    json_t *identities;  /* in which to look for it */
-    json_t *generations; /* theirs, in a fleet */
+    struct profile_place offers; /* in a fleet, for a deletion */
+    json_t *identities;          /* in which to look for it */
+    json_t *generations;         /* theirs, in a fleet */
     json_t *note;
     struct claim *claim; /* in a fleet, for a deletion */
     struct timer *retry;
@@ -190,8 +191,17 @@ bool api_context_update(struct server *server, struct request *request, struct e
     return body && find(server, request, show_upload, err);
 }
 
+static struct store offers_of(const struct store *store) {
+    struct store offers = *store;
+    TEXT_SET(offers.context, store_offer_context(store->context).text);
+    return offers;
+}
+
+/* What readers offered for the context is cookies of the same login. */
 static bool remove_files(void *user, struct error *err) {
-    return context_remove(&((struct task *)user)->store, err);
+    const struct store *store = &((struct task *)user)->store;
+    struct store offers = offers_of(store);
+    return context_remove(&offers, err) && context_remove(store, err);
 }
 
 static void removed(void *user, const struct error *failure) {
@@ -199,6 +209,55 @@ static void removed(void *user, const struct error *failure) {
     if (!task->server->fleet)
         profiles_edited(task->server);
     finish(task, 200, json_pack("{ss sb}", "id", task->store.context, "deleted", true), failure);
+}
+
+static void offers_erased(void *user, const struct error *failure) {
+    struct task *task = user;
+    struct error err;
+    if (failure)
+        error_set(&err, failure->kind, "the context is deleted, but not %s; delete that too: %s",
+                  task->offers.store.context, failure->message);
+    removed(task, failure && failure->kind != ERR_NOT_FOUND ? &err : NULL);
+}
+
+static void offers_claimed(void *user, const struct error *failure) {
+    struct task *task = user;
+    if (failure) {
+        offers_erased(task, failure);
+        return;
+    }
+    leases_erase(task->claim, offers_erased, task);
+    task->claim = NULL;
+}
+
+/* A lease without a version is that of a reader which is making the first. */
+static bool find_offers(void *user, struct error *err) {
+    const struct profile_place *offers = &((struct task *)user)->offers;
+    AUTO_DOCUMENT struct document head = {0};
+    return head_read(offers, &head, err) &&
+           (head_has_context(head.content) || json_at(head.content, "lease") ||
+            context_not_found(&offers->store, err));
+}
+
+static void offers_found(void *user, const struct error *failure) {
+    struct task *task = user;
+    if (failure)
+        offers_erased(task, failure);
+    else
+        task->claim =
+            leases_claim(task->server->fleet->leases, &task->offers.store,
+                         (struct profile_wish){true, true, HEAD_NO_FILES}, offers_claimed, task);
+}
+
+/* In a fleet the offers go second, since from now on no reader adds to them. */
+static void erased(void *user, const struct error *failure) {
+    struct task *task = user;
+    struct store offers = offers_of(&task->store);
+    task->offers = leases_place(task->server->fleet->leases, &offers);
+    if (failure)
+        removed(task, failure);
+    else
+        leases_run(task->server->fleet->leases, find_offers, offers_found, task);
 }
 
 static void remove_once_free(void *user);
@@ -214,7 +273,8 @@ static void remove_once_free(void *user) {
     struct task *task = user;
     struct error err;
     const struct live *holder =
-        profiles_holder(task->server, task->store.identity, task->store.context);
+        profiles_holder(task->server, task->store.identity, task->store.context)
+            ?: profiles_holder(task->server, task->store.identity, offers_of(&task->store).context);
     if (profiles_worth_waiting(holder, true, task->asked_steady_ms)) {
         leases_drop(task->claim);
         task->claim = NULL;
@@ -234,7 +294,7 @@ static void remove_once_free(void *user) {
         return;
     }
     if (task->claim) {
-        leases_erase(task->claim, removed, task);
+        leases_erase(task->claim, erased, task);
         task->claim = NULL;
         return;
     }

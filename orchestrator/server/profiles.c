@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/pool.h"
+#include "orchestrator/server/saves.h"
 #include "orchestrator/session/handover.h"
 #include "profiles/context.h"
 
@@ -155,28 +156,46 @@ struct commit {
     struct live *live;
     struct store store;
     char id[SESSION_ID_SIZE];
-    bool writes, last, unsaved;
+    bool writes, last, unsaved, recovers;
+    json_t *found;       /* the saves of an earlier server */
     struct claim *claim; /* in a fleet, unless the lease is lost */
     struct error failure;
     int64_t version;
     void (*on_done)(struct live *live, int64_t version, const struct error *failure);
 };
 
+/* The last save is returned apart, as its version; 0 if there was none. */
+static int64_t find_earlier_saves(struct commit *commit) {
+    size_t index;
+    json_t *save;
+    commit->found = saves_find(&commit->store, commit->id);
+    json_array_foreach (commit->found, index, save) {
+        int64_t version = json_int_or(save, "version", 0);
+        if (text_equals(json_text_at(save, "reason"), "sessionEnd")) {
+            json_array_remove(commit->found, index);
+            return version;
+        }
+    }
+    return 0;
+}
+
 static bool commit_files(void *user, struct error *err) {
     static const char *const names[] = {HANDOVER_NEW_JAR, HANDOVER_NEW_SITE, HANDOVER_STORED_JAR,
                                         HANDOVER_STORED_SITE};
     struct commit *commit = user;
+    int64_t earlier = commit->recovers ? find_earlier_saves(commit) : 0;
     AUTO_FD int folder =
         file_open(commit->server->data.live_fd, commit->id, O_RDONLY | O_DIRECTORY, err);
-    AUTO_FD int jar =
-        folder < 0 || !commit->writes ? -1 : file_open(folder, HANDOVER_NEW_JAR, O_RDONLY, err);
+    AUTO_FD int jar = folder < 0 || !commit->writes || earlier
+                          ? -1
+                          : file_open(folder, HANDOVER_NEW_JAR, O_RDONLY, err);
     AUTO_FD int site = jar < 0 ? -1 : file_open(folder, HANDOVER_NEW_SITE, O_RDONLY, err);
     json_auto_t *note = json_pack("{ss ss}", "reason", commit->last ? "sessionEnd" : "checkpoint",
                                   "session", commit->id);
     bool may =
         jar >= 0 && (!commit->store.is_cache || commit->claim || leases_lost(&commit->store, err));
     json_auto_t *made = may ? store_commit(&commit->store, jar, site, note, err) : NULL;
-    commit->version = json_int_or(made, "version", 0);
+    commit->version = json_int_or(made, "version", earlier);
     commit->unsaved = commit->last && commit->writes && folder >= 0 &&
                       faccessat(folder, HANDOVER_UNSAVED, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     for (size_t i = 0; commit->last && folder >= 0 && i < COUNT(names); i++)
@@ -186,6 +205,10 @@ static bool commit_files(void *user, struct error *err) {
 
 static void finish_commit(struct commit *commit, const struct error *failure) {
     commit->live->profile_unsaved = commit->unsaved;
+    if (commit->recovers) /* versions that were dropped with a lease are no saves */
+        saves_recover(commit->live,
+                      failure && failure->kind == ERR_CONFLICT ? NULL : commit->found);
+    json_decref(commit->found);
     commit->on_done(commit->live, commit->version, failure);
     if (commit->writes)
         pool_refill(commit->server->pool);
@@ -221,6 +244,8 @@ void profiles_commit(struct server *server, struct live *live, bool last,
                               store_of(server, live),
                               .writes = holds_lease(live),
                               .last = last,
+                              .recovers = last && live->taken_up &&
+                                          json_text_at(live->record, "context.id"),
                               .on_done = on_done};
     TEXT_SET(commit->id, live->host->id);
     if (commit->writes && server->fleet)

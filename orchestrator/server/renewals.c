@@ -6,10 +6,13 @@
 #include "base/text.h"
 #include "identity/cookie.h"
 #include "identity/cookie_scope.h"
+#include "orchestrator/fleet/contexts.h"
 #include "orchestrator/fleet/leases.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/identities.h"
 #include "orchestrator/server/profiles.h"
+#include "orchestrator/server/saves.h"
+#include "profiles/context.h"
 
 #define WAIT_MS 2000
 #define LIST_LIMIT 1000 /* of each list in live->renewal; what is past it is dropped */
@@ -24,7 +27,8 @@ struct task {
     struct live *live;
     struct server *server;
     struct store store;
-    json_t *tokens, *offered; /* one of them */
+    struct profile_place origin; /* the context that the session read */
+    json_t *tokens, *offered;    /* one of them */
     json_t *note, *kept;
     int64_t version;
     struct claim *claim; /* in a fleet */
@@ -66,8 +70,19 @@ static bool keep(void *user, struct error *err) {
     return made != NULL;
 }
 
+/* A context that was deleted while the session read it must leave no cookies behind. */
+static bool check_origin(void *user, struct error *err) {
+    const struct profile_place *origin = &((struct task *)user)->origin;
+    if (!origin->fleet)
+        return context_check_exists(&origin->store, err);
+    json_auto_t *note = contexts_describe(origin, err);
+    return note != NULL;
+}
+
 static bool offer(void *user, struct error *err) {
     struct task *task = user;
+    if (!task->origin.fleet && !check_origin(task, err))
+        return false;
     json_auto_t *jar = json_pack("{sO s[]}", "cookies", task->offered, "origins");
     json_auto_t *made = store_commit_jar(&task->store, jar, task->note, err);
     task->version = json_int_or(made, "version", 0);
@@ -89,15 +104,16 @@ static void tell(const struct task *task, const struct error *failure) {
         if (task->offered)
             json_put(live->record, "context.error", json_clean(failure->message));
     } else if (task->offered && task->version) {
-        json_put(live->record, "context.offeredIn", json_string(task->store.context));
         log_event("warning", about(task, "profile.offered"),
                   "session %s only read its profile, but a site replaced a stored login in it; if "
                   "later sessions are logged out, run `vitrine profile adopt %s --context %s`",
                   live->host->id, task->store.identity, context);
     } else if (task->version) {
-        json_put(live->record, "context.renewedVersion", json_integer(task->version));
         json_object_update(member(live, "kept", json_object), task->kept);
     }
+    if (failure || task->version)
+        saves_add(live, saves_describe(task->store.context, json_text_at(task->note, "reason"),
+                                       task->version, failure ? failure->message : NULL));
 }
 
 static void keep_queued(struct live *live);
@@ -152,6 +168,15 @@ static void begin(void *user, const struct error *failure) {
     }
 }
 
+/* Under the lease on the offers, for which a deletion waits. */
+static void claimed(void *user, const struct error *failure) {
+    struct task *task = user;
+    if (failure || !task->offered)
+        begin(task, failure);
+    else
+        leases_run(task->server->fleet->leases, check_origin, begin, task);
+}
+
 /* Takes `tokens` and `offered`, which no other thread may share. */
 static void start(struct live *live, json_t *tokens, json_t *offered) {
     struct server *server = live->host->server;
@@ -161,16 +186,19 @@ static void start(struct live *live, json_t *tokens, json_t *offered) {
                           server,
                           profiles_store(server, json_text_at(live->record, "identity"),
                                          offered ? store_offer_context(context).text : context),
-                          tokens,
-                          offered,
+                          .tokens = tokens,
+                          .offered = offered,
                           .kept = json_object()};
     task->note = json_pack("{ss ss}", "reason", offered ? "offer" : "renewal", "session",
                            json_text_or(json_array_get(tokens, 0), "session", live->host->id));
+    task->origin.store = profiles_store(server, task->store.identity, context);
+    if (server->fleet)
+        task->origin = leases_place(server->fleet->leases, &task->origin.store);
     live->jobs++;
     json_put(live->renewal, "busy", json_true());
     if (server->fleet)
         task->claim = leases_claim(server->fleet->leases, &task->store,
-                                   (struct profile_wish){true, true, HEAD_LATEST}, begin, task);
+                                   (struct profile_wish){true, true, HEAD_LATEST}, claimed, task);
     else
         begin(task, NULL);
 }

@@ -13,6 +13,7 @@
 #include "orchestrator/server/profiles.h"
 #include "orchestrator/server/reindex.h"
 #include "orchestrator/server/renewals.h"
+#include "orchestrator/server/saves.h"
 #include "orchestrator/server/sealing.h"
 #include "orchestrator/server/search.h"
 #include "orchestrator/server/webhooks.h"
@@ -63,6 +64,17 @@ static void save(struct live *live, catalog_done_fn *on_done) {
         on_done, live);
 }
 
+static void record_stored(void *user, json_t *rows, const struct error *failure) {
+    (void)user;
+    (void)rows;
+    if (failure)
+        log_error("%s", failure->message);
+}
+
+void live_store_record(struct live *live) {
+    save(live, record_stored);
+}
+
 static void saved_start(void *user, json_t *rows, const struct error *failure) {
     (void)rows;
     struct live *live = user;
@@ -91,13 +103,14 @@ static void finished(void *user, json_t *rows, const struct error *failure) {
     json_decref(live->counted);
     json_decref(live->attention);
     json_decref(live->renewal);
+    json_decref(live->saves);
     free(live);
 }
 
 static void sealed(void *user, const json_t *session, const struct error *failure) {
-    static const char *const outcome[] = {"status",    "endReason", "endMessage",
-                                          "startedAt", "endedAt",   "usage",
-                                          "browser",   "files",     "sealed"};
+    static const char *const outcome[] = {"status",  "endReason", "endMessage", "startedAt",
+                                          "endedAt", "usage",     "browser",    "files",
+                                          "context", "sealed"};
     struct live *live = user;
     for (size_t i = 0; session && i < COUNT(outcome); i++)
         json_object_set(live->record, outcome[i], json_object_get(session, outcome[i]));
@@ -145,35 +158,52 @@ static void await_jobs(struct live *live, void (*next)(struct live *live)) {
 }
 
 static void seal(struct live *live) {
-    json_auto_t *request = json_pack("{sO sO sO}", "session", live->record, "policy", live->policy,
-                                     "ending", live->ending);
+    json_auto_t *request = json_pack("{sO sO sO sO}", "session", live->record, "policy",
+                                     live->policy, "ending", live->ending, "saves", live->saves);
     sealing_start(live->sessions->server, live->host->id, request, sealed, live);
 }
 
-/* The sealer uses this ending only if the host did not live to log its own. */
+static const char unsaved[] =
+    "the profile was not saved whole: its site data is that of the last version";
+
+/* The sealer uses this ending only if the host did not live to give its own. */
 static void note_unsaved(struct live *live) {
-    static const char *const loss =
-        "the profile was not saved whole: its site data is that of the last version";
     if (!json_at(live->record, "context.error"))
-        json_put(live->record, "context.error", json_string(loss));
+        json_put(live->record, "context.error", json_string(unsaved));
     if (!text_equals(json_text_at(live->ending, "status"), "ERROR"))
         json_object_update_new(live->ending, host_crashed());
     const char *cause = json_text_or(live->ending, "message", "");
-    if (!strstr(cause, loss)) /* a seal may be tried again */
-        json_put(live->ending, "message", json_sprintf("%s%s%s", cause, *cause ? "; " : "", loss));
+    if (!strstr(cause, unsaved)) /* a seal may be tried again */
+        json_put(live->ending, "message",
+                 json_sprintf("%s%s%s", cause, *cause ? "; " : "", unsaved));
+}
+
+/* The record has the outcome also if an earlier server did the saving. */
+static void note_last_save(struct live *live, int64_t version) {
+    const char *loss = json_text_at(live->record, "context.error");
+    if (!json_bool_or(live->record, "context.persist", false) || (!version && !loss))
+        return;
+    const char *failure = text_equals(loss, unsaved)
+                              ? "the session's host stopped before it had saved anything"
+                              : loss;
+    json_t *save = saves_describe(json_text_at(live->record, "context.id"), "sessionEnd", version,
+                                  version ? NULL : failure);
+    if (version && loss)
+        json_put(save, "incomplete", json_string("its site data is that of the version before"));
+    saves_add(live, save);
 }
 
 static void profile_stored(struct live *live, int64_t version, const struct error *failure) {
     live->profile_stored = true;
-    if (version)
-        json_put(live->record, "context.savedVersion", json_integer(version));
     if (failure) {
         log_event("error", about(live, "profile.failure"),
                   "session %s: its profile was not stored: %s", live->host->id, failure->message);
         json_put(live->record, "context.error", json_clean(failure->message));
+        json_object_del(json_at(live->record, "context"), "savedVersion");
     }
     if (live->profile_unsaved && !text_equals(json_text_at(live->ending, "reason"), "launchFailed"))
         note_unsaved(live);
+    note_last_save(live, version ?: json_int_or(live->record, "context.savedVersion", 0));
     renewals_finish(live);
     await_jobs(live, seal);
 }
@@ -194,11 +224,13 @@ static void on_host_gone(void *user) {
 }
 
 static void checkpointed(struct live *live, int64_t version, const struct error *failure) {
+    const char *why = version ? NULL : failure ? failure->message : "nothing was saved";
+    saves_add(live,
+              saves_describe(json_text_at(live->record, "context.id"), "checkpoint", version, why));
     channel_send_note(
         live->host->channel,
         version ? json_pack("{ss sI}", "type", "checkpointed", "version", (json_int_t)version)
-                : json_pack("{ss so}", "type", "checkpointed", "message",
-                            json_clean(failure ? failure->message : "nothing was saved")));
+                : json_pack("{ss so}", "type", "checkpointed", "message", json_clean(why)));
     live_job_done(live);
 }
 
@@ -247,7 +279,8 @@ static struct live *live_new(struct sessions *sessions, struct host_link *host, 
                           .record = record,
                           .policy = policy,
                           .custody = json_object(),
-                          .renewal = json_object()};
+                          .renewal = json_object(),
+                          .saves = json_array()};
     host->events = &events;
     host->user = live;
     LIST_INSERT_HEAD(&sessions->live, live, link);
@@ -367,6 +400,7 @@ void sessions_take_up(struct sessions *sessions, const json_t *row, json_t *poli
     const char *id = json_text_or(row, "id", "");
     struct live *live = live_new(sessions, hosts_rejoin(sessions->server, id),
                                  json_incref(json_at(row, "record")), policy);
+    live->taken_up = true;
     json_object_set(live->custody, "hold", json_at(row, "hold"));
     live->ending = json_incref(json_object_get(sessions->endings, id));
     json_object_del(sessions->endings, id);

@@ -23,6 +23,7 @@ struct live {
     json_t *attention; /* the host's latest {holder, handoff, approvals} */
     json_t *counted;   /* the usage that is in the metrics */
     json_t *renewal;   /* renewals.h keeps its state here */
+    json_t *saves;     /* and saves.h its list */
     int viewers;
     int jobs; /* on its profile; they point to it, so its end waits for them */
     void (*after_jobs)(struct live *live);
@@ -30,6 +31,7 @@ struct live {
     const char *end_reason; /* if the server asked for the end */
     int64_t last_ask;
     bool closing, profile_stored;
+    bool taken_up;        /* from an earlier server, or after a seal that failed */
     bool profile_unsaved; /* its host held the lease, and went before it had saved everything */
     LIST_HEAD(, waiter) waiters;
 };
@@ -46,7 +48,8 @@ bool live_check_answer(const struct live *live, struct error *err);
 void live_cancel_wait(struct waiter *waiter);                 /* accepts NULL */
 void live_announce(struct live *live, enum live_event event); /* to those that wait for it */
 
-void live_job_done(struct live *live); /* one of live->jobs; may free it later, never at once */
+void live_job_done(struct live *live);     /* one of live->jobs; may free it later, never at once */
+void live_store_record(struct live *live); /* in the catalog, for a server that takes it up */
 bool live_is_running(const struct live *live);
 void live_end(struct live *live, const char *reason, const char *message, const char *key);
 

@@ -77,6 +77,8 @@ static void on_note(void *user, const char *type, json_t *note) {
         approvals_decide(session->approvals, note);
     else if (text_equals(type, "keyRevoked"))
         revoke_key(session, json_text_or(note, "key", ""));
+    else if (text_equals(type, "saved"))
+        profile_log_save(session->profile, json_object_get(note, "save"));
     else if (text_equals(type, "checkpointed"))
         profile_checkpointed(session->profile, note);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/cookie_scope.h"
+#include "orchestrator/session/clients.h"
 #include "orchestrator/session/cookie_edits.h"
 #include "orchestrator/session/cookie_loading.h"
 #include "orchestrator/session/stand_ins.h"
@@ -31,6 +32,7 @@ struct call {
     struct jar *jar;
     struct cdp_ticket *ticket;
     enum kind kind;
+    struct cookie_writer writer;
     char method[CDP_METHOD_SIZE], session[CDP_ID_SIZE], target[CDP_ID_SIZE];
     char context[CDP_ID_SIZE]; /* as the jar knows it */
     json_t *params, *result;
@@ -89,6 +91,7 @@ static void finish(void *user, const struct error *failure) {
     struct jar_context *context = jar_context(call->jar, call->context);
     if (context)
         context->clearing = false;
+    cookie_causes_end_command(&call->jar->causes);
     AUTO_FREE char *result = call->error ? NULL : json_compact(call->result);
     cdp_ticket_forward(call->ticket, &(struct cdp_message){.result = span_of(result),
                                                            .error = span_of(call->error)});
@@ -134,6 +137,7 @@ static void answered(void *user, const struct cdp_message *reply) {
 static bool edit(struct call *call, struct jar_context *context) {
     struct jar *jar = call->jar;
     json_t *params = call->params;
+    jar->client = call->writer;
     if (context && (call->kind == CLEAR_ALL || call->kind == CLEAR_ORIGIN))
         context->clearing = true;
     if (call->kind == RESPOND) /* on the browser's session, the request may be any context's */
@@ -261,6 +265,8 @@ void cookie_commands_run(struct jar *jar, const struct cdp_command *command,
      */
     TEXT_SET(call->method, text_equals(message->method, "Page.getCookies") ? "Network.getCookies"
                                                                            : message->method);
+    call->writer.cause = call->kind == RESPOND ? CAUSE_RESPONSE : CAUSE_COMMAND;
+    TEXT_SET(call->writer.key, ((const struct client *)cdp_client_user(command->client))->key);
     TEXT_SET(call->session, command->session);
     TEXT_SET(call->target, command->target);
     commands->queued_bytes += call->size;

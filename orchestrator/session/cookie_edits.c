@@ -25,12 +25,19 @@ void cookie_edits_list(struct jar *jar, const struct jar_context *context, json_
     json_array_foreach (given, at, param)
         if (stand_ins_is_one(param))
             json_array_append(cookies, stand_ins_resolve(jar, context, param));
+    json_array_foreach (cookies, at, param) {
+        json_auto_t *scope = cookie_scope_of_param(param);
+        jar_expect(jar, &jar->client, context, scope);
+    }
 }
 
 bool cookie_edits_may_delete(struct jar *jar, const struct jar_context *context,
                              const json_t *params) {
     json_auto_t *index = stand_ins_index(jar, context), *scope = cookie_scope_of_param(params);
-    return stand_ins_allow(jar, index, scope);
+    if (!stand_ins_allow(jar, index, scope))
+        return false;
+    jar_expect(jar, &jar->client, context, scope);
+    return true;
 }
 
 static bool is_set_cookie(struct span name) {
@@ -52,6 +59,7 @@ bool cookie_edits_has_header(struct span params) {
 
 struct response {
     struct jar *jar;
+    const struct jar_context *context;
     const json_t *index;
     const char *host;
 };
@@ -63,6 +71,7 @@ static bool allows(const struct response *response, struct span header) {
         !stand_ins_allow(response->jar, response->index, scope))
         return false;
     stand_ins_expect(response->jar, scope);
+    jar_expect(response->jar, &response->jar->client, response->context, scope);
     return true;
 }
 
@@ -85,7 +94,7 @@ static void edit_binary(const struct response *response, json_t *params) {
 void cookie_edits_headers(struct jar *jar, const struct jar_context *context, json_t *params,
                           const char *host) {
     json_auto_t *index = stand_ins_index(jar, context);
-    const struct response response = {jar, index, host};
+    const struct response response = {jar, context, index, host};
     json_t *headers = json_object_get(params, "responseHeaders"), *header;
     json_auto_t *given = json_copy(headers);
     size_t at;
@@ -121,6 +130,7 @@ void cookie_edits_clear_waiting(struct jar *jar, struct jar_context *context) {
     const char *identity;
     json_t *cookie;
     json_object_foreach (context->mirror.waiting, identity, cookie) {
+        jar_log(jar, cookie, "removed", &jar->client);
         jar_remove(jar, identity, true);
         json_object_del(context->by_client, identity);
     }
@@ -148,6 +158,6 @@ void cookie_edits_keep_overflow(struct jar *jar, struct jar_context *context,
         cookie_mirror_add_waiting(&context->mirror, identity, cookie);
         jar_mark(context->by_client, identity, by_client);
         jar_put(jar, identity, cookie, by_client);
-        jar_log(jar, cookie, "set");
+        jar_log(jar, cookie, "set", &jar->client);
     }
 }

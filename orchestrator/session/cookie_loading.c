@@ -78,7 +78,10 @@ static void advance(void *user, const struct error *failure) {
     struct jar_context *context = jar_context(loading->jar, loading->context);
     json_decref(take_json(&loading->picked));
     loading->next_cookie = 0;
+    if (context)
+        json_decref(take_json(&context->loading));
     if (context && pick(loading, &context->mirror)) {
+        context->loading = json_incref(loading->picked);
         set_cookies(loading, json_incref(loading->picked));
         return;
     }

@@ -17,6 +17,8 @@
 #define SHORTEST_PAUSE_MS 20
 #define LONGEST_PAUSE_MS 1000
 
+static const struct action by_page = {"page", NULL, "browser", "download"};
+
 enum stage {
     IN_FLIGHT,
     COPYING,
@@ -77,8 +79,8 @@ static void forget(struct download *download, bool keep_file) {
 static void conclude(struct download *download, const struct error *failure) {
     struct session *session = download->downloads->session;
     download->downloads->taken -= failure != NULL;
-    files_record(session, &download->file, &(struct action){"page", NULL, "browser", "download"},
-                 json_pack("{sO}", "url", download->url), failure);
+    files_record(session, &download->file, &by_page, json_pack("{sO}", "url", download->url),
+                 failure);
     AUTO_FREE char *path = memory_format(SANDBOX_DOWNLOADS "/%s", download->guid);
     if (!failure)
         uploads_offer_download(session->uploads, &download->file, download->guid);
@@ -172,6 +174,8 @@ static void began(struct downloads *downloads, const json_t *params) {
     if (!file_rules_admit(session->policy, "downloads", download->file.name, downloads->taken++,
                           &err))
         refuse(download, &err);
+    else
+        files_announce(session, &download->file, &by_page, download->url);
 }
 
 static void progressed(struct downloads *downloads, const json_t *params) {

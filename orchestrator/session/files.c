@@ -74,6 +74,14 @@ bool files_keep_bytes(struct kept_file *file, const json_t *policy, struct span 
     return ok;
 }
 
+void files_announce(struct session *session, const struct kept_file *file,
+                    const struct action *action, const json_t *url) {
+    AUTO_FREE char *type = memory_format("%s.start", file->kind);
+    session_log(
+        session, &(struct action){action->actor, action->key, action->source, type},
+        json_pack("{so* ss ss}", "url", json_deep_copy(url), "id", file->id, "name", file->name));
+}
+
 json_t *files_record(struct session *session, const struct kept_file *file,
                      const struct action *action, json_t *fields, const struct error *failure) {
     bool by_rule = failure && (failure->kind == ERR_DENIED || failure->kind == ERR_TOO_LARGE);

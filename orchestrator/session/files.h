@@ -24,6 +24,10 @@ bool files_keep(struct kept_file *file, const json_t *policy, int fd, int64_t si
                 struct error *err);
 bool files_keep_bytes(struct kept_file *file, const json_t *policy, struct span content,
                       struct error *err);
+/* Logs that the file is on its way, so that the seal can account for it if the host dies. `action`
+ * is as for files_record, which has to follow. `url` may be NULL. */
+void files_announce(struct session *session, const struct kept_file *file,
+                    const struct action *action, const json_t *url);
 /* Logs the file with `fields`, which it takes, and lists it. With a `failure` it is not available.
  * Returns its entry in the list, or NULL if it could not be logged or listed. */
 json_t *files_record(struct session *session, const struct kept_file *file,

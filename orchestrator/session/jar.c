@@ -37,6 +37,7 @@ static void add_context(struct jar *jar, const char *id) {
 void jar_context_free(struct jar_context *context) {
     cookie_mirror_clear(&context->mirror);
     json_decref(context->by_client);
+    json_decref(context->loading);
     free(context);
 }
 
@@ -135,11 +136,22 @@ bool jar_save_changes(struct jar *jar, struct error *err) {
     return !jar->changed;
 }
 
-void jar_log(struct jar *jar, const json_t *cookie, const char *change) {
-    session_log(jar->session, &(struct action){"page", NULL, "browser", "cookie"},
-                json_pack("{ss so so}", "change", change, "name",
+void jar_log(struct jar *jar, const json_t *cookie, const char *change,
+             const struct cookie_writer *writer) {
+    session_log(jar->session,
+                &(struct action){cookie_cause_actor(writer->cause),
+                                 writer->key[0] ? writer->key : NULL, "browser", "cookie"},
+                json_pack("{ss ss so so}", "change", change, "cause",
+                          cookie_cause_name(writer->cause), "name",
                           json_clean_span(json_span(json_at(cookie, "name")), 200), "domain",
                           json_deep_copy(json_at(cookie, "domain"))));
+}
+
+void jar_expect(struct jar *jar, const struct cookie_writer *writer,
+                const struct jar_context *context, json_t *scope) {
+    cookie_causes_expect(&jar->causes, writer, context ? context->id : NULL, scope,
+                         clock_steady_ms());
+    jar_note_activity(jar);
 }
 
 bool jar_hides(const struct jar *jar, const json_t *by_client, const char *identity,
@@ -231,6 +243,7 @@ struct jar *jar_new(struct session *session) {
                         .spent = json_object(),
                         .rotation = rotation_new(session)};
     STAILQ_INIT(&jar->servings);
+    cookie_causes_init(&jar->causes);
     jar->soon = timer_new(session->loop, read_soon, jar);
     jar->regular = timer_new(session->loop, read_regularly, jar);
     jar->commands = cookie_commands_new(jar);
@@ -244,6 +257,7 @@ void jar_free(struct jar *jar) {
     }
     cookie_commands_free(jar->commands);
     rotation_free(jar->rotation);
+    cookie_causes_clear(&jar->causes);
     json_decref(jar->cookies);
     json_decref(jar->by_client);
     json_decref(jar->saved);

@@ -3,11 +3,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "identity/cookie.h"
+#include "identity/cookie_scope.h"
 #include "orchestrator/session/jar_state.h"
 #include "orchestrator/session/rotation.h"
 #include "orchestrator/session/series.h"
 #include "orchestrator/session/stand_ins.h"
 
+#define WRITE_TAKES_MS 300   /* at most, from a supplied response to its cookies */
 #define JAR_BYTES (16 * MIB) /* past it, only HttpOnly cookies outlast an eviction */
 
 struct taking {
@@ -36,26 +38,53 @@ static void take_removed(const struct taking *taking, const char *identity, cons
     json_object_del(context->by_client, identity);
 }
 
+/* Chromium holds some under another spelling of their domain or path, so they look new. */
+static bool is_being_loaded(const struct jar_context *context, const json_t *cookie) {
+    size_t index;
+    json_t *loaded;
+    json_array_foreach (context->loading, index, loaded)
+        if (json_equal(json_object_get(loaded, "name"), json_object_get(cookie, "name")) &&
+            json_equal(json_object_get(loaded, "value"), json_object_get(cookie, "value")) &&
+            text_equals(cookie_site(loaded), cookie_site(cookie)))
+            return true;
+    return false;
+}
+
+static void log_change(const struct taking *taking, const json_t *cookie, bool is_removed) {
+    struct jar *jar = taking->jar;
+    const struct jar_context *context = taking->context;
+    struct cookie_writer writer = cookie_causes_take(&jar->causes, context->id, cookie, is_removed);
+    if (writer.cause == CAUSE_PAGE && !is_removed && is_being_loaded(context, cookie))
+        writer.cause = CAUSE_LOADING;
+    else if (is_removed && cookie_has_expired(cookie, clock_wall_ms() / 1000))
+        writer = (struct cookie_writer){CAUSE_EXPIRY, ""};
+    else if (is_removed && context->clearing)
+        writer = jar->client;
+    jar_log(jar, cookie, is_removed ? "removed" : "set", &writer);
+}
+
 static void take_change(void *user, enum cookie_change change, const char *identity,
                         json_t *cookie) {
     const struct taking *taking = user;
     switch (change) {
     case COOKIE_SET:
         jar_mark(taking->context->by_client, identity, stand_ins_was_written(taking->jar, cookie));
-        jar_log(taking->jar, cookie, "set");
+        log_change(taking, cookie, false);
         take_set(taking, identity, cookie);
         break;
     case COOKIE_RETOUCHED:
         take_set(taking, identity, cookie);
         break;
     case COOKIE_REMOVED:
-        jar_log(taking->jar, cookie, "removed");
+        log_change(taking, cookie, true);
         take_removed(taking, identity, cookie);
         break;
     case COOKIE_RESPELLED:
         take_removed(taking, identity, cookie);
         break;
-    case COOKIE_EVICTED:
+    case COOKIE_EVICTED: /* one that Vitrine takes out is back before a request needs it */
+        if (!json_object_get(taking->context->mirror.leaving, identity))
+            jar_log(taking->jar, cookie, "evicted", &(struct cookie_writer){CAUSE_EVICTION, ""});
         if (!json_bool_or(cookie, "httpOnly", false))
             json_array_append_new(taking->evicted, json_string(identity));
         break;
@@ -99,6 +128,7 @@ static bool take_cookies(struct jar *jar, struct jar_context *context, struct sp
 struct reading {
     struct jar *jar;
     int awaited;
+    int64_t covers_ms; /* every context has had what was written before then; else 0 */
     struct error failure;
     void (*on_read)(void *user, const struct error *failure);
     void *user;
@@ -114,6 +144,10 @@ static void step(struct reading *reading) {
         return;
     struct error err;
     reading->jar->readings--;
+    if (reading->covers_ms && !reading->failure.kind)
+        cookie_causes_forget(&reading->jar->causes, reading->covers_ms);
+    if (reading->jar->causes.count)
+        jar_note_activity(reading->jar);
     rotation_report(reading->jar->rotation);
     if (!jar_save_changes(reading->jar, &err))
         reading->failure = err;
@@ -153,7 +187,8 @@ static void read_part(struct reading *reading, const char *context) {
 void jar_read_context(struct jar *jar, const char *id,
                       void (*on_read)(void *user, const struct error *failure), void *user) {
     struct reading *reading = memory_new(sizeof *reading);
-    *reading = (struct reading){jar, 1, .on_read = on_read, .user = user};
+    *reading = (struct reading){jar, 1, id ? 0 : clock_steady_ms() - WRITE_TAKES_MS,
+                                .on_read = on_read, .user = user};
     jar->readings++;
     const struct jar_context *context;
     LIST_FOREACH (context, &jar->contexts, link)

@@ -2,6 +2,7 @@
  * its keys from cookie_identity. */
 #pragma once
 #include "identity/cookie_mirror.h"
+#include "orchestrator/session/cookie_causes.h"
 #include "orchestrator/session/jar.h"
 
 #include <sys/queue.h>
@@ -12,6 +13,7 @@ struct jar_context {
     struct cookie_mirror mirror;
     json_t *by_client; /* which of its cookies have a value that a client gave */
     bool clearing;     /* a client's command is removing its cookies */
+    json_t *loading;   /* the cookies that Vitrine is putting in, or NULL */
     struct digest last_reading;
 };
 
@@ -26,6 +28,8 @@ struct jar {
     json_t *stood_in; /* by stand-in and identity: the cookie, as its context last had it */
     json_t *refused;  /* names of stored cookies that the browser would not take */
     json_t *spent;    /* hashes of remember-me tokens that have a successor */
+    struct cookie_causes causes;
+    struct cookie_writer client; /* of the command on cookies that is under way */
     bool has_series;
     bool resuming; /* a request that has waited is going on */
     size_t restored;
@@ -48,7 +52,11 @@ void jar_remove(struct jar *jar, const char *identity, bool by_client); /* likew
 /* `by_client` is of the jar or of a context, whichever has the cookie. */
 bool jar_hides(const struct jar *jar, const json_t *by_client, const char *identity,
                const json_t *cookie);
-void jar_log(struct jar *jar, const json_t *cookie, const char *change);
+void jar_log(struct jar *jar, const json_t *cookie, const char *change,
+             const struct cookie_writer *writer);
+/* As cookie_causes_expect, and sees to it that a reading follows. `context` may be NULL. */
+void jar_expect(struct jar *jar, const struct cookie_writer *writer,
+                const struct jar_context *context, json_t *scope);
 void jar_mark(json_t *by_client, const char *identity, bool is_by_client);
 bool jar_save_changes(struct jar *jar, struct error *err);
 void jar_context_free(struct jar_context *context);

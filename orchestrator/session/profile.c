@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/handover.h"
 #include "orchestrator/session/jar.h"
@@ -45,6 +46,19 @@ bool profile_is_written(const struct profile *profile) {
            json_at(profile->session->terms, "profile.writeKey");
 }
 
+bool profile_may_be_saved(const struct profile *profile) {
+    return profile_is_written(profile) || json_at(profile->session->terms, "profile.jarKey");
+}
+
+void profile_log_save(struct profile *profile, const json_t *save) {
+    bool asked = text_equals(json_text_at(save, "reason"), "checkpoint");
+    session_log(profile->session,
+                &(struct action){asked ? "agent" : "system",
+                                 asked ? session_key(profile->session) : NULL, "relay",
+                                 "profile.save"},
+                json_deep_copy(save));
+}
+
 static bool encrypt_sites(void *user, int fd, struct error *err) {
     struct profile *profile = user;
     struct vault_key key;
@@ -68,11 +82,19 @@ static void answer(struct profile *profile, json_t *result, const struct error *
         json_decref(result);
 }
 
+static void fail_checkpoint(struct profile *profile, const struct error *why) {
+    json_auto_t *save =
+        json_pack("{sO* ss so}", "context", json_at(profile->session->terms, "profile.context"),
+                  "reason", "checkpoint", "failed", json_clean(why->message));
+    profile_log_save(profile, save);
+    answer(profile, NULL, why);
+}
+
 static void checkpoint_packed(void *user, const struct error *failure) {
     struct profile *profile = user;
     struct error err;
     if (failure || !jar_forget_origins(profile->session->jar, &err)) {
-        answer(profile, NULL, failure ? failure : &err);
+        fail_checkpoint(profile, failure ? failure : &err);
         return;
     }
     profile->with_server = true;
@@ -84,8 +106,8 @@ static void checkpoint_cookies_read(void *user, const struct error *failure) {
     if (!failure && profile->session->state == SESSION_RUNNING)
         serial_run(profile->packing, pack, checkpoint_packed, profile);
     else
-        answer(profile, NULL,
-               failure ? failure : &(struct error){ERR_CONFLICT, "the session is ending"});
+        fail_checkpoint(profile,
+                        failure ? failure : &(struct error){ERR_CONFLICT, "the session is ending"});
 }
 
 static void storage_flushed(void *user) {
@@ -116,11 +138,6 @@ void profile_checkpointed(struct profile *profile, const json_t *note) {
     json_t *version = json_object_get(note, "version");
     struct error err;
     error_set(&err, ERR_SYSTEM, "%s", json_text_or(note, "message", ""));
-    if (version)
-        session_log(
-            profile->session,
-            &(struct action){"agent", session_key(profile->session), "relay", "profile.save"},
-            json_pack("{sO}", "version", version));
     if (profile->with_server)
         answer(profile, json_pack("{sO*}", "version", version), version ? NULL : &err);
 }

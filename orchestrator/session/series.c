@@ -15,13 +15,15 @@ static bool is_spent(const struct jar *jar, const json_t *cookie) {
 static void hand_round(struct jar *jar, const char *identity, json_t *latest) {
     struct jar_context *context;
     LIST_FOREACH (context, &jar->contexts, link) {
-        if (is_spent(jar, json_object_get(context->mirror.waiting, identity)))
+        if (is_spent(jar, json_object_get(context->mirror.waiting, identity))) {
             cookie_mirror_add_waiting(&context->mirror, identity, latest);
-        else if (is_spent(jar, json_object_get(context->mirror.held, identity)))
+        } else if (is_spent(jar, json_object_get(context->mirror.held, identity))) {
+            jar_expect(jar, &(struct cookie_writer){CAUSE_LOADING, ""}, context, latest);
             cdp_call(jar->session->pipe, NULL, "Storage.setCookies",
                      json_pack("{s[O] ss*}", "cookies", latest, "browserContextId",
                                context->id[0] ? context->id : NULL),
                      NULL, NULL);
+        }
     }
 }
 

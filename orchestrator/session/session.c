@@ -27,6 +27,7 @@
 #include "orchestrator/session/typing.h"
 #include "orchestrator/session/upload_judge.h"
 #include "recorder/bag.h"
+#include "recorder/log_ending.h"
 
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/syncing.h"
@@ -57,6 +58,16 @@ const char *session_key(const struct session *session) {
     return json_text_at(session->terms, "session.key");
 }
 
+/* The end is the last entry. So it is left to the seal if the server may still save the profile, or
+ * if a part that did not stop may owe a file its verdict. */
+static bool log_end(struct session *session, const struct action *action, struct error *err) {
+    if (profile_may_be_saved(session->profile) || session->awaited)
+        return log_ending_leave(SESSION_FOLDER_FD, action, session_ms(session), session->ending,
+                                err);
+    return action_log_append(&session->log, action, clock_wall_ms(), session_ms(session),
+                             json_copy(session->ending), err);
+}
+
 static void finish(struct session *session) {
     json_auto_t *key = json_incref(json_object_get(session->ending, "key"));
     bool by_other = key && !text_equals(json_string_value(key), session_key(session));
@@ -68,9 +79,7 @@ static void finish(struct session *session) {
     json_object_del(session->ending, "key");
     json_put(session->ending, "usage", usage_report(session->usage));
     struct error err;
-    if (session->start_steady_ms &&
-        !action_log_append(&session->log, &action, clock_wall_ms(), session_ms(session),
-                           json_copy(session->ending), &err))
+    if (session->start_steady_ms && !log_end(session, &action, &err))
         log_error("session host: %s", err.message);
     session->state = SESSION_ENDED;
     drop_fd(&session->log_fd);

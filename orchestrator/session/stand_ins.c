@@ -103,7 +103,7 @@ bool stand_ins_allow(struct jar *jar, const json_t *index, const json_t *scope) 
     json_t *hidden;
     json_array_foreach (json_object_get(index, key), at, hidden) {
         if (cookie_scopes_overlap(scope, hidden)) {
-            jar_log(jar, hidden, "protected");
+            jar_log(jar, hidden, "protected", &jar->client);
             return false;
         }
     }

@@ -19,12 +19,13 @@ struct accepted {
 struct upload_judge {
     struct session *session;
     struct serial *serial;
-    size_t pending;
+    STAILQ_HEAD(, job) jobs; /* the first is under way */
     _Atomic size_t taken;
     SLIST_HEAD(, accepted) accepted; /* the newest first; only jobs touch it */
 };
 
 struct job {
+    STAILQ_ENTRY(job) link;
     struct upload_judge *judge;
     bool (*work)(void *user, struct error *err);
     void (*done)(void *user, const struct error *failure);
@@ -37,18 +38,35 @@ static bool work_on_job(void *user, struct error *err) {
 }
 
 static void end_job(void *user, const struct error *failure) {
-    AUTO_FREE struct job *job = user;
-    job->judge->pending--;
+    struct job *job = user;
+    struct upload_judge *judge = job->judge;
+    job->work = NULL;
     job->done(job->user, failure);
-    session_step(job->judge->session, SESSION_ENDING);
+    bool is_over = !job->work;
+    if (is_over) {
+        STAILQ_REMOVE_HEAD(&judge->jobs, link);
+        free(job);
+    }
+    if (!STAILQ_EMPTY(&judge->jobs))
+        serial_run(judge->serial, work_on_job, end_job, STAILQ_FIRST(&judge->jobs));
+    if (is_over)
+        session_step(judge->session, SESSION_ENDING);
 }
 
 void upload_judge_run(struct upload_judge *judge, bool (*work)(void *user, struct error *err),
                       void (*done)(void *user, const struct error *failure), void *user) {
     struct job *job = memory_new(sizeof *job);
-    *job = (struct job){judge, work, done, user};
-    judge->pending++;
-    serial_run(judge->serial, work_on_job, end_job, job);
+    *job = (struct job){.judge = judge, .work = work, .done = done, .user = user};
+    STAILQ_INSERT_TAIL(&judge->jobs, job, link);
+    if (STAILQ_FIRST(&judge->jobs) == job)
+        serial_run(judge->serial, work_on_job, end_job, job);
+}
+
+void upload_judge_go_on(struct upload_judge *judge, bool (*work)(void *user, struct error *err),
+                        void (*done)(void *user, const struct error *failure)) {
+    struct job *job = STAILQ_FIRST(&judge->jobs);
+    job->work = work;
+    job->done = done;
 }
 
 static void remember(struct upload_judge *judge, const struct kept_file *file, bool is_in_page) {
@@ -156,8 +174,8 @@ struct hearing {
     struct upload_judge *judge;
     struct upload_question question;
     char key[80];
-    struct kept_file *judged; /* those that need an entry; only the last can have been refused */
-    size_t judged_count;
+    size_t next;           /* among the files of the question */
+    struct kept_file file; /* the one that is being judged */
 };
 
 static struct span name_from_url(struct span url) {
@@ -167,46 +185,67 @@ static struct span name_from_url(struct span url) {
     return last.len ? last : SPAN("body");
 }
 
+/* Fails if no file is left that needs an entry. */
+static bool find_next(void *user, struct error *err) {
+    struct hearing *hearing = user;
+    const struct upload_question *question = &hearing->question;
+    struct kept_file *file = &hearing->file;
+    for (; hearing->next < question->files.count; hearing->next++) {
+        const struct sent_file *sent = &question->files.items[hearing->next];
+        files_name(file, "upload", sent->name.data ? sent->name : name_from_url(question->url));
+        file->is_nameless = !sent->name.data;
+        if (!question->url.data)
+            return true;
+        file->digest = crypto_digest(sent->content);
+        if (!is_known(hearing->judge, file, sent->content))
+            return true;
+    }
+    return error_set(err, ERR_NOT_FOUND, "no file is left");
+}
+
 static bool hear(void *user, struct error *err) {
     struct hearing *hearing = user;
     const struct upload_question *question = &hearing->question;
-    bool is_sent = question->url.data != NULL;
-    for (size_t i = 0; i < question->files.count; i++) {
-        const struct sent_file *sent = &question->files.items[i];
-        struct kept_file *file = &hearing->judged[hearing->judged_count];
-        files_name(file, "upload", sent->name.data ? sent->name : name_from_url(question->url));
-        file->is_nameless = !sent->name.data;
-        if (is_sent)
-            file->digest = crypto_digest(sent->content);
-        if (is_sent && is_known(hearing->judge, file, sent->content))
-            continue;
-        hearing->judged_count++;
-        if (!keep(hearing->judge, file, sent->content, !is_sent, err))
-            return false;
-    }
-    return true;
+    return keep(hearing->judge, &hearing->file, question->files.items[hearing->next++].content,
+                !question->url.data, err);
 }
 
+static void give_verdict(struct hearing *hearing, const struct error *failure) {
+    free(hearing->question.files.items);
+    hearing->question.on_verdict(hearing->question.user, failure);
+    free(hearing);
+}
+
+static json_t *url_of(const struct hearing *hearing) {
+    struct span url = hearing->question.url;
+    return url.data ? session_url(hearing->judge->session, url) : NULL;
+}
+
+static void on_found(void *user, const struct error *none);
+
 static void on_heard(void *user, const struct error *failure) {
-    AUTO_FREE struct hearing *hearing = user;
-    const struct upload_question *question = &hearing->question;
-    struct session *session = hearing->judge->session;
-    struct error verdict = {0};
-    for (size_t i = 0; i < hearing->judged_count; i++) {
-        const struct kept_file *file = &hearing->judged[i];
-        const struct error *why = i + 1 == hearing->judged_count ? failure : NULL;
-        json_t *fields = json_pack("{so*}", "url",
-                                   question->url.data ? session_url(session, question->url) : NULL);
-        bool logged = files_record(session, file, &question->action, fields, why) != NULL;
-        if (why)
-            error_set(&verdict, why->kind, "the file \"%s\" may not be uploaded: %.300s",
-                      file->name, why->message);
-        else if (!logged)
-            error_set(&verdict, ERR_UNAVAILABLE, "the upload cannot be written to the action log");
+    struct hearing *hearing = user;
+    struct error verdict = {ERR_UNAVAILABLE, "the upload cannot be written to the action log"};
+    bool logged = files_record(hearing->judge->session, &hearing->file, &hearing->question.action,
+                               json_pack("{so*}", "url", url_of(hearing)), failure) != NULL;
+    if (failure)
+        error_set(&verdict, failure->kind, "the file \"%s\" may not be uploaded: %.300s",
+                  hearing->file.name, failure->message);
+    if (failure || !logged)
+        give_verdict(hearing, &verdict);
+    else
+        upload_judge_go_on(hearing->judge, find_next, on_found);
+}
+
+static void on_found(void *user, const struct error *none) {
+    struct hearing *hearing = user;
+    if (none) {
+        give_verdict(hearing, NULL);
+        return;
     }
-    free(hearing->judged);
-    free(question->files.items);
-    question->on_verdict(question->user, verdict.kind ? &verdict : NULL);
+    json_auto_t *url = url_of(hearing);
+    files_announce(hearing->judge->session, &hearing->file, &hearing->question.action, url);
+    upload_judge_go_on(hearing->judge, hear, on_heard);
 }
 
 void upload_judge_ask(struct upload_judge *judge, struct upload_question question) {
@@ -219,21 +258,22 @@ void upload_judge_ask(struct upload_judge *judge, struct upload_question questio
         return;
     }
     struct hearing *hearing = memory_new(sizeof *hearing);
-    *hearing = (struct hearing){
-        judge, question, .judged = memory_new(question.files.count * sizeof *hearing->judged)};
+    *hearing = (struct hearing){.judge = judge, .question = question};
     TEXT_SET(hearing->key, question.action.key);
     hearing->question.action.key = question.action.key ? hearing->key : NULL;
-    upload_judge_run(judge, hear, on_heard, hearing);
+    upload_judge_run(judge, find_next, on_found, hearing);
 }
 
 void upload_judge_stop(struct upload_judge *judge) {
-    for (size_t i = 0; i < judge->pending; i++)
-        session_await(judge->session, SESSION_ENDING);
+    const struct job *job;
+    STAILQ_FOREACH(job, &judge->jobs, link)
+    session_await(judge->session, SESSION_ENDING);
 }
 
 struct upload_judge *upload_judge_new(struct session *session) {
     struct upload_judge *judge = memory_new(sizeof *judge);
     judge->session = session;
+    STAILQ_INIT(&judge->jobs);
     judge->serial = serial_new(session->loop);
     return judge;
 }

@@ -28,6 +28,9 @@ void upload_judge_ask(struct upload_judge *judge, struct upload_question questio
  * upload_judge_keep, which blocks, and takes a file on its way to a page. */
 void upload_judge_run(struct upload_judge *judge, bool (*work)(void *user, struct error *err),
                       void (*done)(void *user, const struct error *failure), void *user);
+/* From `done`: the job has a further step, which comes before any other job. */
+void upload_judge_go_on(struct upload_judge *judge, bool (*work)(void *user, struct error *err),
+                        void (*done)(void *user, const struct error *failure));
 bool upload_judge_keep(struct upload_judge *judge, struct kept_file *file, struct span content,
                        struct error *err);
 /* For a download that goes to a page, and is kept already at `path` in the bag. */

@@ -27,6 +27,7 @@ struct upload {
     struct kept_file file;
     char folder[KIB], staged_name[256]; /* where it is, below STAGED */
     bool is_in_folder;
+    struct span body, content; /* the mapped form, and the file in it */
 };
 
 static void offer(struct uploads *uploads, const char *as, const struct kept_file *file,
@@ -232,7 +233,7 @@ static bool stage(const struct upload *upload, struct span content, struct error
     return error_set(err, ERR_LIMIT, "the sandbox has no room for it; use a new session");
 }
 
-static bool take_in(void *user, struct error *err) {
+static bool open_spool(void *user, struct error *err) {
     struct upload *upload = user;
     const char *spool = json_text_or(upload->note, "spool", "");
     AUTO_FD int fd = file_open(SESSION_FOLDER_FD, spool, O_RDONLY, err);
@@ -244,22 +245,37 @@ static bool take_in(void *user, struct error *err) {
     if (body == MAP_FAILED)
         return error_set(err, ERR_INVALID,
                          "the body is empty; send the file as the multipart field \"file\"");
-    struct span content = {0};
-    bool ok =
-        read_form(upload, (struct span){body, (size_t)len}, &content, err) &&
-        upload_judge_keep(upload->uploads->session->upload_judge, &upload->file, content, err) &&
-        stage(upload, content, err);
-    munmap(body, (size_t)len);
+    upload->body = (struct span){body, (size_t)len};
+    return read_form(upload, upload->body, &upload->content, err);
+}
+
+static void unmap(struct upload *upload) {
+    if (upload->body.data)
+        munmap((void *)upload->body.data, upload->body.len);
+    upload->body = (struct span){0};
+}
+
+static bool take_in(void *user, struct error *err) {
+    struct upload *upload = user;
+    bool ok = upload_judge_keep(upload->uploads->session->upload_judge, &upload->file,
+                                upload->content, err) &&
+              stage(upload, upload->content, err);
+    unmap(upload);
     return ok;
+}
+
+static struct action action_of(const struct upload *upload) {
+    const char *key = json_text_at(upload->note, "key");
+    return (struct action){text_equals(key, session_key(upload->uploads->session)) ? "agent"
+                                                                                   : "operator",
+                           key, "relay", "upload"};
 }
 
 static void taken_in(void *user, const struct error *failure) {
     struct upload *upload = user;
     struct uploads *uploads = upload->uploads;
     struct session *session = uploads->session;
-    const char *key = json_text_at(upload->note, "key");
-    struct action action = {text_equals(key, session_key(session)) ? "agent" : "operator", key,
-                            "relay", "upload"};
+    struct action action = action_of(upload);
     json_t *file = upload->file.kind
                        ? files_record(session, &upload->file, &action, json_object(), failure)
                        : NULL;
@@ -284,12 +300,25 @@ static void taken_in(void *user, const struct error *failure) {
     free(upload);
 }
 
+static void spool_opened(void *user, const struct error *failure) {
+    struct upload *upload = user;
+    struct session *session = upload->uploads->session;
+    struct action action = action_of(upload);
+    if (failure) {
+        unmap(upload);
+        taken_in(upload, failure);
+        return;
+    }
+    files_announce(session, &upload->file, &action, NULL);
+    upload_judge_go_on(session->upload_judge, take_in, taken_in);
+}
+
 void uploads_receive(struct uploads *uploads, const json_t *note) {
     if (uploads->session->state != SESSION_RUNNING)
         return; /* the server answers once the session has ended */
     struct upload *upload = memory_new(sizeof *upload);
     *upload = (struct upload){.uploads = uploads, .note = json_deep_copy(note)};
-    upload_judge_run(uploads->session->upload_judge, take_in, taken_in, upload);
+    upload_judge_run(uploads->session->upload_judge, open_spool, spool_opened, upload);
 }
 
 struct uploads *uploads_new(struct session *session) {

@@ -1,6 +1,7 @@
 #include "recorder/action_log.h"
 #include "recorder/bag.h"
 #include "recorder/bundle.h"
+#include "recorder/log_ending.h"
 #include "recorder/seal.h"
 #include "recorder/summary.h"
 #include "recorder/verify.h"
@@ -54,6 +55,35 @@ Test(seal, a_crashed_session_becomes_a_bundle_that_verifies_and_sealing_twice_ch
     cr_assert_eq(faccessat(folder, BAG_FILES "/d1.txt", F_OK, 0), 0);
     cr_assert_lt(faccessat(folder, BAG_FILES "/d2.txt", F_OK, 0), 0, "it is not in the log");
     cr_assert_lt(faccessat(folder, BAG_DATA "/link", F_OK, 0), 0);
+}
+
+Test(seal, the_end_follows_unjudged_files_and_the_saves_that_the_log_lacks) {
+    AUTO_SCRATCH struct scratch scratch = scratch_new();
+    AUTO_FD int folder = crashed_session(&scratch);
+    struct error err;
+    AUTO_FD int fd = file_open(folder, BAG_ACTIONS, O_RDWR, &err);
+    __attribute__((cleanup(action_chain_clear))) struct action_chain chain;
+    struct action_log log;
+    action_chain_init(&chain);
+    cr_assert(action_chain_read(&chain, fd, &err));
+    action_log_init(&log, fd, &chain);
+    cr_assert(action_log_append(&log, &(struct action){"agent", "ci", "relay", "upload.start"},
+                                1800, 800, unit_json("{'id': 'u1', 'name': 'a.pdf'}"), &err));
+    cr_assert(action_log_append(&log, &(struct action){"agent", "ci", "relay", "profile.save"},
+                                1900, 900, unit_json("{'reason': 'checkpoint', 'version': 1}"),
+                                &err));
+    cr_assert(file_write(folder, LOG_ENDING_FILE, SPAN("{\"actor\":\"sys"), &err));
+    json_auto_t *request = unit_json(
+        "{'session': {'id': 's1'}, 'policy': {}, 'ending': {'reason': 'hostCrashed'}, 'saves':"
+        " [{'reason': 'checkpoint', 'version': 1}, {'reason': 'sessionEnd', 'version': 2}]}");
+    json_auto_t *session = seal_prepare(folder, request, &err);
+    cr_assert(session, "%s", err.message);
+    cr_assert_eq(json_int_or(session, "log.entries", 0), 7, "an upload, one save and the end");
+    cr_assert_str_eq(json_text_at(session, "endReason"), "hostCrashed");
+    const json_t *file = json_array_get(json_at(session, "files"), 1);
+    cr_assert_str_eq(json_text_at(file, "kind"), "upload");
+    cr_assert_str_eq(json_text_at(file, "name"), "a.pdf");
+    cr_assert_str_eq(json_text_at(file, "verdict"), "failed");
 }
 
 Test(seal, a_log_that_was_edited_is_not_sealed) {
