@@ -37,3 +37,28 @@ test("a reader's next token is kept, and another login is offered, for every nod
   await a.mustCli(['profile', 'adopt', 'reader']);
   assert.equal(await stored(), 'other');
 });
+
+test('a context takes its offers with it, and a late reader makes none', async (t) => {
+  await a.identity('shopper', { recording: { video: false } });
+  await until(async () => (await b.fetch('GET', '/v1/identities/shopper')).ok, 'the identity');
+  const { id: context } = await a.api('POST', '/v1/contexts', { projectId: 'shopper' });
+  const cookies = (of) => `/v1/identities/shopper/cookies?format=playwright&context=${of}`;
+  await a.api('POST', `/v1/identities/shopper/cookies?context=${context}`, [
+    { name: 'me', value: 'old', domain: 'a.test', httpOnly: true },
+  ]);
+  const offered = async () => (await a.api('GET', cookies(`${context}.offered`))).cookies.length;
+  const read = async () => {
+    const browserSettings = { context: { id: context, persist: false } };
+    const { id, page } = await openPage(t, b, { identity: 'shopper', browserSettings });
+    await page.goto(site.url('a.test', '/set?to=new'));
+    return id;
+  };
+  const [first, late] = [await read(), await read()];
+  await b.release(first);
+  const [save] = await b.log(first, 'profile.save');
+  assert.deepEqual([save.reason, save.version, await offered()], ['offer', 1, 1]);
+  await a.api('DELETE', `/v1/contexts/${context}`);
+  assert.equal(await offered(), 0);
+  assert.match((await b.release(late)).context.error, /has no context/);
+  assert.equal(await offered(), 0);
+});
