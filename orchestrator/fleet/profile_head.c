@@ -1,8 +1,11 @@
 #include "orchestrator/fleet/profile_head.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+
+#define STALLED_MS 4000 /* a read gives up after 5 s without a byte */
 
 static const char *const parts[] = {STORE_JAR, STORE_SITE};
 
@@ -25,8 +28,15 @@ bool head_blame_bucket(struct error *err) {
     return false;
 }
 
+/* SeaweedFS keeps a read waiting for 12 s if the object's last version is purged under it, as a
+ * deleted context's head is, and answers the next read at once. So one that stalls is sent again.
+ */
 bool head_read(const struct profile_place *place, struct document *head, struct error *err) {
-    if (document_read(place->fleet, head_key(place, HEAD_NAME).text, head, err))
+    struct head_key key = head_key(place, HEAD_NAME);
+    int64_t began_ms = clock_steady_ms();
+    if (document_read(place->fleet, key.text, head, err) ||
+        (err->kind == ERR_UNAVAILABLE && clock_steady_ms() - began_ms >= STALLED_MS &&
+         document_read(place->fleet, key.text, head, err)))
         return true;
     if (err->kind != ERR_NOT_FOUND)
         return head_blame_bucket(err);

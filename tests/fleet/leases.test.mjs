@@ -153,8 +153,9 @@ test('contexts are made, named uniquely, used and deleted through any node', asy
   await b.release(writer.body.id);
   await a.api('DELETE', `/v1/contexts/${id}`);
   assert.equal((await b.request('GET', `/v1/contexts/${id}`)).status, 404);
-  assert.equal((await create(b, name, { id })).status, 404);
   await until(async () => (await objects(`${name}/`)).length === 1, 'all but the index to go');
+  b.line.stall(new RegExp(`^GET .*${id}/head`)); // as the store does to a read that meets the purge
+  assert.equal((await create(b, name, { id })).status, 404);
   assert.equal((await make(b, { name: 'shop' })).status, 201);
 
   await putCookie(a, 'default', 'old', 'chosen');

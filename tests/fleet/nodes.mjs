@@ -9,9 +9,15 @@ import { BUCKETS, CREDENTIALS, s3 } from './store.mjs';
 async function startLine() {
   const sockets = new Set();
   let isCut = false;
+  let stalling;
   const server = net.createServer({ noDelay: true }, (near) => {
     if (isCut) return near.destroy();
     const far = net.connect({ port: process.env.STORE_PORT, host: '127.0.0.1', noDelay: true });
+    near.on('data', (data) => {
+      if (!stalling?.test(data)) return;
+      stalling = undefined;
+      far.unpipe(near);
+    });
     for (const [from, to] of [
       [near, far],
       [far, near],
@@ -30,6 +36,8 @@ async function startLine() {
       isCut = true;
       for (const socket of sockets) socket.destroy();
     },
+    /** The next request that matches gets no answer. */
+    stall: (pattern) => (stalling = pattern),
     mend: () => (isCut = false),
   };
 }
