@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,4 +47,62 @@ int64_t clock_parse(const char *text) {
     return !rest || *rest || parts.tm_mday != day || seconds < offset
                ? -1
                : (seconds - offset) * 1000 + ms;
+}
+
+#define DIGITS "0123456789"
+
+/* Reads by the first of `formats` that fits, or returns NULL and leaves `parts` as they were. */
+static const char *read_any(const char *text, const char *const *formats, struct tm *parts) {
+    for (; *formats; formats++) {
+        struct tm tried = *parts;
+        const char *rest = strptime(text, *formats, &tried);
+        if (rest && tried.tm_year >= 70) {
+            *parts = tried;
+            return rest;
+        }
+    }
+    return NULL;
+}
+
+static const char *read_date(const char *text, struct tm *parts) {
+    static const char *const parted[] = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%d %b %Y",
+                                         "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", NULL};
+    static const char *const joined[] = {"%Y%m%d", NULL};
+    const char *rest = read_any(text, strspn(text, DIGITS) == 8 ? joined : parted, parts);
+    return rest && !isdigit((unsigned char)*rest) ? rest : NULL;
+}
+
+static const char *read_time(const char *text, struct tm *parts, int64_t *ms) {
+    static const char *const parted[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", NULL};
+    static const char *const joined[] = {"%H%M%S", "%H%M", NULL};
+    size_t digits = strspn(text, DIGITS);
+    const char *rest = read_any(text, digits == 4 || digits == 6 ? joined : parted, parts);
+    if (rest && (*rest == '.' || *rest == ','))
+        for (int64_t unit = 100; isdigit((unsigned char)*++rest); unit /= 10)
+            *ms += unit * (*rest - '0');
+    return rest;
+}
+
+/* Other names of zones have several meanings. */
+static const char *read_zone(const char *text, struct tm *parts) {
+    static const char *const zones[] = {" UTC%z", " GMT%z", " %z UTC", " UTC", " GMT",
+                                        " %z",    " z",     "",        NULL};
+    return read_any(text, zones, parts);
+}
+
+int64_t clock_parse_typed(const char *text, bool *is_date) {
+    struct tm parts = {0};
+    int64_t ms = 0;
+    const char *rest = read_date(text + strspn(text, " \t"), &parts);
+    if (!rest)
+        return -1;
+    const char *time = rest + strspn(rest, ",Tt ");
+    *is_date = !isdigit((unsigned char)*time);
+    if (!*is_date)
+        rest = read_time(time, &parts, &ms);
+    if (!rest || !(rest = read_zone(rest, &parts)) || rest[strspn(rest, " \t\r\n")])
+        return -1;
+    int day = parts.tm_mday;
+    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts);
+    return parts.tm_mday != day || seconds < offset ? -1 : (seconds - offset) * 1000 + ms;
 }

@@ -13,12 +13,12 @@
 #define DAY_MS 86400000
 
 static bool check_time(json_t *value, int64_t added_to_a_date_ms, struct error *err) {
-    int64_t ms = clock_parse(json_string_value(value));
+    bool is_date;
+    int64_t ms = clock_parse_typed(json_string_value(value), &is_date);
     if (ms < 0)
         return error_set(err, ERR_INVALID,
-                         "write a date or a time, such as 2026-03-17 or 2026-03-17T09:30:00Z; UTC "
-                         "unless it has an offset");
-    bool is_date = !strchr(json_string_value(value), ':');
+                         "write a date or a time with the year first, such as 2026-03-17 or "
+                         "2026-03-17 09:30; it is in UTC unless it has an offset such as +01:00");
     return json_string_set(value, clock_format(ms + (is_date ? added_to_a_date_ms : 0)).text) == 0;
 }
 
