@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/action_log.h"
+#include "recorder/audit_head.h"
 #include "recorder/bag.h"
 #include "recorder/verify.h"
 
@@ -15,6 +16,8 @@ struct audit {
     json_t *copies; /* by id, of those that the bucket has: whether this node uploaded it */
     json_t *found, *problems;
     int64_t kept, erased, in_bucket;
+    bool keeps_head;   /* the log says that its server does */
+    json_t *head_lost; /* {entry, time} of the last start that found none */
 };
 
 static void complain(struct audit *audit, const char *file, const char *problem) {
@@ -33,6 +36,13 @@ static void check_line(void *user, struct span line) {
         AUTO_FREE char *problem =
             memory_format("entry %lld is not signed by a trusted key", (long long)audit->chain.seq);
         complain(audit, AUDIT_LOG, problem);
+    } else if (json_bool_or(entry, "keepsHead", false) || text_equals(type, "audit.anchor")) {
+        if (audit->keeps_head) {
+            json_decref(audit->head_lost);
+            audit->head_lost = json_pack("{sI sO*}", "entry", (json_int_t)audit->chain.seq, "time",
+                                         json_at(entry, "time"));
+        }
+        audit->keeps_head = true;
     } else if (text_is_name(id) && (text_equals(type, "seal") || text_equals(type, "erase"))) {
         json_object_set(audit->sealed, id,
                         text_equals(type, "seal") ? json_at(entry, "sha256") : json_null());
@@ -104,11 +114,27 @@ static void read_log(struct audit *audit, int fd) {
                  "lacks the entry with the given head: it was cut short or replaced");
 }
 
-static json_t *make_report(const struct audit *audit) {
+/* The head first, as the log only grows. */
+static void read_log_and_head(struct audit *audit, int data_fd, int log_fd) {
+    struct audit_head head;
+    struct error err;
+    bool has_head = audit_head_read(data_fd, audit->trust, &head, &err);
+    read_log(audit, log_fd);
+    if (has_head && !audit_head_is_in(&head, log_fd, &err))
+        complain(audit, AUDIT_LOG, err.message);
+    else if (!has_head && err.kind != ERR_NOT_FOUND)
+        complain(audit, AUDIT_HEAD, err.message);
+    else if (!has_head && (audit->keeps_head || !audit->chain.seq))
+        complain(audit, AUDIT_HEAD, "is missing, so the log may have been cut short");
+}
+
+static json_t *make_report(struct audit *audit) {
     json_t *report = json_pack("{sb sI ss sI sI sO}", "ok", !json_array_size(audit->problems),
                                "entries", (json_int_t)audit->chain.seq, "head",
                                audit->chain.head.hex, "sessions", (json_int_t)audit->kept, "erased",
                                (json_int_t)audit->erased, "problems", audit->problems);
+    if (audit->head_lost)
+        json_put(report, "headLost", take_json(&audit->head_lost));
     if (json_object_size(audit->copies))
         json_put(report, "inBucket", json_integer(audit->in_bucket));
     return report;
@@ -129,7 +155,7 @@ json_t *audit_check(const char *data_folder, const struct trust *trust, const ch
     AUTO_FD int log = file_open(data, AUDIT_LOG, O_RDONLY, err);
     if (log < 0)
         return NULL;
-    read_log(&audit, log);
+    read_log_and_head(&audit, data, log);
     const char *id;
     json_t *hash;
     json_object_foreach (sealed, id, hash) {

@@ -8,6 +8,7 @@
 
 /* Returns {"ok", "entries", "head", "sessions", "erased", "problems": [{file, problem}]}.
  * `known_head` may be NULL, or a head from an earlier check, which the log must still contain.
+ * "headLost" is {entry, time} if the server once started without the head that it had kept.
  * On a node of a fleet, "inBucket" counts the sessions that it uploaded and no longer has. */
 json_t *audit_check(const char *data_folder, const struct trust *trust, const char *known_head,
                     struct error *err);

@@ -1,9 +1,11 @@
 #include "recorder/bundle.h"
 
+#include "base/crypto.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/bag.h"
+#include "recorder/timestamp.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -59,6 +61,21 @@ static bool add_file(void *user, const struct file_entry *entry, struct error *e
     return fd >= 0 && add_content(packing->zip, path, fd, err);
 }
 
+static bool add_text(struct archive *zip, const char *name, struct span text, struct error *err) {
+    return write_header(zip, name, (int64_t)text.len, time(NULL), err) &&
+           write_piece(zip, text, err) &&
+           (archive_write_finish_entry(zip) == ARCHIVE_OK || zip_failed(zip, err));
+}
+
+static bool add_stamp(struct archive *zip, const json_t *late, struct error *err) {
+    AUTO_FREE char *name = memory_format("%s" TIMESTAMP_LATE, json_text_at(late, "id"));
+    AUTO_FREE char *signature = memory_format("%s.minisig", name);
+    AUTO_BYTES struct bytes token = {.limit = TIMESTAMP_LATE_LIMIT};
+    return crypto_unbase64(json_span(json_at(late, "stamp.token")), &token, err) &&
+           add_text(zip, name, bytes_span(&token), err) &&
+           add_text(zip, signature, json_span(json_at(late, "stamp.minisig")), err);
+}
+
 static bool add_bags(struct archive *zip, int dir_fd, const json_t *request, struct error *err) {
     size_t index;
     const char *name;
@@ -69,12 +86,12 @@ static bool add_bags(struct archive *zip, int dir_fd, const json_t *request, str
         if (bag < 0 || !file_walk(bag, FILE_MAX_DEPTH, add_file, &packing, err))
             return false;
     }
-    json_object_foreach (json_object_get(request, "extra"), name, value) {
-        if (!write_header(zip, name, (int64_t)json_string_length(value), time(NULL), err) ||
-            !write_piece(zip, json_span(value), err) ||
-            archive_write_finish_entry(zip) != ARCHIVE_OK)
-            return zip_failed(zip, err);
-    }
+    json_array_foreach (json_object_get(request, "stamps"), index, value)
+        if (!add_stamp(zip, value, err))
+            return false;
+    json_object_foreach (json_object_get(request, "extra"), name, value)
+        if (!add_text(zip, name, json_span(value), err))
+            return false;
     return true;
 }
 

@@ -2,7 +2,7 @@
  * evidence, in a confined process that holds no key. Standard input is the request as JSON, and
  * descriptor 3 the folder to work in, or for `logs` the action log. `seal` prints {"session"} or
  * {"error"}; `pack` and `downloads` print a ZIP, and `logs` an array; `audit` prints audit_check's
- * report, and `verify` that of verify_bundle for the session {"id"}. */
+ * report, and `verify` that of verify_bundle for the session {"id", "late"}. */
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/landlock.h"
@@ -23,7 +23,7 @@
 #define FOLDER_FD 3
 
 static json_t *read_request(struct error *err) {
-    AUTO_BYTES struct bytes text = {.limit = 32 * MIB};
+    AUTO_BYTES struct bytes text = {.limit = 256 * MIB};
     return file_read_all(STDIN_FILENO, &text, err) ? json_read_document(bytes_span(&text), err)
                                                    : NULL;
 }
@@ -74,7 +74,9 @@ static json_t *check_audit(const json_t *request, const struct trust *trust, str
 static json_t *check_session(const json_t *request, const struct trust *trust, struct error *err) {
     const char *id = json_text_or(request, "id", "");
     AUTO_FREE char *path = memory_format(FOLDER_PATH "/" AUDIT_SESSIONS "/%s", id);
-    json_t *report = verify_bundle(path, trust->keys, trust->count, err);
+    json_t *report =
+        verify_bundle_with(path, trust->keys, trust->count,
+                           &(struct verify_options){.late = json_at(request, "late")}, err);
     return report ? report
                   : json_pack("{sb s[] s[{ss so}]}", "ok", false, "sessions", "problems", "file",
                               id, "problem", json_clean(err->message));

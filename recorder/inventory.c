@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "recorder/action_log.h"
 #include "recorder/bag.h"
+#include "recorder/timestamp.h"
 #include "recorder/zip_directory.h"
 
 #include <archive.h>
@@ -30,13 +31,22 @@ static void note_line(void *user, struct span line) {
     ((struct reading *)user)->ended = action_line_is(line, "session.end");
 }
 
+/* A bundle may have been zipped again from a folder further up or down. */
+static bool is_named(const char *path, const char *name) {
+    size_t before = strlen(path) - strlen(name);
+    return text_ends(path, name) && (!before || path[before - 1] == '/');
+}
+
+static bool is_read_whole(const char *path) {
+    return is_named(path, BAG_MANIFEST) || is_named(path, BAG_TAG_MANIFEST) ||
+           is_named(path, BAG_SESSION) || is_named(path, BAG_INDEX) ||
+           text_ends(path, ".minisig") || text_ends(path, TIMESTAMP_LATE);
+}
+
 static void reading_init(struct reading *reading, const char *path) {
-    static const char *const texts[] = {BAG_MANIFEST, BAG_TAG_MANIFEST, BAG_SIGNATURE, BAG_SESSION,
-                                        NULL};
-    const char *slash = strchr(path, '/');
     *reading = (struct reading){
-        .keep_text = slash ? text_listed(slash + 1, texts) : text_starts(path, BAG_INDEX),
-        .is_log = slash && text_equals(slash + 1, BAG_ACTIONS),
+        .keep_text = is_read_whole(path),
+        .is_log = is_named(path, BAG_ACTIONS),
         .text.limit = BAG_TEXT_LIMIT,
     };
     sha256_init(&reading->hash);

@@ -13,6 +13,7 @@
 #include "orchestrator/server/settings.h"
 #include "profiles/store.h"
 #include "recorder/audit_check.h"
+#include "recorder/audit_head.h"
 
 #define ROUNDS 4
 #define EXTENSIONS_INDEX "extensions/index.json"
@@ -112,7 +113,8 @@ static bool copy_extensions(const struct backup *backup, struct error *err) {
 }
 
 static bool copy_records(const struct backup *backup, struct error *err) {
-    static const char *const files[] = {AUDIT_LOG, DATA_SERVER_KEY, DATA_PUBLIC_KEY,
+    /* The head before the log, which only grows. */
+    static const char *const files[] = {AUDIT_HEAD, AUDIT_LOG, DATA_SERVER_KEY, DATA_PUBLIC_KEY,
                                         DATA_ADMIN_KEY};
     if (!catalog_copy(backup->from_path, backup->to_path, err))
         return false;

@@ -7,24 +7,52 @@
 #include "recorder/audit_check.h"
 #include "recorder/narrate.h"
 
-static bool act(struct invocation *call, const char *verb, const char *outcome, struct error *err) {
-    json_auto_t *body = json_pack("{so}", "reason", json_clean(flag_text(call, "reason")));
-    json_auto_t *answer = client_call("POST", body, err, "/v1/sessions/%s/%s", call->args[0], verb);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "The session %s is %s.", call->args[0], outcome);
-    return answer != NULL;
+static json_t *act(struct invocation *call, const char *verb, const char *hold, struct error *err) {
+    json_auto_t *body = json_pack("{so so*}", "reason", json_clean(flag_text(call, "reason")),
+                                  "hold", json_clean(hold));
+    return client_call("POST", body, err, "/v1/sessions/%s/%s", call->args[0], verb);
+}
+
+static void print_holds(const json_t *holds) {
+    static const struct column columns[] = {
+        {"HOLD", "id"}, {"HOLDER", "key"}, {"SINCE", "time"}, {"REASON", "reason"}, {0}};
+    output_table(holds, columns, "No holds.");
+}
+
+static bool list_holds(struct invocation *call, struct error *err) {
+    json_auto_t *session = client_call("GET", NULL, err, "/v1/sessions/%s", call->args[0]);
+    if (session && !output_json(call, json_at(session, "holds")))
+        print_holds(json_at(session, "holds"));
+    return session != NULL;
+}
+
+static bool report_holds(struct invocation *call, const json_t *answer, const char *while_held) {
+    if (!answer || output_json(call, answer))
+        return answer != NULL;
+    bool held = json_array_size(json_at(answer, "holds"));
+    output_line(stdout, "The session %s is %s.", call->args[0],
+                held ? while_held : "no longer held");
+    if (held)
+        print_holds(json_at(answer, "holds"));
+    return true;
 }
 
 static bool hold(struct invocation *call, struct error *err) {
-    return act(call, "hold", "under a legal hold", err);
+    json_auto_t *answer = act(call, "hold", NULL, err);
+    return report_holds(call, answer, "under a legal hold");
 }
 
 static bool unhold(struct invocation *call, struct error *err) {
-    return act(call, "unhold", "no longer held", err);
+    json_auto_t *answer = act(call, "unhold", flag_text(call, "hold"), err);
+    return report_holds(call, answer, "free of that hold, and still held by the others");
 }
 
 static bool erase(struct invocation *call, struct error *err) {
-    return act(call, "erase", "erased; the audit log has a signed record of that", err);
+    json_auto_t *answer = act(call, "erase", NULL, err);
+    if (answer && !output_json(call, answer))
+        output_line(stdout, "The session %s is erased; the audit log has a signed record of that.",
+                    call->args[0]);
+    return answer != NULL;
 }
 
 static void print_entry(void *user, struct span line, const json_t *entry) {
@@ -82,6 +110,12 @@ static void print_findings(const json_t *report) {
                 stdout,
                 "    The node has had another data folder, with a log of its own: --instance %s",
                 json_string_value(json_array_get(instances, i)));
+    if (json_at(report, "headLost"))
+        output_line(stdout,
+                    "    WARNING: at %s the server found its head of the log gone. Entries before "
+                    "entry %lld may have been cut off; only an earlier --head can tell.",
+                    json_text_or(report, "headLost.time", "?"),
+                    (long long)json_int_or(report, "headLost.entry", 0));
     printf("    Keep this head elsewhere, and pass it next time with --head: %s\n",
            json_text_or(report, "head", ""));
 }
@@ -118,6 +152,13 @@ static bool rotate(struct invocation *call, struct error *err) {
 static const struct flag reason_flags[] = {
     {"reason", "TEXT", "why, for the audit log", .required = true}, FLAG_JSON, {0}};
 
+static const struct flag unhold_flags[] = {
+    {"reason", "TEXT", "why, for the audit log", .required = true},
+    {"hold", "HOLD", .help = "which one; needed unless this key has just one on the session"},
+    FLAG_JSON,
+    {0},
+};
+
 static const struct flag audit_flags[] = {
     {"verify", .help = "check its chain and signatures, and every session on disk against it"},
     {"head", "HASH",
@@ -133,7 +174,8 @@ static const struct flag audit_flags[] = {
 const struct command custody_commands[] = {
     {"hold", "ID", "Put a session under a legal hold, which stops any deletion", 1, 1, reason_flags,
      .run = hold},
-    {"unhold", "ID", "Lift a legal hold", 1, 1, reason_flags, .run = unhold},
+    {"holds", "ID", "List a session's legal holds", 1, 1, json_flags, .run = list_holds},
+    {"unhold", "ID", "Lift one legal hold", 1, 1, unhold_flags, .run = unhold},
     {"erase", "ID", "Delete a sealed session, leaving a signed record", 1, 1, reason_flags,
      .run = erase},
     {"audit", "", "Print or check the server's audit log", .flags = audit_flags, .run = audit},

@@ -116,6 +116,22 @@ static bool export(struct invocation *call, struct error *err) {
     return true;
 }
 
+static void print_timestamp(const json_t *stamp) {
+    if (!json_is_object(stamp)) {
+        puts("    it has no timestamp, so only the server's clock says when it was made");
+        return;
+    }
+    const char *authority = json_text_at(stamp, "authority");
+    output_line(stdout, "    its RFC 3161 timestamp%s says that it existed by %s",
+                json_bool_or(stamp, "late", false) ? ", which came after the seal," : "",
+                json_text_at(stamp, "time"));
+    if (authority)
+        output_line(stdout, "    that is signed by the trusted authority %s", authority);
+    else
+        puts("    who gave that timestamp is not checked; pass the authority's certificate with "
+             "--tsa-ca");
+}
+
 static void print_report(const json_t *report) {
     size_t index;
     json_t *item;
@@ -129,8 +145,7 @@ static void print_report(const json_t *report) {
         output_line(stdout, "    %lld files and %lld log entries are as sealed by the key %s",
                     (long long)json_int_or(item, "files", 0),
                     (long long)json_int_or(item, "entries", 0), json_text_or(item, "signer", "?"));
-        if (json_bool_or(item, "timestamped", false))
-            puts("    it has an RFC 3161 timestamp, whose authority `openssl ts -verify` checks");
+        print_timestamp(json_at(item, "timestamp"));
     }
 }
 
@@ -163,7 +178,12 @@ static bool verify(struct invocation *call, struct error *err) {
     struct trust trust = {0};
     if (!evidence_cli_trust(call, &trust, err))
         return false;
-    json_auto_t *report = verify_bundle(path, trust.keys, trust.count, err);
+    const char *certificates = flag_text(call, "tsa-ca");
+    struct verify_options options = {0};
+    if (certificates && !(options.authorities = authorities_read(certificates, err)))
+        return error_prefix(err, "--tsa-ca");
+    json_auto_t *report = verify_bundle_with(path, trust.keys, trust.count, &options, err);
+    authorities_free(options.authorities);
     if (!report) {
         json_auto_t *unreadable =
             json_pack("{sb s[] s[{so so}]}", "ok", false, "sessions", "problems", "file",
@@ -186,6 +206,8 @@ static const struct flag export_flags[] = {
 
 static const struct flag verify_flags[] = {
     {"key", "FILE", "a public key to trust, in place of this machine's", .repeats = true},
+    {"tsa-ca", "FILE",
+     .help = "demand a timestamp from an authority with a certificate in this file"},
     FLAG_JSON,
     {0},
 };

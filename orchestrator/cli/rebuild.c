@@ -9,6 +9,7 @@
 #include "orchestrator/server/reindex.h"
 #include "orchestrator/server/settings.h"
 #include "recorder/audit_check.h"
+#include "recorder/audit_head.h"
 
 #include <errno.h>
 
@@ -105,9 +106,11 @@ static void report(const struct history *history, const json_t *unreadable) {
     const char *name, *secret;
     json_t *entry, *value;
     size_t index;
+    size_t holds = 0;
+    json_object_foreach (history->holds, name, entry)
+        holds += json_array_size(entry);
     printf("The catalog is rebuilt. Identities: %zu. Holds: %zu. Erasures: %zu.\n",
-           json_object_size(history->policies), json_object_size(history->holds),
-           json_object_size(history->erasures));
+           json_object_size(history->policies), holds, json_object_size(history->erasures));
     json_object_foreach (history->keys, name, entry)
         if (!text_equals(name, "admin"))
             output_line(stdout, "The key %s is revoked; if it was in use, create another.", name);
@@ -121,6 +124,16 @@ static void report(const struct history *history, const json_t *unreadable) {
         output_line(stdout, "sessions/%s is damaged, and is left out; restore it from a backup.",
                     json_string_value(value));
     puts("Apply again any policy that had a proxy's password written in it.");
+}
+
+/* What was cut off may have been a hold. */
+static bool check_end(int data_fd, const char *path, struct error *err) {
+    struct trust trust = {0};
+    struct audit_head head;
+    AUTO_FD int log = file_open(data_fd, AUDIT_LOG, O_RDONLY, err);
+    return log >= 0 && trust_add_data_folder(&trust, path, err) &&
+           (!audit_head_read(data_fd, &trust, &head, err) || audit_head_is_in(&head, log, err) ||
+            error_set(err, ERR_CONFLICT, AUDIT_LOG " %s. " AUDIT_HEAD_REMEDY, err->message));
 }
 
 static bool rebuild(struct invocation *call, struct error *err) {
@@ -144,7 +157,7 @@ static bool rebuild(struct invocation *call, struct error *err) {
     AUTO_HISTORY struct history history = {0};
     json_auto_t *unreadable = json_array();
     if (!data_folder_open(&data, path, NULL, err) || !history_read(&history, path, err) ||
-        !write_draft(&data, path, &history, unreadable, err) ||
+        !write_draft(&data, path, &history, unreadable, err) || !check_end(data.fd, path, err) ||
         !put_on_record(&data, &history, err) || !swap_in(data.fd, err))
         return false;
     report(&history, unreadable);

@@ -194,3 +194,29 @@ void archive_look_up_all(struct fleet *fleet, const json_t *ids,
                          void *user) {
     start_look_up(fleet, json_deep_copy(ids), PATIENCE_MS, on_done, user);
 }
+
+struct refreshing {
+    struct fleet *fleet;
+    char id[TEXT_NAME_SIZE];
+    void (*on_done)(void *user, const struct error *failure);
+    void *user;
+};
+
+static bool read_record(void *user, struct error *err) {
+    const struct refreshing *refreshing = user;
+    return records_refresh(refreshing->fleet, refreshing->id, err);
+}
+
+static void record_read(void *user, const struct error *failure) {
+    AUTO_FREE struct refreshing *refreshing = user;
+    settling_take_news(refreshing->fleet);
+    refreshing->on_done(refreshing->user, failure);
+}
+
+void archive_refresh(struct fleet *fleet, const char *id,
+                     void (*on_done)(void *user, const struct error *failure), void *user) {
+    struct refreshing *refreshing = memory_new(sizeof *refreshing);
+    *refreshing = (struct refreshing){fleet, .on_done = on_done, .user = user};
+    TEXT_SET(refreshing->id, id);
+    workers_run(fleet->archive->asks, read_record, record_read, refreshing);
+}

@@ -23,7 +23,10 @@ void archive_note_change(struct fleet *fleet, const char *id);
 void archive_look_up(struct fleet *fleet, const char *id,
                      void (*on_done)(void *user, bool in_bucket, const struct error *failure),
                      void *user);
-/* The same from the catalog alone, so it never waits for the bucket. */
+/* Reads the record from the bucket, whatever the catalog has. */
+void archive_refresh(struct fleet *fleet, const char *id,
+                     void (*on_done)(void *user, const struct error *failure), void *user);
+/* archive_look_up from the catalog alone, so it never waits for the bucket. */
 void archive_recall(struct fleet *fleet, const char *id,
                     void (*on_done)(void *user, bool in_bucket, const struct error *failure),
                     void *user);

@@ -7,6 +7,7 @@
 #include "orchestrator/fleet/archive_parts.h"
 #include "orchestrator/fleet/audit_shipping.h"
 #include "orchestrator/fleet/bags.h"
+#include "orchestrator/fleet/signs.h"
 #include "orchestrator/fleet/spread.h"
 #include "orchestrator/server/disk.h"
 
@@ -118,11 +119,18 @@ static bool assemble_once(struct copy *copy, struct error *err) {
     json_object_clear(copy->ages);
     copy->count = 0;
     copy->problem.kind = 0;
-    if (!bucket_list(copy->fleet->bucket, prefix, NULL, note_segment, copy, err) ||
+    json_auto_t *sent = json_object(); /* read first, as the log only grows */
+    if (!signs_audit_bytes(copy->fleet, copy->node, sent, err) ||
+        !bucket_list(copy->fleet->bucket, prefix, NULL, note_segment, copy, err) ||
         !choose_instance(copy, err))
         return false;
     int64_t size = 0;
     json_auto_t *chosen = choose_segments(copy, &size);
+    json_int_t due = json_integer_value(json_object_get(sent, copy->instance));
+    if (!copy->problem.kind && size < due)
+        error_set(&copy->problem, ERR_SYSTEM,
+                  "was cut short: the node had sent %lld bytes, and the bucket has %lld",
+                  (long long)due, (long long)size);
     if (file_free_bytes(server->data.fd) - size < 2 * disk_low_bytes(server))
         return error_set(err, ERR_UNAVAILABLE, "this node's disk has no room for that log");
     if (spread_over(chosen, read_segment, copy, err))

@@ -76,7 +76,7 @@ static void segment_sent(void *user, const struct error *failure) {
     bool hurry = filled_block || (!failure && fleet->server->stopping);
     timer_start(shipping->look, hurry ? HURRIED_LOOK_MS : LOOK_MS);
     if (!failure)
-        shipping->sent = shipping->to;
+        shipping->fleet->audit_sent_bytes = shipping->sent = shipping->to;
     if (!filled_block)
         return;
     struct tidying *tidying = memory_new(sizeof *tidying);
@@ -117,6 +117,7 @@ bool audit_shipping_start(struct fleet *fleet, struct error *err) {
                                   .look = timer_new(fleet->server->loop, look, shipping),
                                   .fd = take_fd(&fd),
                                   .sent = sent};
+    fleet->audit_sent_bytes = sent;
     timer_start(shipping->look, 0);
     return true;
 }

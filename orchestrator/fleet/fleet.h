@@ -13,11 +13,12 @@ struct fleet {
                         */
     bool is_new;       /* this process made the instance */
 
-    struct peers *peers;       /* peers.h */
-    struct shared *shared;     /* shared.h */
-    struct packages *packages; /* packages.h */
-    struct leases *leases;     /* leases.h */
-    struct archive *archive;   /* archive.h */
+    struct peers *peers;              /* peers.h */
+    struct shared *shared;            /* shared.h */
+    struct packages *packages;        /* packages.h */
+    struct leases *leases;            /* leases.h */
+    _Atomic int64_t audit_sent_bytes; /* of this node's audit log, to the bucket */
+    struct archive *archive;          /* archive.h */
 
     struct forwarding *forwarding; /* forwarding.h */
     struct roster *roster;         /* roster.h */

@@ -115,12 +115,14 @@ static bool replace_row(const struct fleet *fleet, const char *id, const json_t 
            listing_do(fleet, "DELETE FROM sessions WHERE id = ?", json_incref(only_id), err) &&
            listing_do(fleet,
                       "INSERT INTO sessions (number, id, identity, key_name, status, created_at,"
-                      " sealed, record_json, retain_until, hold_json, erasure_json, erased) VALUES"
+                      " sealed, record_json, retain_until, hold_json, erasure_json, erased, "
+                      "stamp_json) VALUES"
                       " (" CATALOG_FREE_NUMBER ", ?2, ?3 ->> 'identity', ?3 ->> 'key',"
                       " ?3 ->> 'status', ?3 ->> 'createdAt', ?3 ->> 'sealed', ?3,"
-                      " ?3 ->> 'retainUntil', ?4, ?5, ?6)",
-                      json_pack("[osOO?O?b]", archive_row_number(fleet, record), id, record,
-                                json_at(content, "hold"), json_at(content, "erasure"), erased),
+                      " ?3 ->> 'retainUntil', ?4, ?5, ?6, ?7)",
+                      json_pack("[osOO?O?bO?]", archive_row_number(fleet, record), id, record,
+                                json_at(content, "hold"), json_at(content, "erasure"), erased,
+                                json_at(content, "stamp")),
                       err) &&
            listing_do(fleet,
                       "INSERT OR IGNORE INTO facts SELECT value, number FROM sessions, json_each(?)"

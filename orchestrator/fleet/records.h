@@ -3,7 +3,8 @@
  *   node, instance   where it runs or ran
  *   record, facts    as in the catalog; only a stub once it is erased
  *   files, seal      once it is uploaded: bucket_put_file's of each, and its tag manifest's hash
- *   hold, wasHeld    {reason, key, time}; and whether its files may ever have been locked
+ *   hold, wasHeld    see holds_read; and whether its files may ever have been locked
+ *   stamp            a timestamp that is missing or came late; see stamping.h
  *   erasure          {reason, key, time}, with erasedOn, a node; `purged` once nothing else is left
  *
  * Each change is followed by an empty object changes/TIME-ID, by which other nodes learn of it. */

@@ -7,9 +7,10 @@
 #include "orchestrator/fleet/spread.h"
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/custody.h"
+#include "orchestrator/server/holds.h"
 
 #define ROW                                                                                    \
-    "SELECT own, stored, cached_bytes, sealed, record_json, erased, erasure_json,"             \
+    "SELECT own, stored, cached_bytes, sealed, record_json, erased, erasure_json, stamp_json," \
     " (SELECT json_group_array(fact) FROM facts WHERE number = sessions.number) AS facts_json" \
     " FROM sessions JOIN archive USING (id) WHERE id = ?"
 
@@ -50,24 +51,41 @@ static bool publish(void *user, json_t *content, struct error *err) {
     json_put(content, "record.sealed", json_boolean(settlement->upload));
     json_object_set(content, "facts", json_at(settlement->row, "facts"));
     json_object_update(content, settlement->upload);
+    if (settlement->upload && json_is_object(json_at(settlement->row, "stamp")))
+        json_object_set(content, "stamp", json_at(settlement->row, "stamp"));
+    return true;
+}
+
+static bool change_holds(const json_t *act, json_t *content, struct error *err) {
+    json_auto_t *holds = holds_read(json_at(content, "hold"));
+    json_t *added = json_at(act, "hold");
+    if (added && !holds_have_room(holds, added, err))
+        return false;
+    if (added)
+        holds_add(holds, added);
+    else
+        holds_remove(holds, json_text_at(act, "unhold.id"));
+    json_object_del(content, "hold");
+    if (json_array_size(holds))
+        json_object_update_new(content, json_pack("{sO sb}", "hold", holds, "wasHeld", true));
     return true;
 }
 
 static bool decide(void *user, json_t *content, struct error *err) {
     const struct settlement *settlement = user;
-    json_t *hold = json_at(settlement->act, "hold");
+    json_t *stamp = json_at(settlement->act, "stamp");
     if (!publish(user, content, err))
         return false;
     if (json_at(content, "erasure"))
-        return error_set(err, ERR_CONFLICT, CUSTODY_BEING_ERASED);
-    if (json_is_null(hold))
-        json_object_del(content, "hold");
-    else if (hold)
-        json_object_update_new(content, json_pack("{sO sb}", "hold", hold, "wasHeld", true));
-    if (hold)
-        return true;
-    if (json_at(content, "hold"))
-        return error_set(err, ERR_CONFLICT, CUSTODY_HELD);
+        return stamp || error_set(err, ERR_CONFLICT, CUSTODY_BEING_ERASED);
+    if (stamp) /* of two, the earlier says more */
+        return json_at(content, "stamp.token") || json_object_set(content, "stamp", stamp) == 0;
+    if (!json_at(settlement->act, "erasure"))
+        return change_holds(settlement->act, content, err);
+    json_auto_t *holds = holds_read(json_at(content, "hold"));
+    if (json_array_size(holds))
+        return holds_refuse_erasure(holds, err);
+    json_object_del(content, "stamp");
     json_object_del(content, "facts");
     json_object_update_new(content,
                            json_pack("{sO sO ss}", "record", json_at(settlement->act, "stub"),

@@ -8,8 +8,8 @@ void settling_ask(struct fleet *fleet, const char *id);
 size_t settling_count(const struct fleet *fleet);
 void settling_take_news(struct fleet *fleet); /* after any job that may have read a record */
 
-/* Takes `act`, which is {"hold": WHY or null} or {"erasure": WHY, "stub": what stays of the
- * record}. `on_done` fires once, and may be NULL for what can wait its turn and be tried again
- * later. */
+/* Takes `act`, which is {"hold": HOLD}, {"unhold": HOLD}, {"stamp": a late timestamp} or
+ * {"erasure": WHY, "stub": what stays of the record}. `on_done` fires once, and may be NULL for
+ * what can wait its turn and be tried again later. */
 void settling_decide(struct fleet *fleet, const char *id, json_t *act,
                      void (*on_done)(void *user, const struct error *failure), void *user);

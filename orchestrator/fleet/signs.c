@@ -81,6 +81,9 @@ static bool put_sign(void *user, json_t *content, struct error *err) {
         return name_is_taken(writing->fleet, content, err);
     json_object_clear(content);
     json_object_update_new(content, json_deep_copy(writing->record));
+    /* Of one width, as a change of size makes every node read it. */
+    json_put(content, "auditBytes",
+             json_sprintf("%015lld", (long long)writing->fleet->audit_sent_bytes));
     json_put(content, "beat", random_name());
     return true;
 }
@@ -162,6 +165,19 @@ json_t *signs_read(const struct fleet *fleet, const json_t *known, struct error 
             return NULL;
     }
     return json_incref(signs);
+}
+
+bool signs_audit_bytes(const struct fleet *fleet, const char *node, json_t *by_instance,
+                       struct error *err) {
+    AUTO_FREE char *key = key_of(node);
+    AUTO_DOCUMENT struct document sign = {0};
+    int64_t bytes;
+    if (!document_read(fleet, key, &sign, err))
+        return err->kind == ERR_NOT_FOUND || err->kind == ERR_INVALID;
+    if (text_to_number(json_span(json_at(sign.content, "auditBytes")), 0, INT64_MAX / 2, &bytes))
+        json_object_set_new(by_instance, json_text_or(sign.content, "instance", ""),
+                            json_integer(bytes));
+    return true;
 }
 
 bool signs_purge(const struct fleet *fleet, const char *node, bool older_only, struct error *err) {

@@ -1,6 +1,6 @@
 /* A node's signs of life in the bucket. nodes/NAME.json holds {instance, run, replaces, address,
- * version, state, beat}; `run` names the process, and `replaces` the instance that had the name
- * before. Every call blocks, and suits any thread. */
+ * version, state, auditBytes, beat}; `run` names the process, and `replaces` the instance that had
+ * the name before. Every call blocks, and suits any thread. */
 #pragma once
 #include "orchestrator/fleet/fleet.h"
 
@@ -20,4 +20,7 @@ bool signs_give(const struct fleet *fleet, const json_t *record, struct error *e
  * same size, or the record cannot be read. An entry of `known` with "etag" asks for the record if
  * that is still the ETag. */
 json_t *signs_read(const struct fleet *fleet, const json_t *known, struct error *err);
+/* Notes under the node's instance how much of its audit log it had sent, if its sign says so. */
+bool signs_audit_bytes(const struct fleet *fleet, const char *node, json_t *by_instance,
+                       struct error *err);
 bool signs_purge(const struct fleet *fleet, const char *node, bool older_only, struct error *err);

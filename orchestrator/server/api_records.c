@@ -155,11 +155,23 @@ bool api_evidence(struct server *server, struct request *request, struct error *
     return api_with_session(request, false, send_evidence, err);
 }
 
+static void stamp_found(void *user, json_t *rows, const struct error *failure) {
+    struct request *request = user;
+    struct error err;
+    if (failure || !audit_run_check(request, "verify",
+                                    json_pack("{ss sO*}", "id", request->params[0], "late",
+                                              json_at(json_array_get(rows, 0), "stamp")),
+                                    &err))
+        http_reply_error(request, failure ?: &err);
+}
+
 static bool verify(struct request *request, const json_t *record, struct error *err) {
-    return api_check_sealed(record, err) &&
-           (cache_defers(request, record, verify) ||
-            audit_run_check(request, "verify",
-                            json_pack("{sO}", "id", json_object_get(record, "id")), err));
+    json_auto_t *ids = json_pack("[O]", json_object_get(record, "id"));
+    if (!api_check_sealed(record, err))
+        return false;
+    if (!cache_defers(request, record, verify))
+        stamping_find(request->owner, ids, stamp_found, request);
+    return true;
 }
 
 bool api_verify(struct server *server, struct request *request, struct error *err) {

@@ -8,6 +8,7 @@
 #include "orchestrator/fleet/overview.h"
 #include "orchestrator/server/admission.h"
 #include "orchestrator/server/connect.h"
+#include "orchestrator/server/holds.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/pool.h"
 #include "orchestrator/server/search.h"
@@ -85,6 +86,9 @@ json_t *api_present_attended(const struct request *request, const json_t *record
     const char *id = json_text_or(record, "id", "");
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
+    holds_present(shown, json_at(record, "hold"));
+    json_put(shown, "timestampMissing",
+             json_boolean(json_bool_or(record, "timestampMissing", false)));
     json_object_update_new(shown, browserbase_fields(record));
     if (((struct server *)request->owner)->fleet)
         json_put(shown, "node", json_stringn(id, strcspn(id, "-")));

@@ -11,6 +11,7 @@
 #include "orchestrator/server/send_log.h"
 #include "recorder/action_log.h"
 #include "recorder/audit_check.h"
+#include "recorder/audit_head.h"
 
 #define VIEWING_MS 60000
 #define SYNC_DELAY_MS 50
@@ -19,6 +20,15 @@ struct audit_log {
     struct action_log log;
     struct timer *sync, *forget;
     json_t *viewings;
+    uv_mutex_t head_lock;
+    int64_t head_seq; /* under the lock: what the file of the head says */
+};
+
+/* With copies for the thread, as the log goes on and the key may be rotated. */
+struct syncing {
+    struct server *server;
+    struct audit_head head;
+    struct minisign_secret signing;
 };
 
 bool audit_sync(const struct server *server, struct error *err) {
@@ -30,18 +40,45 @@ int64_t audit_size(const struct server *server) {
     return server->audit->log.size;
 }
 
-static bool sync_job(void *server, struct error *err) {
-    return audit_sync(server, err);
+static struct syncing plan_sync(struct server *server) {
+    const struct action_log *log = &server->audit->log;
+    return (struct syncing){server, {log->seq, log->size, log->head}, server->data.signing};
+}
+
+/* The head follows the sync, so that no power cut leaves it ahead of the log. */
+static bool sync_job(void *user, struct error *err) {
+    const struct syncing *syncing = user;
+    struct audit_log *audit = syncing->server->audit;
+    if (!audit_sync(syncing->server, err))
+        return false;
+    uv_mutex_lock(&audit->head_lock);
+    bool is_newer = syncing->head.seq > audit->head_seq;
+    bool ok = !is_newer ||
+              audit_head_write(syncing->server->data.fd, &syncing->head, &syncing->signing, err);
+    if (ok && is_newer)
+        audit->head_seq = syncing->head.seq;
+    uv_mutex_unlock(&audit->head_lock);
+    return ok;
 }
 
 static void synced(void *user, const struct error *failure) {
-    (void)user;
+    free(user);
     if (failure)
         log_error("%s", failure->message);
 }
 
-static void sync_soon(void *server) {
-    job_run(((struct server *)server)->loop, sync_job, synced, server);
+static void sync_soon(void *user) {
+    struct server *server = user;
+    struct syncing *syncing = memory_new(sizeof *syncing);
+    *syncing = plan_sync(server);
+    job_run(server->loop, sync_job, synced, syncing);
+}
+
+void audit_finish(struct server *server) {
+    struct syncing syncing = plan_sync(server);
+    struct error err;
+    if (!sync_job(&syncing, &err))
+        log_error("%s", err.message);
 }
 
 static void forget_viewings(void *audit) {
@@ -69,11 +106,30 @@ static bool find_end(int fd, struct action_chain *chain, struct error *err) {
     return ftruncate(fd, chain->size) == 0 || error_set(err, ERR_SYSTEM, "cannot repair it: %m");
 }
 
+/* A first entry, or one that says that the log was taken as it was found. */
+static bool begin_head(struct server *server, struct error *err) {
+    bool is_new = !server->audit->log.seq;
+    if (!audit_write(server, NULL, is_new ? "audit.start" : "audit.anchor",
+                     is_new ? json_pack("{si sb}", "formatVersion", 1, "keepsHead", true) : NULL,
+                     err))
+        return false;
+    struct syncing syncing = plan_sync(server);
+    return sync_job(&syncing, err) && file_sync(server->data.fd, AUDIT_HEAD, 0, err) &&
+           file_sync(server->data.fd, ".", O_DIRECTORY, err);
+}
+
 bool audit_open(struct server *server, struct error *err) {
     AUTO_FD int fd = file_open(server->data.fd, AUDIT_LOG, O_RDWR | O_CREAT, err);
     struct action_chain chain;
     action_chain_init(&chain);
-    if (fd < 0 || !find_end(fd, &chain, err))
+    AUTO_FREE struct trust *trust = memory_new(sizeof *trust);
+    struct audit_head head;
+    if (fd < 0 || !trust_add_data_folder(trust, json_text_at(server->settings, "data"), err))
+        return false;
+    bool has_head = audit_head_read(server->data.fd, trust, &head, err);
+    if (has_head && !audit_head_is_in(&head, fd, err))
+        return error_set(err, ERR_CONFLICT, AUDIT_LOG " %s. " AUDIT_HEAD_REMEDY, err->message);
+    if (!find_end(fd, &chain, err))
         return error_prefix(err, AUDIT_LOG);
     struct audit_log *audit = server->audit = memory_new(sizeof *audit);
     action_log_init(&audit->log, take_fd(&fd), &chain);
@@ -81,8 +137,10 @@ bool audit_open(struct server *server, struct error *err) {
     audit->sync = timer_new(server->loop, sync_soon, server);
     audit->forget = timer_new(server->loop, forget_viewings, audit);
     audit->viewings = json_object();
-    return chain.seq ||
-           audit_write(server, NULL, "audit.start", json_pack("{si}", "formatVersion", 1), err);
+    if (uv_mutex_init(&audit->head_lock))
+        abort();
+    timer_start(audit->sync, SYNC_DELAY_MS); /* after a crash, the head may be behind */
+    return has_head || begin_head(server, err);
 }
 
 bool audit_write(struct server *server, const char *key, const char *type, json_t *fields,

@@ -5,7 +5,9 @@
 #include "orchestrator/server/http.h"
 #include "orchestrator/server/server.h"
 
+/* Refuses a log that has lost its end; see recorder/audit_head.h. */
 bool audit_open(struct server *server, struct error *err);
+void audit_finish(struct server *server); /* blocks; once the loop has stopped */
 /* Takes `fields`. `key` is the name of the API key that acts; NULL for the server itself. */
 bool audit_write(struct server *server, const char *key, const char *type, json_t *fields,
                  struct error *err);

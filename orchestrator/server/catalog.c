@@ -37,6 +37,11 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE INDEX archive_at_risk ON archive (instance, lost, node) WHERE NOT stored AND NOT own;"
     "CREATE INDEX archive_cached ON archive (used_ms, cached_bytes) WHERE cached_bytes IS NOT NULL;"
     "CREATE TABLE progress (name TEXT PRIMARY KEY, value INTEGER NOT NULL);",
+    /* See stamping.h and upgrade.h. From here on, hold_json is an array; see holds.h. */
+    "ALTER TABLE sessions ADD COLUMN stamp_json TEXT;"
+    "CREATE INDEX sessions_unstamped ON sessions (number) WHERE stamp_json IS NOT NULL AND"
+    "  stamp_json ->> 'token' IS NULL AND erasure_json IS NULL;"
+    "REPLACE INTO progress SELECT 'upgrade', 1 FROM sessions LIMIT 1;",
 };
 
 struct statement {

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/loop.h"
 
-#define CATALOG_SCHEMA_VERSION 3
+#define CATALOG_SCHEMA_VERSION 4
 #define CATALOG_FILE "catalog.sqlite"
 /* In SQL: ?1 as a session's number, or the next if that is taken. With null, SQLite chooses. */
 #define CATALOG_FREE_NUMBER "?1 + EXISTS (SELECT 1 FROM sessions WHERE number = ?1)"

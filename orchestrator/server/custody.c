@@ -4,10 +4,13 @@
 #include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/fleet/archive.h"
 #include "orchestrator/fleet/retention.h"
 #include "orchestrator/fleet/settling.h"
 #include "orchestrator/server/api_sessions.h"
 #include "orchestrator/server/audit.h"
+#include "orchestrator/server/holds.h"
 #include "orchestrator/server/keys.h"
 #include "recorder/bag.h"
 
@@ -81,7 +84,13 @@ static void finish(struct erasure *erasure, const struct error *failure) {
     free(erasure);
 }
 
+/* In a sweep, one that cannot be erased holds up no other. It stays marked for the next sweep. */
 static void erase_next(struct erasure *erasure, const struct error *failure) {
+    if (failure && !erasure->request) {
+        log_error("session %s is not erased yet, which is tried again each hour: %s",
+                  json_text_at(current(erasure), "id"), failure->message);
+        failure = NULL;
+    }
     if (failure || erasure->next == json_array_size(erasure->rows)) {
         finish(erasure, failure);
         return;
@@ -142,10 +151,11 @@ void custody_start(struct server *server) {
     sweep(server);
 }
 
-/* Leaves {reason, key, time} in request->state. */
-static bool with_reason(struct request *request, session_handler *handler, struct error *err) {
-    static const struct shape fields[] = {
-        {.key = "reason", .type = SHAPE_TEXT, .required = true, .max = 2000}, {0}};
+static const struct shape reason_fields[] = {
+    {.key = "reason", .type = SHAPE_TEXT, .required = true, .max = 2000}, {0}};
+
+/* Leaves {reason, key, time} in request->state, and "hold" if the body names one. */
+static bool read_act(struct request *request, const struct shape *fields, struct error *err) {
     json_auto_t *body = http_read_json(request, fields, err);
     if (!body)
         return false;
@@ -153,90 +163,168 @@ static bool with_reason(struct request *request, session_handler *handler, struc
         return error_set(err, ERR_INVALID, "reason: say why, for the audit log");
     data_folder_draw(&((struct server *)request->owner)->data, DATA_SMALL_WRITE_BYTES);
     request->state = describe_act(key_name(request->key), json_text_at(body, "reason"));
-    return api_with_session(request, false, handler, err);
-}
-
-static void hold_changed(void *user, json_t *rows, const struct error *failure) {
-    if (json_array_size(rows))
-        http_reply_json(user, 200, json_incref(json_array_get(rows, 0)));
-    else
-        http_reply_error(user,
-                         failure ? failure : &(struct error){ERR_CONFLICT, CUSTODY_BEING_ERASED});
-}
-
-/* Takes `act`, and `answer`, which is sent if the act succeeds. */
-static bool decide_in_fleet(struct request *request, json_t *act, json_t *answer) {
-    json_decref(request->state);
-    request->state = answer;
-    settling_decide(((struct server *)request->owner)->fleet, request->params[0], act,
-                    http_reply_state, request);
+    json_object_set(request->state, "hold", json_at(body, "hold"));
     return true;
 }
 
-static bool change_hold(struct request *request, const json_t *record, bool held,
-                        struct error *err) {
+static void look_up(struct request *request, session_handler *handler,
+                    const struct error *failure) {
+    struct error err;
+    if (failure || !api_with_session(request, false, handler, &err))
+        http_reply_error(request, failure ?: &err);
+}
+
+/* After a "hold", the answer's `hold` is that one, so that the caller learns its id. */
+static bool show_holds(struct request *request, const json_t *record, struct error *err) {
+    (void)err;
+    json_t *answer = json_pack("{ss}", "id", request->params[0]);
+    holds_present(answer, json_at(record, "hold"));
+    json_object_set(answer, "hold",
+                    holds_find(json_at(answer, "holds"), json_text_at(request->state, "hold")));
+    http_reply_json(request, 200, answer);
+    return true;
+}
+
+static void changed_in_fleet(void *request, const struct error *failure) {
+    look_up(request, show_holds, failure);
+}
+
+static void changed(void *user, json_t *rows, const struct error *failure) {
+    struct request *request = user;
+    const json_t *row = json_array_get(rows, 0);
+    struct live *live =
+        sessions_find(((struct server *)request->owner)->sessions, request->params[0]);
+    struct error err;
+    if (live && row)
+        json_object_set_new(live->custody, "hold", json_deep_copy(json_at(row, "hold")));
+    if (row)
+        show_holds(request, row, &err);
+    else
+        http_reply_error(request, failure ?: &(struct error){ERR_CONFLICT, CUSTODY_BEING_ERASED});
+}
+
+/* Adds the hold ?2 unless it is there, or with null removes the one with the id ?1. */
+#define CHANGE_HOLDS                                                                           \
+    "UPDATE sessions SET hold_json = (SELECT nullif(json_group_array(json(value)), '[]') FROM" \
+    " (SELECT value FROM json_each(hold_json) WHERE ?2 IS NOT NULL OR value ->> 'id' != ?1"    \
+    " UNION ALL SELECT ?2 WHERE ?2 IS NOT NULL AND NOT EXISTS"                                 \
+    " (SELECT 1 FROM json_each(hold_json) WHERE value ->> 'id' = ?1)))"                        \
+    " WHERE id = ?3 AND erasure_json IS NULL RETURNING hold_json"
+
+static bool change_holds(struct request *request, json_t *hold, bool adds, struct error *err) {
     struct server *server = request->owner;
-    if (!api_check_not_erased(record, err) ||
-        !audit_write(server, key_name(request->key), held ? "hold" : "unhold",
-                     json_pack("{sO sO}", "session", json_at(record, "id"), "reason",
-                               json_at(request->state, "reason")),
+    const char *id = request->params[0];
+    json_object_set(request->state, "hold", json_at(hold, "id"));
+    if (!audit_write(server, key_name(request->key), adds ? "hold" : "unhold",
+                     json_pack("{ss sO sO sO*}", "session", id, "reason",
+                               json_at(request->state, "reason"), "hold", json_at(hold, "id"),
+                               "holder", adds ? NULL : json_at(hold, "key")),
                      err))
         return false;
-    json_t *why = held ? request->state : json_null();
     if (server->fleet)
-        return decide_in_fleet(request, json_pack("{sO}", "hold", why),
-                               json_pack("{ss sO}", "id", request->params[0], "hold", why));
-    struct live *live = sessions_find(server->sessions, request->params[0]);
-    if (live)
-        json_object_set(live->custody, "hold", why);
-    catalog_run(server->catalog,
-                "UPDATE sessions SET hold_json = ? WHERE id = ? AND erasure_json IS NULL RETURNING "
-                "id, hold_json",
-                json_pack("[Os]", why, request->params[0]), hold_changed, request);
+        settling_decide(server->fleet, id, json_pack("{sO}", adds ? "hold" : "unhold", hold),
+                        changed_in_fleet, request);
+    else
+        catalog_run(server->catalog, CHANGE_HOLDS,
+                    json_pack("[OO?s]", json_at(hold, "id"), adds ? hold : NULL, id), changed,
+                    request);
     return true;
 }
 
 static bool hold(struct request *request, const json_t *record, struct error *err) {
-    return change_hold(request, record, true, err);
+    json_auto_t *holds = holds_read(json_at(record, "hold")), *added = holds_make(request->state);
+    return api_check_not_erased(record, err) && holds_have_room(holds, added, err) &&
+           change_holds(request, added, true, err);
 }
 
 static bool unhold(struct request *request, const json_t *record, struct error *err) {
-    return change_hold(request, record, false, err);
+    json_auto_t *holds = holds_read(json_at(record, "hold"));
+    const char *id = json_text_at(request->state, "hold");
+    if (!api_check_not_erased(record, err))
+        return false;
+    if (!id && !json_array_size(holds))
+        return show_holds(request, record, err);
+    json_t *lifted = holds_choose(holds, id, key_name(request->key), err);
+    return lifted && change_holds(request, lifted, false, err);
+}
+
+static void refreshed(void *request, const struct error *failure) {
+    look_up(request, unhold, failure);
+}
+
+static void refuse_erasure(struct request *request, const struct error *why) {
+    struct error err;
+    bool logged = audit_write(request->owner, key_name(request->key), "erase.refuse",
+                              json_pack("{ss sO so}", "session", request->params[0], "reason",
+                                        json_at(request->state, "reason"), "refusal",
+                                        json_clean(why->message)),
+                              &err);
+    http_reply_error(request, logged ? why : &err);
+}
+
+static bool explain_refusal(struct request *request, const json_t *record, struct error *err) {
+    json_auto_t *holds = holds_read(json_at(record, "hold"));
+    if (api_check_not_erased(record, err))
+        holds_refuse_erasure(holds, err);
+    refuse_erasure(request, err);
+    return true;
 }
 
 static void marked(void *user, json_t *rows, const struct error *failure) {
     if (json_array_size(rows))
         erase_rows(((struct request *)user)->owner, user, rows);
     else
-        http_reply_error(user, failure ? failure : &(struct error){ERR_CONFLICT, CUSTODY_HELD});
+        look_up(user, explain_refusal, failure);
+}
+
+static void erased_in_fleet(void *user, const struct error *failure) {
+    struct request *request = user;
+    if (!failure)
+        http_reply_json(request, 200,
+                        json_pack("{ss sO}", "id", request->params[0], "erased", request->state));
+    else if (failure->kind == ERR_CONFLICT)
+        refuse_erasure(request, failure);
+    else
+        http_reply_error(request, failure);
 }
 
 static bool erase(struct request *request, const json_t *record, struct error *err) {
-    if (api_check_not_lost(record, err) ? !api_check_sealed(record, err)
-                                        : !api_check_not_erased(record, err))
+    struct server *server = request->owner;
+    if (!api_check_not_erased(record, err))
         return false;
-    if (((struct server *)request->owner)->fleet)
-        return decide_in_fleet(
-            request, json_pack("{sO so}", "erasure", request->state, "stub", custody_stub(record)),
-            json_pack("{ss sO}", "id", request->params[0], "erased", request->state));
-    catalog_run(((struct server *)request->owner)->catalog,
-                "UPDATE sessions SET erasure_json = ? WHERE id = ? AND " ERASABLE
-                " RETURNING" TO_ERASE,
-                json_pack("[Os]", request->state, request->params[0]), marked, request);
+    if (api_check_not_lost(record, err) && !api_check_sealed(record, err))
+        refuse_erasure(request, err);
+    else if (server->fleet)
+        settling_decide(
+            server->fleet, request->params[0],
+            json_pack("{sO so}", "erasure", request->state, "stub", custody_stub(record)),
+            erased_in_fleet, request);
+    else
+        catalog_run(server->catalog,
+                    "UPDATE sessions SET erasure_json = ? WHERE id = ? AND " ERASABLE
+                    " RETURNING" TO_ERASE,
+                    json_pack("[Os]", request->state, request->params[0]), marked, request);
     return true;
 }
 
 bool api_hold(struct server *server, struct request *request, struct error *err) {
     (void)server;
-    return with_reason(request, hold, err);
+    return read_act(request, reason_fields, err) && api_with_session(request, false, hold, err);
 }
 
 bool api_unhold(struct server *server, struct request *request, struct error *err) {
-    (void)server;
-    return with_reason(request, unhold, err);
+    const struct shape fields[] = {
+        reason_fields[0], {.key = "hold", .type = SHAPE_TEXT, .max = 64}, {0}};
+    if (!read_act(request, fields, err))
+        return false;
+    if (!server->fleet || !text_is_name(request->params[0]))
+        return api_with_session(request, false, unhold, err);
+    /* The hold may have come through another node a moment ago. */
+    archive_refresh(server->fleet, request->params[0], refreshed, request);
+    return true;
 }
 
 bool api_erase(struct server *server, struct request *request, struct error *err) {
     (void)server;
-    return with_reason(request, erase, err);
+    return read_act(request, reason_fields, err) && api_with_session(request, false, erase, err);
 }

@@ -7,8 +7,6 @@
 #include "orchestrator/server/server.h"
 
 #define CUSTODY_BEING_ERASED "the session is being erased"
-#define CUSTODY_HELD \
-    "the session is under a legal hold, which stops any deletion; `vitrine unhold` lifts it"
 
 /* What stays of an erased record: that there was a session, and nothing of what happened in it. */
 json_t *custody_stub(const json_t *record);

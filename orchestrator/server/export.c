@@ -8,6 +8,7 @@
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/keys.h"
 #include "orchestrator/server/send_output.h"
+#include "orchestrator/server/stamping.h"
 #include "recorder/bag.h"
 
 #define IDS_PER_ENTRY 1000
@@ -65,6 +66,15 @@ static void indexed(void *user, const struct error *failure) {
     free(export);
 }
 
+static void stamps_found(void *user, json_t *rows, const struct error *failure) {
+    struct export *export = user;
+    json_put(export->order, "stamps", json_deep_copy(rows));
+    if (failure)
+        indexed(export, failure);
+    else
+        job_run(export->server->loop, make_index, indexed, export);
+}
+
 bool export_send(struct request *request, const json_t *ids, struct error *err) {
     if (cache_defers_all(request, ids, export_send))
         return true;
@@ -82,6 +92,6 @@ bool export_send(struct request *request, const json_t *ids, struct error *err) 
     *export = (struct export){request, request->owner, request->state,
                               ((struct server *)request->owner)->data.signing, ""};
     TEXT_SET(export->by, key_name(request->key));
-    job_run(export->server->loop, make_index, indexed, export);
+    stamping_find(export->server, ids, stamps_found, export);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/holds.h"
 #include "recorder/audit_check.h"
 
 struct reading {
@@ -27,6 +28,36 @@ static void note_identity(struct history *history, const char *type, json_t *ent
     }
 }
 
+/* An "unhold" that names no hold dates from when there was only one, and freed the session. */
+static void note_hold(struct history *history, const char *id, const json_t *entry) {
+    json_auto_t *holds = holds_read(json_object_get(history->holds, id));
+    json_auto_t *hold = holds_make(entry);
+    if (text_equals(json_text_at(entry, "type"), "hold"))
+        holds_add(holds, hold);
+    else if (json_text_at(entry, "hold"))
+        holds_remove(holds, json_text_at(entry, "hold"));
+    else
+        json_array_clear(holds);
+    if (json_array_size(holds))
+        json_object_set(history->holds, id, holds);
+    else
+        json_object_del(history->holds, id);
+}
+
+static void note_stamp(struct history *history, const char *id, const json_t *entry) {
+    json_object_set_new(history->stamps, id,
+                        json_pack("{sO* sO* sO*}", "sha256", json_at(entry, "sha256"), "token",
+                                  json_at(entry, "token"), "minisig", json_at(entry, "minisig")));
+}
+
+/* After a crash, a session may have been sealed again. */
+static void note_seal(struct history *history, const char *id, json_t *entry) {
+    json_object_set(history->seals, id, entry);
+    json_object_del(history->stamps, id);
+    if (json_at(entry, "timestampFailure"))
+        note_stamp(history, id, entry);
+}
+
 static void note_line(void *user, struct span line) {
     struct reading *reading = user;
     struct history *history = reading->history;
@@ -35,13 +66,13 @@ static void note_line(void *user, struct span line) {
     if (!entry || !action_line_is_signed(line, reading->trust.keys, reading->trust.count))
         reading->first_unsigned = reading->first_unsigned ?: history->chain.seq;
     else if (text_equals(type, "seal"))
-        json_object_set(history->seals, id, entry);
+        note_seal(history, id, entry);
+    else if (text_equals(type, "timestamp"))
+        note_stamp(history, id, entry);
     else if (text_equals(type, "erase"))
         json_object_set(history->erasures, id, entry);
-    else if (text_equals(type, "hold"))
-        json_object_set(history->holds, id, entry);
-    else if (text_equals(type, "unhold"))
-        json_object_del(history->holds, id);
+    else if (text_equals(type, "hold") || text_equals(type, "unhold"))
+        note_hold(history, id, entry);
     else if (text_equals(type, "key.create"))
         json_object_set(history->keys, json_text_or(entry, "name", ""), entry);
     else
@@ -51,6 +82,7 @@ static void note_line(void *user, struct span line) {
 bool history_read(struct history *history, const char *path, struct error *err) {
     *history = (struct history){.seals = json_object(),
                                 .holds = json_object(),
+                                .stamps = json_object(),
                                 .erasures = json_object(),
                                 .policies = json_object(),
                                 .secrets = json_object(),
@@ -77,6 +109,7 @@ bool history_read(struct history *history, const char *path, struct error *err) 
 void history_clear(struct history *history) {
     json_decref(history->seals);
     json_decref(history->holds);
+    json_decref(history->stamps);
     json_decref(history->erasures);
     json_decref(history->policies);
     json_decref(history->secrets);

@@ -114,7 +114,7 @@ static bool set_custody(const struct indexing *indexing, int sessions_fd, struct
     json_t *entry;
     json_object_foreach (indexing->history->holds, id, entry)
         if (!catalog_do_now(indexing->catalog, "UPDATE sessions SET hold_json = ? WHERE id = ?",
-                            json_pack("[os]", describe_act(entry), id), err))
+                            json_pack("[Os]", entry, id), err))
             return false;
     json_object_foreach (indexing->history->erasures, id, entry)
         if (!catalog_do_now(
@@ -124,6 +124,16 @@ static bool set_custody(const struct indexing *indexing, int sessions_fd, struct
                 json_pack("[obs]", describe_act(entry), faccessat(sessions_fd, id, F_OK, 0) < 0,
                           id),
                 err))
+            return false;
+    return true;
+}
+
+bool reindex_stamps(struct catalog *catalog, const struct history *history, struct error *err) {
+    const char *id;
+    json_t *stamp;
+    json_object_foreach (history->stamps, id, stamp)
+        if (!catalog_do_now(catalog, "UPDATE sessions SET stamp_json = ? WHERE id = ?",
+                            json_pack("[Os]", stamp, id), err))
             return false;
     return true;
 }
@@ -150,5 +160,5 @@ bool reindex_sealed(struct catalog *catalog, int sessions_fd, const struct histo
            catalog_do_now(catalog,
                           "UPDATE sessions SET hold_json = NULL WHERE hold_json IS NOT NULL", NULL,
                           err) &&
-           set_custody(&indexing, sessions_fd, err);
+           set_custody(&indexing, sessions_fd, err) && reindex_stamps(catalog, history, err);
 }

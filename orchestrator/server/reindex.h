@@ -14,3 +14,5 @@ bool reindex_live(struct catalog *catalog, int live_fd, struct error *err);
  */
 bool reindex_sealed(struct catalog *catalog, int sessions_fd, const struct history *history,
                     json_t *unreadable, struct error *err);
+/* The part of that which says which timestamps are missing, and which came late. */
+bool reindex_stamps(struct catalog *catalog, const struct history *history, struct error *err);

@@ -8,6 +8,7 @@
 #include "orchestrator/server/audit.h"
 #include "orchestrator/server/disk.h"
 #include "orchestrator/server/hosts.h"
+#include "orchestrator/server/stamping.h"
 #include "recorder/bag.h"
 #include "recorder/seal.h"
 
@@ -72,6 +73,28 @@ static bool sign(void *user, struct error *err) {
            seal_sign(sealing->folder, sealing->id, &sealing->signing, &sealing->digest, err);
 }
 
+static void noted(void *user, json_t *rows, const struct error *failure) {
+    (void)rows;
+    struct sealing *sealing = user;
+    if (failure)
+        done(sealing, failure);
+    else
+        job_run(sealing->server->loop, move, done, sealing);
+}
+
+/* Also if it has one, since an attempt before a crash may have had none. `move` syncs this. */
+static void note_stamp(struct sealing *sealing) {
+    json_t *missing = NULL;
+    if (json_at(sealing->entry, "timestampFailure")) {
+        missing = json_pack("{ss}", "sha256", sealing->digest.hex);
+        stamping_wake(sealing->server);
+    }
+    catalog_run_unsynced(
+        sealing->server->catalog,
+        "UPDATE sessions SET stamp_json = ?1 WHERE id = ?2 AND stamp_json IS NOT ?1",
+        json_pack("[o?s]", missing, sealing->id), noted, sealing);
+}
+
 /* On record before the move, so that no sealed session is ever on disk without its entry. */
 static void signed_it(void *user, const struct error *failure) {
     struct sealing *sealing = user;
@@ -81,16 +104,16 @@ static void signed_it(void *user, const struct error *failure) {
                                      json_at(sealing->session, "identity"), "sha256",
                                      sealing->digest.hex));
     if (!failure && audit_write(sealing->server, NULL, "seal", json_incref(sealing->entry), &err))
-        job_run(sealing->server->loop, move, done, sealing);
+        note_stamp(sealing);
     else
         done(sealing, failure ? failure : &err);
 }
 
-/* An authority that is down must not leave evidence unsealed. */
+/* An authority that is down must not leave evidence unsealed; stamping.h asks it again. */
 static void stamped(void *user, int status, struct span output) {
     struct sealing *sealing = user;
     if (status) {
-        log_error("session %s gets no timestamp; check timestampUrl: %.*s", sealing->id,
+        log_error("session %s has no timestamp yet; check timestampUrl: %.*s", sealing->id,
                   (int)output.len, output.data);
         json_put(sealing->entry, "timestampFailure", json_clean_span(output, 300));
     }

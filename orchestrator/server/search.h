@@ -1,14 +1,14 @@
 /* Finds sessions in the catalog, newest first, among those that a key may see. */
 #pragma once
-#include "orchestrator/server/server.h"
+#include "orchestrator/server/stamping.h"
 
 #define SEARCH_DEFAULT_LIMIT 100
 #define SEARCH_MAX_LIMIT 1000
 
-/* The column "record": a session with its hold and its erasure. */
-#define SEARCH_RECORD                                                                      \
-    "json_set(record_json, '$.hold', json(hold_json), '$.erased', json(erasure_json)) AS " \
-    "record_json"
+/* The column "record": a session with its holds, its erasure, and whether it lacks a timestamp. */
+#define SEARCH_RECORD                                                                  \
+    "json_set(record_json, '$.hold', json(hold_json), '$.erased', json(erasure_json)," \
+    " '$.timestampMissing', json(iif(" STAMPING_MISSING ", 'true', 'false'))) AS record_json"
 
 /* Makes a session findable by its userMetadata, and with `sealed` (session.json) by hosts and
  * refusals. */

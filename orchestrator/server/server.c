@@ -29,6 +29,8 @@
 #include "orchestrator/server/launching.h"
 #include "orchestrator/server/metrics.h"
 #include "orchestrator/server/queue.h"
+#include "orchestrator/server/stamping.h"
+#include "orchestrator/server/upgrade.h"
 #include "orchestrator/server/webhooks.h"
 #include <sys/resource.h>
 
@@ -141,7 +143,7 @@ static bool open_state(struct server *server, struct error *err) {
         return false;
     server->catalog =
         catalog_open(server->loop, data, CATALOG_FILE, !data_folder_was_used(&server->data), err);
-    return server->catalog && audit_open(server, err) &&
+    return server->catalog && audit_open(server, err) && upgrade_catalog(server, err) &&
            (server->fleet ? shared_open(server->fleet, err)
                           : keys_load(server, err) && identities_load(server, err));
 }
@@ -174,6 +176,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     cgroups_clear_leftovers(server);
     pool_refill(server->pool);
     custody_start(server);
+    stamping_start(server);
     greet(server, browser, show_url);
     return true;
 }
@@ -201,6 +204,7 @@ bool server_run(json_t *settings, bool show_url, struct error *err) {
     if (!start(&server, show_url, err))
         return false;
     uv_run(server.loop, UV_RUN_DEFAULT);
+    audit_finish(&server);
     return !server.left_uploads ||
            error_set(err, ERR_UNAVAILABLE, "stopped before everything was in the bucket");
 }

@@ -20,6 +20,7 @@ struct server {
     struct audit_log *audit;
     struct disk *disk;
     struct timer *retention;
+    struct stamping *stamping; /* NULL without a timestamp authority */
     struct webhooks *webhooks;
     struct metrics *metrics;
     struct queue *queue;

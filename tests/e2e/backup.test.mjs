@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { storeLogin, storedLogin } from '../support/logins.mjs';
-import { BIN, Server, mustRun, run, tempFolder } from '../support/server.mjs';
+import { BIN, Server, mustRun, run, tempFolder, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const site = await startSite();
@@ -79,7 +79,7 @@ test('a backup takes in what happened between its copies of the catalog and of t
   await mustRun(BIN, ['backup', `${source}.1`, '--data', source]);
   const rows = await mustRun('sqlite3', [
     `${source}.1/catalog.sqlite`,
-    `SELECT sealed, hold_json ->> 'reason' FROM sessions WHERE id IN ('${held.id}', '${freed.id}') ORDER BY 2`,
+    `SELECT sealed, hold_json ->> '$[0].reason' FROM sessions WHERE id IN ('${held.id}', '${freed.id}') ORDER BY 2`,
   ]);
   assert.equal(rows, '1|\n1|to hold\n');
   assert.ok(!fs.existsSync(`${source}.1/profiles/kept/default/draft`));
@@ -92,10 +92,10 @@ test('a backup takes in what happened between its copies of the catalog and of t
 test('a catalog of schema version 1 opens whole', async () => {
   const content = () =>
     sql(
-      'SELECT * FROM keys; SELECT * FROM identities; SELECT * FROM sessions; SELECT * FROM facts',
+      'SELECT * FROM keys; SELECT * FROM identities; SELECT number, id, identity, key_name, status, created_at, sealed, record_json, policy_json, retain_until, hold_json, erasure_json, erased FROM sessions; SELECT * FROM facts',
     );
   await sql(
-    'DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
+    'DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
   );
   const before = await content();
   server = await Server.start({ args, data });
@@ -103,7 +103,7 @@ test('a catalog of schema version 1 opens whole', async () => {
     held.id,
   ]);
   assert.equal(await content(), before);
-  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '3\n0\n');
+  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '4\n0\n');
 });
 
 test('a lost or damaged catalog stops the server, and is rebuilt from files and the audit log', async () => {
@@ -112,6 +112,8 @@ test('a lost or damaged catalog stops the server, and is rebuilt from files and 
   const [sessions, policies] = [await list(server), await server.api('GET', '/v1/identities')];
   const running = await server.create({ identity: 'kept' });
   await act(server, running.id, 'hold');
+  const size = () => `"size":${fs.statSync(`${data}/audit.jsonl`).size},`;
+  await until(() => fs.readFileSync(`${data}/audit.head`).includes(size()), 'the head');
   await server.stop('SIGKILL');
   for (const ending of ['', '-wal', '-shm']) fs.rmSync(catalog + ending, { force: true });
   for (const content of [null, '', 'not a database '.repeat(999)]) {
@@ -125,6 +127,7 @@ test('a lost or damaged catalog stops the server, and is rebuilt from files and 
     [audit.replace(/.*"type":"hold".*\n/, ''), /must be whole/],
     [audit.replace(/to hold(?=.*\n$)/, 'to fold'), /not signed/],
     [audit.slice(0, audit.indexOf('\n') + 1), /has no seal/],
+    [audit.replace(/.*\n$/, ''), /cut short/],
   ]) {
     fs.writeFileSync(`${data}/audit.jsonl`, text);
     assert.match((await rebuild()).stderr, cause);
@@ -143,7 +146,11 @@ test('a lost or damaged catalog stops the server, and is rebuilt from files and 
     const now = rebuilt.find(({ id }) => id === before.id);
     assert.equal(now.erased?.reason, before.erased?.reason);
     assert.equal(now.hold?.reason, before.hold?.reason);
-    if (!before.erased) assert.deepEqual({ ...now, hold: null }, { ...before, hold: null });
+    if (!before.erased)
+      assert.deepEqual(
+        { ...now, hold: null, holds: now.holds.length },
+        { ...before, hold: null, holds: before.holds.length },
+      );
   }
   assert.equal(
     await sql(`SELECT retain_until FROM sessions WHERE id = '${freed.id}'`),

@@ -284,6 +284,17 @@ test('a hold stops an erasure until it is lifted, and the audit log tells of eac
   await confirm(page, 'Hold', 'Case 12');
   await page.getByText(/legal hold by admin on .*: Case 12/).waitFor();
   assert.ok(await button(page, 'Erase…').isDisabled());
+  await confirm(page, 'Hold', 'Case 13');
+  const holds = page.locator('.hold');
+  await counts(holds, 2);
+  await holds.last().scrollIntoViewIfNeeded();
+  await screenshots(page, 'holds');
+  await button(holds.filter({ hasText: 'Case 13' }), 'Lift hold…').click();
+  await page.getByLabel('Reason').fill('Withdrawn');
+  await button(page.getByRole('dialog'), 'Lift hold').click();
+  await counts(holds, 1);
+  assert.match(await holds.textContent(), /Case 12/);
+  assert.ok(await button(page, 'Erase…').isDisabled());
   await confirm(page, 'Lift hold', 'Case closed');
   await confirm(page, 'Erase', MARKUP);
   await page.getByText('This session was erased').waitFor();
@@ -294,10 +305,12 @@ test('a hold stops an erasure until it is lifted, and the audit log tells of eac
   await page.getByText(/every seal are intact.* 1 erased/).waitFor();
   await screenshots(page, 'audit');
   await page.getByLabel('Kind').selectOption('Holds and erasures');
-  await counts(entries(page), 3);
+  await counts(entries(page), 5);
   assert.deepEqual(await entries(page).locator('.sentence').allTextContents(), [
     `Erased ${id} of blind: ${MARKUP}`,
-    `Lifted the hold on ${id}: Case closed`,
+    `Lifted the hold of admin on ${id}: Case closed`,
+    `Lifted the hold of admin on ${id}: Withdrawn`,
+    `Put ${id} under a legal hold: Case 13`,
     `Put ${id} under a legal hold: Case 12`,
   ]);
   await server.api('POST', `/v1/sessions/${story.id}/hold`, { reason: 'Later' });

@@ -115,10 +115,10 @@ test('a hold stops erasure, and an erasure leaves a signed record and nothing el
   );
   assert.deepEqual(
     entries.map(({ type }) => type),
-    ['seal', 'view', 'hold', 'export', 'unhold', 'erase'],
+    ['seal', 'view', 'hold', 'erase.refuse', 'export', 'unhold', 'erase'],
   );
   assert.deepEqual(
-    [entries[5].key, entries[5].reason, entries[5].sha256],
+    [entries[6].key, entries[6].reason, entries[6].sha256],
     ['admin', 'the subject asked', entries[0].sha256],
   );
   assert.match(
@@ -157,7 +157,7 @@ test('audit --verify notices a removed or changed session, and a changed or shor
   ];
   for (const [change, cause] of cases) {
     const data = tempFolder();
-    for (const name of ['audit.jsonl', 'sessions', 'signing.pub'])
+    for (const name of ['audit.jsonl', 'audit.head', 'sessions', 'signing.pub'])
       fs.cpSync(`${server.data}/${name}`, `${data}/${name}`, { recursive: true });
     change(data);
     const { status, stdout } = await run(BIN, ['audit', '--verify', '--head', head], {

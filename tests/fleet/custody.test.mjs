@@ -38,7 +38,7 @@ test('a hold from a session’s lifetime locks its files, and an erasure leaves 
   assert.match((await act(b, id, 'erase')).body.message, /legal hold/);
   await b.log(id);
 
-  assert.deepEqual((await act(b, id, 'unhold')).body, { id, hold: null });
+  assert.deepEqual((await act(b, id, 'unhold')).body, { id, hold: null, holds: [] });
   assert.deepEqual(await locks(id), [false]);
   assert.ok((await versions(`sessions/${id}/`)).length > 5);
   assert.equal((await act(b, id, 'erase')).body.erased.reason, 'to erase');

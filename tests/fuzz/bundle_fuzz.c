@@ -128,10 +128,10 @@ static bool holds_just(const struct export *export, size_t first, size_t count) 
         bool present = false;
         for (const struct file *file = export->files; file < export->files + export->count;
              file++) {
-            const char *path = file->path;
-            while (text_starts(path, "./"))
-                path += 2;
-            present |= file->type == S_IFREG && text_equals(path, sealed->path) &&
+            /* It may have been zipped again, from a folder further up or down. */
+            const char *name = strchr(sealed->path, '/');
+            present |= file->type == S_IFREG &&
+                       text_ends(file->path, name ? name + 1 : sealed->path) &&
                        fuzz_same(signed_part(file), signed_part(sealed));
         }
         found += present;

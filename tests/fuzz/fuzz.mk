@@ -16,7 +16,7 @@ FUZZ_MODULES = $(addsuffix .c, \
 	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
 	$(addprefix orchestrator/session/,body_mask command_mask endpoint terminal_output) \
 	$(addprefix profiles/,site_data vault) \
-	$(addprefix recorder/,action_log inventory minisign mp4 verify zip_directory))
+	$(addprefix recorder/,action_log inventory minisign mp4 timestamp verify zip_directory))
 FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(FUZZ_MODULES) tests/fuzz/fuzz.c)
 
 ifneq ($(filter fuzz fuzz-corpus,$(MAKECMDGOALS)),)

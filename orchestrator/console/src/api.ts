@@ -32,6 +32,7 @@ export interface Session {
   expiresAt?: string | null;
   retainUntil?: string | null;
   hold?: unknown;
+  timestampMissing?: boolean;
   erased?: unknown;
   login?: boolean;
   userMetadata?: Record<string, unknown> | null;

@@ -10,13 +10,14 @@ import { type Row, useLog } from '../log/useLog';
 import { href } from '../router';
 import { formatTime, plural } from '../ui/format';
 import { useAction } from '../ui/hooks';
-import { ErrorNotice, PageHead } from '../ui/parts';
+import { ErrorNotice, PageHead, Time } from '../ui/parts';
 
 interface AuditCheck extends Check {
   entries: number;
   head: string;
   sessions: number;
   erased: number;
+  headLost?: { entry: number; time: string };
 }
 
 const KINDS: Kinds = {
@@ -25,7 +26,7 @@ const KINDS: Kinds = {
   keys: ofTypes('Keys', 'key', 'signing', 'signIn'),
   custody: ofTypes('Holds and erasures', 'hold', 'unhold', 'erase'),
   exports: ofTypes('Exports', 'export'),
-  seals: ofTypes('Seals', 'seal'),
+  seals: ofTypes('Seals', 'seal', 'timestamp'),
 };
 
 function Verdict({ check }: { check: AuditCheck }) {
@@ -34,7 +35,14 @@ function Verdict({ check }: { check: AuditCheck }) {
     <div class="notice good" role="status">
       <strong>The log and every seal are intact:</strong> {countEntries(check.entries)},{' '}
       {plural(check.sessions, 'session')} on disk, {check.erased} erased. Keep this head, and give
-      it to a later check, which then notices if the log was cut short: <code>{check.head}</code>
+      it to a later check, which then notices if an older copy has replaced the data folder:{' '}
+      <code>{check.head}</code>
+      {check.headLost && (
+        <div class="notice warn">
+          On <Time time={check.headLost.time} /> the server found its head of the log gone. Entries
+          before entry {check.headLost.entry} may have been cut off; only an earlier head can tell.
+        </div>
+      )}
     </div>
   );
 }

@@ -11,8 +11,11 @@ interface Act {
   time: string;
 }
 
-export const custodyOf = (session: Session) =>
-  session as { hold?: Act | null; erased?: Act | null };
+interface Hold extends Act {
+  id: string;
+}
+
+export const custodyOf = (session: Session) => session as { holds?: Hold[]; erased?: Act | null };
 
 export const Signed = ({ verb, act }: { verb: string; act: Act }) => (
   <>
@@ -24,12 +27,13 @@ const QUESTIONS = {
   hold: {
     title: 'Put this session under a legal hold?',
     action: 'Hold',
-    effect: 'Nobody can erase it, nor can retention, until the hold is lifted.',
+    effect: 'Nobody can erase it, nor can retention, until this hold and every other is lifted.',
   },
   unhold: {
-    title: 'Lift the legal hold?',
+    title: 'Lift this legal hold?',
     action: 'Lift hold',
-    effect: 'It can then be erased. If its retention period has passed, it will be within an hour.',
+    effect:
+      'Once no hold is left, it can be erased. If its retention period has passed, it will be within an hour.',
   },
   erase: {
     title: 'Erase this session?',
@@ -38,33 +42,73 @@ const QUESTIONS = {
   },
 };
 
-export function CustodyButtons({ session, onChange }: { session: Session; onChange: () => void }) {
-  const [asked, setAsked] = useState<keyof typeof QUESTIONS>();
-  const change = session.hold ? 'unhold' : 'hold';
+interface Props {
+  session: Session;
+  onChange: () => void;
+}
+
+interface ActProps extends Props {
+  verb: keyof typeof QUESTIONS;
+  /** The one to lift. */
+  hold?: Hold;
+  disabled?: boolean;
+}
+
+function ActButton({ session, onChange, verb, hold, disabled }: ActProps) {
+  const [asked, setAsked] = useState(false);
+  const send = (fields: FormData) =>
+    post(sessionPath(session.id, `/${verb}`), { reason: fields.get('reason'), hold: hold?.id });
   return (
     <>
-      {may('hold') && <button onClick={() => setAsked(change)}>{QUESTIONS[change].action}…</button>}
-      {may('erase') && session.sealed && (
-        <button disabled={!!session.hold} onClick={() => setAsked('erase')}>
-          Erase…
-        </button>
-      )}
+      <button disabled={disabled} onClick={() => setAsked(true)}>
+        {QUESTIONS[verb].action}…
+      </button>
       {asked && (
         <Confirm
-          {...QUESTIONS[asked]}
-          danger={asked === 'erase'}
-          onConfirm={(fields) =>
-            post(sessionPath(session.id, `/${asked}`), Object.fromEntries(fields)).then(onChange)
-          }
-          onClose={() => setAsked(undefined)}
+          {...QUESTIONS[verb]}
+          danger={verb === 'erase'}
+          onConfirm={(fields) => send(fields).then(onChange)}
+          onClose={() => setAsked(false)}
         >
-          <p class="soft">{QUESTIONS[asked].effect}</p>
+          {hold && (
+            <p>
+              <Signed verb="Placed" act={hold} />
+            </p>
+          )}
+          <p class="soft">{QUESTIONS[verb].effect}</p>
           <label class="field">
             Reason, for the audit log
             <input name="reason" required maxLength={2000} autocomplete="off" />
           </label>
         </Confirm>
       )}
+    </>
+  );
+}
+
+export function CustodyButtons(props: Props) {
+  const { session } = props;
+  return (
+    <>
+      {may('hold') && <ActButton {...props} verb="hold" />}
+      {may('erase') && session.sealed && (
+        <ActButton {...props} verb="erase" disabled={!!session.hold} />
+      )}
+    </>
+  );
+}
+
+export function Holds(props: Props) {
+  return (
+    <>
+      {custodyOf(props.session).holds?.map((hold) => (
+        <div class="hold" key={hold.id}>
+          <div class="notice warn">
+            <Signed verb="Put under a legal hold" act={hold} />
+          </div>
+          {may('hold') && <ActButton {...props} verb="unhold" hold={hold} />}
+        </div>
+      ))}
     </>
   );
 }

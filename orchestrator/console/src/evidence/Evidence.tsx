@@ -4,13 +4,17 @@ import { countEntries } from '../log/entry';
 import { withProof } from '../signin/proofs';
 import { useLoad } from '../ui/hooks';
 import { ErrorNotice, Time, Untrusted } from '../ui/parts';
-import { CustodyButtons, custodyOf, Signed } from './Custody';
+import { CustodyButtons, Holds } from './Custody';
 import { Files } from './Files';
 import { type Check, Problems } from './Problems';
 
 interface SealCheck extends Check {
   checkedAt: string;
-  sessions: { entries: number; signer: string; timestamped: boolean }[];
+  sessions: {
+    entries: number;
+    signer: string;
+    timestamp: { time: string; late: boolean } | null;
+  }[];
 }
 
 function Seal({ id }: { id: string }) {
@@ -27,8 +31,15 @@ function Seal({ id }: { id: string }) {
       {data?.ok && seal && (
         <div class="notice good" role="status">
           <strong>The seal is intact.</strong> {countEntries(seal.entries)}, signed with{' '}
-          <code>{seal.signer}</code>
-          {seal.timestamped && ' and timestamped'}.
+          <code>{seal.signer}</code>.{' '}
+          {seal.timestamp ? (
+            <>
+              Timestamped {seal.timestamp.late && 'after the seal, '}on{' '}
+              <Time time={seal.timestamp.time} />.
+            </>
+          ) : (
+            'It has no timestamp.'
+          )}
           <div>
             Checked on <Time time={data.checkedAt} />.
           </div>
@@ -40,8 +51,7 @@ function Seal({ id }: { id: string }) {
 }
 
 export function Evidence({ session, onChange }: { session: Session; onChange: () => void }) {
-  const { hold } = custodyOf(session);
-  const { id, sealed, retainUntil, endMessage, userMetadata } = session;
+  const { id, sealed, hold, retainUntil, endMessage, userMetadata } = session;
   return (
     <section class="card stack evidence" aria-label="Evidence">
       <header class="row">
@@ -62,11 +72,13 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
             : 'Not sealed yet: a session is sealed once it has ended.'}
         </div>
       )}
-      {hold && (
+      {session.timestampMissing && (
         <div class="notice warn">
-          <Signed verb="Put under a legal hold" act={hold} />
+          <strong>The timestamp is missing.</strong> The authority gave none at the seal, so the
+          server asks it again until it does.
         </div>
       )}
+      <Holds session={session} onChange={onChange} />
       <dl class="facts">
         <dt>Files</dt>
         <dd>
@@ -77,7 +89,7 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
           {retainUntil && !hold ? (
             <Time time={retainUntil} />
           ) : hold ? (
-            'The hold is lifted, at least'
+            'Every hold is lifted, at least'
           ) : (
             'An admin erases it'
           )}

@@ -62,7 +62,8 @@ export function SessionTable({ sessions, selected, onSelect }: Props) {
                 <td>{session.key}</td>
                 <td>
                   <StatusBadge session={session} />{' '}
-                  {!!session.hold && <Badge tone="warn">Held</Badge>}
+                  {!!session.hold && <Badge tone="warn">Held</Badge>}{' '}
+                  {session.timestampMissing && <Badge tone="warn">No timestamp yet</Badge>}
                   {!!session.erased && <Badge>Erased</Badge>}
                 </td>
                 <td class="number">{durationMs !== undefined && formatDuration(durationMs)}</td>
