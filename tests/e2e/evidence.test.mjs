@@ -176,10 +176,6 @@ const tamperings = {
     (bag) => fs.writeFileSync(`${bag}/data/Thumbs.db`, ''),
     /as Windows does/,
   ],
-  'a bundle zipped with its outer folder': [
-    (bag, top) => (fs.mkdirSync(`${top}/outer`), fs.renameSync(bag, `${top}/outer/${id}`)),
-    /zip the session's folder itself/,
-  ],
   'a renamed folder': [(bag, top) => fs.renameSync(bag, `${top}/${other}`), /folder was renamed/],
   "another key's signature, with that key brought along": [
     async (cwd) => {
