@@ -10,6 +10,7 @@
 #define LONGEST_PAINT_HOLD_MS 10000
 #define LONGEST_SCREENSHOT_MS 30000
 #define CARD_PAUSE_MS 10000 /* as in typing.c */
+#define SILENCE_MS 500
 #define SIZE_TOLERANCE 2.0
 
 struct covers {
@@ -25,7 +26,9 @@ struct search {
     struct covers *covers;
     struct covers_frame frame;
     json_t *sights; /* by frame, what documents.js answered */
+    json_t *asked;  /* by frame, whether masked text is on show in or below it */
     int awaited;
+    struct timer *silence;
     struct covers_answer answer;
     void (*on_answer)(void *user, const struct covers_answer *answer);
     void *user;
@@ -140,23 +143,57 @@ static void conclude(struct search *search) {
     }
     search->answer.is_unknown |= has_marked && !shows_the_viewport(search);
     search->on_answer(search->user, &search->answer);
+    search->on_answer = NULL;
+}
+
+static void finish(struct search *search) {
+    if (search->on_answer)
+        conclude(search);
+    timer_free(search->silence);
     json_decref(search->sights);
+    json_decref(search->asked);
     free(search);
+}
+
+static bool tab_shows_marked(const struct search *search) {
+    const struct documents *documents = search->covers->documents;
+    for (struct document *each = NULL; (each = documents_next(documents, each));)
+        if (each->shows_marked && documents_is_within(documents, each, search->frame.tab))
+            return true;
+    return false;
+}
+
+/* The browser passes on no question during a dialog or a navigation, but a document still reports
+ * by itself what is entered. So one that has reported no masked text need not hold up its frames.
+ */
+static void on_silence(void *user) {
+    struct search *search = user;
+    const char *id;
+    json_t *follows;
+    json_object_foreach (search->asked, id, follows) {
+        struct document *document = documents_find(search->covers->documents, id);
+        if (document && document->context && !json_object_get(search->sights, id))
+            document->is_silent = true;
+    }
+    if (!tab_shows_marked(search))
+        conclude(search);
 }
 
 static void answered(void *user, const struct cdp_message *reply) {
     AUTO_FREE struct question *question = user;
     struct search *search = question->search;
-    const struct document *document = documents_find(search->covers->documents, question->frame);
+    struct document *document = documents_find(search->covers->documents, question->frame);
     struct error err;
     json_auto_t *sight = cdp_parse(cdp_find(reply->result, "result.value"), &err);
     bool is_there = document && document->context == question->context;
+    if (document)
+        document->is_silent = false;
     if (is_there && json_at(sight, "view"))
         json_object_set(search->sights, question->frame, sight);
     else if (is_there)
         search->answer.is_unknown |= !reply->error.data || document->shows_marked;
     if (!--search->awaited)
-        conclude(search);
+        finish(search);
 }
 
 static void ask(struct search *search, const struct document *document, bool follows) {
@@ -183,9 +220,9 @@ void covers_find(struct covers *covers, const struct covers_frame *frame,
                  void (*on_answer)(void *user, const struct covers_answer *answer), void *user) {
     struct documents *documents = covers->documents;
     struct search *search = memory_new(sizeof *search);
-    *search = (struct search){covers, *frame, json_object(), .on_answer = on_answer, .user = user};
-    json_auto_t *asked =
-        json_object(); /* by frame, whether masked text is on show in or below it */
+    json_t *asked = json_object();
+    *search =
+        (struct search){covers, *frame, json_object(), asked, .on_answer = on_answer, .user = user};
     for (struct document *each = NULL; (each = documents_next(documents, each));) {
         if (!each->is_watched || !documents_is_within(documents, each, frame->tab))
             continue;
@@ -198,11 +235,18 @@ void covers_find(struct covers *covers, const struct covers_frame *frame,
     }
     const char *id;
     json_t *follows;
-    json_object_foreach (asked, id, follows)
-        if (documents_find(documents, id)->context)
-            ask(search, documents_find(documents, id), json_is_true(follows));
-    if (!search->awaited)
-        conclude(search);
+    bool insists = tab_shows_marked(search);
+    json_object_foreach (asked, id, follows) {
+        const struct document *document = documents_find(documents, id);
+        if (document->context && (insists || !document->is_silent))
+            ask(search, document, json_is_true(follows));
+    }
+    if (!search->awaited) {
+        finish(search);
+        return;
+    }
+    search->silence = timer_new(covers->session->loop, on_silence, search);
+    timer_start(search->silence, SILENCE_MS);
 }
 
 static void note_screenshot(struct covers *covers, struct span params) {

@@ -21,7 +21,8 @@ struct covers;
 struct covers *covers_new(struct session *session, struct documents *documents);
 void covers_free(struct covers *covers); /* once no command waits */
 
-/* Calls `on_answer` once, perhaps before returning. A page that hangs makes that late. */
+/* Calls `on_answer` once, perhaps before returning. A page that shows masked text makes that late
+ * while it hangs, has a dialog open, or waits for the next page. */
 void covers_find(struct covers *covers, const struct covers_frame *frame,
                  void (*on_answer)(void *user, const struct covers_answer *answer), void *user);
 /* Some of a client's commands make the browser draw a page elsewhere than the page believes. */

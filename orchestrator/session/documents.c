@@ -76,7 +76,8 @@ static void leave(struct document *document) {
         document->vanished_ms = clock_wall_ms();
     json_object_clear(document->marks);
     document->context = document->painted_ms = 0;
-    document->is_watched = document->has_too_many = document->shows_marked = false;
+    document->is_silent = document->is_watched = document->has_too_many = document->shows_marked =
+        false;
 }
 
 static void drop(struct document *document) {
@@ -211,7 +212,7 @@ static void mark_parts(struct documents *documents, struct document *document,
         if (mark == MARK_NONE)
             continue;
         watch(documents, document);
-        document->shows_marked |= mark >= MARK_WHILE_FOCUSED && json_bool_or(part, "shows", true);
+        document->shows_marked |= json_bool_or(part, "shows", true);
         if (json_object_size(document->marks) < MAX_MARKS)
             json_object_set_new(document->marks, id, json_integer(mark));
         else

@@ -28,6 +28,7 @@ struct document {
     bool has_too_many; /* marks */
     bool shows_marked; /* readable text, when last known */
     bool is_skewed;    /* a client's emulation draws it elsewhere than it believes */
+    bool is_silent;    /* it is late with an answer */
     bool owner_is_asked;
     int64_t owner_known_ms; /* since when its parent has followed the frame's element; or 0 */
     int64_t painted_ms;     /* 0 while the document before it may still be on show */

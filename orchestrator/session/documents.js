@@ -9,7 +9,7 @@
   const BLOCKS = 'div,p,li,td,th,pre,blockquote,h1,h2,h3,h4,h5,h6';
   const MAX_FOUND = 300; // of the fields that nobody has used
   const MAX_LINES = 300; // an editor with more counts as one field
-  const TEXT_LIMIT = 100000;
+  const TEXT_LIMIT = 100000; // the host covers a field with more, unread
   const HISTORY_MS = 15000;
   const FOLLOW_MS = 1000; // how long after a look each drawing is measured
   const STALL_MS = 120;
@@ -161,7 +161,11 @@
       part.keyedAt = isKeyed ? source.keyedAt : 0;
       source.parts.set(element, part);
       parts.add(part);
-      changes.push({ id: part.id, shows, text: text.slice(0, TEXT_LIMIT).toWellFormed() });
+      changes.push({
+        id: part.id,
+        shows,
+        text: text.length > TEXT_LIMIT ? null : text.toWellFormed(),
+      });
     }
     return changes;
   }
@@ -233,6 +237,8 @@
     }
   });
 
+  const edits = new MutationObserver(schedule);
+
   function watch(root) {
     if (roots.has(root)) return;
     roots.add(root);
@@ -244,6 +250,8 @@
   function sourceAt(target, isInput) {
     const editor = editorOf(target);
     const isDrawn = editor?.querySelector('.xterm-screen canvas');
+    if (editor && !sources.has(editor))
+      edits.observe(editor, { subtree: true, childList: true, characterData: true });
     if (editor) return sourceFor(editor, isDrawn ? 'canvas' : 'editor');
     if (takesText(target) || (isInput && matches(target, 'select')))
       return sourceFor(target, 'field');

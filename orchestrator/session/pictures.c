@@ -27,7 +27,8 @@ struct pictures {
     TAILQ_HEAD(, waiting) waiting;
     int waiting_count, unanswered;
     int64_t last_number;
-    bool is_holding; /* the newest frame to leave the queue was held back */
+    bool is_holding;  /* the newest frame to leave the queue was held back */
+    bool has_skipped; /* the newest frame found no room in it */
     struct timer *patience, *refresh;
 };
 
@@ -134,8 +135,8 @@ static void on_answer(void *user, const struct covers_answer *answer) {
             publish(pictures, &picture, &known.cover);
         bytes_clear(&picture.jpeg);
     }
-    if (pictures->waiting_count)
-        timer_ensure(pictures->patience, LONGEST_HOLD_MS);
+    if (pictures->has_skipped)
+        timer_start(pictures->refresh, RETRY_MS);
 }
 
 /* An old picture that stood for longer would say that nothing had happened. */
@@ -162,13 +163,14 @@ bool pictures_add(struct pictures *pictures, struct span jpeg, const struct pict
     pictures->events->on_picture(pictures->user, PICTURE_AS_DRAWN);
     const struct picture *covered = &pictures->newest[PICTURE_WITH_COVER];
     if (!pictures->waiting_count && !covered->cover.count && has_jpeg(covered, jpeg)) {
+        pictures->has_skipped = false;
         publish(pictures, drawn, &(struct cover){0}); /* it tells nobody anything new */
         return !is_same;
     }
-    if (pictures->waiting_count == MAX_WAITING)
-        leave_queue(pictures, TAILQ_FIRST(&pictures->waiting));
-    if (pictures->unanswered == MAX_UNANSWERED) {
-        hold_back(pictures);
+    pictures->has_skipped =
+        pictures->waiting_count == MAX_WAITING || pictures->unanswered == MAX_UNANSWERED;
+    if (pictures->has_skipped) {
+        pictures->events->on_held_back(pictures->user);
         return !is_same;
     }
     struct waiting *waiting = memory_new(sizeof *waiting);
@@ -177,7 +179,6 @@ bool pictures_add(struct pictures *pictures, struct span jpeg, const struct pict
     TAILQ_INSERT_TAIL(&pictures->waiting, waiting, link);
     pictures->waiting_count++;
     pictures->unanswered++;
-    timer_ensure(pictures->patience, LONGEST_HOLD_MS);
     covers_find(pictures->covers, &about->frame, on_answer, waiting);
     return !is_same;
 }
@@ -187,12 +188,12 @@ const struct picture *pictures_newest(const struct pictures *pictures, enum pict
 }
 
 bool pictures_are_behind(const struct pictures *pictures) {
-    return pictures->waiting_count || pictures->is_holding;
+    return pictures->waiting_count || pictures->is_holding || pictures->has_skipped;
 }
 
 void pictures_forget(struct pictures *pictures) {
     abandon_all(pictures);
-    pictures->is_holding = false;
+    pictures->is_holding = pictures->has_skipped = false;
     for (size_t stage = 0; stage < PICTURE_STAGES; stage++) {
         bytes_clear(&pictures->newest[stage].jpeg);
         pictures->newest[stage].number = 0;

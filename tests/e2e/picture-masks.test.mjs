@@ -16,7 +16,7 @@ const SECRETS = { filled: 'WALRUS FILLED', known: 'BADGER KNOWN' };
 const [WIDTH, HEIGHT] = [800, 600];
 const STYLE = `<!doctype html><style>body { margin: 8px }
   input, textarea, [contenteditable] { display: block; width: 480px; margin: 6px; border: 0; outline: 0;
-    font: bold 36px Liberation Sans; color: red; caret-color: black; background: white }
+    font: bold 36px Liberation Sans; color: red; caret-color: black; background: none }
   .plain { color: blue }</style>`;
 const PLAIN = '<input name="memo" class="plain">';
 const site = await startSite({
@@ -223,6 +223,34 @@ test('a live view is covered too, except for the person in control, and needs no
   await until(() => sees(isRed), 'the text, for the person in control');
   await server.api('POST', `/v1/sessions/${id}/control`, { action: 'release' });
   await until(() => !sees(isRed), 'the cover to come back');
+});
+
+test('a login page stays in view while it waits for the next, and a filled form stands still', async (t) => {
+  const { id, page } = await openPage(t, server, { identity: 'shell' });
+  let answer;
+  site.routes['/slow'] = () => new Promise((resolve) => (answer = resolve));
+  const send = async (colour) => {
+    answer = undefined;
+    await page.evaluate((colour) => {
+      location.href = '/slow';
+      setTimeout(() => (document.body.style.background = colour), 300);
+    }, colour);
+    await until(() => answer, 'the request');
+  };
+  await page.goto(site.url('a.test', '/form'));
+  await page.fill('[name=unseen]', 'only bullets');
+  await send('lime');
+  await showsColour(server, id, 'lime');
+  answer(site.routes['/field']);
+  await page.fill('[name=cvc]', '987 654');
+  await page.fill('[name=memo]', 'ORDINARY');
+  await showsPlainText(id);
+  await send('yellow');
+  await sleep(2500);
+  await showsPlainText(id);
+  answer(colourPage('blue', 'done'));
+  await showsColour(server, id, 'blue');
+  await assertCovered(id);
 });
 
 test('the still of a navigation shows the page that it names', async (t) => {
