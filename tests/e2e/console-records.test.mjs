@@ -369,16 +369,14 @@ test('each role is offered only what it may do', async (t) => {
   const offers = {
     agent: [],
     operator: ['Check again'],
-    auditor: ['Export', 'Hold…', 'Check again'],
+    auditor: ['Export', 'Hold…', 'Check again', 'Lift hold…'],
   };
+  await server.api('POST', `/v1/sessions/${story.id}/hold`, { reason: 'Later' });
   for (const [role, offered] of Object.entries(offers)) {
     const page = await open(t, story.hash, role);
     await page.getByRole('link', { name: 'Save' }).waitFor();
     const controls = await page.getByLabel('Evidence').locator('button, .button').allTextContents();
-    assert.deepEqual(
-      controls.map((text) => text.replace('Lift hold', 'Hold')),
-      offered,
-    );
+    assert.deepEqual(controls, offered);
     await page.getByRole('link', { name: 'History' }).click();
     await page.getByRole('cell', { name: story.id }).last().waitFor();
     assert.equal((await page.getByRole('checkbox').count()) > 0, role === 'auditor');
