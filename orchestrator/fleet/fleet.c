@@ -11,6 +11,7 @@
 #include "orchestrator/fleet/leases.h"
 #include "orchestrator/fleet/peers.h"
 #include "orchestrator/fleet/roster.h"
+#include "orchestrator/fleet/secrets.h"
 #include "orchestrator/fleet/shared.h"
 
 #define MEMBERSHIP_FORMAT 1
@@ -78,6 +79,13 @@ static bool found_or_check(void *user, json_t *charter, struct error *err) {
                      "the bucket has the layout of a newer Vitrine; upgrade this node");
 }
 
+/* Before the audit log is opened, whose head a key that is now retired may have signed. */
+static bool trust_keys(const struct server *server, struct error *err) {
+    AUTO_FREE struct fleet_secrets *secrets =
+        fleet_secrets_read(json_text_at(server->settings, "fleet.secrets"), err);
+    return secrets && fleet_secrets_trust(secrets, &server->data, err);
+}
+
 bool fleet_open(struct server *server, struct error *err) {
     const json_t *settings = json_object_get(server->settings, "fleet");
     if (!settings)
@@ -91,7 +99,7 @@ bool fleet_open(struct server *server, struct error *err) {
     fleet->bucket = bucket_new(settings, err);
     return fleet->bucket && bucket_check(fleet->bucket, err) &&
            document_change(fleet, CHARTER, found_or_check, NULL, &charter, err) &&
-           find_instance(fleet, err);
+           find_instance(fleet, err) && trust_keys(server, err);
 }
 
 bool fleet_start(struct fleet *fleet, struct error *err) {

@@ -67,7 +67,8 @@ test('after a rotation, restarted, running and new nodes trust both signing keys
   assert.deepEqual(ofB.map(({ id }) => id).reverse(), [ofA[0].id, ofA[1].id]);
   for (const node of [a, b, c])
     for (const bundle of [early, late]) assert.match(await node.mustCli(['verify', bundle]), /^OK/);
-  assert.deepEqual((await a.api('GET', '/v1/audit/verify')).problems, []);
+  const { problems, headLost } = await a.api('GET', '/v1/audit/verify');
+  assert.deepEqual([problems, headLost], [[], undefined]);
   assert.match(await a.mustCli(['audit']), new RegExp(`Changed to the signing key ${ofA[0].id}`));
 });
 
