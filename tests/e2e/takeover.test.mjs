@@ -105,7 +105,7 @@ test('only the holder of control is heard, in any script, and is logged with the
   assert.ok(!log.some((entry) => entry.key === 'night-shift'));
   const bundle = await mustRun('unzip', ['-p', await server.bundle(id)], { encoding: 'latin1' });
   assert.doesNotMatch(bundle, /hunter2/);
-  assert.match(bundle, /day-shift took control/);
+  assert.match(bundle.replace(/<\/?bdi>/g, ''), /day-shift took control/);
   await server.assertVerifies(id);
 });
 

@@ -81,3 +81,12 @@ export function showsColour(server, id, colour) {
     return nameOf(await mustRun('ffmpeg', args, { input, encoding: 'buffer' })) === colour;
   }, `a ${colour} picture`);
 }
+
+/** What OCR reads in every frame that differs from the one before. */
+export async function textOf(file) {
+  const cwd = tempFolder();
+  const distinct = ['-vf', 'mpdecimate', '-fps_mode', 'vfr'];
+  await mustRun('ffmpeg', ['-v', 'error', '-i', file, ...distinct, '%04d.pgm'], { cwd });
+  const list = tempFile('frames.txt', fs.readdirSync(cwd).join('\n'));
+  return mustRun('tesseract', [list, '-'], { cwd, env: { OMP_THREAD_LIMIT: '1' } });
+}
