@@ -7,6 +7,7 @@ import { NEEDS_APPS, PASSWORD, USER } from '../support/apps.mjs';
 import { startDokuWiki, startGitea, startJupyter } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { Server, mustRun, until } from '../support/server.mjs';
+import { textOf } from '../support/video.mjs';
 
 const server = await Server.start();
 after(() => server.stop());
@@ -14,8 +15,9 @@ await server.identity('worker');
 
 const ACTS = ['navigate', 'click', 'drag', 'key', 'input', 'select', 'dialog.answer', 'upload'];
 
-/** `step(act, ...entries)` does one thing, and says which entries the agent must get for it. */
-async function task(t, app, work) {
+/** `step(act, ...entries)` does one thing, and says which entries the agent must get for it.
+ * `onScreen` is harmless text that OCR has to find in the video. */
+async function task(t, app, onScreen, work) {
   t.after(app.stop);
   const { id, page } = await openPage(t, server, { identity: 'worker' });
   const expected = [];
@@ -42,6 +44,9 @@ async function task(t, app, work) {
   );
   const bytes = await mustRun('unzip', ['-p', await server.bundle(id)], { encoding: 'latin1' });
   assert.deepEqual(bytes.match(/.{0,200}Marker-.{0,20}/g), null);
+  const seen = await textOf(await server.video(id));
+  assert.match(seen, onScreen);
+  assert.doesNotMatch(seen, /Marker/i);
   await server.assertVerifies(id);
 }
 
@@ -58,7 +63,7 @@ test('Gitea: comment, edit a file, and call the API', NEEDS_APPS, async (t) => {
   const content = btoa('DB_HOST=db\n');
   await gitea.api('POST', `/repos${repo}/contents/app.env`, { content });
   const comment = 'Order 402100000017 was paid with 4111 1111 1111 1111, thanks.';
-  await task(t, gitea, async (page, step) => {
+  await task(t, gitea, /The first issue/, async (page, step) => {
     const button = (name) => page.getByRole('button', { name, exact: true });
     await step(page.goto(gitea.url('/user/login')), went(gitea.url('/user/login')));
     await step(page.getByLabel('Username or Email Address').fill(USER), typed('field', USER));
@@ -99,7 +104,7 @@ test('JupyterLab: use a terminal, a notebook and menus', NEEDS_APPS, async (t) =
   const jupyter = await startJupyter();
   const exists = (name) => fs.existsSync(`${jupyter.files}/${name}`);
   for (const name of ['a.txt', 'b.txt']) fs.writeFileSync(`${jupyter.files}/${name}`, 'text');
-  await task(t, jupyter, async (page, step) => {
+  await task(t, jupyter, /rm a\.txt/, async (page, step) => {
     const { keyboard } = page;
     let output = '';
     page.on('websocket', (socket) =>
@@ -148,7 +153,7 @@ test('JupyterLab: use a terminal, a notebook and menus', NEEDS_APPS, async (t) =
 
 test('DokuWiki: write a page, upload a file and search', async (t) => {
   const wiki = await startDokuWiki();
-  await task(t, wiki, async (page, step) => {
+  await task(t, wiki, /Ship on Friday/, async (page, step) => {
     const press = (role, name) => [
       page.getByRole(role, { name, exact: true }).first().click(),
       clicked(role, name),

@@ -1,5 +1,6 @@
 // Reads videos with FFmpeg's own tools.
-import { mustRun, until } from './server.mjs';
+import fs from 'node:fs';
+import { mustRun, tempFile, tempFolder, until } from './server.mjs';
 
 const CENTRE = 'crop=16:16,format=rgb24,scale=1:1:flags=area';
 
