@@ -58,7 +58,7 @@ static const struct sentence {
      "Made a hidden choice in the {role}[ \"{name}\"][ (masked because {reason})]"},
     {"select", NULL, NULL, "Chose \"{text}\" in the {role}[ \"{name}\"]"},
     {"submit", "url", NULL, "Submitted a form to {url} ({method})"},
-    {"submit", NULL, NULL, "Submitted the form \"{name}\" to the page's script"},
+    {"submit", NULL, NULL, "Submitted the form[ \"{name}\"] to the page's script"},
     {"dialog", NULL, NULL, "The page showed a dialog ({kind}): \"{message}\""},
     {"dialog.answer", "masked", NULL,
      "The dialog was {answer}, with hidden text[ (masked because {reason})]"},

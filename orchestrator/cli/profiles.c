@@ -51,8 +51,7 @@ static bool import(struct invocation *call, struct error *err) {
     print_skipped(call->args[1], json_object_get(result, "skipped"));
     printf("Imported %lld cookies", (long long)json_int_or(result, "imported", 0));
     if (json_int_or(result, "origins", 0))
-        printf(" and the site data of %lld origins",
-               (long long)json_int_or(result, "origins", 0));
+        printf(" and the site data of %lld origins", (long long)json_int_or(result, "origins", 0));
     printf(", as version %lld of the profile.\n", (long long)json_int_or(result, "version", 0));
     return true;
 }

@@ -43,7 +43,7 @@ async function task(t, app, onScreen, work) {
     expected,
   );
   const bytes = await mustRun('unzip', ['-p', await server.bundle(id)], { encoding: 'latin1' });
-  assert.deepEqual(bytes.match(/.{0,200}Marker-.{0,20}/g), null);
+  assert.deepEqual(bytes.match(/.{0,200}(Marker-|Content-of-file).{0,20}/g), null);
   const seen = await textOf(await server.video(id));
   assert.match(seen, onScreen);
   assert.doesNotMatch(seen, /Marker/i);
@@ -60,7 +60,7 @@ const PASSWORD_FIELD = hidden('field', 'it is a password field');
 test('Gitea: comment, edit a file, and call the API', NEEDS_APPS, async (t) => {
   const gitea = await startGitea();
   const repo = `/${USER}/demo`;
-  const content = btoa('DB_HOST=db\n');
+  const content = btoa('DB_PASSWORD=Content-of-file\n');
   await gitea.api('POST', `/repos${repo}/contents/app.env`, { content });
   const comment = 'Order 402100000017 was paid with 4111 1111 1111 1111, thanks.';
   await task(t, gitea, /The first issue/, async (page, step) => {
@@ -96,7 +96,7 @@ test('Gitea: comment, edit a file, and call the API', NEEDS_APPS, async (t) => {
       url: gitea.url(`${repo}/action/star`),
     });
     const file = await gitea.api('GET', `/repos${repo}/contents/app.env`);
-    assert.equal(atob(file.content), 'DB_HOST=db\nX=1\nY=two words');
+    assert.equal(atob(file.content), 'DB_PASSWORD=Content-of-file\nX=1\nY=two words');
   });
 });
 
