@@ -5,7 +5,7 @@
 #               and other people's clients (test-clients), and nodes that share a bucket (test-nodes)
 # make fleet-test   three nodes under Nomad and HAProxy, and the Kubernetes manifests (PARTS)
 # make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
-# make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, SESSIONS, the server's ARGS)
+# make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, MASKED=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
 # make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
 # make test-sanitized   the end-to-end tests against programs built with ASan and UBSan

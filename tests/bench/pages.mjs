@@ -6,10 +6,13 @@ const paragraph = (i) =>
   `<p>Order ${1000 + i * 37} left the warehouse on day ${i + 1}, with ${i * 3 + 2} parcels for the
    northern depot. <a href="/?order=${i}">Its papers</a> were checked, stamped and filed.</p>`;
 
+// A field without a name is masked, so the video has to follow and cover it.
+const FIELD_NAME = process.env.MASKED === '0' ? 'name="order"' : '';
+
 // Text, a field and a button. A click or a key turns the button, at the centre, red or blue.
 const FORM = `<!doctype html><title>Orders</title>
   <body style="font: 16px sans-serif; margin: 20px 40px">
-  <h1>Orders</h1><input style="position: fixed; left: 540px; top: 30px; width: 200px">
+  <h1>Orders</h1><input ${FIELD_NAME} style="position: fixed; left: 540px; top: 30px; width: 200px">
   ${Array.from({ length: 16 }, (_, i) => paragraph(i)).join('')}
   <button style="position: fixed; left: 540px; top: 310px; width: 200px; height: 100px; border: 0;
     background: white"></button>
