@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { BareClient } from '../support/clients.mjs';
-import { descendants, isAlive, sessionProcesses } from '../support/processes.mjs';
+import { allProcesses, descendants, isAlive, sessionProcesses } from '../support/processes.mjs';
 import { Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { centrePixels } from '../support/video.mjs';
@@ -129,7 +129,11 @@ export class Bench {
       'the session',
     );
     await sleep(random() * 300);
-    const processes = await until(() => {
+    const processes = await until(async () => {
+      const { endReason, endMessage } = await this.server.get(id);
+      assert.ok(!endReason, `it ended before the kill, by ${endReason}: ${endMessage}`);
+      // The catalog has its row before the launcher's child has become its host.
+      if (!allProcesses().some(({ command }) => command.endsWith(`/vitrine-host ${id}`))) return;
       const now = sessionProcesses(id);
       return (victim === 'server' || now[victim]) && now;
     }, `the ${victim}`);
