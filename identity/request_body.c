@@ -15,6 +15,15 @@ const char *request_header(const json_t *request, const char *name) {
     return NULL;
 }
 
+json_t *request_header_list(json_t *headers) {
+    json_t *list = json_array(), *value;
+    const char *name;
+    json_object_foreach (headers, name, value)
+        if (strcasecmp(name, "cookie") != 0) /* the network stack adds its own */
+            json_array_append_new(list, json_pack("{ss sO}", "name", name, "value", value));
+    return list;
+}
+
 struct span media_type(struct span content_type) {
     return span_trim(span_cut(&content_type, ';'));
 }

@@ -38,3 +38,5 @@ bool body_parts_were_regular(const struct body_parts *parts);
 struct span media_type(struct span content_type); /* without its parameters */
 bool media_type_ends(struct span content_type, const char *suffix);
 const char *request_header(const json_t *request, const char *name); /* NULL if it has none */
+/* Headers by name, as the list that Fetch.continueRequest takes. */
+json_t *request_header_list(json_t *headers);

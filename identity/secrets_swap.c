@@ -249,20 +249,19 @@ static json_t *swap_header(struct swapping *swapping, const char *name, json_t *
 }
 
 static bool swap_headers(struct swapping *swapping, json_t *headers, struct error *err) {
-    json_auto_t *list = json_array();
+    json_auto_t *swapped = json_object();
     bool changed = false;
     const char *name;
     json_t *given;
     json_object_foreach (headers, name, given) {
-        json_auto_t *value = swap_header(swapping, name, given, err);
+        json_t *value = swap_header(swapping, name, given, err);
         if (!value)
             return false;
         changed |= value != given;
-        if (strcasecmp(name, "cookie") != 0) /* the network stack adds its own */
-            json_array_append_new(list, json_pack("{ss sO}", "name", name, "value", value));
+        json_object_set_new(swapped, name, value);
     }
     if (changed)
-        swapping->out->headers = json_incref(list);
+        swapping->out->headers = request_header_list(swapped);
     return true;
 }
 

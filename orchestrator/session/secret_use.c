@@ -36,15 +36,6 @@ static char *origin_of(struct span text) {
                          url.host.len ? url.host.data : "", url_port(&url));
 }
 
-static json_t *header_list(json_t *headers) {
-    json_t *list = json_array(), *value;
-    const char *name;
-    json_object_foreach (headers, name, value)
-        if (!span_equals_nocase(span_of(name), "cookie")) /* the network stack adds its own */
-            json_array_append_new(list, json_pack("{ss sO}", "name", name, "value", value));
-    return list;
-}
-
 /* Chromium sends a password that a site has accepted to that site's other paths too, unless the
  * request has the header already. So those that the policy does not list get the placeholder. */
 static void withhold_login(const struct secret_use *use, const json_t *request, json_t *onward) {
@@ -59,7 +50,7 @@ static void withhold_login(const struct secret_use *use, const json_t *request, 
     if (is_listed || request_header(request, "authorization"))
         return;
     if (!json_object_get(onward, "headers"))
-        json_put(onward, "headers", header_list(json_object_get(request, "headers")));
+        json_put(onward, "headers", request_header_list(json_object_get(request, "headers")));
     json_array_append_new(json_object_get(onward, "headers"),
                           json_pack("{ss so}", "name", "Authorization", "value",
                                     json_sprintf("Basic %s", json_text_at(login, "written"))));

@@ -64,14 +64,6 @@ void touch_note_reply(struct touch *touch, const char *method) {
         renew(touch, 1);
 }
 
-static void pass_reply(void *ticket, const struct cdp_message *reply) {
-    struct error err = {ERR_INVALID, "the browser refused it"};
-    char why[sizeof err.message];
-    if (CDP_GET(reply->error, "message", why))
-        TEXT_SET(err.message, why);
-    cdp_ticket_reply(ticket, NULL, reply->error.data ? &err : NULL);
-}
-
 void touch_set(struct session *session, const struct cdp_command *command,
                struct cdp_ticket *ticket) {
     json_t *emulations = session->touch->emulations;
@@ -85,9 +77,8 @@ void touch_set(struct session *session, const struct cdp_command *command,
                             json_integer(json_int_or(command->params, "maxTouchPoints", 1)));
     if (json_object_size(emulations) > MAX_EMULATIONS)
         json_object_del(emulations, json_object_iter_key(json_object_iter(emulations)));
-    if (!cdp_call(session->pipe, command->session, METHOD, json_incref(command->params), pass_reply,
-                  ticket))
-        cdp_ticket_reply(ticket, NULL, &(struct error){ERR_UNAVAILABLE, "the browser has gone"});
+    AUTO_FREE char *params = json_compact(command->params);
+    cdp_ticket_send(ticket, command->session, span_of(params));
 }
 
 struct touch *touch_new(struct session *session) {
