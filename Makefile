@@ -77,17 +77,13 @@ $(BUILD)/sanitized/%.o: %.c | packages
 	@echo "CC $< (sanitized)"
 	@$(CC) $(LANGUAGE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(SANITIZE) -MMD -MP -c $< -o $@
 
-# Files that base/embed.h puts into objects.
-$(foreach kind,objects sanitized,$(BUILD)/$(kind)/recorder/report.o): recorder/report.css recorder/report.js
-$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/observer.o): \
-	$(addprefix orchestrator/session/,documents.js fields.js observer.js page_files.js picture_aids.js)
-$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/session/storage_tab.o): \
-	orchestrator/session/storage_tab.js
-
-$(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/operations_routes.o): docs/openapi.json
+# The compiler does not list the files that base/embed.h puts into objects.
+EMBEDDING := $(shell grep -l EMBED_TEXT $(SOURCES))
+EMBEDDING_OBJECTS = $(foreach kind,objects sanitized,$(EMBEDDING:%.c=$(BUILD)/$(kind)/%.o))
+$(EMBEDDING_OBJECTS): $(filter-out tests/%,$(SCRIPTS)) recorder/evidence/report.css docs/openapi.json
 
 include orchestrator/console/console.mk
-CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/console.o)
+CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/api/console.o)
 $(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg)
 $(CONSOLE_OBJECTS): private LANGUAGE += -Wa,-I$(BUILD)
 
@@ -105,11 +101,11 @@ $(BUILD)/vitrine: $(BUILD)/objects/orchestrator/cli/cli_main.o
 $(BUILD)/vitrine-server: $(BUILD)/objects/orchestrator/server/server_main.o
 $(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
 $(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
-$(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/recorder_main.o
-$(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live_main.o
-$(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/webhook_main.o
-$(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence_main.o
-$(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/timestamp_main.o
+$(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/video/recorder_main.o
+$(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live/live_main.o
+$(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/events/webhook_main.o
+$(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence/evidence_main.o
+$(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/evidence/timestamp_main.o
 $(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o
 $(PROGRAMS) $(BUILD)/bucket-driver: $(BUILD)/objects/modules.a
 	@echo "LD $@"
@@ -177,13 +173,13 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES)) $(NODE_READY) console-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
-	@$(PRETTIER) --check $(SCRIPTS) recorder/report.css
+	@$(PRETTIER) --check $(SCRIPTS) recorder/evidence/report.css
 
 lint-tools: $(NODE_READY) $(CONSOLE)/node_modules/.for-lint
 
 format: $(NODE_READY) console-format
 	@clang-format -i $(C_FILES)
-	@$(PRETTIER) --write $(SCRIPTS) recorder/report.css
+	@$(PRETTIER) --write $(SCRIPTS) recorder/evidence/report.css
 
 clean:
 	rm -rf $(BUILD)

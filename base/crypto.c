@@ -1,7 +1,7 @@
 #include "base/crypto.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 
 void crypto_digest_add(struct sha256_ctx *state, struct span data) {
     sha256_update(state, data.len, (const uint8_t *)(data.len ? data.data : ""));

@@ -2,7 +2,7 @@
 
 #include "base/logging.h"
 #include "base/memory.h"
-#include "base/stream.h"
+#include "base/os/stream.h"
 #include "base/text.h"
 #include "cdp/gather.h"
 

@@ -2,7 +2,7 @@
  * commands, and brings each reply to its caller. Reading never pauses, because the video and the
  * log depend on it. Thread: the event loop. No callback fires from inside a cdp_pipe_* send. */
 #pragma once
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "cdp/message.h"
 
 /* Chromium closes its pipe on a message that does not fit into 100 MiB with its terminator. */

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/crypto.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 
 #define NOTE "context.json"

@@ -1,7 +1,7 @@
 #include "profiles/site_data.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "profiles/store.h"
 

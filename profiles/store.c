@@ -1,8 +1,8 @@
 #include "profiles/store.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 
 #define FORMAT 1

@@ -1,7 +1,7 @@
 #include "profiles/vault.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 
 #define MAGIC "VITRINE-VAULT"
 #define FORMAT 1

@@ -1,13 +1,13 @@
 #include "orchestrator/cli/client.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/host.h"
-#include "orchestrator/server/data_folder.h"
-#include "orchestrator/server/settings.h"
-#include "recorder/action_log.h"
+#include "identity/net/host.h"
+#include "orchestrator/data/data_folder.h"
+#include "orchestrator/data/settings.h"
+#include "recorder/log/action_log.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "orchestrator/cli/service.h"
 
 #include "base/memory.h"
-#include "base/process.h"
-#include "orchestrator/server/data_folder.h"
-#include "orchestrator/server/settings.h"
+#include "base/os/process.h"
+#include "orchestrator/data/data_folder.h"
+#include "orchestrator/data/settings.h"
 
 #define SERVICE_SETTINGS "/etc/vitrine/config.json"
 

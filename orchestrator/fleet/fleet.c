@@ -1,18 +1,18 @@
 #include "orchestrator/fleet/fleet.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "orchestrator/fleet/archive.h"
-#include "orchestrator/fleet/document.h"
-#include "orchestrator/fleet/forwarding.h"
-#include "orchestrator/fleet/leases.h"
-#include "orchestrator/fleet/peers.h"
-#include "orchestrator/fleet/roster.h"
-#include "orchestrator/fleet/secrets.h"
-#include "orchestrator/fleet/shared.h"
+#include "orchestrator/data/fleet_secrets.h"
+#include "orchestrator/fleet/config/config_sync.h"
+#include "orchestrator/fleet/nodes/forwarding.h"
+#include "orchestrator/fleet/nodes/peer_sessions.h"
+#include "orchestrator/fleet/nodes/peers.h"
+#include "orchestrator/fleet/profiles/leases.h"
+#include "orchestrator/fleet/records/session_store.h"
+#include "orchestrator/s3/signed_document.h"
 
 #define MEMBERSHIP_FORMAT 1
 #define CHARTER "fleet.json" /* in the bucket */
@@ -93,22 +93,22 @@ bool fleet_open(struct server *server, struct error *err) {
     struct fleet *fleet = server->fleet = memory_new(sizeof *fleet);
     fleet->server = server;
     fleet->forwarding = forwarding_new(fleet);
-    fleet->roster = roster_new(fleet);
+    fleet->roster = peer_sessions_new(fleet);
     TEXT_SET(fleet->node, json_text_at(server->settings, "node"));
-    AUTO_DOCUMENT struct document charter = {0};
+    AUTO_DOCUMENT struct signed_document charter = {0};
     fleet->bucket = bucket_new(settings, err);
     return fleet->bucket && bucket_check(fleet->bucket, err) &&
-           document_change(fleet, CHARTER, found_or_check, NULL, &charter, err) &&
+           signed_document_change(fleet, CHARTER, found_or_check, NULL, &charter, err) &&
            find_instance(fleet, err) && trust_keys(server, err);
 }
 
 bool fleet_start(struct fleet *fleet, struct error *err) {
     return !fleet || (peers_start(fleet, err) && leases_start(fleet, err) &&
-                      archive_start(fleet, err) && shared_start(fleet, err));
+                      archive_start(fleet, err) && config_sync_start(fleet, err));
 }
 
 bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
-    return !fleet || shared_may_admit(fleet, err);
+    return !fleet || config_sync_may_admit(fleet, err);
 }
 
 size_t fleet_count_unsent(const struct fleet *fleet) {

@@ -2,7 +2,7 @@
  * alone. A node works from its own data folder, and the bucket holds what has to outlast it.
  * Thread: the event loop. The fields above the parts never change, so any thread may read them. */
 #pragma once
-#include "orchestrator/fleet/bucket.h"
+#include "orchestrator/s3/bucket.h"
 #include "orchestrator/server/server.h"
 
 struct fleet {
@@ -21,7 +21,7 @@ struct fleet {
     struct archive *archive;          /* archive.h */
 
     struct forwarding *forwarding; /* forwarding.h */
-    struct roster *roster;         /* roster.h */
+    struct peer_sessions *roster;  /* roster.h */
 };
 
 /* Before keys and identities are loaded. Blocks. Does nothing without the setting "fleet". */

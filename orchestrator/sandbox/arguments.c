@@ -1,9 +1,9 @@
 #include "orchestrator/sandbox/arguments.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/gate.h"
+#include "identity/gate/gate.h"
 #include "orchestrator/sandbox/layout.h"
 
 #include <sys/utsname.h>

@@ -1,9 +1,9 @@
 #include "orchestrator/sandbox/cgroup.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/limits.h"
+#include "identity/policy/limits.h"
 
 #include <errno.h>
 #include <sys/xattr.h>

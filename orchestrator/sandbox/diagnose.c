@@ -1,7 +1,7 @@
 #include "orchestrator/sandbox/diagnose.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 
 #include <sys/prctl.h>
 

@@ -1,13 +1,13 @@
 #include "orchestrator/sandbox/extension_folder.h"
 
-#include "base/confine.h"
 #include "base/crypto.h"
-#include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/os/confine.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/text.h"
-#include "identity/extension_package.h"
-#include "identity/extension_rules.h"
+#include "identity/policy/extension_package.h"
+#include "identity/policy/extension_rules.h"
 #include "orchestrator/sandbox/layout.h"
 
 #include <locale.h>

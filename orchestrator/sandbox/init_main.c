@@ -35,7 +35,7 @@ static bool failed(const char *doing) {
 }
 
 static int listen_for_gate(void) {
-    /* Every address of the namespace, since Chromium is given several (identity/gate.h). */
+    /* Every address of the namespace, since Chromium is given several (identity/gate/gate.h). */
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(SANDBOX_GATE_PORT)};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool ok = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&

@@ -1,7 +1,7 @@
 #include "orchestrator/sandbox/probe.h"
 
 #include "base/memory.h"
-#include "identity/policy.h"
+#include "identity/policy/policy.h"
 #include "orchestrator/sandbox/programs.h"
 
 struct outcome {

@@ -1,9 +1,9 @@
 #include "orchestrator/sandbox/sandbox.h"
 
-#include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
-#include "base/stream.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
+#include "base/os/stream.h"
 #include "orchestrator/sandbox/arguments.h"
 #include "orchestrator/sandbox/diagnose.h"
 #include "orchestrator/sandbox/extension_folder.h"

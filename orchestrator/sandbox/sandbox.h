@@ -1,7 +1,7 @@
 /* One Chromium in namespaces of its own. Thread: the event loop. */
 #pragma once
 #include "base/json.h"
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "orchestrator/sandbox/layout.h"
 
 struct sandbox;

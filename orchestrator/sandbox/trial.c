@@ -1,7 +1,7 @@
 #include "orchestrator/sandbox/trial.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "cdp/pipe.h"
 #include "orchestrator/sandbox/extension_folder.h"

@@ -1,7 +1,7 @@
 #include "orchestrator/sandbox/trial_site.h"
 
 #include "base/memory.h"
-#include "base/stream.h"
+#include "base/os/stream.h"
 
 #define HEAD_LIMIT (16 * KIB)
 /* SOCKS5's two answers, "no password" and "connected", need nothing from their questions. */

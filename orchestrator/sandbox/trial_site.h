@@ -1,7 +1,7 @@
 /* Stands in for the gate during a trial. It dials nothing, and answers each plain HTTP request with
  * an empty page. Thread: the event loop. */
 #pragma once
-#include "base/loop.h"
+#include "base/os/loop.h"
 
 #define TRIAL_SITE "http://localhost"
 #define TRIAL_FORBIDDEN "/forbidden"

@@ -1,8 +1,8 @@
 #include "orchestrator/sandbox/user.h"
 
 #include "base/crypto.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 
 #include <grp.h>

@@ -1,37 +1,37 @@
 #include "orchestrator/server/server.h"
 
-#include "base/file.h"
 #include "base/logging.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "base/version.h"
-#include "identity/host.h"
-#include "orchestrator/fleet/forwarding.h"
-#include "orchestrator/fleet/peers.h"
-#include "orchestrator/fleet/shared.h"
+#include "identity/net/host.h"
+#include "orchestrator/data/audit.h"
+#include "orchestrator/data/disk.h"
+#include "orchestrator/fleet/config/config_sync.h"
+#include "orchestrator/fleet/nodes/forwarding.h"
+#include "orchestrator/fleet/nodes/peers.h"
+#include "orchestrator/http/http.h"
+#include "orchestrator/http/websocket.h"
 #include "orchestrator/sandbox/probe.h"
-#include "orchestrator/server/audit.h"
-#include "orchestrator/server/custody.h"
-#include "orchestrator/server/disk.h"
-#include "orchestrator/server/http.h"
-#include "orchestrator/server/identities.h"
-#include "orchestrator/server/keys.h"
-#include "orchestrator/server/pool.h"
-#include "orchestrator/server/recovery.h"
-#include "orchestrator/server/routes.h"
-#include "orchestrator/server/sessions.h"
-#include "orchestrator/server/vetting.h"
-#include "orchestrator/server/websocket.h"
+#include "orchestrator/server/access/identities.h"
+#include "orchestrator/server/access/keys.h"
+#include "orchestrator/server/api/routes.h"
+#include "orchestrator/server/evidence/retention.h"
+#include "orchestrator/server/sessions/pool.h"
+#include "orchestrator/server/sessions/recovery.h"
+#include "orchestrator/server/sessions/sessions.h"
+#include "orchestrator/server/sessions/vetting.h"
 
 #include "base/clock.h"
-#include "orchestrator/server/cgroups.h"
-#include "orchestrator/server/launching.h"
-#include "orchestrator/server/metrics.h"
-#include "orchestrator/server/queue.h"
-#include "orchestrator/server/stamping.h"
-#include "orchestrator/server/upgrade.h"
-#include "orchestrator/server/webhooks.h"
+#include "orchestrator/data/catalog_migration.h"
+#include "orchestrator/server/events/metrics.h"
+#include "orchestrator/server/events/webhooks.h"
+#include "orchestrator/server/evidence/late_timestamps.h"
+#include "orchestrator/server/sessions/cgroups.h"
+#include "orchestrator/server/sessions/launching.h"
+#include "orchestrator/server/sessions/queue.h"
 #include <sys/resource.h>
 
 #define MAX_DESCRIPTORS 65536
@@ -143,8 +143,8 @@ static bool open_state(struct server *server, struct error *err) {
         return false;
     server->catalog =
         catalog_open(server->loop, data, CATALOG_FILE, !data_folder_was_used(&server->data), err);
-    return server->catalog && audit_open(server, err) && upgrade_catalog(server, err) &&
-           (server->fleet ? shared_open(server->fleet, err)
+    return server->catalog && audit_open(server, err) && catalog_migration_catalog(server, err) &&
+           (server->fleet ? config_sync_open(server->fleet, err)
                           : keys_load(server, err) && identities_load(server, err));
 }
 
@@ -176,7 +176,7 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     cgroups_clear_leftovers(server);
     pool_refill(server->pool);
     custody_start(server);
-    stamping_start(server);
+    late_timestamps_start(server);
     greet(server, browser, show_url);
     return true;
 }

@@ -1,8 +1,8 @@
 /* The server: one event loop that authenticates, admits, keeps the pool and seals. It holds the
  * keys, so it parses nothing that an agent or a browser sends over CDP. */
 #pragma once
-#include "orchestrator/server/catalog.h"
-#include "orchestrator/server/data_folder.h"
+#include "orchestrator/data/catalog.h"
+#include "orchestrator/data/data_folder.h"
 
 struct server {
     uv_loop_t *loop;

@@ -2,9 +2,9 @@
  * which holds the keys does not load the libraries that only the command line needs. Descriptor 3
  * has
  * {"settings", "showUrl"}, already checked. */
-#include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/text.h"
 #include "orchestrator/server/server.h"
 

@@ -1,11 +1,11 @@
 #include "orchestrator/session/capture.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "recorder/bag.h"
-#include "recorder/video.h"
+#include "recorder/evidence/bag.h"
+#include "recorder/video/video.h"
 
 #include "orchestrator/session/stills.h"
 #include "orchestrator/session/syncing.h"

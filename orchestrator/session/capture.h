@@ -3,7 +3,7 @@
  * the screencast. */
 #pragma once
 #include "orchestrator/session/pictures.h"
-#include "recorder/video.h"
+#include "recorder/video/video.h"
 
 struct capture *capture_new(struct session *session);
 void capture_free(struct capture *capture);

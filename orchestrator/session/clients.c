@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/policy.h"
+#include "identity/policy/policy.h"
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/errands.h"

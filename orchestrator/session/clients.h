@@ -7,7 +7,7 @@
  * "hold", after which the server sends the client nothing until the session is sealed; "answer", to
  * an errand; "close" {code, reason}. */
 #pragma once
-#include "base/channel.h"
+#include "base/os/channel.h"
 #include "orchestrator/session/session.h"
 
 #define CLIENTS_MAX 32

@@ -1,7 +1,7 @@
 #include "orchestrator/session/control.h"
 
-#include "base/channel.h"
 #include "base/memory.h"
+#include "base/os/channel.h"
 #include "base/text.h"
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/clients.h"

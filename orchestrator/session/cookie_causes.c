@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/cookie_scope.h"
+#include "identity/cookies/cookie_scope.h"
 
 #define EXPECTED_LIMIT 50000 /* past it, the oldest name's are forgotten */
 #define NAMESAKES_LIMIT 200  /* more than Chromium holds of a site; past it, the oldest goes */

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/cookie_scope.h"
+#include "identity/cookies/cookie_scope.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/cookie_edits.h"
 #include "orchestrator/session/cookie_loading.h"

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/cookie.h"
-#include "identity/cookie_scope.h"
+#include "identity/cookies/cookie.h"
+#include "identity/cookies/cookie_scope.h"
 #include "orchestrator/session/stand_ins.h"
 
 #define BINARY "binaryResponseHeaders"

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/host.h"
+#include "identity/net/host.h"
 #include "orchestrator/session/jar_state.h"
 #include "orchestrator/session/series.h"
 

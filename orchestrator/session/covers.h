@@ -3,7 +3,7 @@
  * before it, and all of that is covered. A tab without such documents is not asked. */
 #pragma once
 #include "orchestrator/session/documents.h"
-#include "recorder/cover.h"
+#include "recorder/video/cover.h"
 
 struct covers_frame {
     char tab[CDP_ID_SIZE]; /* its target */

@@ -1,9 +1,9 @@
 #include "orchestrator/session/downloads.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/files.h"
 #include "orchestrator/session/uploads.h"

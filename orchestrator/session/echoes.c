@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/response.h"
+#include "identity/requests/response.h"
 #include "orchestrator/session/requests.h"
 
 #define MAX_REMEMBERED 5000 /* past it, every response is checked */

@@ -2,9 +2,9 @@
 
 #include "base/crypto.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/os/process.h"
 #include "base/text.h"
-#include "identity/websocket_frames.h"
+#include "identity/gate/websocket_frames.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/extensions.h"
 

@@ -1,7 +1,7 @@
 #include "orchestrator/session/file_copy.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 
 #define PIECE (64 * KIB)
 #define WRITE_OUT_BYTES ((int64_t)16 << 20)

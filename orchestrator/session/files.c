@@ -1,11 +1,11 @@
 #include "orchestrator/session/files.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 #include "orchestrator/session/refusals.h"
-#include "recorder/bag.h"
+#include "recorder/evidence/bag.h"
 
 void files_name(struct kept_file *file, const char *kind, struct span name) {
     *file = (struct kept_file){.kind = kind, .id = {kind[0]}, .copy = FILE_COPY_NONE};

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/cookie_filter.h"
+#include "identity/cookies/cookie_filter.h"
 #include "orchestrator/session/cookie_commands.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/jar.h"

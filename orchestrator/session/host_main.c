@@ -1,5 +1,5 @@
 /* vitrine-host ID: the process of one session; see session.h. The id is there for `ps`. */
-#include "base/process.h"
+#include "base/os/process.h"
 #include "base/text.h"
 #include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/trial.h"

@@ -1,16 +1,16 @@
 #include "orchestrator/session/jar.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/cookie.h"
+#include "identity/cookies/cookie.h"
 #include "orchestrator/session/cookie_commands.h"
 #include "orchestrator/session/cookie_loading.h"
-#include "orchestrator/session/handover.h"
 #include "orchestrator/session/jar_state.h"
 #include "orchestrator/session/rotation.h"
 #include "orchestrator/session/seeding.h"
+#include "orchestrator/wire/handover.h"
 #include "profiles/store.h"
 
 #define AFTER_ACTIVITY_MS 500

@@ -1,7 +1,7 @@
 /* What jar.c shares with the files that put cookies in and answer clients about them. Each map has
  * its keys from cookie_identity. */
 #pragma once
-#include "identity/cookie_mirror.h"
+#include "identity/cookies/cookie_mirror.h"
 #include "orchestrator/session/cookie_causes.h"
 #include "orchestrator/session/jar.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/gate.h"
+#include "identity/gate/gate.h"
 #include "orchestrator/session/endpoint.h"
 #include "orchestrator/session/extensions.h"
 #include "orchestrator/session/refusals.h"

@@ -6,7 +6,7 @@
 #include "orchestrator/session/approvals.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/takeover.h"
-#include "recorder/narrate.h"
+#include "recorder/log/narrate.h"
 
 struct notices {
     struct session *session;

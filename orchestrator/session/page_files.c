@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/observer.h"
 #include "orchestrator/session/upload_judge.h"

@@ -1,11 +1,11 @@
 #include "orchestrator/session/profile.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/session/control.h"
-#include "orchestrator/session/handover.h"
 #include "orchestrator/session/jar.h"
+#include "orchestrator/wire/handover.h"
 #include "profiles/site_data.h"
 #include "profiles/store.h"
 

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/host.h"
+#include "identity/net/host.h"
 
 #define REMEMBERED_FAULTS 64
 #define REMEMBERED_REQUESTS 256

@@ -1,7 +1,7 @@
 #include "orchestrator/session/request_uploads.h"
 
 #include "base/memory.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 #include "orchestrator/session/page_files.h"
 #include "orchestrator/session/uploads.h"
 

@@ -3,7 +3,7 @@
  * in that order. Pausing slows a request, so a session without rules or secrets pauses only the
  * kinds that can have a body. */
 #pragma once
-#include "identity/request_rules.h"
+#include "identity/requests/request_rules.h"
 #include "orchestrator/session/session.h"
 
 struct requests *requests_new(struct session *session);

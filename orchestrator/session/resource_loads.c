@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/response.h"
+#include "identity/requests/response.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/requests.h"
 #include "orchestrator/session/tabs.h"

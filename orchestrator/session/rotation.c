@@ -1,7 +1,7 @@
 #include "orchestrator/session/rotation.h"
 
 #include "base/memory.h"
-#include "identity/cookie.h"
+#include "identity/cookies/cookie.h"
 #include "orchestrator/session/control.h"
 
 #define PAST_LIMIT 10000  /* past it, the oldest value is forgotten */

@@ -1,6 +1,6 @@
 #include "orchestrator/session/series.h"
 
-#include "identity/cookie.h"
+#include "identity/cookies/cookie.h"
 
 #define SPENT_LIMIT 10000 /* past it, the oldest is forgotten */
 

@@ -1,5 +1,6 @@
-/* A site takes a remember-me token (identity/cookie.h) that comes twice for a stolen one, and ends
- * the login. So when it replaces the token in one context, the others get the new one too. */
+/* A site takes a remember-me token (identity/cookies/cookie.h) that comes twice for a stolen one,
+ * and ends the login. So when it replaces the token in one context, the others get the new one too.
+ */
 #pragma once
 #include "orchestrator/session/jar_state.h"
 

@@ -6,10 +6,10 @@
  * (clients.h) or "viewer" (viewers.h). */
 #pragma once
 #include "cdp/relay.h"
-#include "identity/secrets.h"
+#include "identity/secrets/secrets.h"
 #include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/sandbox.h"
-#include "recorder/action_log.h"
+#include "recorder/log/action_log.h"
 
 #define SESSION_FOLDER_FD 3
 #define SESSION_SOCKET_FD 4

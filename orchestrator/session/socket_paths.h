@@ -3,7 +3,7 @@
  * and Chromium may give a connection that was made for one WebSocket to another. So a connection
  * goes on only if no refused WebSocket to its host has existed at any time since it was let in. */
 #pragma once
-#include "identity/gate.h"
+#include "identity/gate/gate.h"
 #include "orchestrator/session/session.h"
 
 struct socket_paths *socket_paths_new(struct session *session);

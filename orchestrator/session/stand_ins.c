@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/cookie.h"
-#include "identity/cookie_scope.h"
+#include "identity/cookies/cookie.h"
+#include "identity/cookies/cookie_scope.h"
 
 #define PREFIX "VITRINE_COOKIE_"
 #define TABLE_LIMIT 50000 /* of each table; past it, the oldest entry goes */

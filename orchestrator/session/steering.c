@@ -65,7 +65,7 @@ static void reload(const struct order *order) {
     call(order, "Page.reload", NULL);
 }
 
-static void history_read(void *user, const struct cdp_message *reply) {
+static void audit_replay_read(void *user, const struct cdp_message *reply) {
     struct order *order = user;
     struct error err;
     json_auto_t *history = cdp_parse(reply->result, &err);
@@ -82,7 +82,7 @@ static void history_read(void *user, const struct cdp_message *reply) {
 }
 
 static void travel(const struct order *order) {
-    ask_browser(order, order->cdp_session, "Page.getNavigationHistory", history_read);
+    ask_browser(order, order->cdp_session, "Page.getNavigationHistory", audit_replay_read);
 }
 
 static void new_tab(const struct order *order) {

@@ -1,12 +1,12 @@
 #include "orchestrator/session/stills.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/tabs.h"
-#include "recorder/report.h"
+#include "recorder/evidence/report.h"
 
 #define DELAY_MS 300
 #define BEFORE_THINNING 20 /* after each so many, they are four times as far apart */

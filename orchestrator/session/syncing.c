@@ -1,10 +1,10 @@
 #include "orchestrator/session/syncing.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "recorder/bag.h"
+#include "recorder/evidence/bag.h"
 
 #define INTERVAL_MS 1000
 #define LOOKS_AFTER_CHANGE 3 /* the recorder writes a frame some time after it gets it */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "identity/policy.h"
+#include "identity/policy/policy.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/clients.h"
 #include "orchestrator/session/jar.h"
@@ -94,9 +94,9 @@ void takeover_client_left(struct takeover *takeover, const struct cdp_client *cl
 
 void takeover_request_handoff(struct session *session, const struct cdp_command *command,
                               struct cdp_ticket *ticket) {
-    static const struct shape fields[] = {
-        {.key = "reason", .type = SHAPE_TEXT, .required = true, .max = REASON_LIMIT},
-        {.key = "timeoutSeconds", .type = SHAPE_INTEGER, .min = 1, .max = POLICY_MAX_SECONDS},
+    static const struct schema fields[] = {
+        {.key = "reason", .type = SCHEMA_TEXT, .required = true, .max = REASON_LIMIT},
+        {.key = "timeoutSeconds", .type = SCHEMA_INTEGER, .min = 1, .max = POLICY_MAX_SECONDS},
         {0},
     };
     struct takeover *takeover = session->takeover;
@@ -104,8 +104,8 @@ void takeover_request_handoff(struct session *session, const struct cdp_command 
     json_auto_t *reason =
         session_text(session, json_span(json_at(command->params, "reason")), REASON_LIMIT);
     struct error err;
-    if (!shape_check(&(struct shape){.type = SHAPE_OBJECT, .fields = fields}, command->params,
-                     &err) ||
+    if (!schema_check(&(struct schema){.type = SCHEMA_OBJECT, .fields = fields}, command->params,
+                      &err) ||
         (takeover->handoff &&
          !error_set(&err, ERR_CONFLICT,
                     "a person has been asked for already; wait for that reply")) ||

@@ -1,10 +1,10 @@
 #include "orchestrator/session/upload_judge.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 
 #include <sys/mman.h>
 #include <sys/queue.h>

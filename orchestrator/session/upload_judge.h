@@ -3,7 +3,7 @@
  * sends one of them, whole or in chunks, is no second upload.
  * Thread: the event loop. Its jobs run one at a time, in the order of asking. */
 #pragma once
-#include "identity/request_files.h"
+#include "identity/requests/request_files.h"
 #include "orchestrator/session/files.h"
 
 struct upload_judge *upload_judge_new(struct session *session);

@@ -1,10 +1,10 @@
 #include "orchestrator/session/uploads.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/multipart.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "identity/file_rules.h"
+#include "identity/policy/file_rules.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/upload_judge.h"
 

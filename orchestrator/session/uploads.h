@@ -2,7 +2,7 @@
  * route, and downloads that were accepted. No other path is let through, since the browser can read
  * its own profile. */
 #pragma once
-#include "identity/request_body.h"
+#include "identity/requests/request_body.h"
 #include "orchestrator/session/files.h"
 
 struct uploads *uploads_new(struct session *session);

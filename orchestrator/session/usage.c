@@ -1,8 +1,8 @@
 #include "orchestrator/session/usage.h"
 
-#include "base/footprint.h"
 #include "base/memory.h"
-#include "base/tripwire.h"
+#include "base/os/footprint.h"
+#include "base/os/wakeup_watch.h"
 #include "orchestrator/session/capture.h"
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/network.h"
@@ -18,7 +18,7 @@
 struct usage {
     struct session *session;
     struct timer *next;
-    struct tripwire *tripwire;
+    struct wakeup_watch *tripwire;
     int64_t cpu_ms, peak_bytes;
     bool resting;
 };
@@ -49,7 +49,7 @@ void usage_stir(struct usage *usage) {
     if (!usage->resting)
         return;
     usage->resting = false;
-    tripwire_disarm(usage->tripwire);
+    wakeup_watch_disarm(usage->tripwire);
     watchdog_rest(usage->session->watchdog, false);
     timer_start(usage->next, BUSY_SAMPLE_MS);
 }
@@ -64,7 +64,7 @@ static void sample(void *user) {
     int64_t before_ms = usage->cpu_ms;
     struct footprint tree = measure(usage);
     bool busy = usage->cpu_ms - before_ms > IDLE_CPU_MS;
-    usage->resting = !busy && tripwire_arm(usage->tripwire, &tree, STIRRING_CPU_MS);
+    usage->resting = !busy && wakeup_watch_arm(usage->tripwire, &tree, STIRRING_CPU_MS);
     watchdog_rest(usage->session->watchdog, usage->resting);
     timer_start(usage->next, busy             ? BUSY_SAMPLE_MS
                              : usage->resting ? RESTING_SAMPLE_MS
@@ -93,12 +93,12 @@ struct usage *usage_new(struct session *session) {
     struct usage *usage = memory_new(sizeof *usage);
     usage->session = session;
     usage->next = timer_new(session->loop, sample, usage);
-    usage->tripwire = tripwire_new(session->loop, tripped, usage);
+    usage->tripwire = wakeup_watch_new(session->loop, tripped, usage);
     return usage;
 }
 
 void usage_free(struct usage *usage) {
     timer_free(usage->next);
-    tripwire_free(usage->tripwire);
+    wakeup_watch_free(usage->tripwire);
     free(usage);
 }

@@ -6,7 +6,7 @@
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/hand.h"
 #include "orchestrator/session/takeover.h"
-#include "recorder/live.h"
+#include "recorder/live/live.h"
 
 /* Without video, frames are taken only for viewers, and for this long after a picture was asked
  * for. */

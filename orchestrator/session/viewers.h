@@ -1,8 +1,9 @@
-/* Those who watch the session: live viewers (recorder/live.h has their notes), and the server's
- * requests for one picture. Each viewer asks for one frame at a time, so none can hold anything up.
+/* Those who watch the session: live viewers (recorder/live/live.h has their notes), and the
+ * server's requests for one picture. Each viewer asks for one frame at a time, so none can hold
+ * anything up.
  */
 #pragma once
-#include "base/channel.h"
+#include "base/os/channel.h"
 #include "orchestrator/session/session.h"
 
 struct viewers *viewers_new(struct session *session);

@@ -1,8 +1,9 @@
-/* Ends a session that passes one of its limits (identity/limits.h). Where the session has a cgroup,
- * the kernel holds it to its memory and its share of the processors, and the rest is done here. */
+/* Ends a session that passes one of its limits (identity/policy/limits.h). Where the session has a
+ * cgroup, the kernel holds it to its memory and its share of the processors, and the rest is done
+ * here. */
 #pragma once
-#include "base/footprint.h"
-#include "identity/limits.h"
+#include "base/os/footprint.h"
+#include "identity/policy/limits.h"
 #include "orchestrator/session/session.h"
 
 struct watchdog *watchdog_new(struct session *session);

@@ -1,6 +1,6 @@
 /* Each test confines a child as a session host is confined. The test itself plays the server. */
-#include "base/confine.h"
-#include "base/landlock.h"
+#include "base/os/confine.h"
+#include "base/os/landlock.h"
 #include "tests/support/unit.h"
 
 #include <dlfcn.h>

@@ -1,14 +1,14 @@
 /* driver SETTINGS: makes the calls of bucket.h and document.h for bucket.test.mjs. Each line of
  * input is {"call", ...}, and is answered by a line of {"result"} or {"error", "message"}. */
-#include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/text.h"
-#include "orchestrator/fleet/document.h"
+#include "orchestrator/s3/signed_document.h"
 
 struct driver {
     struct fleet fleet;
-    struct document document; /* as last read or changed */
+    struct signed_document document; /* as last read or changed */
 };
 
 #define KEY json_text_or(order, "key", "")
@@ -73,7 +73,7 @@ static json_t *purge(struct driver *driver, json_t *order, struct error *err) {
 }
 
 static json_t *read_document(struct driver *driver, json_t *order, struct error *err) {
-    return document_read(&driver->fleet, KEY, &driver->document, err)
+    return signed_document_read(&driver->fleet, KEY, &driver->document, err)
                ? json_incref(driver->document.content)
                : NULL;
 }
@@ -86,7 +86,7 @@ static bool count_up(void *name, json_t *content, struct error *err) {
 
 static json_t *count(struct driver *driver, json_t *order, struct error *err) {
     AUTO_FREE char *name = memory_text(json_text_or(order, "name", "count"));
-    return document_change(&driver->fleet, KEY, count_up, name, &driver->document, err)
+    return signed_document_change(&driver->fleet, KEY, count_up, name, &driver->document, err)
                ? json_incref(driver->document.content)
                : NULL;
 }

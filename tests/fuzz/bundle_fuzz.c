@@ -1,8 +1,8 @@
 /* The input is a list of edits to a sealed export of two sessions, or to the bytes of its ZIP. It
  * verifies only if it is still that export, or one whole session of it. What may differ is what
  * minisign leaves unsigned: a signature file's first line, and its last newline. */
-#include "recorder/bag.h"
-#include "recorder/verify.h"
+#include "recorder/evidence/bag.h"
+#include "recorder/evidence/verify.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* What a file gives is in the stored form already, and comes back the same from each export. No
  * reason for a refusal quotes the file. */
-#include "identity/cookie.h"
-#include "identity/cookie_file.h"
+#include "identity/cookies/cookie.h"
+#include "identity/cookies/cookie_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW 1700000000

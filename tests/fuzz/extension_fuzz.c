@@ -1,8 +1,8 @@
 /* The first byte says whether the rest is a package or describes one. Unpacking makes nothing
  * outside the folder. What passed the inspection unpacks to as many files as it said, and packed
  * again is described the same. */
-#include "base/file.h"
-#include "identity/extension_package.h"
+#include "base/os/file.h"
+#include "identity/policy/extension_package.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

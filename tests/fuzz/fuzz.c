@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/crypto.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -5,19 +5,7 @@
 FUZZ_SOURCES := $(wildcard tests/fuzz/*_fuzz.c)
 FUZZ_TARGETS = $(or $(TARGETS),$(FUZZ_SOURCES:tests/fuzz/%_fuzz.c=%))
 FUZZ_CC = clang $(LANGUAGE) $(SANITIZE) -fsanitize=fuzzer-no-link
-FUZZ_MODULES = $(addsuffix .c, \
-	$(addprefix base/,bytes channel clock crypto error file json logging loop mask memory multipart \
-		process redact shape shape_schema stream text url) \
-	$(addprefix cdp/,gather message scan) \
-	$(addprefix identity/,address cookie cookie_file cookie_scope extension_package extension_rules file_rules \
-		forward host path_pattern policy policy_values proxy request_body request_fields \
-		request_files request_rules secrets secrets_swap socks tls_records totp \
-		websocket_frames) \
-	orchestrator/cli/mounts orchestrator/fleet/s3_xml \
-	$(addprefix orchestrator/session/,body_mask command_mask endpoint terminal_output) \
-	$(addprefix profiles/,site_data vault) \
-	$(addprefix recorder/,action_log inventory minisign mp4 timestamp verify zip_directory))
-FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(FUZZ_MODULES) tests/fuzz/fuzz.c)
+FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(MODULES) tests/fuzz/fuzz.c)
 
 ifneq ($(filter fuzz fuzz-corpus,$(MAKECMDGOALS)),)
 NEED = fuzz
@@ -54,5 +42,4 @@ test-fuzz: $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%-replay)
 	@for name in $(FUZZ_TARGETS); do \
 		$(BUILD)/fuzz/$$name-replay tests/fuzz/corpus/$$name/* || exit; done
 
--include $(wildcard $(BUILD)/fuzz/objects/*/*.d $(BUILD)/fuzz/objects/tests/fuzz/*.d \
-	$(BUILD)/sanitized/tests/fuzz/*.d)
+-include $(FUZZ_OBJECTS:.o=.d) $(wildcard $(BUILD)/*/tests/fuzz/*.d $(BUILD)/fuzz/objects/tests/fuzz/*.d)

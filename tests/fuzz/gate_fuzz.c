@@ -1,9 +1,9 @@
 /* What a browser sends to the gate: SOCKS, plain HTTP for a proxy, and WebSocket frames. Where the
  * input is cut changes nothing. Whatever a request names, the proxy is asked for the judged host,
  * and the proxy's credentials are never part of a body. */
-#include "identity/forward.h"
-#include "identity/socks.h"
-#include "identity/websocket_frames.h"
+#include "identity/gate/forward.h"
+#include "identity/gate/socks.h"
+#include "identity/gate/websocket_frames.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <llhttp.h>

@@ -2,7 +2,7 @@
  * what the typed form matches. A name never matches across a label. A rule that blocks a path also
  * blocks it however a request dresses it up. */
 #include "base/url.h"
-#include "identity/request_rules.h"
+#include "identity/requests/request_rules.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_host(const struct host *host) {

@@ -1,6 +1,6 @@
 /* A table of mounts. Each that is read has both paths, which end in no slash. A folder's name comes
  * back whole however the kernel had to escape it. */
-#include "orchestrator/cli/mounts.h"
+#include "orchestrator/cli/bridge/mounts.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,7 +1,7 @@
 /* A repair only cuts the file's end off and changes one duration. The length that it gives is not
  * negative, and a second repair cuts nothing more and gives the same length. */
-#include "base/file.h"
-#include "recorder/mp4.h"
+#include "base/os/file.h"
+#include "recorder/video/mp4.h"
 #include "tests/fuzz/fuzz.h"
 
 #define END_MS 60000

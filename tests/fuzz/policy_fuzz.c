@@ -1,8 +1,8 @@
 /* A policy that passes, passes again unchanged after it was stored and read, and everything that a
  * session builds from it can be built. A refusal says why. */
-#include "identity/policy.h"
-#include "identity/proxy.h"
-#include "identity/request_rules.h"
+#include "identity/net/proxy.h"
+#include "identity/policy/policy.h"
+#include "identity/requests/request_rules.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_usable(const json_t *policy) {

@@ -1,7 +1,7 @@
 /* The first byte says whether the rest is a tar archive or describes one. Unpacking it as a
  * profile's site data makes nothing outside the folder, and only plain files within the limit. What
  * it made packs and unpacks to the same files. A changed vault does not unpack. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "profiles/site_data.h"
 #include "profiles/store.h"
 #include "tests/fuzz/fuzz.h"

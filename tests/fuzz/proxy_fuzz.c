@@ -2,7 +2,7 @@
  * Any user name and password, escaped into a URL or listed after the port, come out as they went
  * in, and are never taken for the place. */
 #include "base/url.h"
-#include "identity/proxy.h"
+#include "identity/net/proxy.h"
 #include "tests/fuzz/fuzz.h"
 
 /* No message has this character, so one that has it quotes its input. */

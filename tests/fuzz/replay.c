@@ -1,5 +1,5 @@
 /* Runs a fuzz target once on each file named, in place of libFuzzer. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <signal.h>

@@ -1,10 +1,10 @@
 /* A paused request, as its Content-Type and its body. The files in it lie within it, in order. A
  * rule that refuses a field holds whatever is sent beside it. No secret's value survives in a
  * response. Where a TLS stream is cut does not change whether a request is found in it. */
-#include "identity/request_files.h"
-#include "identity/request_rules.h"
-#include "identity/secrets.h"
-#include "identity/tls_records.h"
+#include "identity/gate/tls_records.h"
+#include "identity/requests/request_files.h"
+#include "identity/requests/request_rules.h"
+#include "identity/secrets/secrets.h"
 #include "tests/fuzz/fuzz.h"
 
 #define VALUE "s3cr&t \"v\""

@@ -1,5 +1,5 @@
 /* What is read from a store's XML has the stated shape: named elements, two levels, and text. */
-#include "orchestrator/fleet/s3_xml.h"
+#include "orchestrator/s3/s3_xml.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_element(json_t *element, bool is_root) {

@@ -1,6 +1,6 @@
 /* The scope of a Set-Cookie header overlaps itself, and whatever has its name alone. No attribute
  * changes its name or value. */
-#include "identity/cookie_scope.h"
+#include "identity/cookies/cookie_scope.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,7 +1,7 @@
 // The server's tables of routes, read from its source.
 import fs from 'node:fs';
 
-const folder = new URL('../../orchestrator/server/', import.meta.url);
+const folder = new URL('../../orchestrator/server/api/', import.meta.url);
 const read = (name) => fs.readFileSync(new URL(name, folder), 'utf8');
 
 function rolesOf(expression) {
@@ -14,7 +14,7 @@ function rolesOf(expression) {
 
 /** Each is {method, path, roles}, with a * for each parameter. No roles means no key. */
 export const routes = fs
-  .readdirSync(folder)
+  .readdirSync(folder, { recursive: true })
   .filter((name) => name.endsWith('routes.c'))
   .flatMap((name) => [...read(name).matchAll(/{"([A-Z]+)",\s+"([^"]*)",\s+([A-Z_| ]+),/g)])
   .map(([, method, path, roles]) => ({ method, path: path || '/', roles: rolesOf(roles).sort() }));

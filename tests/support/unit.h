@@ -1,8 +1,8 @@
 /* Helpers for the Criterion tests. */
 #pragma once
-#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 
 #include <criterion/criterion.h>

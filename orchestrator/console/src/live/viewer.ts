@@ -6,7 +6,7 @@ import { withProof } from '../signin/proofs';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
-// As in recorder/live.h.
+// As in recorder/live/live.h.
 const TEXT_MESSAGE = 86;
 const TEXT_LIMIT = 65536;
 

@@ -1,4 +1,4 @@
-// An entry of an action log or of the audit log, and the classes that recorder/narrate.c sorts it into.
+// An entry of an action log or of the audit log, and the classes that recorder/log/narrate.c sorts it into.
 
 export interface Entry {
   seq: number;

@@ -1,4 +1,4 @@
-// Words an entry with the server's table, by the rules of recorder/narrate.c.
+// Words an entry with the server's table, by the rules of recorder/log/narrate.c.
 import type { Entry } from './entry';
 
 export interface Wording {

@@ -1,0 +1,132 @@
+#include "identity/gate/egress.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+struct egress {
+    struct host_list allow, deny, allow_private;
+    json_t *hosts, *proxies;
+};
+
+struct egress *egress_new(const json_t *policy, struct error *err) {
+    struct egress *egress = memory_new(sizeof *egress);
+    egress->hosts = json_incref(json_at(policy, "egress.hosts"));
+    egress->proxies = json_incref(json_at(policy, "egress.proxies"));
+    if (host_list_init(&egress->allow, json_at(policy, "egress.allow"), err) &&
+        host_list_init(&egress->deny, json_at(policy, "egress.deny"), err) &&
+        host_list_init(&egress->allow_private, json_at(policy, "egress.allowPrivate"), err))
+        return egress;
+    egress_free(egress);
+    return NULL;
+}
+
+void egress_free(struct egress *egress) {
+    if (!egress)
+        return;
+    host_list_clear(&egress->allow);
+    host_list_clear(&egress->deny);
+    host_list_clear(&egress->allow_private);
+    json_decref(egress->hosts);
+    json_decref(egress->proxies);
+    free(egress);
+}
+
+static struct egress_verdict denied_by(const struct host_pattern *entry) {
+    struct egress_verdict verdict = {0};
+    struct host_text text = host_pattern_format(entry);
+    snprintf(verdict.rule, sizeof verdict.rule, "egress.deny: %s", text.text);
+    snprintf(verdict.remedy, sizeof verdict.remedy,
+             "it matches \"%s\" in egress.deny; remove that entry to reach it", text.text);
+    return verdict;
+}
+
+struct egress_verdict egress_judge_host(const struct egress *egress, const struct host *host,
+                                        int port) {
+    const struct host_pattern *entry = host_list_find(&egress->deny, host, port);
+    if (entry)
+        return denied_by(entry);
+    entry = host_list_find(&egress->allow, host, port);
+    struct egress_verdict verdict = {.allowed = entry != NULL};
+    snprintf(verdict.rule, sizeof verdict.rule, "egress.allow: %s",
+             entry ? host_pattern_format(entry).text : "no entry matches");
+    if (!entry)
+        snprintf(verdict.remedy, sizeof verdict.remedy,
+                 "no entry of egress.allow matches it; add \"%s\" to egress.allow",
+                 host_format(host, port == 80 || port == 443 ? 0 : port).text);
+    return verdict;
+}
+
+bool egress_mapped_address(const struct egress *egress, const struct host *host,
+                           struct address *out) {
+    const json_t *mapped = json_object_get(egress->hosts, host->name);
+    for (struct span rest = span_of(host->name); rest.data && !mapped; span_cut(&rest, '.')) {
+        AUTO_FREE char *wildcard = memory_format("*.%s", rest.data);
+        mapped = json_object_get(egress->hosts, wildcard);
+    }
+    return mapped && !host->is_address && address_parse(json_string_value(mapped), out);
+}
+
+static const struct host_pattern *find_range(const struct host_list *list,
+                                             const struct host *literal, int port) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->patterns[i].kind == HOST_RANGE &&
+            host_pattern_matches(&list->patterns[i], literal, port))
+            return &list->patterns[i];
+    return NULL;
+}
+
+static bool allows_localhost(const struct egress *egress, const struct host *host, int port) {
+    for (size_t i = 0; i < egress->allow.count; i++)
+        if (host_is_localhost(&egress->allow.patterns[i].host) &&
+            host_pattern_matches(&egress->allow.patterns[i], host, port))
+            return true;
+    return false;
+}
+
+struct egress_verdict egress_judge_address(const struct egress *egress, const struct host *host,
+                                           int port, const struct address *address) {
+    struct host literal = {.is_address = true, .address = *address};
+    TEXT_SET(literal.name, address_format(address).text);
+    const struct host_pattern *entry = find_range(&egress->deny, &literal, port);
+    if (entry)
+        return denied_by(entry);
+    struct address mapped;
+    if (address_is_public(address) || find_range(&egress->allow, &literal, port) ||
+        find_range(&egress->allow_private, &literal, port) ||
+        (address_is_loopback(address) && allows_localhost(egress, host, port)) ||
+        (egress_mapped_address(egress, host, &mapped) &&
+         memcmp(&mapped, address, sizeof mapped) == 0))
+        return egress_judge_host(egress, host, port);
+    struct egress_verdict verdict = {.rule = "egress.allowPrivate: no entry matches"};
+    if (host->is_address || host_is_localhost(host))
+        snprintf(verdict.remedy, sizeof verdict.remedy,
+                 "it is not a public address, so the policy has to name it; add \"%s\" to "
+                 "egress.allow, or its address to egress.allowPrivate",
+                 host_format(host, port).text);
+    else
+        snprintf(verdict.remedy, sizeof verdict.remedy,
+                 "its address %.46s is not public; add \"%.46s\" to egress.allowPrivate",
+                 literal.name, literal.name);
+    return verdict;
+}
+
+const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port) {
+    size_t index;
+    json_t *entry;
+    json_array_foreach (egress->proxies, index, entry)
+        if (!json_at(entry, "hosts") || host_entries_cover(json_at(entry, "hosts"), host, port))
+            return entry;
+    return NULL;
+}
+
+void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
+                           struct request_verdict rule) {
+    if (rule.action == REQUEST_ALLOW)
+        return;
+    verdict->allowed = false;
+    snprintf(verdict->rule, sizeof verdict->rule, "requests[%d]", rule.rule);
+    snprintf(verdict->remedy, sizeof verdict->remedy,
+             "a WebSocket could get round requests[%d]; to permit it, put {\"url\": "
+             "\"wss://%s/*\", \"action\": \"allow\"} before that rule, or its path for the *",
+             rule.rule, host_format(host, 0).text);
+}

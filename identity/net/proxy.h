@@ -1,0 +1,28 @@
+/* Upstream proxies as a policy names them. No I/O. */
+#pragma once
+#include "identity/net/host.h"
+
+#define PROXY_CREDENTIAL_SIZE 256
+/* The start of the names of secrets that were moved out of a `server`. */
+#define PROXY_SECRET_PREFIX "proxy-inline-"
+
+enum proxy_scheme { PROXY_HTTP, PROXY_HTTPS, PROXY_SOCKS5 };
+
+struct proxy {
+    enum proxy_scheme scheme;
+    struct host host;
+    int port;
+    char username[PROXY_CREDENTIAL_SIZE], password[PROXY_CREDENTIAL_SIZE];
+};
+
+/* Reads a URL, user:password@host:port, or host:port:user:password. An error never quotes it. */
+bool proxy_parse(struct span text, struct proxy *out, struct error *err);
+json_t *proxy_format(const struct proxy *proxy); /* without credentials */
+
+/* Moves the credentials out of each `server` of an unchecked policy. Returns them by the names of
+ * the secrets that the policy now refers to. */
+json_t *proxy_take_credentials(json_t *policy);
+
+/* An entry of a checked policy's egress.proxies, with its credentials from `secrets`. */
+bool proxy_from_entry(const json_t *entry, const json_t *secrets, struct proxy *out,
+                      struct error *err);

@@ -1,0 +1,91 @@
+#include "identity/policy/extension_rules.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* Those that stay within what the policy governs. One that is not listed anywhere is refused. */
+static const char *const harmless[] = {"activeTab",
+                                       "alarms",
+                                       "bookmarks",
+                                       "clipboardRead",
+                                       "clipboardWrite",
+                                       "contextMenus",
+                                       "debugger", /* which attaches to nothing here */
+                                       "declarativeContent",
+                                       "favicon",
+                                       "fontSettings",
+                                       "history",
+                                       "idle",
+                                       "notifications",
+                                       "offscreen",
+                                       "scripting",
+                                       "sessions",
+                                       "sidePanel",
+                                       "storage",
+                                       "tabGroups",
+                                       "tabs",
+                                       "topSites",
+                                       "tts",
+                                       "unlimitedStorage",
+                                       "userScripts",
+                                       "webNavigation",
+                                       NULL};
+
+enum power { READS_COOKIES = 1, READS_SECRETS = 2, CHANGES_REQUESTS = 4, SUPPLIES_RESPONSES = 8 };
+
+/* A rule can match on a response's Set-Cookie, and so spell it out. */
+#define REQUEST_RULES (READS_COOKIES | CHANGES_REQUESTS | SUPPLIES_RESPONSES)
+
+static const struct {
+    const char *permission;
+    unsigned powers;
+} powerful[] = {
+    {"cookies", READS_COOKIES},
+    {"webRequest", READS_COOKIES | READS_SECRETS},
+    {"declarativeNetRequest", REQUEST_RULES},
+    {"declarativeNetRequestWithHostAccess", REQUEST_RULES},
+    {"declarativeNetRequestFeedback", REQUEST_RULES},
+};
+
+static const char *find_conflict(const json_t *policy, unsigned powers) {
+    if (powers & READS_COOKIES && !json_bool_or(policy, "cookies.reveal", false))
+        return "can give away HttpOnly cookies; set cookies.reveal in the policy";
+    if (powers & READS_SECRETS && json_object_size(json_at(policy, "secrets")))
+        return "can read a secret in a request's headers; take secrets out of the policy";
+    if (powers & CHANGES_REQUESTS && json_array_size(json_at(policy, "requests")))
+        return "can change a request after the rules have passed it; take requests out of the "
+               "policy";
+    if (powers & SUPPLIES_RESPONSES && !json_bool_or(policy, "interception.allow", true))
+        return "can answer in a site's place; set interception.allow in the policy";
+    return NULL;
+}
+
+static const char *judge(const json_t *policy, const char *permission) {
+    for (size_t i = 0; i < COUNT(powerful); i++)
+        if (text_equals(permission, powerful[i].permission))
+            return find_conflict(policy, powerful[i].powers);
+    return text_listed(permission, harmless)
+               ? NULL
+               : "Vitrine cannot govern; take it out of manifest.json";
+}
+
+bool extension_rules_check(const json_t *policy, const json_t *extensions, struct error *err) {
+    if (json_array_size(extensions) && !text_equals(json_text_at(policy, "browser.engine"), "full"))
+        return error_set(err, ERR_CONFLICT,
+                         "the shell engine runs no extensions; set browser.engine to \"full\" in "
+                         "the identity's policy");
+    size_t index, place;
+    json_t *extension, *permission;
+    json_array_foreach (extensions, index, extension) {
+        json_array_foreach (json_object_get(extension, "permissions"), place, permission) {
+            const char *why = judge(policy, json_string_value(permission));
+            if (why)
+                return error_set(err, ERR_CONFLICT,
+                                 "the extension %s has the permission %s, which %s, or do without "
+                                 "the extension",
+                                 json_text_at(extension, "name"), json_string_value(permission),
+                                 why);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,199 @@
+#include "identity/policy/file_rules.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <magic.h>
+
+/* libmagic names text by the language that its first lines resemble, which says little. */
+#define ANY_TEXT "any-text"
+#define DATA_TEXT "data-text" /* but no web page or shell script */
+#define ZIPPED " application/zip"
+#define PROGRAMS                                                                     \
+    "application/x-executable application/x-pie-executable application/x-sharedlib " \
+    "application/x-dosexec application/vnd.microsoft.portable-executable "           \
+    "application/x-mach-binary"
+#define OFFICE "application/vnd.openxmlformats-officedocument."
+#define OLD_OFFICE " application/CDFV2 application/x-ole-storage"
+
+/* What libmagic may call a file of each kind; the first is its proper type. */
+static const struct kind {
+    const char *extensions, *types;
+} kinds[] = {
+    {"pdf", "application/pdf"},
+    {"csv", "text/csv " DATA_TEXT},
+    {"tsv", "text/tab-separated-values " DATA_TEXT},
+    {"txt log md", "text/plain " ANY_TEXT},
+    {"json jsonl", "application/json " DATA_TEXT},
+    {"ipynb", "application/x-ipynb+json " ANY_TEXT},
+    {"xml", "application/xml " ANY_TEXT},
+    {"html htm", "text/html " ANY_TEXT},
+    {"ics", "text/calendar " DATA_TEXT},
+    {"eml", "message/rfc822 " ANY_TEXT},
+    {"png", "image/png"},
+    {"jpg jpeg", "image/jpeg"},
+    {"gif", "image/gif"},
+    {"webp", "image/webp"},
+    {"svg", "image/svg+xml text/xml text/plain"},
+    {"tif tiff", "image/tiff"},
+    {"mp3", "audio/mpeg"},
+    {"mp4", "video/mp4 video/x-m4v audio/x-m4a video/quicktime"},
+    {"zip", "application/zip"},
+    {"gz tgz", "application/gzip"},
+    {"tar", "application/x-tar"},
+    {"docx", OFFICE "wordprocessingml.document" ZIPPED},
+    {"xlsx", OFFICE "spreadsheetml.sheet" ZIPPED},
+    {"pptx", OFFICE "presentationml.presentation" ZIPPED},
+    {"doc", "application/msword" OLD_OFFICE},
+    {"xls", "application/vnd.ms-excel" OLD_OFFICE},
+    {"odt", "application/vnd.oasis.opendocument.text" ZIPPED},
+    {"ods", "application/vnd.oasis.opendocument.spreadsheet" ZIPPED},
+    {"bin", "application/octet-stream"},
+};
+
+static bool lists(const char *list, char separator, const char *word) {
+    for (struct span rest = span_of(list); rest.len;)
+        if (span_equals_nocase(span_cut(&rest, separator), word))
+            return true;
+    return false;
+}
+
+static const char *extension_of(const char *name) {
+    return strrchr(name, '.') ? strrchr(name, '.') + 1 : "";
+}
+
+static const struct kind *kind_of(const char *extension) {
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (lists(kinds[i].extensions, ' ', extension))
+            return &kinds[i];
+    return NULL;
+}
+
+static bool entry_covers_kind(const char *entry, const struct kind *kind) {
+    struct span types = span_of(kind->types), proper = span_cut(&types, ' ');
+    if (!strchr(entry, '/'))
+        return kind == kind_of(entry);
+    return text_ends(entry, "/*") ? strncmp(proper.data, entry, strlen(entry) - 1) == 0
+                                  : span_equals(proper, entry);
+}
+
+static bool entry_covers(const char *entry, const char *extension) {
+    const struct kind *kind = kind_of(extension);
+    return kind ? entry_covers_kind(entry, kind) : span_equals_nocase(span_of(extension), entry);
+}
+
+bool file_rules_check_type(json_t *value, struct error *err) {
+    struct span given = span_trim(json_span(value));
+    char entry[100];
+    span_copy(span_from(given, span_starts(given, "*.") ? 2 : span_starts(given, ".")), entry,
+              sizeof entry);
+    text_lower(entry);
+    bool known = *entry && !entry[strspn(entry, "abcdefghijklmnopqrstuvwxyz0123456789")];
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        known |= entry_covers_kind(entry, &kinds[i]);
+    if (!known)
+        return error_set(
+            err, ERR_INVALID,
+            "write one extension, such as \"pdf\", or a common media type, such as \"image/*\"");
+    return json_string_set(value, entry) == 0;
+}
+
+bool file_rules_admit(const json_t *policy, const char *section, const char *name, size_t count,
+                      struct error *err) {
+    const json_t *rules = json_object_get(policy, section),
+                 *types = json_object_get(rules, "types");
+    int64_t max_files = json_int_or(rules, "maxFiles", FILE_RULES_MAX_FILES);
+    if (!json_bool_or(rules, "allow", true))
+        return error_set(err, ERR_DENIED, "the policy's %s.allow is false", section);
+    if ((int64_t)count >= max_files)
+        return error_set(err, ERR_DENIED, "the session has reached %s.maxFiles, which is %lld",
+                         section, (long long)max_files);
+    for (size_t i = 0; name && i < json_array_size(types); i++)
+        if (entry_covers(json_string_value(json_array_get(types, i)), extension_of(name)))
+            return true;
+    return !types || !name ||
+           error_set(err, ERR_DENIED, "its name's type, \"%.20s\", is not in %s.types",
+                     extension_of(name), section);
+}
+
+int64_t file_rules_max_bytes(const json_t *policy, const char *section) {
+    return json_int_or(json_object_get(policy, section), "maxBytes",
+                       text_equals(section, "uploads") ? FILE_RULES_MAX_UPLOAD
+                                                       : FILE_RULES_MAX_DOWNLOAD);
+}
+
+bool file_rules_admit_size(const json_t *policy, const char *section, int64_t size,
+                           struct error *err) {
+    int64_t limit = file_rules_max_bytes(policy, section);
+    return size <= limit ||
+           error_set(err, ERR_TOO_LARGE, "it is larger than %s.maxBytes, which is %lld", section,
+                     (long long)limit);
+}
+
+struct identified {
+    char type[128], encoding[64], extensions[256];
+    bool is_tiny; /* under two bytes, which libmagic calls binary */
+};
+
+static bool ask_magic(magic_t magic, int fd, int flags, char *out, size_t size) {
+    const char *answer = magic_setflags(magic, flags) == 0 && lseek(fd, 0, SEEK_SET) == 0
+                             ? magic_descriptor(magic, fd)
+                             : NULL;
+    text_copy(out, size, answer);
+    return answer != NULL;
+}
+
+static bool identify(int fd, struct identified *out, struct error *err) {
+    magic_t magic = magic_open(MAGIC_NONE);
+    bool ok = magic && magic_load(magic, NULL) == 0 &&
+              ask_magic(magic, fd, MAGIC_MIME_TYPE, out->type, sizeof out->type) &&
+              ask_magic(magic, fd, MAGIC_MIME_ENCODING, out->encoding, sizeof out->encoding) &&
+              ask_magic(magic, fd, MAGIC_EXTENSION, out->extensions, sizeof out->extensions);
+    if (magic)
+        magic_close(magic);
+    return ok || error_set(err, ERR_DENIED,
+                           "libmagic could not tell its type; is libmagic-mgc installed?");
+}
+
+static bool fits_kind(const struct identified *content, const struct kind *kind) {
+    bool is_text = !text_equals(content->encoding, "binary") ||
+                   text_starts(content->type, "text/") || content->is_tiny;
+    return lists(kind->types, ' ', content->type) ||
+           (is_text && lists(kind->types, ' ', ANY_TEXT)) ||
+           (is_text && lists(kind->types, ' ', DATA_TEXT) &&
+            !lists("text/html text/x-shellscript", ' ', content->type));
+}
+
+/* Most formats are unknown to libmagic, or are a ZIP, JSON or XML file to it. So under an extension
+ * that the table lacks, only a program under a name that programs do not have is refused. */
+static bool fits_extension(const struct identified *content, const char *extension) {
+    const struct kind *kind = kind_of(extension);
+    return kind ? fits_kind(content, kind)
+                : !lists(PROGRAMS, ' ', content->type) ||
+                      lists("exe dll sys so elf out run appimage dylib node", ' ', extension) ||
+                      lists(content->extensions, '/', extension);
+}
+
+/* Without a name, the content alone has to show that it is of a listed type. */
+static bool fits_entry(const struct identified *content, const char *entry) {
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (entry_covers_kind(entry, &kinds[i]) && fits_kind(content, &kinds[i]))
+            return true;
+    return lists(content->extensions, '/', entry);
+}
+
+bool file_rules_admit_content(const json_t *policy, const char *section, const char *name, int fd,
+                              struct error *err) {
+    const json_t *types = json_object_get(json_object_get(policy, section), "types");
+    struct identified content = {.is_tiny = lseek(fd, 0, SEEK_END) < 2};
+    if (!types)
+        return true;
+    if (!identify(fd, &content, err))
+        return false;
+    bool fits = name && fits_extension(&content, extension_of(name));
+    for (size_t i = 0; !name && i < json_array_size(types); i++)
+        fits |= fits_entry(&content, json_string_value(json_array_get(types, i)));
+    return fits ||
+           error_set(err, ERR_DENIED, "its content is %s, which %s%s.types %s not allow",
+                     content.type, name ? "its name and " : "", section, name ? "do" : "does");
+}

@@ -1,0 +1,247 @@
+#include "identity/requests/request_rules.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "identity/net/path_pattern.h"
+#include "identity/requests/request_fields.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define MAX_OTHER_METHODS 8
+
+const char *const request_action_names[] = {"allow", "approve", "block", "end", NULL};
+
+struct rule {
+    char scheme[8]; /* "": any */
+    struct host_pattern host;
+    struct path_readings path;
+    const json_t *methods;
+    json_t *fields;
+    enum request_action action;
+};
+
+struct request_rules {
+    json_t *entries;
+    struct rule *rules;
+    size_t count;
+};
+
+static bool parse_url(struct span text, struct rule *rule, struct span *path, struct error *err) {
+    static const char *const schemes[] = {"", "http", "https", "ws", "wss", NULL};
+    text = span_trim(text);
+    struct url url = url_split(text);
+    if (url.query.data || url.fragment.data)
+        return error_set(err, ERR_INVALID,
+                         "end the URL before ? or #, and name the query's parameters in the "
+                         "rule's \"fields\", as in {\"do\": \"admin\"}");
+    bool fits = span_copy(span_equals(url.scheme, "*") ? SPAN("") : url.scheme, rule->scheme,
+                          sizeof rule->scheme);
+    text_lower(rule->scheme);
+    if (!fits || !text_listed(rule->scheme, schemes))
+        return error_set(err, ERR_INVALID, "the scheme may be http, https, ws or wss, or left out");
+    size_t start = url.scheme.data ? url.scheme.len + strlen("://") : 0;
+    *path = url.path.data ? url.path : SPAN("/*");
+    return host_pattern_parse((struct span){text.data + start, text.len - start - url.path.len},
+                              &rule->host, err);
+}
+
+bool request_rules_check_url(json_t *value, struct error *err) {
+    struct rule rule = {0};
+    struct span path = {0};
+    if (!parse_url(json_span(value), &rule, &path, err))
+        return false;
+    AUTO_FREE char *canonical =
+        memory_format("%s%s%s%.*s", rule.scheme, rule.scheme[0] ? "://" : "",
+                      host_pattern_format(&rule.host).text, (int)path.len, path.data);
+    return json_string_set(value, canonical) == 0;
+}
+
+bool request_rules_check_method(json_t *value, struct error *err) {
+    char method[24];
+    span_copy(span_trim(json_span(value)), method, sizeof method);
+    for (char *c = method; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    if (!*method || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")])
+        return error_set(err, ERR_INVALID,
+                         "write one method, such as \"POST\"; leave methods out for any");
+    return json_string_set(value, method) == 0;
+}
+
+struct request_rules *request_rules_new(const json_t *policy, struct error *err) {
+    struct request_rules *rules = memory_new(sizeof *rules);
+    rules->entries = json_incref(json_object_get(policy, "requests"));
+    rules->rules = memory_new(json_array_size(rules->entries) * sizeof *rules->rules);
+    for (; rules->count < json_array_size(rules->entries); rules->count++) {
+        const json_t *entry = json_array_get(rules->entries, rules->count);
+        struct rule *rule = &rules->rules[rules->count];
+        struct span path;
+        if (!parse_url(json_span(json_object_get(entry, "url")), rule, &path, err)) {
+            request_rules_free(rules);
+            return NULL;
+        }
+        rule->path = path_read_pattern(path);
+        rule->fields = json_object_get(entry, "fields");
+        rule->methods = json_object_get(entry, "methods");
+        const char *action = json_text_at(entry, "action");
+        rule->action = REQUEST_BLOCK;
+        for (enum request_action each = REQUEST_ALLOW; each <= REQUEST_END; each++)
+            if (text_equals(action, request_action_names[each]))
+                rule->action = each;
+    }
+    return rules;
+}
+
+void request_rules_free(struct request_rules *rules) {
+    if (!rules)
+        return;
+    for (size_t i = 0; i < rules->count; i++)
+        path_readings_clear(&rules->rules[i].path);
+    json_decref(rules->entries);
+    free(rules->rules);
+    free(rules);
+}
+
+static bool takes_method(const struct rule *rule, const char *method) {
+    for (size_t i = 0; i < json_array_size(rule->methods); i++)
+        if (span_equals_nocase(span_trim(span_of(method)),
+                               json_string_value(json_array_get(rule->methods, i))))
+            return true;
+    return !json_array_size(rule->methods);
+}
+
+static bool takes_path(const struct rule *rule, const struct path_readings *path,
+                       enum path_reading reading) {
+    return path_matches(&rule->path, rule->action == REQUEST_ALLOW ? PATTERN_NARROW : PATTERN_WIDE,
+                        path, reading);
+}
+
+struct judged {
+    struct url url;
+    struct host host;
+    struct path_readings path;
+    const struct request_body *body;
+    struct request_verdict strictest;
+};
+
+static bool takes_fields(const struct rule *rule, const struct judged *request) {
+    const char *name;
+    json_t *value;
+    json_object_foreach (rule->fields, name, value) {
+        struct field_count count =
+            request_fields_count(request->url.query, request->body, name, json_string_value(value));
+        if (rule->action == REQUEST_ALLOW
+                ? count.unreadable || !count.exact || count.exact < count.named
+                : !count.unreadable && !count.alike)
+            return false;
+    }
+    return true;
+}
+
+static void take_verdict(struct judged *request, enum request_action action, size_t rule) {
+    if (action > request->strictest.action || request->strictest.rule < 0)
+        request->strictest = (struct request_verdict){action, (int)rule};
+}
+
+static void judge_as(const struct request_rules *rules, struct judged *request,
+                     const char *method) {
+    for (enum path_reading reading = PATH_EXACT; method && reading < PATH_READINGS; reading++) {
+        for (size_t i = 0; i < rules->count; i++) {
+            const struct rule *rule = &rules->rules[i];
+            if ((rule->scheme[0] && !span_equals(request->url.scheme, rule->scheme)) ||
+                !host_pattern_matches(&rule->host, &request->host, url_port(&request->url)) ||
+                !takes_method(rule, method) || !takes_path(rule, &request->path, reading) ||
+                !takes_fields(rule, request))
+                continue;
+            take_verdict(request, rule->action, i);
+            break;
+        }
+    }
+}
+
+static void collect_method(void *methods, struct span name, struct span value) {
+    char method[24];
+    if (request_field_is_named(name, "_method") && json_object_size(methods) < MAX_OTHER_METHODS &&
+        span_copy(span_trim(value), method, sizeof method) && *method)
+        json_object_set_new(methods, method, json_true());
+}
+
+/* Frameworks let a header or a field stand for the method, and answer HEAD as they do GET. */
+static void judge_other_methods(const struct request_rules *rules, struct judged *judged,
+                                const json_t *request) {
+    static const char *const overrides[] = {"PUT", "PATCH", "DELETE"};
+    const struct request_body *body = judged->body;
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(request, "headers"), name, value)
+        if (strncasecmp(name, "x-http-method", 13) == 0 ||
+            strcasecmp(name, "x-method-override") == 0)
+            judge_as(rules, judged, json_string_value(value));
+    json_auto_t *methods = json_object();
+    bool may_hide_one = !request_fields_each(judged->url.query, body, collect_method, methods) &&
+                        (body->kind == BODY_FORM || body->kind == BODY_MULTIPART ||
+                         span_contains(bytes_span(&body->bytes), "_method"));
+    may_hide_one |= json_object_size(methods) == MAX_OTHER_METHODS;
+    json_object_foreach (methods, name, value)
+        judge_as(rules, judged, name);
+    for (size_t i = 0; may_hide_one && i < COUNT(overrides); i++)
+        judge_as(rules, judged, overrides[i]);
+    if (span_equals_nocase(json_span(json_object_get(request, "method")), "HEAD"))
+        judge_as(rules, judged, "GET");
+}
+
+struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
+                                           const struct request_body *body) {
+    struct judged judged = {.url = url_split(json_span(json_object_get(request, "url"))),
+                            .body = body,
+                            .strictest = {REQUEST_ALLOW, -1}};
+    struct error err;
+    if (!rules->count || !host_parse(judged.url.host, &judged.host, &err))
+        return judged.strictest; /* the gate lets nothing out that has no valid host */
+    judged.path = path_read(judged.url.path);
+    judge_as(rules, &judged, json_text_or(request, "method", ""));
+    judge_other_methods(rules, &judged, request);
+    path_readings_clear(&judged.path);
+    return judged.strictest;
+}
+
+static bool is_for_websockets(const struct rule *rule) {
+    return rule->action != REQUEST_ALLOW || rule->scheme[0] == 'w' ||
+           (!rule->scheme[0] && !json_array_size(rule->methods));
+}
+
+bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
+                                    int port) {
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->rules[i];
+        if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule))
+            continue;
+        if (rule->action != REQUEST_ALLOW)
+            return true;
+        if (text_equals(rule->path.as[PATH_EXACT], "/*") && !rule->fields)
+            return false;
+    }
+    return false;
+}
+
+struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
+                                                     const struct host *host, int port,
+                                                     struct span address) {
+    struct judged judged = {.url = url_split(address),
+                            .body = &(struct request_body){0},
+                            .strictest = {REQUEST_ALLOW, -1}};
+    AUTO_READINGS struct path_readings path = path_read(judged.url.path);
+    for (enum path_reading reading = PATH_EXACT; reading < PATH_READINGS; reading++) {
+        for (size_t i = 0; i < rules->count; i++) {
+            const struct rule *rule = &rules->rules[i];
+            bool allows = rule->action == REQUEST_ALLOW;
+            if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule) ||
+                !takes_path(rule, &path, reading) || (allows && !takes_fields(rule, &judged)))
+                continue;
+            take_verdict(&judged, allows ? REQUEST_ALLOW : REQUEST_BLOCK, i);
+            break;
+        }
+    }
+    return judged.strictest;
+}

@@ -1,0 +1,89 @@
+/* `vitrine fleet nodes`, and `vitrine fleet secrets`: the folder of fleet/secrets.h, for the
+ * scheduler to hand to every node. */
+#include "base/memory.h"
+#include "base/os/file.h"
+#include "orchestrator/cli/client.h"
+#include "orchestrator/cli/command.h"
+#include "orchestrator/cli/output.h"
+#include "orchestrator/data/data_folder.h"
+#include "orchestrator/server/access/keys.h"
+#include "recorder/evidence/audit_check.h"
+
+static bool has(const struct data_folder *folder, const char *name) {
+    return faccessat(folder->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool make(struct data_folder *folder, const char *path, struct error *err) {
+    static const char *const names[] = {DATA_SERVER_KEY, DATA_ADMIN_KEY, DATA_PUBLIC_KEY};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (has(folder, names[i]))
+            return error_set(err, ERR_CONFLICT,
+                             "%.300s has %s already, and a fleet's data is lost with its secrets; "
+                             "name a new folder, or pass --rotate for a new signing key",
+                             path, names[i]);
+    AUTO_FREE char *line = memory_format("%s\n", keys_generate().text);
+    if (!data_folder_load_keys(folder, NULL, err) ||
+        !file_replace(folder->fd, DATA_ADMIN_KEY, span_of(line), 0600, err))
+        return false;
+    output_line(stdout,
+                "Wrote " DATA_SERVER_KEY ", " DATA_ADMIN_KEY " and " DATA_PUBLIC_KEY " to %s.",
+                path);
+    puts("Give them to every node as fleet.secrets, and keep a copy: nothing in the bucket can "
+         "replace them.");
+    return true;
+}
+
+static bool rotate(struct data_folder *folder, const char *path, struct error *err) {
+    unsigned char seed[crypto_sign_SEEDBYTES];
+    if (!has(folder, DATA_SERVER_KEY))
+        return error_set(
+            err, ERR_NOT_FOUND,
+            "%.300s has no " DATA_SERVER_KEY "; name the folder of the fleet's secrets", path);
+    if (has(folder, AUDIT_LOG))
+        return error_set(err, ERR_CONFLICT,
+                         "%.300s is a server's data folder; use `vitrine signing rotate`", path);
+    randombytes_buf(seed, sizeof seed);
+    if (!data_folder_load_keys(folder, NULL, err) || !data_folder_rotate(folder, seed, true, err))
+        return false;
+    output_line(stdout, "The signing key in %s is now %s.", path,
+                minisign_id(&folder->signing.public).text);
+    puts("Give all its files to the scheduler again, and restart the nodes one by one.");
+    return true;
+}
+
+static bool secrets(struct invocation *call, struct error *err) {
+    const char *path = call->args[0];
+    bool rotates = flag_is_set(call, "rotate");
+    if (!rotates && !file_make_path(path, err))
+        return false;
+    AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct data_folder folder = {.fd = fd};
+    if (fd < 0)
+        return error_set(err, ERR_NOT_FOUND, "cannot open the folder %.300s: %m", path);
+    return rotates ? rotate(&folder, path, err) : make(&folder, path, err);
+}
+
+static bool list_nodes(struct invocation *call, struct error *err) {
+    static const struct column columns[] = {{"NAME", "name"},
+                                            {"STATE", "state"},
+                                            {"SESSIONS", "sessions"},
+                                            {"ROOM", "hasRoom"},
+                                            {"ADDRESS", "address"},
+                                            {"VERSION", "version"},
+                                            {"SILENT (S)", "silentSeconds"},
+                                            {0}};
+    json_auto_t *nodes = client_call("GET", NULL, err, "/v1/nodes");
+    if (nodes && !output_json(call, nodes))
+        output_table(nodes, columns, "No node is known.");
+    return nodes != NULL;
+}
+
+static const struct flag secrets_flags[] = {
+    {"rotate", .help = "make a new signing key there, and keep the old public one"}, {0}};
+
+const struct command fleet_commands[] = {
+    {"fleet nodes", "", "List the nodes of the fleet", 0, 0, json_flags, .run = list_nodes},
+    {"fleet secrets", "DIR", "Make the keys that the nodes of a fleet share", 1, 1, secrets_flags,
+     .run = secrets},
+    {0},
+};

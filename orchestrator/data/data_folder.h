@@ -1,0 +1,47 @@
+/* The data folder, and the server's own keys in it. Blocks, so it is used at start-up alone.
+ *
+ *   server.key    the signing key's seed, and the secret behind the storage and token keys
+ *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
+ *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
+ *   reserve       space that is kept for a full disk; see disk.h
+ *   extensions/   see extension_store.h
+ *   profiles/     see profiles/store.h
+ *   sessions/ID/  a sealed session, which is a complete bag */
+#pragma once
+#include "base/json.h"
+#include "recorder/evidence/trust.h"
+
+#define DATA_SERVER_KEY "server.key"
+#define DATA_ADMIN_KEY "admin.key"
+#define DATA_PUBLIC_KEY TRUST_CURRENT
+#define DATA_MEMBERSHIP "fleet.json"
+#define DATA_SERVER_LIMITS "server.limits"
+#define DATA_SERVER_URL "server.url"
+#define DATA_SMALL_WRITE_BYTES (1 << 20) /* ample for a few rows and audit entries */
+
+struct data_folder {
+    int fd, lock_fd, reserve_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
+    int secrets_fd;     /* a fleet's; only held open, so that `vitrine run` finds and hides it */
+    json_t *extensions; /* the lists in extensions/index.json, by identity */
+    struct turn *turns; /* turns.h */
+    struct minisign_secret signing;
+    unsigned char storage_key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
+    unsigned char token_key[crypto_generichash_KEYBYTES], fleet_key[crypto_generichash_KEYBYTES];
+};
+
+/* Makes what is missing, and refuses a folder that another server is using. `secrets` is NULL, or
+ * a fleet's folder of secrets, whose server.key is then used and not copied. */
+bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
+                      struct error *err);
+/* The part of that which concerns server.key. The first leaves signing.pub as it is. */
+bool data_folder_read_keys(struct data_folder *data, const char *secrets, struct error *err);
+bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct error *err);
+/* Keeps the old public key, and forgets its secret half. A folder of secrets `is_flat`. */
+bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
+                        struct error *err);
+bool data_folder_is_node(int data_fd); /* of a fleet */
+
+int64_t data_folder_reserved(const struct data_folder *data); /* in bytes */
+/* Gives up part of the reserve, if less than `wanted_bytes` are free. For any time and thread. */
+void data_folder_draw(const struct data_folder *data, int64_t wanted_bytes);
+bool data_folder_was_used(const struct data_folder *data); /* so it must have a catalog */

@@ -1,0 +1,206 @@
+#include "orchestrator/fleet/records/audit_copy.h"
+
+#include "base/memory.h"
+#include "base/os/file.h"
+#include "base/os/workers.h"
+#include "base/text.h"
+#include "orchestrator/data/disk.h"
+#include "orchestrator/fleet/nodes/heartbeat.h"
+#include "orchestrator/fleet/records/audit_shipping.h"
+#include "orchestrator/fleet/records/evidence_transfer.h"
+#include "orchestrator/fleet/records/session_store_parts.h"
+#include "orchestrator/s3/parallel_requests.h"
+
+#define MAX_SEGMENTS 500000
+#define ATTEMPTS 3 /* parts may give way to their whole between the listing and the reading */
+
+struct copy {
+    struct fleet *fleet;
+    struct request *request;
+    session_handler *handler;
+    char node[TEXT_NAME_SIZE], instance[TEXT_NAME_SIZE], path[64];
+    int fd;
+    json_t *segments; /* by instance, then by the offset at which they start: {key, from, to} */
+    json_t *ages;     /* by instance, of its youngest segment */
+    size_t count;
+    struct error problem;
+};
+
+static bool note_segment(void *user, const struct bucket_entry *entry, struct error *err) {
+    struct copy *copy = user;
+    struct span rest = span_from(span_of(entry->key), strlen("audit//") + strlen(copy->node));
+    struct span fields[4];
+    char instance[TEXT_NAME_SIZE];
+    int64_t from, to;
+    span_copy(span_cut(&rest, '/'), instance, sizeof instance);
+    for (size_t i = 0; i < COUNT(fields); i++)
+        fields[i] = rest.data ? span_cut(&rest, '-') : SPAN("");
+    if (!text_is_name(instance) || !text_to_number(fields[2], 0, INT64_MAX / 2, &from) ||
+        !text_to_number(fields[3], from + 1, from + AUDIT_BLOCK_BYTES, &to))
+        return true;
+    if (++copy->count > MAX_SEGMENTS)
+        return error_set(err, ERR_TOO_LARGE,
+                         "that node's logs have over %d segments; read them from the bucket",
+                         MAX_SEGMENTS);
+    const json_t *age = json_object_get(copy->ages, instance);
+    if (!age)
+        json_object_set_new(copy->segments, instance, json_object());
+    if (!age || entry->age_ms < json_integer_value(age))
+        json_object_set_new(copy->ages, instance, json_integer(entry->age_ms));
+    json_t *segments = json_object_get(copy->segments, instance);
+    AUTO_FREE char *start = memory_format("%lld", (long long)from);
+    if (json_int_or(json_object_get(segments, start), "to", 0) < to)
+        json_object_set_new(segments, start,
+                            json_pack("{so sI sI}", "key", json_clean(entry->key), "from",
+                                      (json_int_t)from, "to", (json_int_t)to));
+    return true;
+}
+
+static bool choose_instance(struct copy *copy, struct error *err) {
+    const char *instance, *youngest = "";
+    json_t *age;
+    json_object_foreach (copy->ages, instance, age)
+        if (!*youngest ||
+            json_integer_value(age) < json_integer_value(json_object_get(copy->ages, youngest)))
+            youngest = instance;
+    if (!*copy->instance)
+        TEXT_SET(copy->instance, youngest);
+    return json_object_get(copy->segments, copy->instance) ||
+           error_set(err, ERR_NOT_FOUND,
+                     "the bucket has no audit log of a node %s%s%s; check the name", copy->node,
+                     *copy->instance ? " with the instance " : "", copy->instance);
+}
+
+static int by_start(const json_t *a, const json_t *b, void *unused) {
+    (void)unused;
+    int64_t left = json_int_or(a, "from", 0), right = json_int_or(b, "from", 0);
+    return (left > right) - (left < right);
+}
+
+/* Those that add something, up to the first gap. */
+static json_t *choose_segments(struct copy *copy, int64_t *size) {
+    json_auto_t *all = json_sorted_values(json_object_get(copy->segments, copy->instance), SIZE_MAX,
+                                          by_start, NULL);
+    json_t *chosen = json_array(), *segment;
+    size_t index;
+    json_array_foreach (all, index, segment) {
+        if (json_int_or(segment, "from", 0) > *size) {
+            error_set(&copy->problem, ERR_SYSTEM, "lacks its bytes %lld to %lld in the bucket",
+                      (long long)*size, (long long)json_int_or(segment, "from", 0));
+            break;
+        }
+        if (json_int_or(segment, "to", 0) > *size) {
+            json_array_append(chosen, segment);
+            *size = json_int_or(segment, "to", 0);
+        }
+    }
+    return chosen;
+}
+
+static bool read_segment(void *user, json_t *segment, struct error *err) {
+    const struct copy *copy = user;
+    const char *key = json_text_at(segment, "key");
+    int64_t from = json_int_or(segment, "from", 0);
+    AUTO_BYTES struct bytes content = {.limit = 2 * AUDIT_BLOCK_BYTES};
+    if (!bucket_get(copy->fleet->bucket, key, &content, NULL, err))
+        return false;
+    AUTO_FREE char *right =
+        audit_segment_key(copy->fleet, copy->node, copy->instance, from, bytes_span(&content));
+    if (!crypto_text_equals(key, right))
+        return error_set(err, ERR_INVALID, "has a segment that its node did not write: %s", key);
+    return pwrite(copy->fd, content.data, content.len, from) == (ssize_t)content.len ||
+           error_set(err, ERR_SYSTEM, "cannot write a copy of the log: %m");
+}
+
+static bool assemble_once(struct copy *copy, struct error *err) {
+    const struct server *server = copy->fleet->server;
+    AUTO_FREE char *prefix = memory_format("audit/%s/", copy->node);
+    json_object_clear(copy->segments);
+    json_object_clear(copy->ages);
+    copy->count = 0;
+    copy->problem.kind = 0;
+    json_auto_t *sent = json_object(); /* read first, as the log only grows */
+    if (!heartbeat_audit_bytes(copy->fleet, copy->node, sent, err) ||
+        !bucket_list(copy->fleet->bucket, prefix, NULL, note_segment, copy, err) ||
+        !choose_instance(copy, err))
+        return false;
+    int64_t size = 0;
+    json_auto_t *chosen = choose_segments(copy, &size);
+    json_int_t due = json_integer_value(json_object_get(sent, copy->instance));
+    if (!copy->problem.kind && size < due)
+        error_set(&copy->problem, ERR_SYSTEM,
+                  "was cut short: the node had sent %lld bytes, and the bucket has %lld",
+                  (long long)due, (long long)size);
+    if (file_free_bytes(server->data.fd) - size < 2 * disk_low_bytes(server))
+        return error_set(err, ERR_UNAVAILABLE, "this node's disk has no room for that log");
+    if (parallel_requests_over(chosen, read_segment, copy, err))
+        return true;
+    copy->problem = *err;
+    return (err->kind == ERR_INVALID || err->kind == ERR_NOT_FOUND) && ftruncate(copy->fd, 0) == 0;
+}
+
+static bool assemble(void *user, struct error *err) {
+    struct copy *copy = user;
+    copy->fd = file_open(copy->fleet->server->data.fd, copy->path, O_WRONLY | O_CREAT, err);
+    bool ok = copy->fd >= 0;
+    for (int attempt = 0; ok && attempt < ATTEMPTS && (!attempt || copy->problem.kind); attempt++)
+        ok = assemble_once(copy, err);
+    drop_fd(&copy->fd);
+    return ok;
+}
+
+static void assembled(void *user, const struct error *failure) {
+    struct copy *copy = user;
+    struct request *request = copy->request;
+    json_t *instances = json_array(), *age;
+    const char *instance;
+    json_object_foreach (copy->ages, instance, age)
+        json_array_append_new(instances, json_string(instance));
+    json_auto_t *result =
+        json_pack("{ss so* s{ss ss so}}", "log", copy->path, "problem",
+                  json_clean(copy->problem.kind ? copy->problem.message : NULL), "about", "node",
+                  copy->node, "instance", copy->instance, "instances", instances);
+    struct error err;
+    if (failure || !copy->handler(request, result, &err))
+        http_reply_error(request, failure ?: &err);
+}
+
+static void release(void *user) {
+    struct copy *copy = user;
+    unlinkat(copy->fleet->server->data.fd, copy->path, 0);
+    json_decref(copy->segments);
+    json_decref(copy->ages);
+    free(copy);
+}
+
+bool audit_copy_is_wanted(const struct request *request) {
+    const char *node = http_query(request, "node");
+    const struct server *server = request->owner;
+    return http_query(request, "instance") ||
+           (node && !text_equals(node, json_text_at(server->settings, "node")));
+}
+
+bool audit_copy_fetch(struct request *request, session_handler *handler, struct error *err) {
+    struct fleet *fleet = ((struct server *)request->owner)->fleet;
+    const char *node = http_query(request, "node"), *instance = http_query(request, "instance");
+    if (!fleet)
+        return error_set(err, ERR_INVALID,
+                         "this server stands alone, and has only its own log; name no node");
+    if (!node || !text_is_name(node) || (instance && !text_is_name(instance)))
+        return error_set(err, ERR_INVALID,
+                         "give a node, and perhaps its instance; each is " TEXT_NAME_RULE);
+    struct copy *copy = memory_new(sizeof *copy);
+    *copy = (struct copy){fleet,
+                          request,
+                          handler,
+                          .path = EVIDENCE_TRANSFER_TRANSIT "/audit-",
+                          .segments = json_object(),
+                          .ages = json_object()};
+    TEXT_SET(copy->node, node);
+    TEXT_SET(copy->instance, instance ?: "");
+    crypto_random_hex(copy->path + strlen(copy->path), 16);
+    request->on_release = release;
+    request->release_user = copy;
+    workers_run(fleet->archive->downloads, assemble, assembled, copy);
+    return true;
+}

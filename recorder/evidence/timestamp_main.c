@@ -1,0 +1,145 @@
+/* vitrine-timestamp UID: gets an RFC 3161 timestamp for a bag's payload manifest, and lists it in
+ * the tag manifest, so that the signature covers it. Standard input is the authority's URL, and
+ * descriptor 3 the bag. It prints why, if it fails. Only the authority learns anything, and only a
+ * hash.
+ *
+ * vitrine-timestamp UID SHA256: gets one for that hash, after the seal, and prints it in base64. */
+#include "base/crypto.h"
+#include "base/memory.h"
+#include "base/os/confine.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
+#include "base/text.h"
+#include "recorder/evidence/bag.h"
+#include "recorder/evidence/timestamp.h"
+
+#include <curl/curl.h>
+#include <openssl/ts.h>
+
+#define FOLDER_FD 3
+#define TIMEOUT_SECONDS 10L
+#define LATE_TIMEOUT_SECONDS 120L /* nothing waits for it */
+
+static TS_REQ *make_request(const char *sha256) {
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    size_t len = 0;
+    uint64_t number;
+    if (sodium_hex2bin(hash, sizeof hash, sha256, strlen(sha256), NULL, &len, NULL) ||
+        len != sizeof hash)
+        return NULL;
+    randombytes_buf(&number, sizeof number);
+    TS_REQ *request = TS_REQ_new();
+    TS_MSG_IMPRINT *imprint = TS_MSG_IMPRINT_new();
+    X509_ALGOR *algorithm = X509_ALGOR_new();
+    ASN1_INTEGER *nonce = ASN1_INTEGER_new();
+    bool ok = request && imprint && algorithm && nonce &&
+              X509_ALGOR_set0(algorithm, OBJ_nid2obj(NID_sha256), V_ASN1_NULL, NULL) &&
+              TS_MSG_IMPRINT_set_algo(imprint, algorithm) &&
+              TS_MSG_IMPRINT_set_msg(imprint, hash, sizeof hash) &&
+              ASN1_INTEGER_set_uint64(nonce, number) && TS_REQ_set_version(request, 1) &&
+              TS_REQ_set_msg_imprint(request, imprint) && TS_REQ_set_nonce(request, nonce) &&
+              TS_REQ_set_cert_req(request, 1);
+    TS_MSG_IMPRINT_free(imprint);
+    X509_ALGOR_free(algorithm);
+    ASN1_INTEGER_free(nonce);
+    if (!ok)
+        TS_REQ_free(request);
+    return ok ? request : NULL;
+}
+
+static size_t collect(char *data, size_t size, size_t count, void *answer) {
+    struct error err;
+    return bytes_append(answer, data, size * count, &err) ? size * count : 0;
+}
+
+static bool ask(const char *url, const TS_REQ *request, long seconds, struct bytes *answer,
+                struct error *err) {
+    unsigned char *der = NULL;
+    int len = i2d_TS_REQ(request, &der);
+    CURL *curl = curl_easy_init();
+    struct curl_slist *headers =
+        curl_slist_append(NULL, "Content-Type: application/timestamp-query");
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)len);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, der);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, seconds);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+    CURLcode code = len > 0 ? curl_easy_perform(curl) : CURLE_OUT_OF_MEMORY;
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
+    OPENSSL_free(der);
+    return code == CURLE_OK ||
+           error_set(err, ERR_UNAVAILABLE, "%s%s", curl_easy_strerror(code), process_proxy_hint());
+}
+
+/* That it is granted, and for this request. Whom to trust is for the one who verifies to say. */
+static bool check_answer(TS_REQ *request, struct span answer, struct error *err) {
+    const unsigned char *der = (const unsigned char *)answer.data;
+    TS_RESP *response = d2i_TS_RESP(NULL, &der, (long)answer.len);
+    TS_VERIFY_CTX *context = TS_REQ_to_TS_VERIFY_CTX(request, NULL);
+    if (context)
+        TS_VERIFY_CTX_set_flags(context, TS_VFY_VERSION | TS_VFY_IMPRINT | TS_VFY_NONCE);
+    bool ok = response && context && TS_RESP_verify_response(context, response) == 1;
+    TS_VERIFY_CTX_free(context);
+    TS_RESP_free(response);
+    return ok || error_set(err, ERR_UNAVAILABLE, "its answer is not a timestamp for this seal");
+}
+
+static bool fetch(const char *sha256, long seconds, struct bytes *answer, struct error *err) {
+    AUTO_BYTES struct bytes url = {.limit = 4 * KIB};
+    if (!file_read_all(STDIN_FILENO, &url, err))
+        return false;
+    TS_REQ *request = make_request(sha256);
+    bool ok = (request || error_set(err, ERR_SYSTEM, "cannot make a request for this hash")) &&
+              ask(url.data, request, seconds, answer, err) &&
+              check_answer(request, bytes_span(answer), err);
+    TS_REQ_free(request);
+    return ok;
+}
+
+static bool stamp_late(const char *sha256, struct error *err) {
+    AUTO_BYTES struct bytes answer = {.limit = TIMESTAMP_LATE_LIMIT};
+    if (!fetch(sha256, LATE_TIMEOUT_SECONDS, &answer, err))
+        return false;
+    AUTO_FREE char *text = crypto_base64(answer.data, answer.len);
+    return file_write_all(STDOUT_FILENO, span_of(text), err);
+}
+
+static bool stamp(struct error *err) {
+    AUTO_BYTES struct bytes manifest = {.limit = BAG_TEXT_LIMIT};
+    AUTO_BYTES struct bytes answer = {.limit = 256 * KIB}, tags = {.limit = 4 * KIB};
+    if (!file_read(FOLDER_FD, BAG_MANIFEST, &manifest, err) ||
+        !file_read(FOLDER_FD, BAG_TAG_MANIFEST, &tags, err))
+        return false;
+    struct digest hash = crypto_digest(bytes_span(&manifest));
+    if (fetch(hash.hex, TIMEOUT_SECONDS, &answer, err) &&
+        bytes_format(&tags, err, "%s  " BAG_TIMESTAMP "\n",
+                     crypto_digest(bytes_span(&answer)).hex) &&
+        file_replace(FOLDER_FD, BAG_TIMESTAMP, bytes_span(&answer), 0600, err) &&
+        file_replace(FOLDER_FD, BAG_TAG_MANIFEST, bytes_span(&tags), 0600, err))
+        return true;
+    unlinkat(FOLDER_FD, BAG_TIMESTAMP, 0);
+    return false;
+}
+
+int main(int argc, char **argv) {
+    int64_t uid = 0;
+    struct error err;
+    if (argc < 2 || argc > 3 || !text_to_number(span_of(argv[1]), 0, UINT32_MAX, &uid)) {
+        fputs("vitrine-timestamp is started by `vitrine serve`.\n", stderr);
+        return 2;
+    }
+    if (!process_prepare())
+        return 1;
+    bool late = argc == 3;
+    if (process_drop_privileges((uid_t)uid, &err) &&
+        confine_with_network(&(int){FOLDER_FD}, late ? 0 : 1, -1, &err) &&
+        (late ? stamp_late(argv[2], &err) : stamp(&err)))
+        return 0;
+    fputs(err.message, stdout);
+    return 1;
+}

@@ -1,0 +1,257 @@
+/* vitrine-recorder --record: turns one session's frames into its video.
+ *
+ * Descriptor 3 leads to the session host. That sends a struct video_order, and from then on it is a
+ * channel, with the notes {"type": "start", "steadyMs"} and {"type": "end", "ms"}, and between them
+ * frames: a struct video_frame, then a JPEG in base64, as Chromium sent it. One that has a cover
+ * goes back with that painted, as {"type": "painted", "number", "jpeg"}. If
+ * the host dies, the video is finished all the same. With --launcher, it forks such recorders (see
+ * launcher.h). With --check, it only tries the codecs. */
+#include "base/clock.h"
+#include "base/logging.h"
+#include "base/memory.h"
+#include "base/os/channel.h"
+#include "base/os/confine.h"
+#include "base/os/fd_message.h"
+#include "base/os/process.h"
+#include "base/text.h"
+#include "recorder/video/canvas.h"
+#include "recorder/video/encoder.h"
+#include "recorder/video/launcher.h"
+#include "recorder/video/video.h"
+
+#include <fcntl.h>
+#include <libavutil/base64.h>
+#include <libavutil/log.h>
+#include <malloc.h>
+#include <sys/resource.h>
+
+#define NICENESS 10
+#define LAST_PICTURE_MS 40
+#define LONG_PICTURE_MS 150
+/* Waking costs a keyframe, so a recorder that was soon woken waits longer before its next rest. */
+#define REST_AFTER_MS 500
+#define SHORT_REST_MS 20000
+
+struct recording {
+    int fd;
+    struct video_size size;
+    struct channel *channel;
+    struct timer *still, *rest;
+    struct canvas *canvas; /* NULL while at rest */
+    struct encoder *encoder;
+    struct bytes frame;
+    int64_t start_steady_ms, last_ms;
+    bool was_soon_woken, failed;
+};
+
+static AVFrame *picture_of(struct recording *recording) {
+    return recording->canvas ? canvas_picture(recording->canvas) : NULL;
+}
+
+static bool show(struct recording *recording, int64_t ms, struct error *err) {
+    recording->last_ms = ms;
+    return encoder_add(recording->encoder, picture_of(recording), ms, false, err);
+}
+
+/* Opened at the first need, so that a recorder which waits in the pool stays small. */
+static bool open_video(struct recording *recording, struct error *err) {
+    struct video_size size = recording->size;
+    if (recording->encoder)
+        return true;
+    recording->canvas = canvas_new(size.width, size.height, err);
+    if (recording->canvas)
+        recording->encoder = encoder_new(recording->fd, size.width, size.height, err);
+    return recording->encoder && show(recording, 0, err);
+}
+
+static void drop_pictures(struct recording *recording) {
+    canvas_free(recording->canvas);
+    recording->canvas = NULL;
+    if (!recording->frame.len) /* else one is on its way */
+        bytes_clear(&recording->frame);
+}
+
+static void stop(struct recording *recording, const struct error *failure) {
+    if (failure)
+        log_error("recorder: %s", failure->message);
+    recording->failed = failure != NULL;
+    channel_close(recording->channel);
+    timer_stop(recording->still);
+    timer_stop(recording->rest);
+}
+
+/* Some players end with the start of the last picture, so one starts just before the end. */
+static void finish(struct recording *recording, int64_t end_ms) {
+    struct error err;
+    bool ok =
+        !recording->start_steady_ms || (open_video(recording, &err) &&
+                                        encoder_repeat(recording->encoder, picture_of(recording),
+                                                       end_ms - LAST_PICTURE_MS, false, &err) &&
+                                        encoder_finish(recording->encoder, end_ms, &err));
+    stop(recording, ok ? NULL : &err);
+}
+
+static void page_is_still(void *user) {
+    struct recording *recording = user;
+    struct error err;
+    timer_start(recording->rest, recording->was_soon_woken ? SHORT_REST_MS : REST_AFTER_MS);
+    if (!open_video(recording, &err) || !encoder_repeat(recording->encoder, picture_of(recording),
+                                                        ++recording->last_ms, true, &err))
+        stop(recording, &err);
+}
+
+static void rest(void *user) {
+    struct recording *recording = user;
+    struct error err;
+    if (!encoder_rest(recording->encoder, picture_of(recording), &err))
+        stop(recording, &err);
+    drop_pictures(recording);
+    malloc_trim(0);
+}
+
+static bool draw(struct canvas *canvas, struct span base64, struct error *err) {
+    AUTO_FREE char *jpeg = memory_new(base64.len);
+    int len = av_base64_decode((uint8_t *)jpeg, base64.data, (int)base64.len);
+    return len > 0 && canvas_draw_jpeg(canvas, (struct span){jpeg, (size_t)len}, err);
+}
+
+static bool paint_cover(struct recording *recording, const struct video_frame *head,
+                        struct error *err) {
+    AUTO_BYTES struct bytes jpeg = {.limit = VIDEO_FRAME_LIMIT / 2};
+    if (!head->cover.count)
+        return true;
+    if (!canvas_cover(recording->canvas, &head->cover, err) ||
+        !canvas_write_jpeg(recording->canvas, &jpeg, err))
+        return false;
+    channel_send_note(recording->channel,
+                      json_pack("{ss sI so}", "type", "painted", "number", (json_int_t)head->number,
+                                "jpeg", json_base64(jpeg.data, jpeg.len)));
+    return true;
+}
+
+static bool take_frame(struct recording *recording, struct error *err) {
+    struct video_frame head;
+    struct span frame = bytes_span(&recording->frame);
+    if (frame.len <= sizeof head || !open_video(recording, err))
+        return frame.len <= sizeof head;
+    memcpy(&head, frame.data, sizeof head);
+    int64_t ms = head.ms;
+    int64_t stood_ms = ms - recording->last_ms;
+    AVFrame *before = picture_of(recording);
+    /* Tools that seek give the first picture at or after the time asked for, not the one on show.
+     * So a picture that has stood for a while is repeated at its very end. */
+    bool repeats = stood_ms > LONG_PICTURE_MS;
+    if (before && repeats && !encoder_repeat(recording->encoder, before, ms - 2, false, err))
+        return false;
+    if (!before) {
+        recording->was_soon_woken = stood_ms < SHORT_REST_MS;
+        recording->canvas = canvas_new(recording->size.width, recording->size.height, err);
+        if (!recording->canvas)
+            return false;
+    }
+    if (!draw(recording->canvas, span_from(frame, sizeof head), err)) {
+        if (!before)
+            drop_pictures(recording);
+        channel_send_note(recording->channel,
+                          json_pack("{ss sI}", "type", "skipped", "ms", (json_int_t)ms));
+        return true;
+    }
+    timer_stop(recording->rest);
+    timer_start(recording->still, ENCODER_FRAGMENT_MS);
+    return paint_cover(recording, &head, err) &&
+           (before || encoder_repeat(recording->encoder, NULL, ms - 2, false, err)) &&
+           show(recording, ms, err);
+}
+
+static void on_data(void *user, struct span piece, bool last) {
+    struct recording *recording = user;
+    struct error err;
+    if (!bytes_add(&recording->frame, piece, &err) || (last && !take_frame(recording, &err)))
+        stop(recording, &err);
+    if (last)
+        recording->frame.len = 0;
+}
+
+static void on_note(void *user, const char *type, json_t *note) {
+    struct recording *recording = user;
+    if (text_equals(type, "start")) {
+        recording->start_steady_ms = json_int_or(note, "steadyMs", 0);
+        timer_start(recording->still, ENCODER_FRAGMENT_MS);
+    } else if (text_equals(type, "end")) {
+        finish(recording, json_int_or(note, "ms", 0));
+    }
+}
+
+static void on_host_gone(void *user) {
+    struct recording *recording = user;
+    recording->channel = NULL;
+    finish(recording, clock_steady_ms() - recording->start_steady_ms);
+}
+
+static void recording_clear(struct recording *recording) {
+    encoder_free(recording->encoder);
+    canvas_free(recording->canvas);
+    bytes_clear(&recording->frame);
+}
+
+static bool record(struct recording *recording, struct error *err) {
+    static const struct channel_events events = {on_note, on_data, NULL, on_host_gone};
+    struct video_order order;
+    struct fd_message parcel = {.record = &order, .size = sizeof order};
+    if (!fd_message_receive(VIDEO_CHANNEL_FD, &parcel, err))
+        return true; /* the host has ended before its launch */
+    recording->fd = parcel.fds[0];
+    recording->size = order.canvas;
+    uv_loop_t *loop = uv_default_loop();
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    recording->channel = channel_new(loop, VIDEO_CHANNEL_FD, &events, recording);
+    recording->still = timer_new(loop, page_is_still, recording);
+    recording->rest = timer_new(loop, rest, recording);
+    if (!process_drop_privileges(order.uid, err) || !confine_self(CONFINE_DESCRIPTORS, err))
+        return false;
+    channel_send_note(recording->channel, json_pack("{ss}", "type", "ready"));
+    uv_run(loop, UV_RUN_DEFAULT);
+    return true;
+}
+
+static bool try_codecs(struct error *err) {
+    AUTO_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct recording trial = {.fd = nowhere, .size = {64, 64}};
+    bool ok = open_video(&trial, err);
+    recording_clear(&trial);
+    return ok;
+}
+
+int main(int argc, char **argv) {
+    static const char *const modes[] = {VIDEO_ARGUMENT, LAUNCHER_ARGUMENT, "--check", NULL};
+    if (argc != 2 || !text_listed(argv[1], modes)) {
+        fputs("vitrine-recorder is started by `vitrine serve`.\n", stderr);
+        return 2;
+    }
+    if (!process_prepare())
+        return 1;
+    av_log_set_level(AV_LOG_QUIET);
+    struct error err;
+    if (text_equals(argv[1], "--check")) {
+        bool works = try_codecs(&err);
+        puts(works ? av_version_info() : err.message);
+        return !works;
+    }
+    if (text_equals(argv[1], LAUNCHER_ARGUMENT)) {
+        try_codecs(&err); /* fills the codecs' tables, which all recorders then share */
+        malloc_trim(0);
+        launcher_serve();
+        memset(argv[1], 0, strlen(argv[1]));
+        memcpy(argv[1], VIDEO_ARGUMENT, sizeof VIDEO_ARGUMENT); /* for `ps` */
+    }
+    struct recording recording = {.frame.limit = VIDEO_FRAME_LIMIT + sizeof(struct video_frame)};
+    bool ok = record(&recording, &err);
+    if (!ok)
+        log_error("recorder: %s", err.message);
+    int status = !ok || recording.failed;
+#ifndef __SANITIZE_ADDRESS__
+    _exit(status); /* the seal waits for this, and the libraries' own ends take milliseconds */
+#endif
+    recording_clear(&recording);
+    return status;
+}
