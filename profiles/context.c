@@ -10,7 +10,7 @@
 #define PREFIX "ctx-"
 #define DIGITS 24
 
-void context_generate_id(struct store *store) {
+void context_generate_id(struct profile_folder *store) {
     TEXT_SET(store->context, PREFIX);
     crypto_random_hex(store->context + strlen(PREFIX), DIGITS);
 }
@@ -20,18 +20,18 @@ bool context_is_generated(const char *id) {
            strspn(id + strlen(PREFIX), "0123456789abcdef") == DIGITS;
 }
 
-static char *path_of(const struct store *store) {
+static char *path_of(const struct profile_folder *store) {
     return memory_format("%s/%s", store->identity, store->context);
 }
 
-bool context_not_found(const struct store *store, struct error *err) {
+bool context_not_found(const struct profile_folder *store, struct error *err) {
     return error_set(err, ERR_NOT_FOUND,
                      "the identity \"%s\" has no context \"%s\"; create one, or give the projectId "
                      "that it was made with",
                      store->identity, store->context);
 }
 
-bool context_check_exists(const struct store *store, struct error *err) {
+bool context_check_exists(const struct profile_folder *store, struct error *err) {
     AUTO_FREE char *path = path_of(store);
     AUTO_FD int folder = file_open(store->root_fd, path, O_RDONLY | O_DIRECTORY, err);
     if (folder < 0 && err->kind == ERR_NOT_FOUND)
@@ -58,10 +58,10 @@ static bool check_name_differs(void *name, const struct file_entry *entry, struc
     return context_check_name(entry->name, note, name, err);
 }
 
-bool context_create(const struct store *store, const json_t *note, struct error *err) {
+bool context_create(const struct profile_folder *store, const json_t *note, struct error *err) {
     const char *name = json_text_at(note, "name");
     AUTO_FD int identity = file_make_folder(store->root_fd, store->identity, err);
-    if (identity < 0 || !store_has_room(store, err) ||
+    if (identity < 0 || !profile_folder_has_room(store, err) ||
         (name && !file_walk(identity, 1, check_name_differs, (void *)name, err)))
         return false;
     json_auto_t *dated = json_deep_copy(note);
@@ -82,16 +82,17 @@ void context_add_times(json_t *note, const json_t *versions) {
     json_object_set(note, "updatedAt", json_at(json_array_get(versions, 0) ?: note, "createdAt"));
 }
 
-json_t *context_describe(const struct store *store, struct error *err) {
+json_t *context_describe(const struct profile_folder *store, struct error *err) {
     AUTO_FREE char *path = path_of(store);
-    json_auto_t *versions = context_check_exists(store, err) ? store_list(store, err) : NULL;
+    json_auto_t *versions =
+        context_check_exists(store, err) ? profile_folder_list(store, err) : NULL;
     json_t *note = versions ? read_note(store->root_fd, path, err) : NULL;
     if (note)
         context_add_times(note, versions);
     return note;
 }
 
-bool context_remove(const struct store *store, struct error *err) {
+bool context_remove(const struct profile_folder *store, struct error *err) {
     AUTO_FD int identity = file_open(store->root_fd, store->identity, O_RDONLY | O_DIRECTORY, err);
     return identity >= 0 && file_remove_tree(identity, store->context, err);
 }

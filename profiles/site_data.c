@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -116,7 +116,7 @@ static bool pack_once(int profile_fd, int out_fd, const struct vault_key *key, s
     err->kind = 0;
     archive_write_set_format_pax(transfer->tar);
     archive_write_set_bytes_per_block(transfer->tar, 0);
-    bool ok = vault_create(&transfer->vault, out_fd, key, STORE_SITE, err) &&
+    bool ok = vault_create(&transfer->vault, out_fd, key, PROFILE_FOLDER_SITE, err) &&
               archive_write_open(transfer->tar, transfer, NULL, write_block, NULL) == ARCHIVE_OK &&
               file_walk(profile_fd, FILE_MAX_DEPTH, pack_file, transfer, err) &&
               (archive_write_close(transfer->tar) == ARCHIVE_OK || tar_failed(transfer, err)) &&
@@ -213,7 +213,7 @@ bool site_data_unpack(int in_fd, const struct vault_key *key, int profile_fd, st
     transfer->err = err;
     err->kind = 0;
     archive_read_support_format_tar(transfer->tar);
-    bool ok = vault_open(&transfer->vault, in_fd, key, STORE_SITE, err);
+    bool ok = vault_open(&transfer->vault, in_fd, key, PROFILE_FOLDER_SITE, err);
     int status =
         ok ? archive_read_open(transfer->tar, transfer, NULL, read_block, NULL) : ARCHIVE_FATAL;
     struct archive_entry *header;

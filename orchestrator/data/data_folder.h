@@ -5,7 +5,7 @@
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
  *   reserve       space that is kept for a full disk; see disk.h
  *   extensions/   see extension_store.h
- *   profiles/     see profiles/store.h
+ *   profiles/     see profiles/profile_folder.h
  *   sessions/ID/  a sealed session, which is a complete bag */
 #pragma once
 #include "base/json.h"

@@ -11,7 +11,7 @@
 #include "orchestrator/session/rotation.h"
 #include "orchestrator/session/seeding.h"
 #include "orchestrator/wire/handover.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 
 #define AFTER_ACTIVITY_MS 500
 #define AFTER_ACTIVITY_WITH_TOKEN_MS 100 /* until it is stored, other sessions get a dead token */
@@ -81,7 +81,7 @@ bool jar_restore(struct jar *jar, struct error *err) {
     struct vault_key key;
     if (vault_key_from_json(json_at(session->terms, "profile.jarKey"), &key)) {
         AUTO_FD int fd = file_open(SESSION_FOLDER_FD, HANDOVER_STORED_JAR, O_RDONLY, err);
-        json_t *stored = fd < 0 ? NULL : vault_read_json(fd, &key, STORE_JAR, err);
+        json_t *stored = fd < 0 ? NULL : vault_read_json(fd, &key, PROFILE_FOLDER_JAR, err);
         if (!stored)
             return false;
         json_decref(jar->saved);
@@ -109,7 +109,7 @@ static bool encrypt_saved(void *user, int fd, struct error *err) {
     const struct jar *jar = user;
     struct vault_key key;
     vault_key_from_json(json_at(jar->session->terms, "profile.writeKey"), &key);
-    return vault_write_json(fd, &key, STORE_JAR, jar->saved, err);
+    return vault_write_json(fd, &key, PROFILE_FOLDER_JAR, jar->saved, err);
 }
 
 static bool write_out(struct jar *jar, struct error *err) {

@@ -6,8 +6,8 @@
 #include "orchestrator/session/control.h"
 #include "orchestrator/session/jar.h"
 #include "orchestrator/wire/handover.h"
+#include "profiles/profile_folder.h"
 #include "profiles/site_data.h"
-#include "profiles/store.h"
 
 #define STORAGE_FLUSH_MS 1300 /* Chromium writes localStorage a second after a change */
 
@@ -65,7 +65,7 @@ static bool encrypt_sites(void *user, int fd, struct error *err) {
     vault_key_from_json(json_at(profile->session->terms, "profile.writeKey"), &key);
     return site_data_pack(sandbox_handle(profile->session->sandbox, HANDLE_PROFILE), fd, &key,
                           err) &&
-           (lseek(fd, 0, SEEK_END) > 0 || vault_write_empty(fd, &key, STORE_SITE, err));
+           (lseek(fd, 0, SEEK_END) > 0 || vault_write_empty(fd, &key, PROFILE_FOLDER_SITE, err));
 }
 
 static bool pack(void *profile, struct error *err) {

@@ -2,8 +2,8 @@
  * profile's site data makes nothing outside the folder, and only plain files within the limit. What
  * it made packs and unpacks to the same files. A changed vault does not unpack. */
 #include "base/os/file.h"
+#include "profiles/profile_folder.h"
 #include "profiles/site_data.h"
-#include "profiles/store.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TAR_BLOCK 512
@@ -27,8 +27,8 @@ static int seal(struct span tar, const struct vault_key *key) {
     AUTO_FREE struct vault *vault = memory_new(sizeof *vault);
     struct error err;
     int fd = fuzz_file(SPAN(""));
-    assert(vault_create(vault, fd, key, STORE_SITE, &err) && vault_write(vault, tar, &err) &&
-           vault_finish(vault, &err));
+    assert(vault_create(vault, fd, key, PROFILE_FOLDER_SITE, &err) &&
+           vault_write(vault, tar, &err) && vault_finish(vault, &err));
     return fd;
 }
 

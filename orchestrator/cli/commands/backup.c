@@ -11,7 +11,7 @@
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/data/reindex.h"
 #include "orchestrator/data/settings.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 #include "recorder/evidence/audit_check.h"
 #include "recorder/evidence/audit_head.h"
 
@@ -82,7 +82,7 @@ static bool copy_sessions(const struct backup *backup, const struct audit_replay
 static bool drop_partial_version(void *user, const struct file_entry *entry, struct error *err) {
     const struct backup *backup = user;
     int64_t number = 0;
-    AUTO_FREE char *jar = memory_format("profiles/%s/" STORE_JAR, entry->path);
+    AUTO_FREE char *jar = memory_format("profiles/%s/" PROFILE_FOLDER_JAR, entry->path);
     if (!S_ISDIR(entry->stat.st_mode) || strchr(entry->path, '/') == strrchr(entry->path, '/'))
         return true;
     return (text_to_number(span_of(entry->name), 1, INT32_MAX, &number) &&

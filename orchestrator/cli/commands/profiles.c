@@ -7,7 +7,7 @@
 #include "identity/cookies/cookie_file.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 
 static char *route(const struct invocation *call, const char *rest, const char *format) {
     json_auto_t *query =
@@ -19,8 +19,9 @@ static char *route(const struct invocation *call, const char *rest, const char *
 static json_t *get_offered(const struct invocation *call, const char *rest, const char *format,
                            struct error *err) {
     struct invocation offered = *call;
-    json_auto_t *flags = json_pack(
-        "{ss}", "context", store_offer_context(flag_text(call, "context") ?: "default").text);
+    json_auto_t *flags =
+        json_pack("{ss}", "context",
+                  profile_folder_offer_context(flag_text(call, "context") ?: "default").text);
     offered.flags = flags;
     AUTO_FREE char *path = route(&offered, rest, format);
     return client_send("GET", path, (struct span){0}, err);

@@ -11,8 +11,8 @@ struct change {
 };
 
 static bool check_room(const json_t *index, const char *context, struct error *err) {
-    return json_object_get(index, context) || json_object_size(index) < STORE_MAX_CONTEXTS ||
-           store_is_full(err);
+    return json_object_get(index, context) ||
+           json_object_size(index) < PROFILE_FOLDER_MAX_CONTEXTS || profile_folder_is_full(err);
 }
 
 static bool enter(void *user, json_t *index, struct error *err) {

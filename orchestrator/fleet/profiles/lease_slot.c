@@ -28,7 +28,7 @@ struct job {
     bool upload, dropped;
 };
 
-static const struct store *store_of(const struct slot *slot) {
+static const struct profile_folder *store_of(const struct slot *slot) {
     return &slot->holding.place.store;
 }
 
@@ -189,7 +189,7 @@ static bool is_worth_waiting(const struct claim *claim, const json_t *lease) {
 
 static bool may_go_on(const struct claim *claim, const json_t *lease, struct error *err) {
     const struct slot *slot = claim->slot;
-    const struct store *store = store_of(slot);
+    const struct profile_folder *store = store_of(slot);
     const json_t *head = slot->holding.head.content;
     if (claim->generation != slot->holding.place.generation)
         return error_set(err, ERR_CONFLICT,
@@ -211,7 +211,7 @@ static bool may_go_on(const struct claim *claim, const json_t *lease, struct err
     if (context_is_generated(store->context) && !head_has_context(head))
         return context_not_found(store, err);
     return claim->wish.version <= 0 || head_version(head, claim->wish.version) ||
-           store_lacks_version(store, claim->wish.version, err);
+           profile_folder_lacks_version(store, claim->wish.version, err);
 }
 
 /* Under the lease, a store that is ahead of the head has versions on their way. */
@@ -219,7 +219,7 @@ static bool is_cached(const struct slot *slot, int64_t version) {
     const json_t *head = slot->holding.head.content;
     int64_t latest = 0;
     struct error ignored;
-    return (*slot->token && store_latest(store_of(slot), &latest, &ignored) &&
+    return (*slot->token && profile_folder_latest(store_of(slot), &latest, &ignored) &&
             latest > head_latest(head)) ||
            head_is_cached(&slot->holding.place, head, version);
 }

@@ -16,7 +16,7 @@
 #define SWEEP_MS 3600000
 #define CACHE_SECONDS 86400
 
-struct profile_place leases_place(const struct leases *leases, const struct store *store) {
+struct profile_place leases_place(const struct leases *leases, const struct profile_folder *store) {
     return (struct profile_place){leases->fleet, *store,
                                   config_sync_generation(leases->fleet, store->identity)};
 }
@@ -30,12 +30,12 @@ void leases_run(struct leases *leases, bool (*work)(void *user, struct error *er
     workers_run(leases->requests, work, done, user);
 }
 
-static bool is_for(const struct slot *slot, const struct store *store) {
+static bool is_for(const struct slot *slot, const struct profile_folder *store) {
     return text_equals(slot->holding.place.store.identity, store->identity) &&
            text_equals(slot->holding.place.store.context, store->context);
 }
 
-static struct slot *find(const struct leases *leases, const struct store *store) {
+static struct slot *find(const struct leases *leases, const struct profile_folder *store) {
     struct slot *slot;
     LIST_FOREACH (slot, &leases->slots, link)
         if (is_for(slot, store))
@@ -43,18 +43,19 @@ static struct slot *find(const struct leases *leases, const struct store *store)
     return slot;
 }
 
-static struct profile_lease no_holding(const struct leases *leases, const struct store *store) {
+static struct profile_lease no_holding(const struct leases *leases,
+                                       const struct profile_folder *store) {
     return (struct profile_lease){.place = leases_place(leases, store),
                                   .purges = leases->purges,
                                   .markers_fd = leases->markers_fd};
 }
 
-static struct slot *find_or_add(struct leases *leases, const struct store *store) {
+static struct slot *find_or_add(struct leases *leases, const struct profile_folder *store) {
     struct profile_lease holding = no_holding(leases, store);
     return find(leases, store) ?: slot_new(leases, &holding);
 }
 
-struct claim *leases_claim(struct leases *leases, const struct store *store,
+struct claim *leases_claim(struct leases *leases, const struct profile_folder *store,
                            struct profile_wish wish,
                            void (*on_ready)(void *user, const struct error *failure), void *user) {
     struct slot *slot = find_or_add(leases, store);
@@ -71,12 +72,12 @@ struct claim *leases_claim(struct leases *leases, const struct store *store,
     return claim;
 }
 
-bool leases_cover(const struct claim *claim, const struct store *store, bool writes) {
+bool leases_cover(const struct claim *claim, const struct profile_folder *store, bool writes) {
     return claim && is_for(claim->slot, store) && claim->wish.writes == writes &&
            claim->epoch == claim->slot->epoch && !slot_is_outdated(claim->slot);
 }
 
-struct claim *leases_claim_held(struct leases *leases, const struct store *store) {
+struct claim *leases_claim_held(struct leases *leases, const struct profile_folder *store) {
     const struct slot *slot = find(leases, store);
     if (!slot || !*slot->token || slot_is_outdated(slot))
         return NULL;
@@ -114,14 +115,14 @@ void leases_erase(struct claim *claim, void (*on_done)(void *user, const struct 
     slot_erase(claim->slot, claim);
 }
 
-bool leases_lost(const struct store *store, struct error *err) {
+bool leases_lost(const struct profile_folder *store, struct error *err) {
     return error_set(err, ERR_CONFLICT,
                      "this node was taken for gone, and lost the lease on the profile %s/%s, so "
                      "these changes are dropped; make them again in a new session",
                      store->identity, store->context);
 }
 
-void leases_note_closing(struct leases *leases, const struct store *store) {
+void leases_note_closing(struct leases *leases, const struct profile_folder *store) {
     struct slot *slot = find(leases, store);
     if (slot)
         slot_wake(slot);
@@ -171,7 +172,7 @@ static void evict(void *user, const struct error *failure) {
         AUTO_FREE char *identity = memory_text(json_string_value(path));
         char *context = identity + strcspn(identity, "/");
         *context++ = '\0';
-        struct store store = profiles_store(leases->fleet->server, identity, context);
+        struct profile_folder store = profiles_store(leases->fleet->server, identity, context);
         if (!find(leases, &store))
             find_or_add(leases, &store)->evict = true;
     }
@@ -203,7 +204,7 @@ static void sweep_cache(void *user) {
 
 static bool take_up(void *user, const struct file_entry *entry, struct error *err) {
     struct leases *leases = user;
-    struct store store = profiles_store(leases->fleet->server, "", "");
+    struct profile_folder store = profiles_store(leases->fleet->server, "", "");
     struct profile_lease holding = no_holding(leases, &store);
     if (entry->name[0] == '.' || !text_ends(entry->name, ".json")) /* a draft */
         return true;

@@ -22,13 +22,13 @@ struct profile_wish {
 struct claim;
 /* Waits for a writer on another node as for one here. Whatever the outcome, the claim must be
  * dropped or sent, and not before `on_ready`. */
-struct claim *leases_claim(struct leases *leases, const struct store *store,
+struct claim *leases_claim(struct leases *leases, const struct profile_folder *store,
                            struct profile_wish wish,
                            void (*on_ready)(void *user, const struct error *failure), void *user);
 /* Whether a claim that was ready is for this, and still good. Accepts NULL. */
-bool leases_cover(const struct claim *claim, const struct store *store, bool writes);
+bool leases_cover(const struct claim *claim, const struct profile_folder *store, bool writes);
 /* For a commit by the live writer; ready at once. NULL if the lease is lost. */
-struct claim *leases_claim_held(struct leases *leases, const struct store *store);
+struct claim *leases_claim_held(struct leases *leases, const struct profile_folder *store);
 void leases_drop(struct claim *claim); /* accepts NULL */
 
 /* Takes `claim`, under which a version was made. Answers once that is in the bucket, or with
@@ -39,14 +39,15 @@ void leases_send(struct claim *claim, const char *last_of,
 /* Takes `claim`, and deletes the context. Only from the `on_ready` of one with HEAD_NO_FILES. */
 void leases_erase(struct claim *claim, void (*on_done)(void *user, const struct error *failure),
                   void *user);
-bool leases_lost(const struct store *store, struct error *err); /* returns false */
+bool leases_lost(const struct profile_folder *store, struct error *err); /* returns false */
 
-void leases_note_closing(struct leases *leases, const struct store *store); /* of its writer */
+void leases_note_closing(struct leases *leases,
+                         const struct profile_folder *store); /* of its writer */
 /* Purges the identity's earlier generations, here and in the bucket. The present one is safe. */
 void leases_forget(struct leases *leases, const char *identity);
 
 /* For work on a profile that needs no lease: where it is now, and threads that may wait for it. */
-struct profile_place leases_place(const struct leases *leases, const struct store *store);
+struct profile_place leases_place(const struct leases *leases, const struct profile_folder *store);
 struct purges *leases_purges(const struct leases *leases);
 void leases_run(struct leases *leases, bool (*work)(void *user, struct error *err),
                 void (*done)(void *user, const struct error *failure), void *user);

@@ -7,7 +7,7 @@
 
 #define STALLED_MS 4000 /* a read gives up after 5 s without a byte */
 
-static const char *const parts[] = {STORE_JAR, STORE_SITE};
+static const char *const parts[] = {PROFILE_FOLDER_JAR, PROFILE_FOLDER_SITE};
 
 struct head_key head_identity_key(const struct profile_place *place, const char *name) {
     struct head_key key;
@@ -74,19 +74,19 @@ bool head_has_context(const json_t *head) {
 }
 
 /* -1 unless the store has that very file there. */
-static int open_same(const struct store *store, int64_t version, const char *part,
+static int open_same(const struct profile_folder *store, int64_t version, const char *part,
                      const json_t *stored) {
     struct vault_key key;
     struct error ignored;
-    AUTO_FD int fd = store_open(store, version, part, &key, &ignored);
+    AUTO_FD int fd = profile_folder_open(store, version, part, &key, &ignored);
     return fd >= 0 && text_equals(vault_id(fd).hex, json_text_at(stored, "id")) ? take_fd(&fd) : -1;
 }
 
-static bool has_files(const struct store *store, const json_t *entry) {
+static bool has_files(const struct profile_folder *store, const json_t *entry) {
     for (size_t i = 0; entry && i < COUNT(parts); i++) {
         struct vault_key key;
         struct error err;
-        AUTO_FD int fd = store_open(store, number_of(entry), parts[i], &key, &err);
+        AUTO_FD int fd = profile_folder_open(store, number_of(entry), parts[i], &key, &err);
         const char *id = json_text_at(json_at(entry, parts[i]), "id");
         if (fd >= 0 ? !text_equals(vault_id(fd).hex, id) : id || err.kind != ERR_NOT_FOUND)
             return false;
@@ -101,22 +101,22 @@ static const json_t *wanted_entry(const json_t *head, int64_t version) {
 bool head_is_cached(const struct profile_place *place, const json_t *head, int64_t version) {
     int64_t latest = 0;
     struct error ignored;
-    return store_latest(&place->store, &latest, &ignored) && latest == head_latest(head) &&
+    return profile_folder_latest(&place->store, &latest, &ignored) && latest == head_latest(head) &&
            has_files(&place->store, wanted_entry(head, version));
 }
 
-static char *download_name(const struct store *store, const char *part) {
+static char *download_name(const struct profile_folder *store, const char *part) {
     return memory_format(".%s %s %s", store->identity, store->context, part);
 }
 
 static bool get_part(const struct profile_place *place, const json_t *entry, const char *part,
                      int *out, struct error *err) {
-    const struct store *store = &place->store;
+    const struct profile_folder *store = &place->store;
     const json_t *stored = json_at(entry, part);
     int64_t latest = 0;
     AUTO_FREE char *name = download_name(store, part);
-    if (!stored ||
-        (store_latest(store, &latest, err) && (*out = open_same(store, latest, part, stored)) >= 0))
+    if (!stored || (profile_folder_latest(store, &latest, err) &&
+                    (*out = open_same(store, latest, part, stored)) >= 0))
         return true;
     unlinkat(store->root_fd, name, 0); /* a crash may have left it linked to a version */
     if ((*out = file_open(store->root_fd, name, O_RDWR | O_CREAT | O_EXCL, err)) < 0)
@@ -126,15 +126,15 @@ static bool get_part(const struct profile_place *place, const json_t *entry, con
     if (err->kind != ERR_INVALID && err->kind != ERR_NOT_FOUND)
         return head_blame_bucket(err);
     err->kind = ERR_CONFLICT;
-    return store_blame_version(store, number_of(entry), err);
+    return profile_folder_blame_version(store, number_of(entry), err);
 }
 
 static bool fetch_entry(const struct profile_place *place, const json_t *entry, struct error *err) {
     AUTO_FD int jar = -1;
     AUTO_FD int site = -1;
-    bool ok = get_part(place, entry, STORE_JAR, &jar, err) &&
-              get_part(place, entry, STORE_SITE, &site, err) &&
-              store_adopt(&place->store, jar, site, json_at(entry, "note"), err);
+    bool ok = get_part(place, entry, PROFILE_FOLDER_JAR, &jar, err) &&
+              get_part(place, entry, PROFILE_FOLDER_SITE, &site, err) &&
+              profile_folder_adopt(&place->store, jar, site, json_at(entry, "note"), err);
     for (size_t i = 0; i < COUNT(parts); i++) {
         AUTO_FREE char *name = download_name(&place->store, parts[i]);
         unlinkat(place->store.root_fd, name, 0);
@@ -144,12 +144,13 @@ static bool fetch_entry(const struct profile_place *place, const json_t *entry, 
 
 bool head_fetch(const struct profile_place *place, const json_t *head, int64_t version,
                 struct error *err) {
-    const struct store *store = &place->store;
+    const struct profile_folder *store = &place->store;
     const json_t *wanted = wanted_entry(head, version), *latest = wanted_entry(head, HEAD_LATEST);
     /* A rollback has to work when the latest version is damaged, and needs only its number. */
     return (has_files(store, wanted) || fetch_entry(place, wanted, err)) &&
-           (has_files(store, latest) || store_adopt(store, -1, -1, json_at(latest, "note"), err)) &&
-           store_keep_only(store, number_of(latest), number_of(wanted), err) &&
+           (has_files(store, latest) ||
+            profile_folder_adopt(store, -1, -1, json_at(latest, "note"), err)) &&
+           profile_folder_keep_only(store, number_of(latest), number_of(wanted), err) &&
            (head_is_cached(place, head, version) ||
             error_set(err, ERR_CONFLICT,
                       "the profile %s/%s does not open with this node's secrets; give every node "
@@ -177,7 +178,7 @@ static struct head_key part_key(const struct profile_place *place, const char *t
 static bool upload_part(const struct profile_place *place, const json_t *known, const char *token,
                         json_t *entry, const char *part, struct error *err) {
     struct vault_key key;
-    AUTO_FD int fd = store_open(&place->store, number_of(entry), part, &key, err);
+    AUTO_FD int fd = profile_folder_open(&place->store, number_of(entry), part, &key, err);
     if (fd < 0)
         return err->kind == ERR_NOT_FOUND;
     struct digest id = vault_id(fd);
@@ -194,7 +195,7 @@ static bool upload_part(const struct profile_place *place, const json_t *known, 
 
 json_t *head_upload(const struct profile_place *place, const json_t *head, const char *token,
                     struct error *err) {
-    json_auto_t *notes = store_list(&place->store, err), *sent = json_array();
+    json_auto_t *notes = profile_folder_list(&place->store, err), *sent = json_array();
     json_auto_t *known = json_array();
     json_array_extend(known, json_at(head, "versions"));
     for (size_t i = json_array_size(notes); i > 0; i--) {
@@ -202,10 +203,10 @@ json_t *head_upload(const struct profile_place *place, const json_t *head, const
         if (number_of(entry) <= head_latest(head))
             continue;
         /* A version that is being pruned loses its jar first. */
-        if (!upload_part(place, known, token, entry, STORE_SITE, err) ||
-            !upload_part(place, known, token, entry, STORE_JAR, err))
+        if (!upload_part(place, known, token, entry, PROFILE_FOLDER_SITE, err) ||
+            !upload_part(place, known, token, entry, PROFILE_FOLDER_JAR, err))
             return NULL;
-        if (json_at(entry, STORE_JAR)) {
+        if (json_at(entry, PROFILE_FOLDER_JAR)) {
             json_array_append(sent, entry);
             json_array_append(known, entry);
         }
@@ -216,7 +217,7 @@ json_t *head_upload(const struct profile_place *place, const json_t *head, const
 json_t *head_strays(const struct profile_place *place, const json_t *head, const char *token,
                     int64_t base) {
     struct error ignored;
-    json_auto_t *notes = store_list(&place->store, &ignored);
+    json_auto_t *notes = profile_folder_list(&place->store, &ignored);
     json_t *note, *strays = json_array();
     size_t index;
     json_array_foreach (notes, index, note) {
@@ -227,7 +228,7 @@ json_t *head_strays(const struct profile_place *place, const json_t *head, const
         json_t *entry = json_pack("{sO}", "note", note);
         for (size_t i = 0; i < COUNT(parts); i++) {
             struct vault_key key;
-            AUTO_FD int fd = store_open(&place->store, version, parts[i], &key, &ignored);
+            AUTO_FD int fd = profile_folder_open(&place->store, version, parts[i], &key, &ignored);
             if (fd >= 0)
                 json_put(entry, parts[i],
                          json_pack("{ss}", "key",

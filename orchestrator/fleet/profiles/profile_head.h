@@ -10,7 +10,7 @@
  * the vault's "id". */
 #pragma once
 #include "orchestrator/s3/signed_document.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 
 #define HEAD_NAME "head.json"
 #define HEAD_LATEST 0
@@ -18,7 +18,7 @@
 
 struct profile_place {
     struct fleet *fleet;
-    struct store store;
+    struct profile_folder store;
     int64_t generation; /* config_sync_generation */
 };
 
@@ -33,7 +33,7 @@ struct head_key head_identity_key(const struct profile_place *place, const char 
 bool head_read(const struct profile_place *place, struct signed_document *head, struct error *err);
 int64_t head_latest(const json_t *head); /* 0 if there is none */
 const json_t *head_version(const json_t *head, int64_t version);
-json_t *head_notes(const json_t *head); /* as store_list */
+json_t *head_notes(const json_t *head); /* as profile_folder_list */
 bool head_has_context(const json_t *head);
 /* What the bucket says is no fault of the client's: this leaves a conflict, or an outage. */
 bool head_blame_bucket(struct error *err);

@@ -17,12 +17,12 @@ struct edit {
     bool refused;
 };
 
-static char *marker_name(const struct store *store) {
+static char *marker_name(const struct profile_folder *store) {
     return memory_format("%s %s.json", store->identity, store->context);
 }
 
 static bool write_marker(const struct profile_lease *holding, struct error *err) {
-    const struct store *store = &holding->place.store;
+    const struct profile_folder *store = &holding->place.store;
     json_auto_t *marker =
         json_pack("{si ss ss sI ss sI}", "formatVersion", FORMAT, "identity", store->identity,
                   "context", store->context, "generation", (json_int_t)holding->place.generation,
@@ -32,7 +32,7 @@ static bool write_marker(const struct profile_lease *holding, struct error *err)
 }
 
 bool profile_lease_load(struct profile_lease *holding, const char *marker, struct error *err) {
-    struct store *store = &holding->place.store;
+    struct profile_folder *store = &holding->place.store;
     AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
     if (!file_read(holding->markers_fd, marker, &text, err))
         return false;
@@ -132,9 +132,9 @@ static bool point(void *user, json_t *head, struct error *err) {
     json_array_foreach (edit->entries, index, entry)
         if (json_int_or(entry, "note.version", 0) > head_latest(head))
             json_array_insert(versions, 0, entry);
-    while (json_array_size(versions) > STORE_KEPT_VERSIONS) {
-        json_array_append(edit->retired, json_array_get(versions, STORE_KEPT_VERSIONS));
-        json_array_remove(versions, STORE_KEPT_VERSIONS);
+    while (json_array_size(versions) > PROFILE_FOLDER_KEPT_VERSIONS) {
+        json_array_append(edit->retired, json_array_get(versions, PROFILE_FOLDER_KEPT_VERSIONS));
+        json_array_remove(versions, PROFILE_FOLDER_KEPT_VERSIONS);
     }
     if (edit->lease)
         json_put(head, "lease", json_deep_copy(edit->lease));
@@ -145,7 +145,7 @@ static bool point(void *user, json_t *head, struct error *err) {
 
 /* The last write may have landed though its answer did not, so the head says what is missing. */
 static bool drop_strays(struct profile_lease *holding) {
-    const struct store *store = &holding->place.store;
+    const struct profile_folder *store = &holding->place.store;
     json_auto_t *strays =
         head_strays(&holding->place, holding->head.content, holding->token, holding->base);
     size_t index;
@@ -208,7 +208,7 @@ static bool empty(void *user, json_t *head, struct error *err) {
     return json_object_clear(head) == 0;
 }
 
-static bool remove_copy(const struct store *store, struct error *err) {
+static bool remove_copy(const struct profile_folder *store, struct error *err) {
     return context_remove(store, err) || err->kind == ERR_NOT_FOUND;
 }
 

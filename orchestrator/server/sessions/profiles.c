@@ -14,10 +14,10 @@
 /* A client may ask for its next session before the host has heard that it left the last. */
 #define CLOSING_GRACE_MS 300
 
-struct store profiles_store(const struct server *server, const char *identity,
-                            const char *context) {
-    struct store store = {server->data.profiles_fd, server->data.storage_key,
-                          .is_cache = server->fleet != NULL};
+struct profile_folder profiles_store(const struct server *server, const char *identity,
+                                     const char *context) {
+    struct profile_folder store = {server->data.profiles_fd, server->data.storage_key,
+                                   .is_cache = server->fleet != NULL};
     TEXT_SET(store.identity, identity);
     TEXT_SET(store.context, context);
     return store;
@@ -46,7 +46,7 @@ bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t sinc
                                       : writes && waited_ms < CLOSING_GRACE_MS);
 }
 
-bool profiles_held_by(const struct store *store, const char *session, const char *key,
+bool profiles_held_by(const struct profile_folder *store, const char *session, const char *key,
                       struct error *err) {
     return error_set(
         err, ERR_CONFLICT,
@@ -55,29 +55,29 @@ bool profiles_held_by(const struct store *store, const char *session, const char
         store->identity, store->context, session, key);
 }
 
-static struct store store_of(const struct server *server, const struct live *live) {
+static struct profile_folder store_of(const struct server *server, const struct live *live) {
     return profiles_store(server, json_text_at(live->record, "identity"),
                           json_text_at(live->record, "context.id"));
 }
 
 bool profiles_held(const struct live *holder, struct error *err) {
-    struct store store = store_of(holder->host->server, holder);
+    struct profile_folder store = store_of(holder->host->server, holder);
     return profiles_held_by(&store, holder->host->id, json_text_at(holder->record, "key"), err);
 }
 
 void profiles_note_closing(struct server *server, const struct live *live) {
     if (!server->fleet || !holds_lease(live))
         return;
-    struct store store = store_of(server, live);
+    struct profile_folder store = store_of(server, live);
     leases_note_closing(server->fleet->leases, &store);
 }
 
 /* With the file's id, no browser matches whose version had this number before a deletion, or on a
  * node that lost its lease. */
-static bool add_site_data(const struct store *store, int64_t version, json_t *launch,
+static bool add_site_data(const struct profile_folder *store, int64_t version, json_t *launch,
                           struct error *err) {
     struct vault_key key;
-    AUTO_FD int fd = store_open(store, version, STORE_SITE, &key, err);
+    AUTO_FD int fd = profile_folder_open(store, version, PROFILE_FOLDER_SITE, &key, err);
     if (fd >= 0)
         json_put(launch, "profile",
                  json_pack("{ss ss sI so ss}", "identity", store->identity, "context",
@@ -86,18 +86,18 @@ static bool add_site_data(const struct store *store, int64_t version, json_t *la
     return fd >= 0;
 }
 
-static struct store store_named_in(const struct server *server, const json_t *launch) {
+static struct profile_folder store_named_in(const struct server *server, const json_t *launch) {
     return profiles_store(server, json_text_at(launch, "profile.identity"),
                           json_text_at(launch, "profile.context"));
 }
 
 json_t *profiles_next_launch(const struct server *server, const json_t *launch) {
-    struct store store = store_named_in(server, launch);
+    struct profile_folder store = store_named_in(server, launch);
     json_auto_t *next = json_deep_copy(launch);
     int64_t version = 0;
     struct error err;
     return !profiles_holder(server, store.identity, store.context) &&
-                   store_latest(&store, &version, &err) &&
+                   profile_folder_latest(&store, &version, &err) &&
                    add_site_data(&store, version, next, &err)
                ? json_incref(next)
                : NULL;
@@ -107,10 +107,10 @@ bool profiles_hand_over_site(const struct server *server, const json_t *launch, 
                              struct error *err) {
     if (!json_at(launch, "profile"))
         return true;
-    struct store store = store_named_in(server, launch);
+    struct profile_folder store = store_named_in(server, launch);
     struct vault_key key;
-    AUTO_FD int fd =
-        store_open(&store, json_int_or(launch, "profile.version", 0), STORE_SITE, &key, err);
+    AUTO_FD int fd = profile_folder_open(&store, json_int_or(launch, "profile.version", 0),
+                                         PROFILE_FOLDER_SITE, &key, err);
     if (fd >= 0 && !text_equals(vault_id(fd).hex, json_text_at(launch, "profile.siteId")))
         return error_set(err, ERR_UNAVAILABLE, "the profile has just been replaced; try again");
     return fd >= 0 && file_link(fd, folder, HANDOVER_STORED_SITE, err);
@@ -119,24 +119,26 @@ bool profiles_hand_over_site(const struct server *server, const json_t *launch, 
 bool profiles_check_out(struct server *server, json_t *terms, int *jar_fd, struct error *err) {
     const char *context = json_text_at(terms, "session.context.id");
     bool persist = json_bool_or(terms, "session.context.persist", false);
-    struct store store = profiles_store(server, json_text_at(terms, "session.identity"), context);
+    struct profile_folder store =
+        profiles_store(server, json_text_at(terms, "session.identity"), context);
     struct vault_key key;
     int64_t version = 0;
     /* A deleted context, or another identity's, must not come back as an empty profile. */
     if (!store.is_cache && context_is_generated(context) && !context_check_exists(&store, err))
         return false;
-    if (!store_latest(&store, &version, err) || (persist && !store_has_room(&store, err)))
+    if (!profile_folder_latest(&store, &version, err) ||
+        (persist && !profile_folder_has_room(&store, err)))
         return false;
     json_put(terms, "profile",
              json_pack("{ss sI}", "context", context, "version", (json_int_t)version));
     if (persist) {
-        store_new_key(&store, &key);
+        profile_folder_new_key(&store, &key);
         json_put(terms, "profile.writeKey", vault_key_to_json(&key));
     }
     if (!version)
         return true;
     json_put(terms, "session.context.version", json_integer(version));
-    if ((*jar_fd = store_open(&store, version, STORE_JAR, &key, err)) < 0)
+    if ((*jar_fd = profile_folder_open(&store, version, PROFILE_FOLDER_JAR, &key, err)) < 0)
         return false;
     json_put(terms, "profile.jarKey", vault_key_to_json(&key));
     return add_site_data(&store, version, json_object_get(terms, "launch"), err) ||
@@ -154,7 +156,7 @@ bool profiles_hand_over_jar(const struct server *server, int jar_fd, const char 
 struct commit {
     struct server *server;
     struct live *live;
-    struct store store;
+    struct profile_folder store;
     char id[SESSION_ID_SIZE];
     bool writes, last, unsaved, recovers;
     json_t *found;       /* the saves of an earlier server */
@@ -194,7 +196,7 @@ static bool commit_files(void *user, struct error *err) {
                                   "session", commit->id);
     bool may =
         jar >= 0 && (!commit->store.is_cache || commit->claim || leases_lost(&commit->store, err));
-    json_auto_t *made = may ? store_commit(&commit->store, jar, site, note, err) : NULL;
+    json_auto_t *made = may ? profile_folder_commit(&commit->store, jar, site, note, err) : NULL;
     commit->version = json_int_or(made, "version", earlier);
     commit->unsaved = commit->last && commit->writes && folder >= 0 &&
                       faccessat(folder, HANDOVER_UNSAVED, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
@@ -257,7 +259,7 @@ void profiles_commit(struct server *server, struct live *live, bool last,
 }
 
 static bool remove_folder(void *user, struct error *err) {
-    const struct store *store = user;
+    const struct profile_folder *store = user;
     return file_remove_tree(store->root_fd, store->identity, err);
 }
 
@@ -273,7 +275,7 @@ void profiles_remove(struct server *server, const char *identity) {
         leases_forget(server->fleet->leases, identity);
         return;
     }
-    struct store *store = memory_new(sizeof *store);
+    struct profile_folder *store = memory_new(sizeof *store);
     *store = profiles_store(server, identity, "");
     serial_run(server->profile_work, remove_folder, removed, store);
 }

@@ -3,18 +3,19 @@
  * the store run one at a time, off the loop. In a fleet, fleet/leases.h comes before all this. */
 #pragma once
 #include "orchestrator/server/sessions/sessions.h"
-#include "profiles/store.h"
+#include "profiles/profile_folder.h"
 
 #define PROFILES_POLL_MS 10
 #define PROFILES_CLOSING_LIMIT_MS 90000
 
-struct store profiles_store(const struct server *server, const char *identity, const char *context);
+struct profile_folder profiles_store(const struct server *server, const char *identity,
+                                     const char *context);
 struct live *profiles_holder(const struct server *server, const char *identity,
                              const char *context);
 /* Whether to look again in PROFILES_POLL_MS, as `holder` (which may be NULL) is about to let go. */
 bool profiles_worth_waiting(const struct live *holder, bool writes, int64_t since_steady_ms);
 bool profiles_held(const struct live *holder, struct error *err); /* the 409; returns false */
-bool profiles_held_by(const struct store *store, const char *session, const char *key,
+bool profiles_held_by(const struct profile_folder *store, const char *session, const char *key,
                       struct error *err);
 void profiles_note_closing(struct server *server, const struct live *live);
 

@@ -26,7 +26,7 @@
 struct task {
     struct live *live;
     struct server *server;
-    struct store store;
+    struct profile_folder store;
     struct profile_place origin; /* the context that the session read */
     json_t *tokens, *offered;    /* one of them */
     json_t *note, *kept;
@@ -48,7 +48,7 @@ static void queue_token(struct live *live, json_t *token) {
 /* Only over the very token that the session used: a later one, or a new login, stays. */
 static bool keep(void *user, struct error *err) {
     struct task *task = user;
-    json_auto_t *jar = store_read_jar(&task->store, err);
+    json_auto_t *jar = profile_folder_read_jar(&task->store, err);
     json_auto_t *stored = cookie_list_by_identity(json_object_get(jar, "cookies"));
     size_t index;
     json_t *token;
@@ -65,7 +65,7 @@ static bool keep(void *user, struct error *err) {
     }
     if (!json_object_size(task->kept))
         return jar != NULL;
-    json_auto_t *made = store_commit_jar(&task->store, jar, task->note, err);
+    json_auto_t *made = profile_folder_commit_jar(&task->store, jar, task->note, err);
     task->version = json_int_or(made, "version", 0);
     return made != NULL;
 }
@@ -84,7 +84,7 @@ static bool offer(void *user, struct error *err) {
     if (!task->origin.fleet && !check_origin(task, err))
         return false;
     json_auto_t *jar = json_pack("{sO s[]}", "cookies", task->offered, "origins");
-    json_auto_t *made = store_commit_jar(&task->store, jar, task->note, err);
+    json_auto_t *made = profile_folder_commit_jar(&task->store, jar, task->note, err);
     task->version = json_int_or(made, "version", 0);
     return made != NULL;
 }
@@ -182,13 +182,14 @@ static void start(struct live *live, json_t *tokens, json_t *offered) {
     struct server *server = live->host->server;
     const char *context = json_text_at(live->record, "context.id");
     struct task *task = memory_new(sizeof *task);
-    *task = (struct task){live,
-                          server,
-                          profiles_store(server, json_text_at(live->record, "identity"),
-                                         offered ? store_offer_context(context).text : context),
-                          .tokens = tokens,
-                          .offered = offered,
-                          .kept = json_object()};
+    *task = (struct task){
+        live,
+        server,
+        profiles_store(server, json_text_at(live->record, "identity"),
+                       offered ? profile_folder_offer_context(context).text : context),
+        .tokens = tokens,
+        .offered = offered,
+        .kept = json_object()};
     task->note = json_pack("{ss ss}", "reason", offered ? "offer" : "renewal", "session",
                            json_text_or(json_array_get(tokens, 0), "session", live->host->id));
     task->origin.store = profiles_store(server, task->store.identity, context);

@@ -1,7 +1,8 @@
 /* What becomes of the stored cookies that a site has replaced in a session that only reads its
  * profile (session/rotation.h). The session's agent may have logged out, or in as someone else, so
  * only the next token of a stored series (identity/cookies/cookie.h) goes into the profile. The
- * others are offered to an admin, as a version of the profile whose name has STORE_OFFER_SUFFIX. */
+ * others are offered to an admin, as a version of the profile whose name has
+ * PROFILE_FOLDER_OFFER_SUFFIX. */
 #pragma once
 #include "orchestrator/server/sessions/sessions.h"
 

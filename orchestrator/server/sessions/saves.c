@@ -51,9 +51,9 @@ void saves_add(struct live *live, json_t *save) {
     channel_send_note(live->host->channel, json_pack("{ss so}", "type", "saved", "save", save));
 }
 
-static void find_in(const struct store *store, const char *session, json_t *found) {
+static void find_in(const struct profile_folder *store, const char *session, json_t *found) {
     struct error err;
-    json_auto_t *notes = store_list(store, &err);
+    json_auto_t *notes = profile_folder_list(store, &err);
     if (!notes)
         log_error("session %s: its saves cannot be looked up: %s", session, err.message);
     for (size_t i = json_array_size(notes); i > 0; i--) {
@@ -67,10 +67,10 @@ static void find_in(const struct store *store, const char *session, json_t *foun
     }
 }
 
-json_t *saves_find(const struct store *store, const char *session) {
+json_t *saves_find(const struct profile_folder *store, const char *session) {
     json_t *found = json_array();
-    struct store offers = *store;
-    TEXT_SET(offers.context, store_offer_context(store->context).text);
+    struct profile_folder offers = *store;
+    TEXT_SET(offers.context, profile_folder_offer_context(store->context).text);
     find_in(store, session, found);
     find_in(&offers, session, found);
     return found;
@@ -96,7 +96,7 @@ void saves_recover(struct live *live, const json_t *found) {
     const char *failure = json_text_at(live->record, "context.error");
     if (failure && !json_bool_or(live->record, "context.persist", false)) {
         json_auto_t *failed =
-            saves_describe(store_offer_context(context).text, "offer", 0, failure);
+            saves_describe(profile_folder_offer_context(context).text, "offer", 0, failure);
         remember(live, failed);
     }
 }

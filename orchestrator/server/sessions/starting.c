@@ -81,8 +81,8 @@ static bool awaits_profile(struct start *start, const json_t *terms, bool writes
     struct server *server = start->request->owner;
     if (!server->fleet || server->stopping)
         return false;
-    struct store store = profiles_store(server, json_text_at(terms, "session.identity"),
-                                        json_text_at(terms, "session.context.id"));
+    struct profile_folder store = profiles_store(server, json_text_at(terms, "session.identity"),
+                                                 json_text_at(terms, "session.context.id"));
     struct error err;
     if (leases_cover(start->claim, &store, writes))
         return false;

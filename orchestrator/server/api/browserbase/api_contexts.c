@@ -14,7 +14,7 @@
 struct task {
     struct request *request;
     struct server *server;
-    struct store store;
+    struct profile_folder store;
     struct profile_place offers; /* in a fleet, for a deletion */
     json_t *identities;          /* in which to look for it */
     json_t *generations;         /* theirs, in a fleet */
@@ -61,8 +61,8 @@ static json_t *describe_with_upload(const struct task *task) {
     return shown;
 }
 
-static bool put_on_record(struct request *request, const struct store *store, const char *type,
-                          struct error *err) {
+static bool put_on_record(struct request *request, const struct profile_folder *store,
+                          const char *type, struct error *err) {
     return audit_write(request->owner, key_name(request->key), type,
                        json_pack("{ss ss}", "identity", store->identity, "context", store->context),
                        err);
@@ -118,7 +118,7 @@ bool api_context_create(struct server *server, struct request *request, struct e
         body ? projects_identity(server, request->key, json_text_at(body, "projectId"), err) : NULL;
     if (!identity)
         return false;
-    struct store store = profiles_store(server, identity, "");
+    struct profile_folder store = profiles_store(server, identity, "");
     context_generate_id(&store);
     if (!put_on_record(request, &store, "context.create", err))
         return false;
@@ -191,16 +191,16 @@ bool api_context_update(struct server *server, struct request *request, struct e
     return body && find(server, request, show_upload, err);
 }
 
-static struct store offers_of(const struct store *store) {
-    struct store offers = *store;
-    TEXT_SET(offers.context, store_offer_context(store->context).text);
+static struct profile_folder offers_of(const struct profile_folder *store) {
+    struct profile_folder offers = *store;
+    TEXT_SET(offers.context, profile_folder_offer_context(store->context).text);
     return offers;
 }
 
 /* What readers offered for the context is cookies of the same login. */
 static bool remove_files(void *user, struct error *err) {
-    const struct store *store = &((struct task *)user)->store;
-    struct store offers = offers_of(store);
+    const struct profile_folder *store = &((struct task *)user)->store;
+    struct profile_folder offers = offers_of(store);
     return context_remove(&offers, err) && context_remove(store, err);
 }
 
@@ -252,7 +252,7 @@ static void offers_found(void *user, const struct error *failure) {
 /* In a fleet the offers go second, since from now on no reader adds to them. */
 static void erased(void *user, const struct error *failure) {
     struct task *task = user;
-    struct store offers = offers_of(&task->store);
+    struct profile_folder offers = offers_of(&task->store);
     task->offers = leases_place(task->server->fleet->leases, &offers);
     if (failure)
         removed(task, failure);

@@ -15,7 +15,7 @@
 
 struct task {
     struct request *request;
-    struct store store;
+    struct profile_folder store;
     json_t *policy, *note, *result;
     int64_t version;
     bool edits;
@@ -167,7 +167,7 @@ static void add_origins(json_t *origins, const json_t *added) {
 static json_t *import(struct task *task, struct error *err) {
     int64_t now = clock_wall_ms() / 1000;
     json_auto_t *file = cookie_file_read(bytes_span(&task->request->body), task->policy, now, err);
-    json_auto_t *jar = file ? store_read_jar(&task->store, err) : NULL;
+    json_auto_t *jar = file ? profile_folder_read_jar(&task->store, err) : NULL;
     if (!jar)
         return NULL;
     json_put(jar, "cookies", cookie_list_storable(json_at(jar, "cookies"), task->policy, now));
@@ -178,7 +178,7 @@ static json_t *import(struct task *task, struct error *err) {
                   "the jar would hold more than %d cookies; narrow cookies.keep", COOKIE_JAR_LIMIT);
         return NULL;
     }
-    json_auto_t *made = store_commit_jar(&task->store, jar, task->note, err);
+    json_auto_t *made = profile_folder_commit_jar(&task->store, jar, task->note, err);
     return made ? json_pack("{sI sI sO sO}", "imported",
                             (json_int_t)json_array_size(json_at(file, "cookies")), "origins",
                             (json_int_t)json_array_size(json_at(file, "origins")), "skipped",
@@ -199,7 +199,7 @@ bool api_cookies_import(struct server *server, struct request *request, struct e
 
 static json_t *read_cookies(struct task *task, struct error *err) {
     const char *format = json_text_or(task->request->query, "format", "list");
-    json_auto_t *jar = store_read_jar(&task->store, err);
+    json_auto_t *jar = profile_folder_read_jar(&task->store, err);
     json_auto_t *cookies =
         cookie_list_storable(json_at(jar, "cookies"), task->policy, clock_wall_ms() / 1000);
     if (!jar)
@@ -223,7 +223,7 @@ bool api_cookies_get(struct server *server, struct request *request, struct erro
 static json_t *list_versions(struct task *task, struct error *err) {
     AUTO_DOCUMENT struct signed_document head = {0};
     if (!task->store.is_cache)
-        return store_list(&task->store, err);
+        return profile_folder_list(&task->store, err);
     return head_read(&task->place, &head, err) ? head_notes(head.content) : NULL;
 }
 
@@ -233,7 +233,7 @@ bool api_profile_list(struct server *server, struct request *request, struct err
 
 static json_t *roll_back(struct task *task, struct error *err) {
     json_put(task->note, "from", json_integer(task->version));
-    return store_roll_back(&task->store, task->version, task->note, err);
+    return profile_folder_roll_back(&task->store, task->version, task->note, err);
 }
 
 bool api_profile_roll_back(struct server *server, struct request *request, struct error *err) {

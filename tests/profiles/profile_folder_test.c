@@ -1,5 +1,5 @@
+#include "profiles/profile_folder.h"
 #include "profiles/site_data.h"
-#include "profiles/store.h"
 #include "tests/support/unit.h"
 
 #include <sys/mman.h>
@@ -13,15 +13,15 @@ Test(vault, opens_only_whole_and_only_as_its_own_part_of_its_own_profile) {
     AUTO_FREE char *text = memset(memory_new(2 * VAULT_CHUNK), 'x', 2 * VAULT_CHUNK - 4);
     json_auto_t *value = json_pack("[s]", text); /* two chunks exactly, then an empty last one */
     vault_key_new(storage_key, "a/default", &key);
-    cr_assert(vault_write_json(fd, &key, STORE_JAR, value, &err));
+    cr_assert(vault_write_json(fd, &key, PROFILE_FOLDER_JAR, value, &err));
     cr_assert_not(vault_key_of(fd, storage_key, "b/default", &found, &err));
     cr_assert(vault_key_of(fd, storage_key, "a/default", &found, &err));
-    json_auto_t *back = vault_read_json(fd, &found, STORE_JAR, &err);
+    json_auto_t *back = vault_read_json(fd, &found, PROFILE_FOLDER_JAR, &err);
     cr_assert(json_equal(back, value));
-    cr_assert_not(vault_check(fd, &found, STORE_SITE, &err));
+    cr_assert_not(vault_check(fd, &found, PROFILE_FOLDER_SITE, &err));
     cr_assert_eq(
         ftruncate(fd, lseek(fd, 0, SEEK_END) - crypto_secretstream_xchacha20poly1305_ABYTES), 0);
-    cr_assert_not(vault_check(fd, &found, STORE_JAR, &err));
+    cr_assert_not(vault_check(fd, &found, PROFILE_FOLDER_JAR, &err));
 }
 
 Test(site_data, keeps_storage_and_leaves_out_caches_and_links) {
@@ -45,15 +45,16 @@ Test(site_data, keeps_storage_and_leaves_out_caches_and_links) {
               faccessat(to.fd, "Default/IndexedDB/a/link", F_OK, 0) < 0);
 }
 
-Test(store, a_damaged_save_makes_no_version) {
+Test(profile_folder, a_damaged_save_makes_no_version) {
     AUTO_SCRATCH struct scratch scratch = scratch_new();
-    struct store store = {scratch.fd, storage_key, "a", "default", false};
+    struct profile_folder store = {scratch.fd, storage_key, "a", "default", false};
     json_auto_t *jar = unit_json("{'cookies': [1], 'origins': []}"), *note = json_object();
     struct error err;
-    json_auto_t *first = store_commit_jar(&store, jar, note, &err);
+    json_auto_t *first = profile_folder_commit_jar(&store, jar, note, &err);
     AUTO_FD int torn = file_open(scratch.fd, "torn", O_RDWR | O_CREAT, &err);
     cr_assert(first && file_write_all(torn, SPAN("VITRINE-VAULT"), &err));
-    cr_assert_null(store_commit(&store, torn, -1, note, &err));
-    json_auto_t *versions = store_list(&store, &err), *current = store_read_jar(&store, &err);
+    cr_assert_null(profile_folder_commit(&store, torn, -1, note, &err));
+    json_auto_t *versions = profile_folder_list(&store, &err),
+                *current = profile_folder_read_jar(&store, &err);
     cr_assert(json_array_size(versions) == 1 && json_equal(current, jar));
 }
