@@ -26,7 +26,7 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE INDEX sessions_erasing ON sessions (number) WHERE erasure_json IS NOT NULL AND NOT "
     "erased;"
     "CREATE TABLE facts (fact TEXT, number INTEGER, PRIMARY KEY (fact, number)) WITHOUT ROWID;"
-    "CREATE INDEX search_terms_of_session ON facts (number);",
+    "CREATE INDEX facts_of_session ON facts (number);",
     "CREATE TABLE deliveries (number INTEGER PRIMARY KEY, endpoint TEXT NOT NULL, id TEXT NOT NULL,"
     "  body TEXT NOT NULL, attempts INTEGER NOT NULL, due_ms INTEGER NOT NULL);"
     "CREATE INDEX deliveries_due ON deliveries (endpoint, due_ms, number);",
