@@ -1,15 +1,16 @@
-// The OpenAPI document, held against the tables of routes and against real replies.
+// The OpenAPI document, checked against the routes and the replies of a real server.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import Ajv from 'ajv/dist/2020.js';
-import { bareTab } from '../support/clients.mjs';
-import { routes } from '../support/routes.mjs';
+import { bareTab, refusedUpgrade } from '../support/clients.mjs';
+import { routesOf } from '../support/routes.mjs';
 import { Server, mustRun, tempFile, until } from '../support/server.mjs';
 
 const server = await Server.start();
 after(() => server.stop());
 const document = await server.api('GET', '/openapi.json');
+const routes = await routesOf(server);
 const operations = Object.entries(document.paths).flatMap(([path, item]) =>
   Object.entries(item).map(([method, operation]) => ({
     path,
@@ -26,19 +27,45 @@ test('it is valid OpenAPI 3.1, for this server', async () => {
   assert.equal(new Set(operations.map(({ operationId }) => operationId)).size, operations.length);
 });
 
-test('it has every route with its roles, and no other', () => {
-  const line = (method, path, roles) =>
-    `${method} ${path.replace(/{\w+}/g, '*')} ${[...roles].sort()}`;
-  const described = operations.flatMap(
-    ({ method, path, 'x-roles': roles, 'x-websocket': socket }) => [
-      line(socket === true ? 'WS' : method, path, roles),
-      ...(socket?.['x-roles'] ? [line('WS', path, socket['x-roles'])] : []),
-    ],
-  );
-  assert.deepEqual(
-    described.sort(),
-    routes.map(({ method, path, roles }) => line(method, path, roles)).sort(),
-  );
+const NO_ROUTE = /^(there is no such route|this route does not take|this is a WebSocket address)/;
+
+/** The message with which the server refuses a request that names nothing real, or ''. */
+async function refusalOf(method, path, key) {
+  const address = path.replaceAll('*', 'none');
+  if (method === 'WS') {
+    const url = `ws://127.0.0.1:${server.port}${address}?identity=none`;
+    const headers = key ? { authorization: `Bearer ${key}` } : {};
+    return (await refusedUpgrade(url, { headers })).message;
+  }
+  const body = method === 'GET' ? undefined : 'not JSON';
+  const response = await server.fetch(method, address, { key, body });
+  const text = await response.text();
+  return response.ok ? '' : JSON.parse(text).message;
+}
+
+test('the server has each route of the document, and accepts exactly its roles', async () => {
+  const keys = {};
+  for (const role of ['agent', 'operator', 'auditor', 'admin'])
+    keys[role] = (await server.mustCli(['key', 'create', `any-${role}`, '--role', role])).trim();
+  for (const { method, path, roles } of routes) {
+    const route = `${method} ${path}`;
+    const needsKey = /^an API key is needed/.test(await refusalOf(method, path, null));
+    assert.equal(needsKey, roles.length > 0, route);
+    for (const [role, key] of Object.entries(keys)) {
+      const refusal = await refusalOf(method, path, key);
+      assert.doesNotMatch(refusal, NO_ROUTE, route);
+      const accepted = !refusal.startsWith('a key with the role');
+      assert.equal(accepted, !needsKey || roles.includes(role), `${role}: ${route}`);
+    }
+  }
+});
+
+test('the server takes no other method on the paths of the document', async () => {
+  const described = new Set(routes.map(({ method, path }) => `${method} ${path}`));
+  for (const path of new Set(routes.map((route) => route.path)))
+    for (const method of ['GET', 'PUT', 'POST', 'PATCH', 'DELETE', 'WS'])
+      if (!described.has(`${method} ${path}`))
+        assert.match(await refusalOf(method, path, server.key), NO_ROUTE, `${method} ${path}`);
 });
 
 // The document leaves room for later fields. Here, one that it lacks is a fault.

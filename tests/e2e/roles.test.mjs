@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 
 import { after, test } from 'node:test';
 import { bareTab, refusedUpgrade } from '../support/clients.mjs';
-import { routes } from '../support/routes.mjs';
+import { routesOf } from '../support/routes.mjs';
 import { Server } from '../support/server.mjs';
 
 const server = await Server.start();
@@ -30,7 +30,7 @@ const keys = {
 };
 const ws = (key, rest = '') => `ws://127.0.0.1:${server.port}/connect?apiKey=${key}${rest}`;
 
-// Who gets past the door. Admins always do.
+// The roles that each route accepts, besides admin, which every route accepts.
 const OPERATORS = 'operator';
 const [ALL, DRIVERS, STAFF, AUDITORS, ADMINS] = [
   'agent operator auditor',
@@ -104,7 +104,8 @@ const table = {
   'DELETE /v1/keys/*': ADMINS,
 };
 
-test('the table here covers every route of the server', () => {
+test('the table here covers every route of the server', async () => {
+  const routes = await routesOf(server);
   const keyed = routes.filter(({ method, roles }) => method !== 'WS' && roles.length);
   assert.deepEqual(
     keyed.map(({ method, path }) => `${method} ${path}`).sort(),

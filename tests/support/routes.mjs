@@ -1,20 +1,19 @@
-// The server's tables of routes, read from its source.
-import fs from 'node:fs';
+// The routes of a server, as its OpenAPI document states them.
 
-const folder = new URL('../../orchestrator/server/api/', import.meta.url);
-const read = (name) => fs.readFileSync(new URL(name, folder), 'utf8');
-
-function rolesOf(expression) {
-  return (expression.match(/[A-Z_]+/g) ?? []).flatMap((name) =>
-    name.startsWith('ROLE_')
-      ? name.slice('ROLE_'.length).toLowerCase()
-      : rolesOf(read('route.h').match(`#define ${name} \\(?([A-Z_| ]*)`)[1]),
-  );
+/**
+ * Each is {method, path, roles}, with a * for each parameter. The method of a WebSocket route is WS,
+ * and a route without roles needs no API key.
+ */
+export async function routesOf(server) {
+  const { paths } = await server.api('GET', '/openapi.json');
+  const routes = [];
+  for (const [template, operations] of Object.entries(paths)) {
+    const path = template.replace(/{\w+}/g, '*');
+    for (const [method, operation] of Object.entries(operations)) {
+      const { 'x-roles': roles, 'x-websocket': socket } = operation;
+      routes.push({ method: socket === true ? 'WS' : method.toUpperCase(), path, roles });
+      if (socket?.['x-roles']) routes.push({ method: 'WS', path, roles: socket['x-roles'] });
+    }
+  }
+  return routes;
 }
-
-/** Each is {method, path, roles}, with a * for each parameter. No roles means no key. */
-export const routes = fs
-  .readdirSync(folder, { recursive: true })
-  .filter((name) => name.endsWith('routes.c'))
-  .flatMap((name) => [...read(name).matchAll(/{"([A-Z]+)",\s+"([^"]*)",\s+([A-Z_| ]+),/g)])
-  .map(([, method, path, roles]) => ({ method, path: path || '/', roles: rolesOf(roles).sort() }));
