@@ -9,10 +9,8 @@
 #include "identity/secrets/secrets.h"
 #include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/sandbox.h"
+#include "orchestrator/wire/descriptors.h"
 #include "recorder/log/action_log.h"
-
-#define SESSION_FOLDER_FD 3
-#define SESSION_SOCKET_FD 4
 
 enum session_state {
     SESSION_NEW,

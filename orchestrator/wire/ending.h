@@ -1,4 +1,5 @@
-/* An end that the host or the server may be the first to see coming. */
+/* The server or the host may be the first to notice a full disk, and both end the session with the
+ * same reason and message. */
 #pragma once
 
 #define ENDING_DISK_FULL "diskFull"

@@ -1,12 +1,16 @@
-/* Files by which the server and a host exchange a profile, at the top of the session's folder. All
- * but the last are vaults. The "begin" note's "profile" has {context, version}, "jarKey" if there
- * is a jar, and "writeKey" if the session holds the lease. The plan's "profile" has "siteKey". */
+/* The files by which the server and a host exchange a profile, at the top of the session's folder.
+ * All but the last are vaults (profiles/vault.h). The keys of the stored jar and of the new files
+ * are in the session's config, and the key of the stored site data is in the launch plan. */
 #pragma once
 
-#define HANDOVER_STORED_JAR "stored-jar" /* links to the version that the session starts from */
+/* The server links these to the version that the session starts from. */
+#define HANDOVER_STORED_JAR "stored-jar"
 #define HANDOVER_STORED_SITE "stored-site"
-#define HANDOVER_NEW_JAR \
-    "new-jar" /* the host replaces these whole; the server makes them a version */
+
+/* The host replaces these whole, and the server makes a version of them. */
+#define HANDOVER_NEW_JAR "new-jar"
 #define HANDOVER_NEW_SITE "new-site"
-/* Empty. A host that holds the lease makes it at the start, and removes it after its last save. */
+
+/* An empty file. A host that writes the profile creates it at the start and removes it after its
+ * last save, so the server can tell that a host died with changes unsaved. */
 #define HANDOVER_UNSAVED "unsaved"
