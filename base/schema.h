@@ -1,5 +1,7 @@
-/* Checks a JSON document against a table, so that policies, settings and request bodies all refuse
- * a mistake the same way: with its place, and the nearest valid key. */
+/* A table that describes a JSON document. This module checks a document against its table, so that
+ * policies, settings and request bodies all refuse a mistake in the same way: with its place and
+ * the nearest valid key. The same table fills a C struct (schema_struct.h) and gives a JSON Schema
+ * (schema_export.h). */
 #pragma once
 #include "base/json.h"
 
@@ -13,6 +15,24 @@ enum schema_type {
     SCHEMA_ANY,
 };
 
+enum schema_storage {
+    STORED_NOWHERE,
+    STORED_BOOL,
+    STORED_INT, /* also an unsigned int or an enum */
+    STORED_INT64,
+    STORED_POINTER, /* const char *, borrowed from the document */
+    STORED_CHARS,   /* a char array */
+    STORED_JSON,    /* const json_t *, borrowed from the document */
+    STORED_STRUCT,
+    STORED_ITEMS, /* a struct that is {items, count} */
+};
+
+/* A member of a C struct. Write one with SCHEMA_MEMBER or SCHEMA_ITEMS (schema_struct.h). */
+struct schema_member {
+    enum schema_storage storage;
+    size_t offset, size; /* for STORED_ITEMS, `size` is that of one item */
+};
+
 struct schema {
     const char *key;
     enum schema_type type;
@@ -23,12 +43,23 @@ struct schema {
     const char *const *choices; /* ends with NULL; a text in another case is corrected */
     /* Runs once the rest has passed, and may normalise `value` in place. */
     bool (*check)(json_t *value, struct error *err);
+
+    /* The rest is for schema_struct.h. */
+    struct schema_member into;  /* gets the value */
+    struct schema_member given; /* a bool that says whether the document has the key */
+    int64_t fallback;           /* the default of an integer, a boolean or a choice */
+    const char *fallback_text;
 };
 
 /* An optional key whose value is null counts as absent, and is removed. */
-bool schema_check(const struct schema *shape, json_t *value, struct error *err);
+bool schema_check(const struct schema *schema, json_t *value, struct error *err);
 
 bool schema_check_name(json_t *value, struct error *err); /* a `check` for text_is_name */
 
-json_t *
-schema_schema(const struct schema *shape); /* as a JSON Schema; `check` rules are not in it */
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+json_t *schema_export(const struct schema *schema);
+#define schema_schema schema_export
+#endif

@@ -1,21 +1,20 @@
-/* A shape as a JSON Schema, so that editors can check what Vitrine checks. */
-#include "base/schema.h"
+#include "base/schema_export.h"
 
-static void add_fields(json_t *schema, const struct schema *fields) {
+static void add_fields(json_t *out, const struct schema *fields) {
     json_t *properties = json_object(), *required = json_array();
     for (const struct schema *field = fields; field->key; field++) {
-        json_object_set_new(properties, field->key, schema_schema(field));
+        json_object_set_new(properties, field->key, schema_export(field));
         if (field->required)
             json_array_append_new(required, json_string(field->key));
     }
-    json_put(schema, "properties", properties);
+    json_put(out, "properties", properties);
     if (json_array_size(required))
-        json_object_set(schema, "required", required);
+        json_object_set(out, "required", required);
     json_decref(required);
-    json_put(schema, "additionalProperties", json_false());
+    json_put(out, "additionalProperties", json_false());
 }
 
-json_t *schema_schema(const struct schema *shape) {
+json_t *schema_export(const struct schema *schema) {
     static const char *const words[][2] = {
         [SCHEMA_OBJECT] = {"object", "maxProperties"},
         [SCHEMA_MAP] = {"object", "maxProperties"},
@@ -25,19 +24,19 @@ json_t *schema_schema(const struct schema *shape) {
         [SCHEMA_BOOLEAN] = {"boolean", NULL},
         [SCHEMA_ANY] = {NULL, NULL},
     };
-    json_t *schema = json_pack("{ss*}", "type", words[shape->type][0]);
-    if (shape->type == SCHEMA_INTEGER)
-        json_put(schema, "minimum", json_integer(shape->min));
-    if (shape->max)
-        json_put(schema, words[shape->type][1], json_integer(shape->max));
-    if (shape->choices)
-        json_put(schema, "enum", json_array());
-    for (const char *const *choice = shape->choices; choice && *choice; choice++)
-        json_array_append_new(json_object_get(schema, "enum"), json_string(*choice));
-    if (shape->fields)
-        add_fields(schema, shape->fields);
-    if (shape->item)
-        json_put(schema, shape->type == SCHEMA_MAP ? "additionalProperties" : "items",
-                 schema_schema(shape->item));
-    return schema;
+    json_t *out = json_pack("{ss*}", "type", words[schema->type][0]);
+    if (schema->type == SCHEMA_INTEGER)
+        json_put(out, "minimum", json_integer(schema->min));
+    if (schema->max)
+        json_put(out, words[schema->type][1], json_integer(schema->max));
+    if (schema->choices)
+        json_put(out, "enum", json_array());
+    for (const char *const *choice = schema->choices; choice && *choice; choice++)
+        json_array_append_new(json_object_get(out, "enum"), json_string(*choice));
+    if (schema->fields)
+        add_fields(out, schema->fields);
+    if (schema->item)
+        json_put(out, schema->type == SCHEMA_MAP ? "additionalProperties" : "items",
+                 schema_export(schema->item));
+    return out;
 }

@@ -69,6 +69,20 @@ bool text_listed(const char *text, const char *const *list) {
     return false;
 }
 
+bool text_list_has(const struct text_list *list, const char *text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equals(list->items[i], text))
+            return true;
+    return false;
+}
+
+bool text_list_has_nocase(const struct text_list *list, struct span text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (span_equals_nocase(text, list->items[i]))
+            return true;
+    return false;
+}
+
 bool text_to_number(struct span text, int64_t min, int64_t max, int64_t *out) {
     if (!text.len || text.len > 18)
         return false;

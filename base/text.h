@@ -5,6 +5,24 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* Borrowed texts. `items` is NULL if the list was left out, which is not the same as empty. */
+struct text_list {
+    const char *const *items;
+    size_t count;
+};
+
+struct text_pair {
+    const char *name, *value;
+};
+
+struct text_map {
+    const struct text_pair *items;
+    size_t count;
+};
+
+bool text_list_has(const struct text_list *list, const char *text);
+bool text_list_has_nocase(const struct text_list *list, struct span text);
+
 /* Length of the valid UTF-8 character that starts `text`, else 0. `code` may be NULL. */
 size_t text_utf8_next(struct span text, uint32_t *code);
 size_t text_utf8_put(uint32_t code, char out[4]);

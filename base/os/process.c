@@ -80,13 +80,13 @@ struct process {
     void *user;
 };
 
-static void released(uv_handle_t *handle) {
+static void on_handle_closed(uv_handle_t *handle) {
     free(handle);
 }
 
-static void exited(uv_process_t *handle, int64_t status, int signal_number) {
+static void on_child_exit(uv_process_t *handle, int64_t status, int signal_number) {
     struct process *process = (struct process *)handle;
-    uv_close((uv_handle_t *)handle, released);
+    uv_close((uv_handle_t *)handle, on_handle_closed);
     if (process->on_exit)
         process->on_exit(process->user, signal_number ? 128 + signal_number : (int)status);
 }
@@ -114,8 +114,23 @@ const char *process_proxy_hint(void) {
     return "";
 }
 
+static const char **with_program(const char *const *argv, const char *program) {
+    size_t count = 1;
+    while (argv[count])
+        count++;
+    const char **copy = memory_new((count + 1) * sizeof *copy);
+    memcpy(copy, argv, count * sizeof *copy);
+    copy[0] = program;
+    return copy;
+}
+
 static struct process *start(uv_loop_t *loop, const struct process_spec *spec, bool online,
                              struct error *err) {
+    struct path helper;
+    bool is_helper = !strchr(spec->argv[0], '/');
+    if (is_helper && !process_find_helper(spec->argv[0], &helper, err))
+        return NULL;
+    AUTO_FREE const char **argv = with_program(spec->argv, is_helper ? helper.text : spec->argv[0]);
     uv_stdio_container_t stdio[PROCESS_MAX_FDS];
     for (size_t i = 0; i < spec->fd_count; i++)
         stdio[i] = (uv_stdio_container_t){.flags = spec->fds[i] < 0 ? UV_IGNORE : UV_INHERIT_FD,
@@ -124,9 +139,9 @@ static struct process *start(uv_loop_t *loop, const struct process_spec *spec, b
     keep_variables(keep_variables(env, everyones_variables, COUNT(everyones_variables)),
                    proxy_variables, online ? COUNT(proxy_variables) : 0);
     uv_process_options_t options = {
-        .exit_cb = exited,
-        .file = spec->argv[0],
-        .args = (char **)spec->argv,
+        .exit_cb = on_child_exit,
+        .file = argv[0],
+        .args = (char **)argv,
         .env = env,
         .cwd = "/",
         .flags = spec->detached ? UV_PROCESS_DETACHED : 0,
@@ -141,8 +156,8 @@ static struct process *start(uv_loop_t *loop, const struct process_spec *spec, b
     process->pid = process->handle.pid;
     if (status == 0)
         return process;
-    uv_close((uv_handle_t *)&process->handle, released);
-    error_set(err, ERR_UNAVAILABLE, "cannot start %s: %s", spec->argv[0], uv_strerror(status));
+    uv_close((uv_handle_t *)&process->handle, on_handle_closed);
+    error_set(err, ERR_UNAVAILABLE, "cannot start %s: %s", argv[0], uv_strerror(status));
     return NULL;
 }
 
@@ -150,14 +165,14 @@ struct process *process_start(uv_loop_t *loop, const struct process_spec *spec, 
     return start(loop, spec, false, err);
 }
 
-static void adopted_exited(uv_poll_t *handle, int failure, int events) {
+static void on_adopted_exit(uv_poll_t *handle, int failure, int events) {
     (void)failure;
     (void)events;
     struct process *process = (struct process *)handle;
     int status = SIGKILL;
     if (waitpid(process->pid, &status, WNOHANG) == 0)
         return;
-    uv_close((uv_handle_t *)handle, released);
+    uv_close((uv_handle_t *)handle, on_handle_closed);
     close(process->pidfd);
     process->on_exit(process->user,
                      WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
@@ -173,7 +188,7 @@ struct process *process_adopt(uv_loop_t *loop, pid_t child, void (*on_exit)(void
     struct process *process = memory_new(sizeof *process);
     *process = (struct process){.pid = child, .pidfd = pidfd, .on_exit = on_exit, .user = user};
     uv_poll_init(loop, &process->exit_watch, pidfd);
-    uv_poll_start(&process->exit_watch, UV_READABLE, adopted_exited);
+    uv_poll_start(&process->exit_watch, UV_READABLE, on_adopted_exit);
     return process;
 }
 
@@ -211,23 +226,23 @@ static void run_step(struct run *run) {
     free(run);
 }
 
-static void run_printed(void *user, struct span data) {
+static void on_run_output(void *user, struct span data) {
     struct run *run = user;
     struct error err;
     if (!bytes_add(&run->output, data, &err))
         stream_close(run->stream);
 }
 
-static void run_ended(void *user, bool failed) {
+static void on_run_output_end(void *user, bool failed) {
     (void)failed;
     stream_close(((struct run *)user)->stream);
 }
 
-static void run_closed(void *user) {
+static void on_run_output_closed(void *user) {
     run_step(user);
 }
 
-static void run_exited(void *user, int status) {
+static void on_run_exit(void *user, int status) {
     ((struct run *)user)->status = status;
     run_step(user);
 }
@@ -235,7 +250,8 @@ static void run_exited(void *user, int status) {
 static bool run_to_end(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
                        bool online, void (*on_done)(void *user, int status, struct span output),
                        void *user, struct error *err) {
-    static const struct stream_events events = {run_printed, NULL, run_ended, run_closed};
+    static const struct stream_events events = {on_run_output, NULL, on_run_output_end,
+                                                on_run_output_closed};
     AUTO_FD int ours = -1, theirs = -1;
     if (!process_socket_pair(&ours, &theirs, err))
         return false;
@@ -243,7 +259,7 @@ static bool run_to_end(uv_loop_t *loop, const char *const *argv, struct span inp
     *run =
         (struct run){.output.limit = OUTPUT_LIMIT, .awaited = 2, .on_done = on_done, .user = user};
     int fds[] = {theirs, theirs, STDERR_FILENO, fd};
-    struct process_spec spec = {argv, fds, fd < 0 ? 3 : 4, true, run_exited, run};
+    struct process_spec spec = {argv, fds, fd < 0 ? 3 : 4, true, on_run_exit, run};
     if (!start(loop, &spec, online, err)) {
         free(run);
         return false;

@@ -25,8 +25,10 @@ bool process_drop_privileges(uid_t uid, struct error *err);
 #define PROCESS_MAX_FDS 12
 
 struct process_spec {
-    const char *const *argv; /* argv[0] is a full path */
-    const int *fds;          /* borrowed; become 0, 1, 2, ... in the child; -1 is /dev/null */
+    /* argv[0] is a full path, or the bare name of one of Vitrine's own programs, such as
+     * "vitrine-host", which process_find_helper then finds. */
+    const char *const *argv;
+    const int *fds; /* borrowed; become 0, 1, 2, ... in the child; -1 is /dev/null */
     size_t fd_count;
     bool detached; /* in a session of its own, out of reach of the terminal's signals */
     /* `status` is the exit status, or 128 plus the signal. The process is freed afterwards. */
@@ -43,8 +45,9 @@ struct process *process_adopt(uv_loop_t *loop, pid_t child, void (*on_exit)(void
 pid_t process_id(const struct process *process);
 void process_kill(struct process *process); /* accepts NULL */
 
-/* Runs a program to its end. Its standard input is `input`, its descriptor 3 is `fd` unless that is
- * -1, and what it prints goes to `output`. `on_done` fires once, unless this fails. */
+/* Runs a program to its end; `argv` is as above. Its standard input is `input`, its descriptor 3 is
+ * `fd` unless that is -1, and what it prints goes to `output`. `on_done` fires once, unless this
+ * fails. */
 bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
                  void (*on_done)(void *user, int status, struct span output), void *user,
                  struct error *err);
@@ -53,7 +56,7 @@ bool process_run(uv_loop_t *loop, const char *const *argv, struct span input, in
 bool process_run_online(uv_loop_t *loop, const char *const *argv, struct span input, int fd,
                         void (*on_done)(void *user, int status, struct span output), void *user,
                         struct error *err);
-const char *
-process_proxy_hint(void); /* for the end of such a program's error; "" without a proxy */
+/* Text for the end of such a program's error message; "" if no proxy is set. */
+const char *process_proxy_hint(void);
 
 bool process_socket_pair(int *ours, int *theirs, struct error *err);

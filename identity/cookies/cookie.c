@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/cookies/cookie.h"
 
 #include "base/clock.h"
@@ -208,20 +209,22 @@ bool cookie_continues_series(const json_t *before, const json_t *after) {
            old.len == new.len &&memcmp(old.data, new.data, len) == 0;
 }
 
-bool cookie_domain_is_kept(const json_t *policy, const char *domain) {
-    const json_t *keep = json_at(policy, "cookies.keep");
+bool cookie_domain_is_kept(const struct text_list *keep, const char *domain) {
     struct host host;
     struct error err;
-    return !keep || (host_parse(span_of(domain + (*domain == '.')), &host, &err) &&
-                     host_entries_cover(keep, &host, 0)); /* cookies know no ports */
+    if (!keep->items)
+        return true;
+    return host_parse(span_of(domain + (*domain == '.')), &host, &err) &&
+           host_entries_cover(keep, &host, 0); /* cookies know no ports */
 }
 
-json_t *cookie_list_storable(const json_t *cookies, const json_t *policy, int64_t now_seconds) {
+json_t *cookie_list_storable(const json_t *cookies, const struct text_list *keep,
+                             int64_t now_seconds) {
     json_t *kept = json_array(), *cookie;
     size_t index;
     json_array_foreach (cookies, index, cookie)
         if (!cookie_has_expired(cookie, now_seconds) &&
-            cookie_domain_is_kept(policy, json_text_or(cookie, "domain", "")))
+            cookie_domain_is_kept(keep, json_text_or(cookie, "domain", "")))
             json_array_append(kept, cookie);
     return kept;
 }

@@ -19,11 +19,12 @@ char *cookie_identity(const json_t *cookie);
 size_t cookie_series_length(const json_t *cookie);
 bool cookie_continues_series(const json_t *before, const json_t *after); /* it is the same login */
 
-/* Whether the policy's cookies.keep covers this host or cookie domain. Without that key, all are.
- */
-bool cookie_domain_is_kept(const json_t *policy, const char *domain);
+/* Whether `keep`, a policy's cookies.keep, covers this host or cookie domain. If the list is left
+ * out, it covers all. */
+bool cookie_domain_is_kept(const struct text_list *keep, const char *domain);
 /* Those that are kept and have not expired. */
-json_t *cookie_list_storable(const json_t *cookies, const json_t *policy, int64_t now_seconds);
+json_t *cookie_list_storable(const json_t *cookies, const struct text_list *keep,
+                             int64_t now_seconds);
 json_t *cookie_list_by_identity(const json_t *cookies); /* an object; of equals, the last */
 json_t *cookie_list_of(const json_t *map);
 /* Adds each to `cookies`, in place of one with the same identity. */
@@ -31,3 +32,11 @@ void cookie_list_merge(json_t *cookies, const json_t *added);
 
 json_t *cookie_list_for_playwright(const json_t *cookies);
 char *cookie_list_for_netscape(const json_t *cookies); /* it has no place for partitioned ones */
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define cookie_list_storable(a, x, ...) cookie_list_storable(a, OLD(x, "keep"), __VA_ARGS__)
+#define cookie_domain_is_kept(x, ...) cookie_domain_is_kept(OLD(x, "keep"), __VA_ARGS__)
+#endif

@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/cookies/cookie_file.h"
 
 #include "base/memory.h"
@@ -12,7 +13,7 @@
 enum column { DOMAIN, SUBDOMAINS, PATH, SECURE, EXPIRES, NAME, VALUE, COLUMNS };
 
 struct reading {
-    const json_t *policy;
+    const struct text_list *keep;
     int64_t now_seconds;
     json_t *cookies, *origins, *skipped;
 };
@@ -33,7 +34,7 @@ static void take(struct reading *reading, int64_t line, const json_t *given) {
         skip(reading, line, name && strpbrk(name, "=; \t") ? NULL : name, err.message);
     else if (cookie_has_expired(cookie, reading->now_seconds))
         skip(reading, line, name, "it has expired");
-    else if (!cookie_domain_is_kept(reading->policy, json_text_at(cookie, "domain")))
+    else if (!cookie_domain_is_kept(reading->keep, json_text_at(cookie, "domain")))
         skip(reading, line, name, "its domain is not in the policy's cookies.keep");
     else
         json_array_append(reading->cookies, cookie);
@@ -164,7 +165,7 @@ static void take_origin(struct reading *reading, const json_t *given) {
     if ((!span_equals(url.scheme, "http") && !span_equals(url.scheme, "https")) ||
         url.userinfo.data || !url_port(&url) || !host_parse(url.host, &host, &err))
         skip(reading, 0, NULL, "an entry of \"origins\" has no http or https origin");
-    else if (!cookie_domain_is_kept(reading->policy, host.name))
+    else if (!cookie_domain_is_kept(reading->keep, host.name))
         skip(reading, 0, name, "its host is not in the policy's cookies.keep");
     else if (json_array_size(items) || json_array_size(databases))
         json_array_append_new(
@@ -193,11 +194,11 @@ static bool read_json(struct reading *reading, struct span text, struct error *e
     return true;
 }
 
-json_t *cookie_file_read(struct span raw, const json_t *policy, int64_t now_seconds,
+json_t *cookie_file_read(struct span raw, const struct text_list *keep, int64_t now_seconds,
                          struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = 2 * COOKIE_FILE_LIMIT};
     json_auto_t *result = json_pack("{s[] s[] s[]}", "cookies", "origins", "skipped");
-    struct reading reading = {policy, now_seconds, json_at(result, "cookies"),
+    struct reading reading = {keep, now_seconds, json_at(result, "cookies"),
                               json_at(result, "origins"), json_at(result, "skipped")};
     if (!text_decode_file(raw, &text, err))
         return NULL;

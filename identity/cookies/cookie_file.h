@@ -2,11 +2,19 @@
  * JSON list, or a Playwright state file. No I/O. */
 #pragma once
 #include "base/json.h"
+#include "base/text.h"
 
 #define COOKIE_FILE_LIMIT ((size_t)16 << 20)
 
 /* Returns {"cookies", "origins": [{origin, localStorage, indexedDB}], "skipped": [{line, name,
  * reason}]}. What is bad, expired or outside the policy's cookies.keep is skipped, and never with
  * its value. A file that leaves nothing is an error. */
-json_t *cookie_file_read(struct span raw, const json_t *policy, int64_t now_seconds,
+json_t *cookie_file_read(struct span raw, const struct text_list *keep, int64_t now_seconds,
                          struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define cookie_file_read(a, x, ...) cookie_file_read(a, OLD(x, "keep"), __VA_ARGS__)
+#endif

@@ -5,16 +5,15 @@
 
 struct egress {
     struct host_list allow, deny, allow_private;
-    json_t *hosts, *proxies;
+    const struct egress_policy *policy;
 };
 
-struct egress *egress_new(const json_t *policy, struct error *err) {
+struct egress *egress_new(const struct egress_policy *policy, struct error *err) {
     struct egress *egress = memory_new(sizeof *egress);
-    egress->hosts = json_incref(json_at(policy, "egress.hosts"));
-    egress->proxies = json_incref(json_at(policy, "egress.proxies"));
-    if (host_list_init(&egress->allow, json_at(policy, "egress.allow"), err) &&
-        host_list_init(&egress->deny, json_at(policy, "egress.deny"), err) &&
-        host_list_init(&egress->allow_private, json_at(policy, "egress.allowPrivate"), err))
+    egress->policy = policy;
+    if (host_list_init(&egress->allow, &policy->allow, err) &&
+        host_list_init(&egress->deny, &policy->deny, err) &&
+        host_list_init(&egress->allow_private, &policy->allow_private, err))
         return egress;
     egress_free(egress);
     return NULL;
@@ -26,8 +25,6 @@ void egress_free(struct egress *egress) {
     host_list_clear(&egress->allow);
     host_list_clear(&egress->deny);
     host_list_clear(&egress->allow_private);
-    json_decref(egress->hosts);
-    json_decref(egress->proxies);
     free(egress);
 }
 
@@ -56,14 +53,23 @@ struct egress_verdict egress_judge_host(const struct egress *egress, const struc
     return verdict;
 }
 
+static const char *find_mapping(const struct text_map *hosts, const char *name) {
+    const struct text_pair *best = NULL;
+    for (size_t i = 0; i < hosts->count; i++) {
+        const struct text_pair *entry = &hosts->items[i];
+        if (text_equals(entry->name, name))
+            return entry->value;
+        bool covers = text_starts(entry->name, "*.") && host_is_within(name, entry->name + 2);
+        if (covers && (!best || strlen(entry->name) > strlen(best->name)))
+            best = entry;
+    }
+    return best ? best->value : NULL;
+}
+
 bool egress_mapped_address(const struct egress *egress, const struct host *host,
                            struct address *out) {
-    const json_t *mapped = json_object_get(egress->hosts, host->name);
-    for (struct span rest = span_of(host->name); rest.data && !mapped; span_cut(&rest, '.')) {
-        AUTO_FREE char *wildcard = memory_format("*.%s", rest.data);
-        mapped = json_object_get(egress->hosts, wildcard);
-    }
-    return mapped && !host->is_address && address_parse(json_string_value(mapped), out);
+    const char *mapped = find_mapping(&egress->policy->hosts, host->name);
+    return mapped && !host->is_address && address_parse(mapped, out);
 }
 
 static const struct host_pattern *find_range(const struct host_list *list,
@@ -110,12 +116,13 @@ struct egress_verdict egress_judge_address(const struct egress *egress, const st
     return verdict;
 }
 
-const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port) {
-    size_t index;
-    json_t *entry;
-    json_array_foreach (egress->proxies, index, entry)
-        if (!json_at(entry, "hosts") || host_entries_cover(json_at(entry, "hosts"), host, port))
+const struct proxy_entry *egress_proxy_for(const struct egress *egress, const struct host *host,
+                                           int port) {
+    for (size_t i = 0; i < egress->policy->proxies.count; i++) {
+        const struct proxy_entry *entry = &egress->policy->proxies.items[i];
+        if (!entry->hosts.items || host_entries_cover(&entry->hosts, host, port))
             return entry;
+    }
     return NULL;
 }
 

@@ -2,7 +2,7 @@
  * (which could itself carry data out), and then by each address that would be dialled. No I/O. */
 #pragma once
 #include "identity/net/host.h"
-#include "identity/requests/request_rules.h"
+#include "identity/policy/policy.h"
 
 struct egress;
 
@@ -12,7 +12,7 @@ struct egress_verdict {
     char remedy[HOST_NAME_SIZE + 200]; /* for a refusal: why, and what to change */
 };
 
-struct egress *egress_new(const json_t *policy, struct error *err);
+struct egress *egress_new(const struct egress_policy *policy, struct error *err); /* keeps it */
 void egress_free(struct egress *egress);
 
 struct egress_verdict egress_judge_host(const struct egress *egress, const struct host *host,
@@ -24,7 +24,8 @@ struct egress_verdict egress_judge_address(const struct egress *egress, const st
 bool egress_mapped_address(const struct egress *egress, const struct host *host,
                            struct address *out);
 /* The first entry of egress.proxies that serves it, or NULL for a direct connection. */
-const json_t *egress_proxy_for(const struct egress *egress, const struct host *host, int port);
+const struct proxy_entry *egress_proxy_for(const struct egress *egress, const struct host *host,
+                                           int port);
 /* Turns `verdict` into a refusal, unless `rule` allows the WebSocket. */
 void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
                            struct request_verdict rule);

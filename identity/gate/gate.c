@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/gate/gate.h"
 
 #include "base/memory.h"
@@ -6,8 +7,6 @@
 #include "identity/gate/socks.h"
 #include "identity/gate/tls_records.h"
 #include "identity/gate/upstream.h"
-#include "identity/policy/limits.h"
-#include "identity/requests/request_rules.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -34,7 +33,7 @@ struct connection {
     struct socks_request request;
     struct host host;
     struct gate_attempt attempt;
-    const json_t *proxy; /* its entry in the policy */
+    const struct proxy_entry *proxy;
     bool is_http, awaits_proxy_answer, told_connected;
     struct gate_question question;
     struct tls_records records;
@@ -49,7 +48,8 @@ struct gate {
     void *user;
     struct egress *egress;
     struct request_rules *rules;
-    const json_t *policy, *secrets;
+    const struct policy *policy;
+    const json_t *secrets;
     int server_port;
     LIST_HEAD(, connection) connections;
     int64_t count;
@@ -167,14 +167,13 @@ static void go_through_proxy(struct connection *connection) {
     AUTO_BYTES struct bytes authorities = {.limit = 2 * MIB};
     struct address mapped;
     struct error err;
-    size_t index;
-    json_t *pem;
     if (!proxy_from_entry(connection->proxy, gate->secrets, &order.proxy, &err)) {
         fail(connection, "net::ERR_PROXY_CONNECTION_FAILED", err.message);
         return;
     }
-    json_array_foreach (json_at(gate->policy, "browser.caCertificates"), index, pem)
-        bytes_add(&authorities, json_span(pem), &err);
+    const struct text_list *certificates = &gate->policy->browser.ca_certificates;
+    for (size_t i = 0; i < certificates->count; i++)
+        bytes_add(&authorities, span_of(certificates->items[i]), &err);
     order.authorities = authorities.data;
     if (egress_mapped_address(gate->egress, &order.proxy.host, &mapped))
         order.proxy_address = address_format(&mapped);
@@ -239,7 +238,7 @@ static struct egress_verdict judge_request(struct connection *connection) {
         return (struct egress_verdict){.rule = "invalid host",
                                        .remedy = "it is not a valid host name; correct the URL"};
     attempt->host = span_of(connection->host.name);
-    if (connection->gate->count > limits_get(connection->gate->policy, LIMIT_CONNECTIONS))
+    if (connection->gate->count > connection->gate->policy->limits.connections)
         return (struct egress_verdict){
             .rule = "connection limit",
             .remedy = "too many connections are open; close some, or raise limits.connections"};
@@ -251,7 +250,7 @@ static void look_up(struct connection *connection) {
     const struct host *host = &connection->host;
     struct address_list known = {.items[0] = host->address, .count = 1};
     connection->proxy = egress_proxy_for(gate->egress, host, connection->attempt.port);
-    connection->attempt.proxy = json_text_at(connection->proxy, "server");
+    connection->attempt.proxy = connection->proxy ? connection->proxy->server : NULL;
     if (connection->proxy && !host->is_address && !host_is_localhost(host)) {
         resolved(connection, &(struct address_list){0}); /* the proxy looks it up */
     } else if (host->is_address || egress_mapped_address(gate->egress, host, &known.items[0])) {
@@ -399,7 +398,7 @@ static void too_slow(void *user) {
 static void accepted(void *user, int fd) {
     struct gate *gate = user;
     /* Some room past the limit lets a refusal name its host. */
-    if (!gate->egress || gate->count >= limits_get(gate->policy, LIMIT_CONNECTIONS) + 64) {
+    if (!gate->egress || gate->count >= gate->policy->limits.connections + 64) {
         close(fd);
         return;
     }
@@ -428,13 +427,13 @@ struct gate *gate_new(uv_loop_t *loop, int fd, const struct gate_events *events,
     return gate;
 }
 
-bool gate_open(struct gate *gate, const json_t *policy, const json_t *secrets, int server_port,
-               struct error *err) {
+bool gate_open(struct gate *gate, const struct policy *policy, const json_t *secrets,
+               int server_port, struct error *err) {
     gate->server_port = server_port;
     gate->policy = policy;
     gate->secrets = secrets;
-    gate->rules = request_rules_new(policy, err);
-    gate->egress = gate->rules ? egress_new(policy, err) : NULL;
+    gate->rules = request_rules_new(&policy->requests, err);
+    gate->egress = gate->rules ? egress_new(&policy->egress, err) : NULL;
     return gate->egress != NULL;
 }
 

@@ -52,8 +52,15 @@ struct gate_traffic {
  * connection unanswered. */
 struct gate *gate_new(uv_loop_t *loop, int fd, const struct gate_events *events, void *user);
 /* `server_port` is Vitrine's own, which no policy opens. Keeps `policy` and `secrets`. */
-bool gate_open(struct gate *gate, const json_t *policy, const json_t *secrets, int server_port,
-               struct error *err);
+bool gate_open(struct gate *gate, const struct policy *policy, const json_t *secrets,
+               int server_port, struct error *err);
 struct gate_traffic gate_traffic(const struct gate *gate);
 void gate_stop(struct gate *gate); /* ends every connection; no event fires afterwards */
 void gate_free(struct gate *gate); /* once it has stopped and the loop has run dry */
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define gate_open(a, x, ...) gate_open(a, OLD(x, "policy"), __VA_ARGS__)
+#endif

@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/net/host.h"
 
 #include "base/memory.h"
@@ -158,11 +159,11 @@ bool host_pattern_check(json_t *value, struct error *err) {
            json_string_set(value, host_pattern_format(&pattern).text) == 0;
 }
 
-bool host_list_init(struct host_list *list, const json_t *entries, struct error *err) {
-    list->count = json_array_size(entries);
+bool host_list_init(struct host_list *list, const struct text_list *entries, struct error *err) {
+    list->count = entries->count;
     list->patterns = memory_new(list->count * sizeof *list->patterns);
     for (size_t i = 0; i < list->count; i++)
-        if (!host_pattern_parse(json_span(json_array_get(entries, i)), &list->patterns[i], err))
+        if (!host_pattern_parse(span_of(entries->items[i]), &list->patterns[i], err))
             return false;
     return true;
 }
@@ -180,11 +181,11 @@ const struct host_pattern *host_list_find(const struct host_list *list, const st
     return NULL;
 }
 
-bool host_entries_cover(const json_t *entries, const struct host *host, int port) {
+bool host_entries_cover(const struct text_list *entries, const struct host *host, int port) {
     struct host_pattern pattern;
     struct error err;
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        if (host_pattern_parse(json_span(json_array_get(entries, i)), &pattern, &err) &&
+    for (size_t i = 0; i < entries->count; i++)
+        if (host_pattern_parse(span_of(entries->items[i]), &pattern, &err) &&
             host_pattern_matches(&pattern, host, port ? port : pattern.port))
             return true;
     return false;

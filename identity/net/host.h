@@ -1,6 +1,7 @@
 /* Hosts in canonical form, and the patterns by which a policy names them. No I/O. */
 #pragma once
 #include "base/json.h"
+#include "base/text.h"
 #include "identity/net/address.h"
 
 #define HOST_NAME_SIZE 256
@@ -42,10 +43,17 @@ struct host_list {
     size_t count;
 };
 
-bool host_list_init(struct host_list *list, const json_t *entries, struct error *err);
+bool host_list_init(struct host_list *list, const struct text_list *entries, struct error *err);
 void host_list_clear(struct host_list *list);
 /* The first match, or NULL. */
 const struct host_pattern *host_list_find(const struct host_list *list, const struct host *host,
                                           int port);
 /* The same for a short list that is asked seldom. A `port` of 0 matches an entry with any. */
-bool host_entries_cover(const json_t *entries, const struct host *host, int port);
+bool host_entries_cover(const struct text_list *entries, const struct host *host, int port);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define host_list_init(a, x, ...) host_list_init(a, OLD(x, "texts"), __VA_ARGS__)
+#endif

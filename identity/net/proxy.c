@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/net/proxy.h"
 
 #include "base/crypto.h"
@@ -112,25 +113,27 @@ json_t *proxy_take_credentials(json_t *policy) {
     return secrets;
 }
 
-static bool fill_credential(const json_t *entry, const char *key, const json_t *secrets, char *out,
+static bool fill_credential(const char *server, const char *name, const json_t *secrets, char *out,
                             struct error *err) {
-    const char *name = json_text_at(entry, key);
-    const json_t *value = name ? json_object_get(secrets, name) : NULL;
-    if (name && !value)
+    if (!name)
+        return true;
+    const json_t *value = json_object_get(secrets, name);
+    if (!value)
         return error_set(
             err, ERR_CONFLICT,
             "the proxy %s needs the secret \"%s\"; set it with: vitrine secret set IDENTITY %s",
-            json_text_at(entry, "server"), name, name);
-    return !name || span_copy(json_span(value), out, PROXY_CREDENTIAL_SIZE) ||
-           error_set(err, ERR_CONFLICT, "the secret \"%s\" is over a proxy's limit of 255 bytes",
-                     name);
+            server, name, name);
+    if (!span_copy(json_span(value), out, PROXY_CREDENTIAL_SIZE))
+        return error_set(err, ERR_CONFLICT,
+                         "the secret \"%s\" is over a proxy's limit of 255 bytes", name);
+    return true;
 }
 
-bool proxy_from_entry(const json_t *entry, const json_t *secrets, struct proxy *out,
+bool proxy_from_entry(const struct proxy_entry *entry, const json_t *secrets, struct proxy *out,
                       struct error *err) {
-    if (!proxy_parse(json_span(json_object_get(entry, "server")), out, err))
+    if (!proxy_parse(span_of(entry->server), out, err))
         return false;
-    TEXT_SET(out->username, json_text_at(entry, "username"));
-    return fill_credential(entry, "usernameSecret", secrets, out->username, err) &&
-           fill_credential(entry, "passwordSecret", secrets, out->password, err);
+    TEXT_SET(out->username, entry->username);
+    return fill_credential(entry->server, entry->username_secret, secrets, out->username, err) &&
+           fill_credential(entry->server, entry->password_secret, secrets, out->password, err);
 }

@@ -15,6 +15,18 @@ struct proxy {
     char username[PROXY_CREDENTIAL_SIZE], password[PROXY_CREDENTIAL_SIZE];
 };
 
+/* An entry of a policy's egress.proxies. */
+struct proxy_entry {
+    const char *server;     /* without credentials */
+    struct text_list hosts; /* it serves every host if the list is left out */
+    const char *username, *username_secret, *password_secret; /* each may be NULL */
+};
+
+struct proxy_entries {
+    const struct proxy_entry *items;
+    size_t count;
+};
+
 /* Reads a URL, user:password@host:port, or host:port:user:password. An error never quotes it. */
 bool proxy_parse(struct span text, struct proxy *out, struct error *err);
 json_t *proxy_format(const struct proxy *proxy); /* without credentials */
@@ -23,6 +35,13 @@ json_t *proxy_format(const struct proxy *proxy); /* without credentials */
  * the secrets that the policy now refers to. */
 json_t *proxy_take_credentials(json_t *policy);
 
-/* An entry of a checked policy's egress.proxies, with its credentials from `secrets`. */
-bool proxy_from_entry(const json_t *entry, const json_t *secrets, struct proxy *out,
+/* Takes the credentials from `secrets`, which maps names to values. */
+bool proxy_from_entry(const struct proxy_entry *entry, const json_t *secrets, struct proxy *out,
                       struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define proxy_from_entry(x, ...) proxy_from_entry(OLD(x, "proxy"), __VA_ARGS__)
+#endif

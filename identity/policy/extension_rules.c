@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/policy/extension_rules.h"
 
 #include "base/memory.h"
@@ -47,20 +48,20 @@ static const struct {
     {"declarativeNetRequestFeedback", REQUEST_RULES},
 };
 
-static const char *find_conflict(const json_t *policy, unsigned powers) {
-    if (powers & READS_COOKIES && !json_bool_or(policy, "cookies.reveal", false))
+static const char *find_conflict(const struct policy *policy, unsigned powers) {
+    if (powers & READS_COOKIES && !policy->cookies.reveal)
         return "can give away HttpOnly cookies; set cookies.reveal in the policy";
-    if (powers & READS_SECRETS && json_object_size(json_at(policy, "secrets")))
+    if (powers & READS_SECRETS && policy->secrets.count)
         return "can read a secret in a request's headers; take secrets out of the policy";
-    if (powers & CHANGES_REQUESTS && json_array_size(json_at(policy, "requests")))
+    if (powers & CHANGES_REQUESTS && policy->requests.count)
         return "can change a request after the rules have passed it; take requests out of the "
                "policy";
-    if (powers & SUPPLIES_RESPONSES && !json_bool_or(policy, "interception.allow", true))
+    if (powers & SUPPLIES_RESPONSES && !policy->interception.allow)
         return "can answer in a site's place; set interception.allow in the policy";
     return NULL;
 }
 
-static const char *judge(const json_t *policy, const char *permission) {
+static const char *judge(const struct policy *policy, const char *permission) {
     for (size_t i = 0; i < COUNT(powerful); i++)
         if (text_equals(permission, powerful[i].permission))
             return find_conflict(policy, powerful[i].powers);
@@ -69,8 +70,9 @@ static const char *judge(const json_t *policy, const char *permission) {
                : "Vitrine cannot govern; take it out of manifest.json";
 }
 
-bool extension_rules_check(const json_t *policy, const json_t *extensions, struct error *err) {
-    if (json_array_size(extensions) && !text_equals(json_text_at(policy, "browser.engine"), "full"))
+bool extension_rules_check(const struct policy *policy, const json_t *extensions,
+                           struct error *err) {
+    if (json_array_size(extensions) && policy->browser.engine != ENGINE_FULL)
         return error_set(err, ERR_CONFLICT,
                          "the shell engine runs no extensions; set browser.engine to \"full\" in "
                          "the identity's policy");

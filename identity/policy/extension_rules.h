@@ -1,9 +1,17 @@
 /* Which extensions an identity may have: none whose permissions would get round its policy. */
 #pragma once
-#include "base/json.h"
+#include "identity/policy/policy.h"
 
 #define EXTENSION_MAX_PACKED ((size_t)64 << 20)
 #define EXTENSION_MAX_COUNT 6 /* for one identity */
 
 /* `extensions` is a list of {name, permissions}, or NULL. */
-bool extension_rules_check(const json_t *policy, const json_t *extensions, struct error *err);
+bool extension_rules_check(const struct policy *policy, const json_t *extensions,
+                           struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define extension_rules_check(x, ...) extension_rules_check(OLD(x, "policy"), __VA_ARGS__)
+#endif

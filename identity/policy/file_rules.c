@@ -98,36 +98,27 @@ bool file_rules_check_type(json_t *value, struct error *err) {
     return json_string_set(value, entry) == 0;
 }
 
-bool file_rules_admit(const json_t *policy, const char *section, const char *name, size_t count,
-                      struct error *err) {
-    const json_t *rules = json_object_get(policy, section),
-                 *types = json_object_get(rules, "types");
-    int64_t max_files = json_int_or(rules, "maxFiles", FILE_RULES_MAX_FILES);
-    if (!json_bool_or(rules, "allow", true))
-        return error_set(err, ERR_DENIED, "the policy's %s.allow is false", section);
-    if ((int64_t)count >= max_files)
-        return error_set(err, ERR_DENIED, "the session has reached %s.maxFiles, which is %lld",
-                         section, (long long)max_files);
-    for (size_t i = 0; name && i < json_array_size(types); i++)
-        if (entry_covers(json_string_value(json_array_get(types, i)), extension_of(name)))
-            return true;
-    return !types || !name ||
-           error_set(err, ERR_DENIED, "its name's type, \"%.20s\", is not in %s.types",
-                     extension_of(name), section);
-}
-
-int64_t file_rules_max_bytes(const json_t *policy, const char *section) {
-    return json_int_or(json_object_get(policy, section), "maxBytes",
-                       text_equals(section, "uploads") ? FILE_RULES_MAX_UPLOAD
-                                                       : FILE_RULES_MAX_DOWNLOAD);
-}
-
-bool file_rules_admit_size(const json_t *policy, const char *section, int64_t size,
+bool file_rules_allow_name(const struct file_rules *rules, const char *name, size_t count,
                            struct error *err) {
-    int64_t limit = file_rules_max_bytes(policy, section);
-    return size <= limit ||
-           error_set(err, ERR_TOO_LARGE, "it is larger than %s.maxBytes, which is %lld", section,
-                     (long long)limit);
+    if (!rules->allow)
+        return error_set(err, ERR_DENIED, "the policy's %s.allow is false", rules->section);
+    if ((int64_t)count >= rules->max_files)
+        return error_set(err, ERR_DENIED, "the session has reached %s.maxFiles, which is %lld",
+                         rules->section, (long long)rules->max_files);
+    if (!rules->types.items || !name)
+        return true;
+    for (size_t i = 0; i < rules->types.count; i++)
+        if (entry_covers(rules->types.items[i], extension_of(name)))
+            return true;
+    return error_set(err, ERR_DENIED, "its name's type, \"%.20s\", is not in %s.types",
+                     extension_of(name), rules->section);
+}
+
+bool file_rules_allow_size(const struct file_rules *rules, int64_t size, struct error *err) {
+    if (size <= rules->max_bytes)
+        return true;
+    return error_set(err, ERR_TOO_LARGE, "it is larger than %s.maxBytes, which is %lld",
+                     rules->section, (long long)rules->max_bytes);
 }
 
 struct identified {
@@ -182,18 +173,22 @@ static bool fits_entry(const struct identified *content, const char *entry) {
     return lists(content->extensions, '/', entry);
 }
 
-bool file_rules_admit_content(const json_t *policy, const char *section, const char *name, int fd,
+bool file_rules_allow_content(const struct file_rules *rules, const char *name, int fd,
                               struct error *err) {
-    const json_t *types = json_object_get(json_object_get(policy, section), "types");
     struct identified content = {.is_tiny = lseek(fd, 0, SEEK_END) < 2};
-    if (!types)
+    if (!rules->types.items)
         return true;
     if (!identify(fd, &content, err))
         return false;
-    bool fits = name && fits_extension(&content, extension_of(name));
-    for (size_t i = 0; !name && i < json_array_size(types); i++)
-        fits |= fits_entry(&content, json_string_value(json_array_get(types, i)));
-    return fits ||
-           error_set(err, ERR_DENIED, "its content is %s, which %s%s.types %s not allow",
-                     content.type, name ? "its name and " : "", section, name ? "do" : "does");
+    if (name && fits_extension(&content, extension_of(name)))
+        return true;
+    if (name)
+        return error_set(err, ERR_DENIED,
+                         "its content is %s, which its name and %s.types do not allow",
+                         content.type, rules->section);
+    for (size_t i = 0; i < rules->types.count; i++)
+        if (fits_entry(&content, rules->types.items[i]))
+            return true;
+    return error_set(err, ERR_DENIED, "its content is %s, which %s.types does not allow",
+                     content.type, rules->section);
 }

@@ -1,20 +1,36 @@
-/* The rules on files that enter or leave a browser. `section` is "downloads" or "uploads". */
+/* A policy's `downloads` and `uploads`: the rules on files that enter or leave a browser. */
 #pragma once
 #include "base/json.h"
+#include "base/text.h"
 
 #define FILE_RULES_MAX_DOWNLOAD ((int64_t)2000 << 20)
 #define FILE_RULES_MAX_UPLOAD ((int64_t)512 << 20)
 #define FILE_RULES_MAX_FILES 1000
 
-bool file_rules_check_type(json_t *value, struct error *err); /* a shape's `check` for `types` */
+struct file_rules {
+    const char *section; /* "downloads" or "uploads" */
+    bool allow;
+    struct text_list types; /* every type is allowed if the list is left out */
+    int64_t max_bytes, max_files;
+};
 
-/* What is known before any byte has come. `count` is of the files that are taken already. */
-bool file_rules_admit(const json_t *policy, const char *section, const char *name, size_t count,
-                      struct error *err);
-int64_t file_rules_max_bytes(const json_t *policy, const char *section);
-bool file_rules_admit_size(const json_t *policy, const char *section, int64_t size,
+bool file_rules_check_type(json_t *value, struct error *err); /* a schema's `check` for `types` */
+
+/* Checks what is known before any byte has come. `count` is the number of files that the session
+ * has taken already. `name` is NULL for a file without one. */
+bool file_rules_allow_name(const struct file_rules *rules, const char *name, size_t count,
                            struct error *err);
-/* The content has to be of an allowed type too, and one that fits the name, unless that is NULL.
- * Blocks. */
-bool file_rules_admit_content(const json_t *policy, const char *section, const char *name, int fd,
+bool file_rules_allow_size(const struct file_rules *rules, int64_t size, struct error *err);
+/* The content has to be of an allowed type too, and of one that fits the name. Blocks. */
+bool file_rules_allow_content(const struct file_rules *rules, const char *name, int fd,
                               struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define file_rules_admit(p, s, ...) file_rules_allow_name(transition(p, s), __VA_ARGS__)
+#define file_rules_admit_size(p, s, ...) file_rules_allow_size(transition(p, s), __VA_ARGS__)
+#define file_rules_admit_content(p, s, ...) file_rules_allow_content(transition(p, s), __VA_ARGS__)
+#define file_rules_max_bytes(p, s) (((const struct file_rules *)transition(p, s))->max_bytes)
+#endif

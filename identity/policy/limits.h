@@ -1,28 +1,36 @@
-/* What one session may take: the keys of a policy's `limits` that bound its resources. */
+/* A policy's `limits`: what its sessions may use. */
 #pragma once
-#include "base/json.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 #define LIMITS_MAX_PROCESSES 512
 #define LIMITS_THREADS_PER_PROCESS 32
 #define LIMITS_FULL_CPU_SHARE 100
+#define LIMITS_ANY_SESSIONS INT64_MAX
 
-enum limit {
-    LIMIT_MEMORY,
-    LIMIT_SCRATCH,
-    LIMIT_PROCESSES,
-    LIMIT_TABS,
-    LIMIT_REQUESTS,
-    LIMIT_LOG,
-    LIMIT_CONNECTIONS, /* this and the next hold a session back, and never end it */
-    LIMIT_CPU_SHARE,
+struct limits {
+    int64_t timeout_seconds, idle_seconds, approval_seconds;
+    bool has_timeout; /* if not, a request may ask for more than timeout_seconds */
+    int64_t sessions; /* at once; LIMITS_ANY_SESSIONS if the policy sets no limit */
+    int64_t memory_mb, scratch_mb, processes, tabs, requests_per_minute, log_mb;
+    int64_t connections, cpu_share; /* these two hold a session back, and never end it */
 };
 
-/* The policy's figure or the default; in bytes, if the key is in MiB. */
-int64_t limits_get(const json_t *policy, enum limit limit);
+/* The limits that end a session when it passes them. */
+enum limit { LIMIT_MEMORY, LIMIT_SCRATCH, LIMIT_PROCESSES, LIMIT_TABS, LIMIT_REQUESTS, LIMIT_LOG };
 
-/* For a limit that ends a session: its endReason, and its message, which the caller frees. */
-const char *limits_reason(enum limit limit);
-char *limits_message(const json_t *policy, enum limit limit);
+int64_t limits_get(const struct limits *limits, enum limit limit);   /* sizes are in bytes */
+const char *limits_reason(enum limit limit);                         /* the session's endReason */
+char *limits_message(const struct limits *limits, enum limit limit); /* the caller frees it */
 
 /* The niceness at which the scheduler gives about `share` for each 100 that it gives at 0. */
 int limits_niceness(int64_t share);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define LIMIT_CPU_SHARE 99
+#define limits_get(p, l) ((int)(l) == 99 ? ((const struct limits *)OLD(p, "limits"))->cpu_share : limits_get(OLD(p, "limits"), l))
+#define limits_message(p, l) limits_message(OLD(p, "limits"), l)
+#endif

@@ -1,187 +1,247 @@
 #include "identity/policy/policy.h"
 
-#include "identity/net/proxy.h"
-#include "identity/policy/file_rules.h"
-#include "identity/policy/limits.h"
+#include "base/memory.h"
+#include "base/schema_export.h"
+#include "base/schema_struct.h"
 #include "identity/policy/policy_values.h"
-#include "identity/requests/request_rules.h"
-#include "identity/secrets/secrets.h"
+
+#include <stdatomic.h>
 
 #define MAX_ENTRIES 10000
 
-#define CHECKED(name, limit, how) \
-    { .key = (name), .type = SCHEMA_TEXT, .max = (limit), .check = (how) }
-#define SECTION(name, table) \
-    { .key = (name), .type = SCHEMA_OBJECT, .fields = (table) }
-#define NUMBER(name, low, high) \
-    { .key = (name), .type = SCHEMA_INTEGER, .min = (low), .max = (high) }
-#define FLAG(name) \
-    { .key = (name), .type = SCHEMA_BOOLEAN }
-#define LIST(name, of) \
-    { .key = (name), .type = SCHEMA_LIST, .item = &(of), .max = MAX_ENTRIES }
-#define CHOICE(name, list) \
-    { .key = (name), .type = SCHEMA_TEXT, .choices = (list) }
+/* Each of these begins a row: the key, and the member that it fills. IN is the struct that the
+ * table at hand describes. */
+#define ROW(name, kind, member) .key = (name), .type = (kind), .into = SCHEMA_MEMBER(IN, member)
+#define TEXT(name, member) ROW(name, SCHEMA_TEXT, member)
+#define FLAG(name, member) ROW(name, SCHEMA_BOOLEAN, member)
+#define NUMBER(name, member, low, high) \
+    ROW(name, SCHEMA_INTEGER, member), .min = (low), .max = (high)
+#define OBJECT(name, member, table) ROW(name, SCHEMA_OBJECT, member), .fields = (table)
+#define ITEMS(name, kind, member, of, limit) \
+    .key = (name), .type = (kind), .into = SCHEMA_ITEMS(IN, member), .item = &(of), .max = (limit)
+#define LIST(name, member, of, limit) ITEMS(name, SCHEMA_LIST, member, of, limit)
+#define MAP(name, member, of, limit) ITEMS(name, SCHEMA_MAP, member, of, limit)
+/* The rows of a section name members of the same struct as the rows beside it. */
+#define SECTION(name, table) .key = (name), .type = SCHEMA_OBJECT, .fields = (table)
 
-static const struct schema host_entry = {.type = SCHEMA_TEXT, .check = host_pattern_check};
-static const struct schema range_entry = {.type = SCHEMA_TEXT, .check = policy_check_range};
-static const struct schema address_entry = {.type = SCHEMA_TEXT, .check = policy_check_address};
-static const struct schema certificate_entry = {
+const char *const browser_engine_names[] = {"shell", "full", NULL};
+static const char *const command_recording_names[] = {"summary", "full", NULL};
+
+static const struct schema host_item = {.type = SCHEMA_TEXT, .check = host_pattern_check};
+static const struct schema range_item = {.type = SCHEMA_TEXT, .check = policy_check_range};
+static const struct schema address_item = {.type = SCHEMA_TEXT, .check = policy_check_address};
+static const struct schema type_item = {.type = SCHEMA_TEXT, .check = file_rules_check_type};
+static const struct schema method_item = {.type = SCHEMA_TEXT, .check = request_rules_check_method};
+static const struct schema mask_item = {.type = SCHEMA_TEXT, .max = 200};
+static const struct schema field_item = {.type = SCHEMA_TEXT, .max = 255};
+static const struct schema header_item = {
+    .type = SCHEMA_TEXT, .max = 255, .check = policy_check_header_text};
+static const struct schema origin_item = {
+    .type = SCHEMA_TEXT, .max = 2048, .check = secrets_check_origin};
+static const struct schema certificate_item = {
     .type = SCHEMA_TEXT, .max = 65536, .check = policy_check_certificates};
 
-static const char *const engines[] = {"shell", "full", NULL};
-static const char *const command_modes[] = {"summary", "full", NULL};
-
+#define IN struct viewport
 const struct schema policy_viewport_fields[] = {
-    {.key = "width", .type = SCHEMA_INTEGER, .required = true, .min = 100, .max = 3840},
-    {.key = "height", .type = SCHEMA_INTEGER, .required = true, .min = 100, .max = 3840},
+    {NUMBER("width", width, 100, 3840), .required = true, .fallback = 1280},
+    {NUMBER("height", height, 100, 3840), .required = true, .fallback = 720},
     {0},
 };
+#undef IN
 
-static const struct schema browser_fields[] = {
-    CHOICE("engine", engines),
-    SECTION("viewport", policy_viewport_fields),
-    {.key = "caCertificates", .type = SCHEMA_LIST, .item = &certificate_entry, .max = 16},
-    CHECKED("locale", 35, policy_check_locale),
-    CHECKED("timezone", 64, policy_check_timezone),
-    CHECKED("userAgent", 512, policy_check_header_text),
-    FLAG("webgl"),
-    {0},
-};
-
+#define IN struct proxy_entry
 static const struct schema proxy_fields[] = {
-    {.key = "server", .type = SCHEMA_TEXT, .required = true, .check = policy_check_proxy_server},
-    LIST("hosts", host_entry),
-    CHECKED("username", PROXY_CREDENTIAL_SIZE - 1, NULL),
-    CHECKED("usernameSecret", 0, schema_check_name),
-    CHECKED("passwordSecret", 0, schema_check_name),
+    {TEXT("server", server), .required = true, .check = policy_check_proxy_server},
+    {LIST("hosts", hosts, host_item, MAX_ENTRIES)},
+    {TEXT("username", username), .max = PROXY_CREDENTIAL_SIZE - 1},
+    {TEXT("usernameSecret", username_secret), .check = schema_check_name},
+    {TEXT("passwordSecret", password_secret), .check = schema_check_name},
     {0},
 };
+static const struct schema proxy_item = {SECTION(NULL, proxy_fields), .check = policy_check_proxy};
+#undef IN
 
-static const struct schema proxy_entry = {
-    .type = SCHEMA_OBJECT, .fields = proxy_fields, .check = policy_check_proxy};
-
-static const struct schema egress_fields[] = {
-    LIST("allow", host_entry),
-    LIST("deny", host_entry),
-    {.key = "hosts",
-     .type = SCHEMA_MAP,
-     .item = &address_entry,
-     .max = MAX_ENTRIES,
-     .check = policy_check_mapped_names},
-    LIST("allowPrivate", range_entry),
-    {.key = "proxies", .type = SCHEMA_LIST, .item = &proxy_entry, .max = 64},
-    {0},
-};
-
-static const struct schema mask_entry = CHECKED(NULL, 200, NULL);
-
-static const struct schema recording_fields[] = {
-    FLAG("video"),
-    CHOICE("commands", command_modes),
-    LIST("maskFields", mask_entry),
-    LIST("maskParameters", mask_entry),
-    NUMBER("retentionDays", 1, 36500),
-    {0},
-};
-
-static const struct schema limits_fields[] = {
-    NUMBER("timeoutSeconds", 1, POLICY_MAX_SECONDS),
-    NUMBER("idleSeconds", 1, POLICY_MAX_SECONDS),
-    NUMBER("approvalSeconds", 1, POLICY_MAX_SECONDS),
-    NUMBER("sessions", 1, 10000),
-    NUMBER("memoryMb", 256, 1048576),
-    NUMBER("scratchMb", 16, 4096),
-    NUMBER("processes", 16, LIMITS_MAX_PROCESSES),
-    NUMBER("cpuShare", 1, LIMITS_FULL_CPU_SHARE),
-    NUMBER("tabs", 1, 1000),
-    NUMBER("connections", 1, 4096),
-    NUMBER("requestsPerMinute", 1, 10000000),
-    NUMBER("logMb", 1, 1000),
-    {0},
-};
-
-static const struct schema profile_fields[] = {FLAG("persist"), {0}};
-static const struct schema cookies_fields[] = {LIST("keep", host_entry), FLAG("reveal"), {0}};
-static const struct schema interception_fields[] = {FLAG("allow"), {0}};
-
-static const struct schema type_entry = CHECKED(NULL, 0, file_rules_check_type);
-
-#define FILE_FIELDS(max_bytes)                                                      \
-    {                                                                               \
-        FLAG("allow"), LIST("types", type_entry), NUMBER("maxBytes", 0, max_bytes), \
-            NUMBER("maxFiles", 0, FILE_RULES_MAX_FILES), {                          \
-            0                                                                       \
-        }                                                                           \
-    }
-
-static const struct schema downloads_fields[] = FILE_FIELDS(FILE_RULES_MAX_DOWNLOAD);
-static const struct schema uploads_fields[] = FILE_FIELDS(FILE_RULES_MAX_UPLOAD);
-
-static const struct schema origin_entry = CHECKED(NULL, 2048, secrets_check_origin);
-static const struct schema field_entry = CHECKED(NULL, 255, NULL);
-static const struct schema header_entry = CHECKED(NULL, 255, policy_check_header_text);
-
+#define IN struct secret_rule
 static const struct schema secret_fields[] = {
-    {.key = "origins", .type = SCHEMA_LIST, .required = true, .item = &origin_entry, .max = 100},
-    LIST("fields", field_entry),
-    LIST("parameters", field_entry),
-    LIST("headers", header_entry),
-    FLAG("fill"),
-    FLAG("totp"),
+    {LIST("origins", origins, origin_item, 100), .required = true},
+    {LIST("fields", fields, field_item, MAX_ENTRIES)},
+    {LIST("parameters", parameters, field_item, MAX_ENTRIES)},
+    {LIST("headers", headers, header_item, MAX_ENTRIES)},
+    {FLAG("fill", fill)},
+    {FLAG("totp", totp)},
     {0},
 };
+static const struct schema secret_item = {SECTION(NULL, secret_fields)};
+#undef IN
 
-static const struct schema secret_entry = SECTION(NULL, secret_fields);
-static const struct schema method_entry = CHECKED(NULL, 0, request_rules_check_method);
-
-static const struct schema field_value = CHECKED(NULL, 255, NULL);
-
+#define IN struct request_rule
 static const struct schema request_fields[] = {
-    LIST("methods", method_entry),
-    {.key = "url",
-     .type = SCHEMA_TEXT,
-     .required = true,
-     .max = 2048,
-     .check = request_rules_check_url},
-    {.key = "fields", .type = SCHEMA_MAP, .item = &field_value, .max = 16},
-    {.key = "action", .type = SCHEMA_TEXT, .required = true, .choices = request_action_names},
+    {LIST("methods", methods, method_item, MAX_ENTRIES)},
+    {TEXT("url", url), .required = true, .max = 2048, .check = request_rules_check_url},
+    {MAP("fields", fields, field_item, 16)},
+    {TEXT("action", action), .required = true, .choices = request_action_names,
+     .fallback = REQUEST_BLOCK},
+    {0},
+};
+static const struct schema request_item = {SECTION(NULL, request_fields)};
+#undef IN
+
+#define IN struct browser_policy
+static const struct schema browser_fields[] = {
+    {TEXT("engine", engine), .choices = browser_engine_names},
+    {OBJECT("viewport", viewport, policy_viewport_fields)},
+    {LIST("caCertificates", ca_certificates, certificate_item, 16)},
+    {TEXT("locale", locale), .max = 35, .check = policy_check_locale},
+    {TEXT("timezone", timezone), .max = 64, .check = policy_check_timezone, .fallback_text = "UTC"},
+    {TEXT("userAgent", user_agent), .max = 512, .check = policy_check_header_text},
+    {FLAG("webgl", webgl), .fallback = true},
+    {0},
+};
+#undef IN
+
+#define IN struct egress_policy
+static const struct schema egress_fields[] = {
+    {LIST("allow", allow, host_item, MAX_ENTRIES)},
+    {LIST("deny", deny, host_item, MAX_ENTRIES)},
+    {MAP("hosts", hosts, address_item, MAX_ENTRIES), .check = policy_check_mapped_names},
+    {LIST("allowPrivate", allow_private, range_item, MAX_ENTRIES)},
+    {LIST("proxies", proxies, proxy_item, 64)},
+    {0},
+};
+#undef IN
+
+#define IN struct recording_policy
+static const struct schema recording_fields[] = {
+    {FLAG("video", video), .fallback = true},
+    {TEXT("commands", commands), .choices = command_recording_names},
+    {LIST("maskFields", mask_fields, mask_item, MAX_ENTRIES)},
+    {LIST("maskParameters", mask_parameters, mask_item, MAX_ENTRIES)},
+    {NUMBER("retentionDays", retention_days, 1, 36500)},
+    {0},
+};
+#undef IN
+
+#define IN struct limits
+static const struct schema limits_fields[] = {
+    {NUMBER("timeoutSeconds", timeout_seconds, 1, POLICY_MAX_SECONDS), .fallback = 900,
+     .given = SCHEMA_MEMBER(IN, has_timeout)},
+    {NUMBER("idleSeconds", idle_seconds, 1, POLICY_MAX_SECONDS), .fallback = 300},
+    {NUMBER("approvalSeconds", approval_seconds, 1, POLICY_MAX_SECONDS), .fallback = 300},
+    {NUMBER("sessions", sessions, 1, 10000), .fallback = LIMITS_ANY_SESSIONS},
+    {NUMBER("memoryMb", memory_mb, 256, 1048576), .fallback = 4096},
+    {NUMBER("scratchMb", scratch_mb, 16, 4096), .fallback = 3072},
+    {NUMBER("processes", processes, 16, LIMITS_MAX_PROCESSES), .fallback = 256},
+    {NUMBER("cpuShare", cpu_share, 1, LIMITS_FULL_CPU_SHARE), .fallback = LIMITS_FULL_CPU_SHARE},
+    {NUMBER("tabs", tabs, 1, 1000), .fallback = 100},
+    {NUMBER("connections", connections, 1, 4096), .fallback = 512},
+    {NUMBER("requestsPerMinute", requests_per_minute, 1, 10000000), .fallback = 20000},
+    {NUMBER("logMb", log_mb, 1, 1000), .fallback = 512},
+    {0},
+};
+#undef IN
+
+#define IN struct file_rules
+static const struct schema downloads_fields[] = {
+    {FLAG("allow", allow), .fallback = true},
+    {LIST("types", types, type_item, MAX_ENTRIES)},
+    {NUMBER("maxBytes", max_bytes, 0, FILE_RULES_MAX_DOWNLOAD),
+     .fallback = FILE_RULES_MAX_DOWNLOAD},
+    {NUMBER("maxFiles", max_files, 0, FILE_RULES_MAX_FILES), .fallback = FILE_RULES_MAX_FILES},
     {0},
 };
 
-static const struct schema request_entry = SECTION(NULL, request_fields);
+static const struct schema uploads_fields[] = {
+    {FLAG("allow", allow), .fallback = true},
+    {LIST("types", types, type_item, MAX_ENTRIES)},
+    {NUMBER("maxBytes", max_bytes, 0, FILE_RULES_MAX_UPLOAD), .fallback = FILE_RULES_MAX_UPLOAD},
+    {NUMBER("maxFiles", max_files, 0, FILE_RULES_MAX_FILES), .fallback = FILE_RULES_MAX_FILES},
+    {0},
+};
+#undef IN
+
+#define IN struct policy
+static const struct schema profile_fields[] = {
+    {FLAG("persist", profile.persist), .given = SCHEMA_MEMBER(IN, profile.has_persist)},
+    {0},
+};
+
+static const struct schema cookies_fields[] = {
+    {LIST("keep", cookies.keep, host_item, MAX_ENTRIES)},
+    {FLAG("reveal", cookies.reveal)},
+    {0},
+};
+
+static const struct schema interception_fields[] = {
+    {FLAG("allow", interception.allow), .fallback = true},
+    {0},
+};
 
 static const struct schema policy_fields[] = {
-    CHECKED("$schema", 2048, NULL),
-    {.key = "name", .type = SCHEMA_TEXT, .required = true, .check = schema_check_name},
-    SECTION("browser", browser_fields),
-    SECTION("egress", egress_fields),
-    SECTION("recording", recording_fields),
-    SECTION("limits", limits_fields),
-    SECTION("profile", profile_fields),
-    SECTION("cookies", cookies_fields),
-    SECTION("downloads", downloads_fields),
-    SECTION("uploads", uploads_fields),
-    {.key = "secrets",
-     .type = SCHEMA_MAP,
-     .item = &secret_entry,
-     .max = POLICY_MAX_SECRETS,
-     .check = policy_check_secret_names},
-    SECTION("interception", interception_fields),
-    {.key = "requests", .type = SCHEMA_LIST, .item = &request_entry, .max = 1000},
+    {"$schema", SCHEMA_TEXT, .max = 2048},
+    {TEXT("name", name), .required = true, .check = schema_check_name},
+    {OBJECT("browser", browser, browser_fields)},
+    {OBJECT("egress", egress, egress_fields)},
+    {OBJECT("recording", recording, recording_fields)},
+    {OBJECT("limits", limits, limits_fields)},
+    {SECTION("profile", profile_fields)},
+    {SECTION("cookies", cookies_fields)},
+    {OBJECT("downloads", downloads, downloads_fields)},
+    {OBJECT("uploads", uploads, uploads_fields)},
+    {MAP("secrets", secrets, secret_item, POLICY_MAX_SECRETS), .check = policy_check_secret_names},
+    {SECTION("interception", interception_fields)},
+    {LIST("requests", requests, request_item, 1000)},
     {0},
 };
+#undef IN
 
-static const struct schema whole = SECTION(NULL, policy_fields);
+static const struct schema whole = {SECTION(NULL, policy_fields)};
 
-bool policy_check(json_t *policy, struct error *err) {
-    return schema_check(&whole, policy, err);
+struct counted_policy {
+    struct policy policy;
+    atomic_size_t references;
+};
+
+bool policy_check(json_t *document, struct error *err) {
+    return schema_check(&whole, document, err);
 }
 
-json_t *policy_schema(void) {
-    json_t *schema = json_pack("{ss ss}", "$schema", "https://json-schema.org/draft/2020-12/schema",
-                               "title", "Vitrine identity policy");
-    json_object_update_new(schema, schema_schema(&whole));
-    return schema;
+const struct policy *policy_new(json_t *document) {
+    struct counted_policy *counted = memory_new(sizeof *counted);
+    struct policy *policy = &counted->policy;
+    atomic_init(&counted->references, 1);
+    policy->document = json_incref(document);
+    policy->downloads.section = "downloads";
+    policy->uploads.section = "uploads";
+    schema_fill(&whole, document, policy);
+    return policy;
+}
+
+const struct policy *policy_parse(json_t *document, struct error *err) {
+    return policy_check(document, err) ? policy_new(document) : NULL;
+}
+
+const struct policy *policy_ref(const struct policy *policy) {
+    if (policy)
+        atomic_fetch_add(&((struct counted_policy *)policy)->references, 1);
+    return policy;
+}
+
+void policy_unref(const struct policy *policy) {
+    struct counted_policy *counted = (struct counted_policy *)policy;
+    if (!policy || atomic_fetch_sub(&counted->references, 1) > 1)
+        return;
+    schema_clear(&whole, &counted->policy);
+    json_decref(policy->document);
+    free(counted);
+}
+
+bool policy_uses_secret(const struct policy *policy, const char *name) {
+    for (size_t i = 0; i < policy->egress.proxies.count; i++) {
+        const struct proxy_entry *proxy = &policy->egress.proxies.items[i];
+        if (text_equals(proxy->username_secret, name) || text_equals(proxy->password_secret, name))
+            return true;
+    }
+    return secret_rules_find(&policy->secrets, name) != NULL;
 }
 
 json_t *policy_default(void) {
@@ -189,17 +249,9 @@ json_t *policy_default(void) {
                      "reveal", true);
 }
 
-json_t *policy_launch_settings(const json_t *policy, const json_t *viewport) {
-    if (!viewport)
-        viewport = json_at(policy, "browser.viewport");
-    return json_pack("{ss* ss ss* ss sI sI sO* sb sb}", "locale",
-                     json_text_at(policy, "browser.locale"), "timezone",
-                     json_text_or(policy, "browser.timezone", "UTC"), "userAgent",
-                     json_text_at(policy, "browser.userAgent"), "engine",
-                     json_text_or(policy, "browser.engine", "shell"), "width",
-                     (json_int_t)json_int_or(viewport, "width", 1280), "height",
-                     (json_int_t)json_int_or(viewport, "height", 720), "caCertificates",
-                     json_at(policy, "browser.caCertificates"), "video",
-                     json_bool_or(policy, "recording.video", true), "webgl",
-                     json_bool_or(policy, "browser.webgl", true));
+json_t *policy_schema(void) {
+    json_t *schema = json_pack("{ss ss}", "$schema", "https://json-schema.org/draft/2020-12/schema",
+                               "title", "Vitrine identity policy");
+    json_object_update_new(schema, schema_export(&whole));
+    return schema;
 }

@@ -1,24 +1,105 @@
-/* An identity's policy is a JSON document; docs/policy.md is its reference. */
+/* An identity's policy. docs/policy.md is the reference of its keys.
+ *
+ * A policy is read once from its JSON document, with the defaults filled in, and never changes. So
+ * any thread may read it, and may take or drop a reference. To add a key, add a member here and a
+ * row to the table in policy.c. */
 #pragma once
 #include "base/schema.h"
+#include "identity/net/proxy.h"
+#include "identity/policy/file_rules.h"
+#include "identity/policy/limits.h"
+#include "identity/requests/request_rules.h"
+#include "identity/secrets/secrets.h"
 
-#define POLICY_TIMEOUT_SECONDS 900
-#define POLICY_IDLE_SECONDS 300
-#define POLICY_APPROVAL_SECONDS 300
 #define POLICY_MAX_SECONDS 604800
 #define POLICY_MAX_SECRETS 256
 
-/* Refuses the whole policy for any mistake. Rewrites hosts and choices to their canonical form, so
- * readers of a checked policy compare them as they are. Call proxy_take_credentials first. */
-bool policy_check(json_t *policy, struct error *err);
+enum browser_engine { ENGINE_SHELL, ENGINE_FULL };
+extern const char *const browser_engine_names[]; /* ends with NULL */
 
-json_t *policy_schema(void);
+struct viewport {
+    int width, height;
+};
 
-/* The `default` identity, as it is until an operator replaces it. */
+extern const struct schema policy_viewport_fields[]; /* fills a struct viewport */
+
+struct browser_policy {
+    enum browser_engine engine;
+    struct viewport viewport;
+    struct text_list ca_certificates; /* in PEM; an item may hold several */
+    const char *locale, *user_agent;  /* NULL for the browser's own */
+    const char *timezone;
+    bool webgl;
+};
+
+struct egress_policy {
+    struct text_list allow, deny, allow_private;
+    struct text_map hosts; /* from a name or a wildcard to an address */
+    struct proxy_entries proxies;
+};
+
+enum command_recording { COMMANDS_SUMMARY, COMMANDS_FULL };
+
+struct recording_policy {
+    bool video;
+    enum command_recording commands;
+    struct text_list mask_fields, mask_parameters;
+    int64_t retention_days; /* 0 if the policy sets none */
+};
+
+struct policy {
+    const char *name;
+    struct browser_policy browser;
+    struct egress_policy egress;
+    struct recording_policy recording;
+    struct limits limits;
+    struct {
+        bool persist, has_persist;
+    } profile;
+    struct {
+        struct text_list keep; /* every cookie is kept if the list is left out */
+        bool reveal;
+    } cookies;
+    struct file_rules downloads, uploads;
+    struct secret_rules secrets;
+    struct {
+        bool allow;
+    } interception;
+    struct request_rule_list requests;
+    json_t *document; /* for storing, showing and the evidence; never change it */
+};
+
+/* Refuses the whole document for any mistake. Rewrites hosts and choices to their canonical form,
+ * so that readers can compare them as they are. Call proxy_take_credentials first. */
+bool policy_check(json_t *document, struct error *err);
+
+/* `document` has passed policy_check, perhaps in another process. The policy keeps a reference to
+ * it, so the caller must not change it afterwards. */
+const struct policy *policy_new(json_t *document);
+const struct policy *policy_parse(json_t *document, struct error *err); /* both of the above */
+
+const struct policy *policy_ref(const struct policy *policy); /* both accept NULL */
+void policy_unref(const struct policy *policy);
+
+static inline void drop_policy(const struct policy **variable) {
+    policy_unref(*variable);
+}
+
+#define AUTO_POLICY __attribute__((cleanup(drop_policy)))
+
+/* Whether the policy refers to this secret, under `secrets` or as a proxy's credential. */
+bool policy_uses_secret(const struct policy *policy, const char *name);
+
+/* The document of the `default` identity, until an operator replaces it. */
 json_t *policy_default(void);
+json_t *policy_schema(void); /* a JSON Schema of the document */
 
-/* What has to be fixed when the browser starts, with the defaults filled in. Browsers with equal
- * launch settings are interchangeable. `viewport` overrides the policy's, and may be NULL. */
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define POLICY_TIMEOUT_SECONDS 900
+#define POLICY_IDLE_SECONDS 300
+#define POLICY_APPROVAL_SECONDS 300
 json_t *policy_launch_settings(const json_t *policy, const json_t *viewport);
-
-extern const struct schema policy_viewport_fields[];
+#endif

@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "identity/requests/request_rules.h"
 
 #include "base/memory.h"
@@ -17,13 +18,12 @@ struct rule {
     char scheme[8]; /* "": any */
     struct host_pattern host;
     struct path_readings path;
-    const json_t *methods;
-    json_t *fields;
+    struct text_list methods;
+    struct text_map fields;
     enum request_action action;
 };
 
 struct request_rules {
-    json_t *entries;
     struct rule *rules;
     size_t count;
 };
@@ -69,26 +69,21 @@ bool request_rules_check_method(json_t *value, struct error *err) {
     return json_string_set(value, method) == 0;
 }
 
-struct request_rules *request_rules_new(const json_t *policy, struct error *err) {
+struct request_rules *request_rules_new(const struct request_rule_list *list, struct error *err) {
     struct request_rules *rules = memory_new(sizeof *rules);
-    rules->entries = json_incref(json_object_get(policy, "requests"));
-    rules->rules = memory_new(json_array_size(rules->entries) * sizeof *rules->rules);
-    for (; rules->count < json_array_size(rules->entries); rules->count++) {
-        const json_t *entry = json_array_get(rules->entries, rules->count);
+    rules->rules = memory_new(list->count * sizeof *rules->rules);
+    for (; rules->count < list->count; rules->count++) {
+        const struct request_rule *given = &list->items[rules->count];
         struct rule *rule = &rules->rules[rules->count];
         struct span path;
-        if (!parse_url(json_span(json_object_get(entry, "url")), rule, &path, err)) {
+        if (!parse_url(span_of(given->url), rule, &path, err)) {
             request_rules_free(rules);
             return NULL;
         }
         rule->path = path_read_pattern(path);
-        rule->fields = json_object_get(entry, "fields");
-        rule->methods = json_object_get(entry, "methods");
-        const char *action = json_text_at(entry, "action");
-        rule->action = REQUEST_BLOCK;
-        for (enum request_action each = REQUEST_ALLOW; each <= REQUEST_END; each++)
-            if (text_equals(action, request_action_names[each]))
-                rule->action = each;
+        rule->fields = given->fields;
+        rule->methods = given->methods;
+        rule->action = given->action;
     }
     return rules;
 }
@@ -98,17 +93,12 @@ void request_rules_free(struct request_rules *rules) {
         return;
     for (size_t i = 0; i < rules->count; i++)
         path_readings_clear(&rules->rules[i].path);
-    json_decref(rules->entries);
     free(rules->rules);
     free(rules);
 }
 
 static bool takes_method(const struct rule *rule, const char *method) {
-    for (size_t i = 0; i < json_array_size(rule->methods); i++)
-        if (span_equals_nocase(span_trim(span_of(method)),
-                               json_string_value(json_array_get(rule->methods, i))))
-            return true;
-    return !json_array_size(rule->methods);
+    return !rule->methods.count || text_list_has_nocase(&rule->methods, span_trim(span_of(method)));
 }
 
 static bool takes_path(const struct rule *rule, const struct path_readings *path,
@@ -125,15 +115,20 @@ struct judged {
     struct request_verdict strictest;
 };
 
+/* Doubt counts against the request. A rule that allows needs every copy of the field to match
+ * exactly, and a rule that refuses needs only one copy that may match. */
+static bool takes_field(const struct rule *rule, struct field_count count) {
+    if (rule->action == REQUEST_ALLOW)
+        return !count.unreadable && count.exact && count.exact >= count.named;
+    return count.unreadable || count.alike;
+}
+
 static bool takes_fields(const struct rule *rule, const struct judged *request) {
-    const char *name;
-    json_t *value;
-    json_object_foreach (rule->fields, name, value) {
+    for (size_t i = 0; i < rule->fields.count; i++) {
+        const struct text_pair *field = &rule->fields.items[i];
         struct field_count count =
-            request_fields_count(request->url.query, request->body, name, json_string_value(value));
-        if (rule->action == REQUEST_ALLOW
-                ? count.unreadable || !count.exact || count.exact < count.named
-                : !count.unreadable && !count.alike)
+            request_fields_count(request->url.query, request->body, field->name, field->value);
+        if (!takes_field(rule, count))
             return false;
     }
     return true;
@@ -208,7 +203,7 @@ struct request_verdict request_rules_judge(const struct request_rules *rules, co
 
 static bool is_for_websockets(const struct rule *rule) {
     return rule->action != REQUEST_ALLOW || rule->scheme[0] == 'w' ||
-           (!rule->scheme[0] && !json_array_size(rule->methods));
+           (!rule->scheme[0] && !rule->methods.count);
 }
 
 bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
@@ -219,7 +214,7 @@ bool request_rules_limit_websockets(const struct request_rules *rules, const str
             continue;
         if (rule->action != REQUEST_ALLOW)
             return true;
-        if (text_equals(rule->path.as[PATH_EXACT], "/*") && !rule->fields)
+        if (text_equals(rule->path.as[PATH_EXACT], "/*") && !rule->fields.items)
             return false;
     }
     return false;

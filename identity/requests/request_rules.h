@@ -5,25 +5,35 @@
 #include "identity/net/host.h"
 #include "identity/requests/request_body.h"
 
-enum request_action {
-    REQUEST_ALLOW,
-    REQUEST_APPROVE,
-    REQUEST_BLOCK,
-    REQUEST_END
-}; /* ever stricter */
+/* Each is stricter than the one before. */
+enum request_action { REQUEST_ALLOW, REQUEST_APPROVE, REQUEST_BLOCK, REQUEST_END };
 extern const char *const request_action_names[];
+
+/* A rule as the policy has it. */
+struct request_rule {
+    struct text_list methods; /* any method if it is empty */
+    const char *url;
+    struct text_map fields;
+    enum request_action action;
+};
+
+struct request_rule_list {
+    const struct request_rule *items;
+    size_t count;
+};
 
 struct request_verdict {
     enum request_action action;
     int rule; /* its index; -1 if none matched */
 };
 
-struct request_rules;
+struct request_rules; /* a list of rules with their URLs parsed */
 
 bool request_rules_check_url(json_t *value, struct error *err);    /* a shape's `check` */
 bool request_rules_check_method(json_t *value, struct error *err); /* the same */
 
-struct request_rules *request_rules_new(const json_t *policy, struct error *err);
+/* Keeps what the rules of `list` point to. */
+struct request_rules *request_rules_new(const struct request_rule_list *list, struct error *err);
 void request_rules_free(struct request_rules *rules);
 
 /* `request` is CDP's: {url, method, headers}. */
@@ -40,3 +50,10 @@ struct request_verdict request_rules_judge_websocket(const struct request_rules 
 /* Whether any WebSocket to this host could be refused, so that its path has to be found out. */
 bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
                                     int port);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define request_rules_new(x, ...) request_rules_new(OLD(x, "requests"), __VA_ARGS__)
+#endif

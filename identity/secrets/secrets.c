@@ -38,26 +38,37 @@ bool secrets_check_origin(json_t *value, struct error *err) {
     return json_string_set(value, canonical) == 0;
 }
 
-static bool is_listed(const struct secrets *secrets, const char *name, struct span text,
-                      bool with_path) {
-    struct url url = url_split(text);
-    struct host host;
+const struct secret_rule *secret_rules_find(const struct secret_rules *rules, const char *name) {
+    for (size_t i = 0; i < rules->count; i++)
+        if (text_equals(rules->items[i].name, name))
+            return &rules->items[i];
+    return NULL;
+}
+
+static bool origin_covers(struct span origin, const struct url *url, const struct host *host,
+                          bool with_path) {
+    struct span path = url_split(origin).path;
     struct host_pattern pattern;
     struct error err;
-    size_t index;
-    json_t *origin;
-    if (!host_parse(url.host, &host, &err))
+    if (!span_equals(url->scheme, span_starts(origin, "https:") ? "https" : "http"))
         return false;
-    json_array_foreach (json_object_get(json_object_get(secrets->rules, name), "origins"), index,
-                        origin) {
-        const char *scheme = text_starts(json_string_value(origin), "https:") ? "https" : "http";
-        struct span entry = json_span(origin), path = url_split(entry).path;
-        if (span_equals(url.scheme, scheme) &&
-            host_pattern_parse((struct span){entry.data, entry.len - path.len}, &pattern, &err) &&
-            host_pattern_matches(&pattern, &host, url_port(&url)) &&
-            (!with_path || path.len <= 1 || path_is_within(path, url.path)))
+    if (!host_pattern_parse((struct span){origin.data, origin.len - path.len}, &pattern, &err) ||
+        !host_pattern_matches(&pattern, host, url_port(url)))
+        return false;
+    return !with_path || path.len <= 1 || path_is_within(path, url->path);
+}
+
+static bool is_listed(const struct secrets *secrets, const char *name, struct span text,
+                      bool with_path) {
+    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    struct url url = url_split(text);
+    struct host host;
+    struct error err;
+    if (!rule || !host_parse(url.host, &host, &err))
+        return false;
+    for (size_t i = 0; i < rule->origins.count; i++)
+        if (origin_covers(span_of(rule->origins.items[i]), &url, &host, with_path))
             return true;
-    }
     return false;
 }
 
@@ -70,11 +81,8 @@ bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, s
 }
 
 bool secrets_header_is_listed(const struct secrets *secrets, const char *name, struct span header) {
-    const json_t *headers = json_object_get(json_object_get(secrets->rules, name), "headers");
-    for (size_t i = 0; i < json_array_size(headers); i++)
-        if (span_equals_nocase(header, json_string_value(json_array_get(headers, i))))
-            return true;
-    return false;
+    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    return rule && text_list_has_nocase(&rule->headers, header);
 }
 
 const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_seconds,
@@ -87,8 +95,8 @@ const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_s
                   name);
         return NULL;
     }
-    if (json_bool_or(json_object_get(secrets->rules, name), "totp", false) ||
-        text_starts(value, "otpauth://")) {
+    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    if ((rule && rule->totp) || text_starts(value, "otpauth://")) {
         if (!totp_generate(value, now_seconds, &code, err)) {
             error_prefix(err, "the secret \"%s\"", name);
             return NULL;

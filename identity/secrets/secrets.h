@@ -1,16 +1,33 @@
-/* A session's secrets: where each may go, and the swap of its placeholder for its value. No I/O. */
+/* A session's secrets: where each may go, and keeping their values out of what comes back.
+ * No I/O. */
 #pragma once
-#include "identity/requests/request_body.h"
+#include "base/json.h"
+#include "base/text.h"
 
 #define SECRET_PLACEHOLDER "VITRINE_SECRET_"
 #define SECRETS_BODY_LIMIT ((size_t)64 << 20) /* in base64 it has to fit into one CDP command */
 
+/* An entry of a policy's `secrets`. */
+struct secret_rule {
+    const char *name;
+    struct text_list origins, fields, parameters, headers;
+    bool fill, totp;
+};
+
+struct secret_rules {
+    const struct secret_rule *items;
+    size_t count;
+};
+
+const struct secret_rule *secret_rules_find(const struct secret_rules *rules, const char *name);
+
 struct secrets {
-    const json_t *rules;  /* the policy's `secrets` */
-    const json_t *values; /* by name */
-    json_t *used;         /* name to what was last sent or typed for it */
-    json_t
-        *basic; /* HTTP Basic credentials that were sent, in base64, to those with placeholders */
+    struct secret_rules allowed; /* the policy's `secrets` */
+    const json_t *values;        /* by name */
+    json_t *used;                /* by name, what was last sent or typed */
+    /* Maps the HTTP Basic credentials that were sent, in base64, to those with placeholders. */
+    json_t *basic;
+    const json_t *rules; /* TRANSITION */
 };
 
 bool secrets_check_origin(json_t *value, struct error *err); /* a shape's `check` */
@@ -23,28 +40,6 @@ bool secrets_header_is_listed(const struct secrets *secrets, const char *name, s
 const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_seconds,
                         struct error *err);
 
-struct secrets_swap {
-    json_t *names;     /* of the secrets that went in, as keys; NULL if none did */
-    json_t *headers;   /* all of them, as Fetch.continueRequest takes them; NULL if unchanged */
-    struct bytes body; /* no data if unchanged */
-    struct bytes url;  /* the same */
-};
-
-/* `request` is CDP's. Fails if a placeholder stands anywhere but as the whole value of a listed
- * field, parameter or header on the way to a listed URL, or if a value that was used is on its way
- * elsewhere. A body with a placeholder must have no gaps. */
-bool secrets_swap(struct secrets *secrets, const json_t *request, const struct request_body *body,
-                  bool is_redirect, int64_t now_seconds, struct secrets_swap *out,
-                  struct error *err);
-/* The same for the {username, password} with which a client answers a challenge from `url`, which
- * it changes in place. They count as the header Authorization. */
-bool secrets_swap_credentials(struct secrets *secrets, struct span url, json_t *credentials,
-                              int64_t now_seconds, struct secrets_swap *out, struct error *err);
-char *secrets_basic_credentials(const json_t *credentials);    /* in base64; the caller frees it */
-bool secrets_body_needs_swap(const struct request_body *body); /* a file's content never does */
-void secrets_swap_clear(struct secrets_swap *swap);
-#define AUTO_SWAP __attribute__((cleanup(secrets_swap_clear)))
-
 /* Turns each value that was used back into its placeholder, in what a site has sent. Returns
  * whether there was any. If the result passes the limit of `text`, it is left without data. */
 bool secrets_unswap(const struct secrets *secrets, struct bytes *text);
@@ -55,3 +50,10 @@ bool secrets_may_leak(const struct secrets *secrets, const char *method, struct 
 bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *payload);
 /* Takes every value, used or not, out of the fields of a log entry. */
 void secrets_conceal_in_log(const struct secrets *secrets, json_t *fields);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#include "identity/secrets/secrets_swap.h"
+#endif

@@ -1,16 +1,18 @@
-/* The swap of placeholders in one request; see secrets.h. */
+#include "identity/secrets/secrets_swap.h"
+
 #include "base/crypto.h"
 #include "base/memory.h"
 #include "base/multipart.h"
 #include "base/redact.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "identity/secrets/secrets.h"
 
 #include <strings.h>
 
 #define MAX_BASIC_CREDENTIALS 256
 #define TYPED_LENGTH 6
+
+enum place_kind { IN_FIELD, IN_PARAMETER, IN_HEADER };
 
 struct swapping {
     struct secrets *secrets;
@@ -30,17 +32,24 @@ static bool has_placeholder(struct span text) {
     return span_contains(text, SECRET_PLACEHOLDER);
 }
 
+static bool is_listed_place(const struct secret_rule *rule, enum place_kind kind,
+                            struct span place) {
+    char name[256];
+    if (kind == IN_HEADER)
+        return text_list_has_nocase(&rule->headers, place);
+    span_copy(place, name, sizeof name);
+    return text_list_has(kind == IN_FIELD ? &rule->fields : &rule->parameters, name);
+}
+
 /* The value for `text`, which has a placeholder in it and stands in this field, parameter or
  * header. */
-static const char *value_for(struct swapping *swapping, const char *list, struct span place,
+static const char *value_for(struct swapping *swapping, enum place_kind kind, struct span place,
                              struct span text, struct error *err) {
-    char name[TEXT_NAME_SIZE] = "", field[256];
+    char name[TEXT_NAME_SIZE] = "";
     if (span_starts(text, SECRET_PLACEHOLDER))
         span_copy(span_from(text, strlen(SECRET_PLACEHOLDER)), name, sizeof name);
-    const json_t *places = json_object_get(json_object_get(swapping->secrets->rules, name), list);
-    span_copy(place, field, sizeof field);
-    if (!(text_equals(list, "headers") ? secrets_header_is_listed(swapping->secrets, name, place)
-                                       : json_lists(places, field))) {
+    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(swapping->secrets), name);
+    if (!rule || !is_listed_place(rule, kind, place)) {
         misplaced(err);
         return NULL;
     }
@@ -57,7 +66,7 @@ static const char *value_for(struct swapping *swapping, const char *list, struct
     return secrets_use(swapping->secrets, name, swapping->now_seconds, err);
 }
 
-static bool swap_pairs(struct swapping *swapping, const char *list, struct span rest,
+static bool swap_pairs(struct swapping *swapping, enum place_kind kind, struct span rest,
                        struct bytes *out, struct error *err) {
     for (bool first = true; rest.data; first = false) {
         struct span pair = span_cut(&rest, '&'), text = pair, name = span_cut(&text, '=');
@@ -70,7 +79,7 @@ static bool swap_pairs(struct swapping *swapping, const char *list, struct span 
             continue;
         }
         const char *value = url_decode(name, true, &field, err)
-                                ? value_for(swapping, list, bytes_span(&field), text, err)
+                                ? value_for(swapping, kind, bytes_span(&field), text, err)
                                 : NULL;
         if (!value || !bytes_append(out, name.data, name.len + 1, err) ||
             !url_encode(span_of(value), out, err))
@@ -86,7 +95,7 @@ static bool swap_query(struct swapping *swapping, struct error *err) {
         return misplaced(err);
     return !has_placeholder(query) ||
            (bytes_add(&swapping->out->url, before, err) &&
-            swap_pairs(swapping, "parameters", query, &swapping->out->url, err));
+            swap_pairs(swapping, IN_PARAMETER, query, &swapping->out->url, err));
 }
 
 /* Copies `rest` up to `placeholder`, which is inside it, then the value, and steps past. */
@@ -109,7 +118,7 @@ static bool swap_multipart(struct swapping *swapping, const char *type, struct s
             return misplaced(err);
         if (form.filename.data || !has_placeholder(form.content)) /* a file goes as it is */
             continue;
-        const char *value = value_for(swapping, "fields", form.name, form.content, err);
+        const char *value = value_for(swapping, IN_FIELD, form.name, form.content, err);
         /* A boundary that the agent chose could cut the value, and move its rest to another field.
          */
         if (value && strstr(value, form.delimiter))
@@ -135,7 +144,7 @@ static bool check_json(struct swapping *swapping, const char *field, json_t *val
         if (!check_json(swapping, "", inner, err))
             return false;
     return !has_placeholder(json_span(value)) ||
-           value_for(swapping, "fields", span_of(field), json_span(value), err);
+           value_for(swapping, IN_FIELD, span_of(field), json_span(value), err);
 }
 
 /* The parse proves that every placeholder is a listed field's whole value. The text is then changed
@@ -167,7 +176,7 @@ static bool swap_body(struct swapping *swapping, const char *type, struct span b
                       struct error *err) {
     struct span media = media_type(span_of(type));
     if (span_equals_nocase(media, "application/x-www-form-urlencoded"))
-        return swap_pairs(swapping, "fields", body, &swapping->out->body, err);
+        return swap_pairs(swapping, IN_FIELD, body, &swapping->out->body, err);
     if (span_equals_nocase(media, "multipart/form-data"))
         return swap_multipart(swapping, type, body, err);
     bool is_json = media_type_ends(media, "json") || span_equals_nocase(media, "text/plain");
@@ -183,7 +192,7 @@ bool secrets_swap_credentials(struct secrets *secrets, struct span url, json_t *
         struct span text = json_span(json_object_get(credentials, keys[i]));
         if (!has_placeholder(text))
             continue;
-        const char *value = value_for(&swapping, "headers", SPAN("Authorization"), text, err);
+        const char *value = value_for(&swapping, IN_HEADER, SPAN("Authorization"), text, err);
         if (!value)
             return false;
         json_object_set_new(credentials, keys[i], json_string(value));
@@ -240,7 +249,7 @@ static json_t *swap_header(struct swapping *swapping, const char *name, json_t *
         misplaced(err);
         return NULL;
     }
-    const char *value = value_for(swapping, "headers", span_of(name), last, err);
+    const char *value = value_for(swapping, IN_HEADER, span_of(name), last, err);
     if (value && strpbrk(value, "\r\n")) {
         error_set(err, ERR_DENIED, "a header cannot hold this secret's line breaks");
         return NULL;
@@ -289,7 +298,8 @@ static bool check_used(const struct swapping *swapping, const json_t *request, s
     json_t *value;
     json_object_foreach (secrets->used, name, value) {
         const char *secret = json_string_value(value);
-        bool may_be_typed = json_bool_or(json_object_get(secrets->rules, name), "fill", false);
+        const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+        bool may_be_typed = rule && rule->fill;
         bool is_sought = is_redirect || (may_be_typed && strlen(secret) >= TYPED_LENGTH);
         bool is_listed = may_be_typed ? secrets_origin_is_listed(secrets, name, swapping->url)
                                       : secrets_url_is_listed(secrets, name, swapping->url);

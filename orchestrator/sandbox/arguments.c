@@ -66,11 +66,11 @@ static bool bind_entry(void *user, const struct file_entry *entry, struct error 
 
 /* Chromium has to write an index of rule sets beside the manifest. Such an extension gets a scratch
  * folder, in which each of its own files and folders is read-only and cannot be replaced. */
-static void add_extension(json_t *arguments, const json_t *extension, const char *folder) {
-    const char *name = json_text_at(extension, "name");
-    AUTO_FREE char *from = memory_format("%s/%s", folder, name);
-    AUTO_FREE char *to = memory_format(SANDBOX_EXTENSIONS "/%s", name);
-    if (!json_bool_or(extension, "ruleSets", false)) {
+static void add_extension(json_t *arguments, const struct launch_extension *extension,
+                          const char *folder) {
+    AUTO_FREE char *from = memory_format("%s/%s", folder, extension->name);
+    AUTO_FREE char *to = memory_format(SANDBOX_EXTENSIONS "/%s", extension->name);
+    if (!extension->has_rule_sets) {
         ADD(arguments, "--ro-bind", from, to);
         return;
     }
@@ -81,7 +81,7 @@ static void add_extension(json_t *arguments, const json_t *extension, const char
 }
 
 /* Shared libraries, fonts and time zones: no programs, and nothing that describes the machine. */
-static void add_root(json_t *arguments, const json_t *plan) {
+static void add_root(json_t *arguments, const struct launch_plan *plan) {
     static const char *const shared[] = {
         "/usr/lib64",
         "/usr/lib/ld-linux-aarch64.so.1",
@@ -106,13 +106,13 @@ static void add_root(json_t *arguments, const json_t *plan) {
     add_scratch(arguments, SANDBOX_DOWNLOADS, 2 * GIB);
     add_scratch(arguments, SANDBOX_TMP, GIB);
     add_scratch(arguments, SANDBOX_SHARED, GIB);
-    AUTO_FREE char *browser_folder = memory_text(json_text_at(plan, "chromium"));
+    AUTO_FREE char *browser_folder = memory_text(plan->chromium);
     *strrchr(browser_folder, '/') = '\0';
     ADD(arguments, "--ro-bind", browser_folder, browser_folder);
-    if (json_text_at(plan, "locale"))
-        add_translation(arguments, browser_folder, json_text_at(plan, "locale"));
-    if (json_text_at(plan, "certutil"))
-        ADD(arguments, "--ro-bind", json_text_at(plan, "certutil"), SANDBOX_CERTUTIL);
+    if (plan->settings.locale[0])
+        add_translation(arguments, browser_folder, plan->settings.locale);
+    if (plan->certutil[0])
+        ADD(arguments, "--ro-bind", plan->certutil, SANDBOX_CERTUTIL);
     /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
     add_copy(arguments, SANDBOX_FD_INIT, SANDBOX_INIT);
     add_copy(arguments, SANDBOX_FD_POLICIES, POLICIES "/managed/vitrine.json");
@@ -121,20 +121,20 @@ static void add_root(json_t *arguments, const json_t *plan) {
     ADD(arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_TMP);
 }
 
-static void add_browser(json_t *arguments, const json_t *plan) {
-    bool full = text_equals(json_text_at(plan, "engine"), "full");
-    int width = (int)json_int_or(plan, "width", 0), height = (int)json_int_or(plan, "height", 0);
+static void add_browser(json_t *arguments, const struct launch_plan *plan) {
+    bool full = plan->settings.engine == ENGINE_FULL;
+    int width = plan->settings.viewport.width, height = plan->settings.viewport.height;
     int window_height = height + (full ? FULL_ENGINE_TOOLBAR_PIXELS : 0);
-    ADD(arguments, json_text_at(plan, "chromium"), "--headless", "--remote-debugging-pipe",
+    ADD(arguments, plan->chromium, "--headless", "--remote-debugging-pipe",
         "--user-data-dir=" SANDBOX_PROFILE, "--disk-cache-size=67108864", "--disable-gpu",
         "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb", "--password-store=basic",
         "--enable-aggressive-domstorage-flushing");
-    if (json_text_at(plan, "locale")) {
-        ADD_FORMAT(arguments, "--lang=%s", json_text_at(plan, "locale"));
-        ADD_FORMAT(arguments, "--accept-lang=%s", json_text_at(plan, "locale"));
+    if (plan->settings.locale[0]) {
+        ADD_FORMAT(arguments, "--lang=%s", plan->settings.locale);
+        ADD_FORMAT(arguments, "--accept-lang=%s", plan->settings.locale);
     }
-    if (json_text_at(plan, "userAgent"))
-        ADD_FORMAT(arguments, "--user-agent=%s", json_text_at(plan, "userAgent"));
+    if (plan->settings.user_agent[0])
+        ADD_FORMAT(arguments, "--user-agent=%s", plan->settings.user_agent);
     ADD_FORMAT(arguments, "--window-size=%d,%d", width, window_height);
     ADD_FORMAT(arguments, "--screen-info={%dx%d}", width, window_height);
     /* Chromium finds no mouse here, and sites would take the browser for a phone's. */
@@ -148,7 +148,7 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--allow-loopback-in-peer-connection"); /* else WebRTC waits for a network for ever */
-    if (!json_bool_or(plan, "webgl", true))
+    if (!plan->settings.webgl)
         ADD(arguments, "--disable-software-rasterizer");
     /* Each process costs about 10 MB. This zygote and the network service have no sandbox of their
      * own on Linux, so nothing is lost with them, nor with the spare renderer below. */
@@ -165,8 +165,8 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
         "--disable-ipc-flooding-protection", "--disable-hang-monitor", "--disable-popup-blocking",
         "--disable-prompt-on-repost", "--disable-back-forward-cache", "--allow-pre-commit-input");
-    ADD(arguments, json_at(plan, "extensions") ? "--enable-unsafe-extension-debugging"
-                                               : "--disable-extensions");
+    ADD(arguments, plan->settings.extension_count ? "--enable-unsafe-extension-debugging"
+                                                  : "--disable-extensions");
     /* Without these, the browser calls its vendor. */
     ADD(arguments, "--no-first-run", "--no-default-browser-check", "--no-pings",
         "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -182,24 +182,24 @@ static void add_browser(json_t *arguments, const json_t *plan) {
         "about:blank");
 }
 
-json_t *arguments_for(const json_t *plan, const char *extensions) {
+json_t *arguments_for(const struct launch_plan *plan, const char *extensions) {
     json_t *arguments = json_array();
     /* Each by name: --unshare-all would go on without a user or cgroup namespace. */
-    ADD(arguments, json_text_at(plan, "bubblewrap"), "--unshare-user", "--unshare-pid",
-        "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--hostname",
-        "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--clearenv",
-        "--setenv", "HOME", SANDBOX_HOME, "--setenv", "TZ", json_text_or(plan, "timezone", "UTC"),
-        "--seccomp");
+    ADD(arguments, plan->bubblewrap, "--unshare-user", "--unshare-pid", "--unshare-net",
+        "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--hostname", "sandbox", "--cap-drop",
+        "ALL", "--new-session", "--die-with-parent", "--clearenv", "--setenv", "HOME", SANDBOX_HOME,
+        "--setenv", "TZ", plan->settings.timezone, "--seccomp");
     ADD_FORMAT(arguments, "%d", SANDBOX_FD_FILTER);
-    AUTO_FREE char *locale = memory_text(json_text_or(plan, "locale", "en-US"));
+    AUTO_FREE char *locale =
+        memory_text(plan->settings.locale[0] ? plan->settings.locale : "en-US");
     for (char *dash = locale; (dash = strchr(dash, '-'));)
         *dash = '_';
     /* Without a UTF-8 locale, Chromium drops file names that are not ASCII. */
     ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL", "C.UTF-8");
-    if (json_bool_or(plan, "mergeMemory", false))
+    if (plan->merge_memory)
         ADD(arguments, "--setenv", SANDBOX_MERGE_MEMORY, "1");
-    for (size_t i = 0; i < json_array_size(json_at(plan, "extensions")); i++)
-        add_extension(arguments, json_array_get(json_at(plan, "extensions"), i), extensions);
+    for (size_t i = 0; i < plan->settings.extension_count; i++)
+        add_extension(arguments, &plan->settings.extensions[i], extensions);
     add_root(arguments, plan);
     ADD(arguments, SANDBOX_INIT);
     add_browser(arguments, plan);

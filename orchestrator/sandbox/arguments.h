@@ -1,10 +1,10 @@
 /* The command line that makes a sandbox and starts Chromium in it. */
 #pragma once
-#include "base/json.h"
+#include "orchestrator/wire/launch_plan.h"
 
-/* `extensions` is the folder that holds the plan's extensions. */
-json_t *arguments_for(const json_t *plan,
-                      const char *extensions); /* an array of strings, from bubblewrap's path on */
+/* Gives an array of strings, from bubblewrap's path on. `extensions` is the folder that holds the
+ * plan's extensions. */
+json_t *arguments_for(const struct launch_plan *plan, const char *extensions);
 
 /* Managed policies, which only the full engine reads. */
 const char *arguments_browser_policies(void);

@@ -1,9 +1,9 @@
+#define NO_TRANSITION
 #include "orchestrator/sandbox/cgroup.h"
 
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
-#include "identity/policy/limits.h"
 
 #include <errno.h>
 #include <sys/xattr.h>
@@ -114,17 +114,22 @@ bool cgroup_add(int root_fd, const char *id, pid_t pid, struct error *err) {
     return fd >= 0 && write_number(fd, "cgroup.procs", pid, err);
 }
 
-/* The kernel counts threads, and refuses one without saying so to the host. So its ceiling is twice
- * that at which the watchdog ends the session. */
-bool cgroup_limit(int root_fd, const char *id, const json_t *policy, struct error *err) {
+/* The kernel counts threads, and refuses a new one without telling the host. So its ceiling is
+ * twice the number at which the watchdog ends the session. */
+static bool write_limits(int fd, const struct limits *limits, struct error *err) {
+    bool counts_swap = faccessat(fd, "memory.swap.max", F_OK, 0) == 0;
+    if (counts_swap && !write_number(fd, "memory.swap.max", 0, err))
+        return false;
+    return write_number(fd, "memory.max", limits_get(limits, LIMIT_MEMORY), err) &&
+           write_number(fd, "pids.max", 2 * limits->processes * LIMITS_THREADS_PER_PROCESS, err) &&
+           write_number(fd, "cpu.weight", limits->cpu_share, err);
+}
+
+bool cgroup_limit(int root_fd, const char *id, const struct limits *limits, struct error *err) {
     AUTO_FD int fd = open_session(root_fd, id, err);
-    int64_t threads = limits_get(policy, LIMIT_PROCESSES) * LIMITS_THREADS_PER_PROCESS;
-    bool counts_swap = fd >= 0 && faccessat(fd, "memory.swap.max", F_OK, 0) == 0;
-    return (fd >= 0 && (!counts_swap || write_number(fd, "memory.swap.max", 0, err)) &&
-            write_number(fd, "memory.max", limits_get(policy, LIMIT_MEMORY), err) &&
-            write_number(fd, "pids.max", 2 * threads, err) &&
-            write_number(fd, "cpu.weight", limits_get(policy, LIMIT_CPU_SHARE), err)) ||
-           error_prefix(err, "cannot set the limits of the session's cgroup");
+    if (fd < 0 || !write_limits(fd, limits, err))
+        return error_prefix(err, "cannot set the limits of the session's cgroup");
+    return true;
 }
 
 bool cgroup_remove(int root_fd, const char *id) {

@@ -4,6 +4,7 @@
  * `root_fd` is DELEGATED. Every call blocks briefly. */
 #pragma once
 #include "base/json.h"
+#include "identity/policy/limits.h"
 
 #include <sys/types.h>
 
@@ -23,7 +24,7 @@ int cgroup_take(const char *path, struct error *err);
 /* Returns a descriptor for cgroup_read_memory, or -1. */
 int cgroup_make(int root_fd, const char *id, struct error *err);
 bool cgroup_add(int root_fd, const char *id, pid_t pid, struct error *err);
-bool cgroup_limit(int root_fd, const char *id, const json_t *policy, struct error *err);
+bool cgroup_limit(int root_fd, const char *id, const struct limits *limits, struct error *err);
 bool cgroup_remove(int root_fd, const char *id); /* false while a process is left in it */
 void cgroup_remove_empty(int root_fd);           /* those that an earlier server left */
 
@@ -35,3 +36,10 @@ enum cgroup_memory {
 
 enum cgroup_memory cgroup_read_memory(int events_fd);
 bool cgroup_ran_out_of_memory(int root_fd, const char *id);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define cgroup_limit(a, b, x, ...) cgroup_limit(a, b, OLD(x, "limits"), __VA_ARGS__)
+#endif

@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "orchestrator/sandbox/extension_folder.h"
 
 #include "base/crypto.h"
@@ -39,20 +40,21 @@ void extension_folder_sweep(void) {
     file_walk(parent, 1, remove_abandoned, NULL, &err);
 }
 
-static bool unpack(int parent_fd, const json_t *extension, struct error *err) {
-    AUTO_FD int source = (int)json_int_or(extension, "descriptor", -1);
+static bool unpack(int parent_fd, const struct launch_extension *extension, struct error *err) {
+    AUTO_FD int source = extension->descriptor;
     AUTO_BYTES struct bytes package = {.limit = EXTENSION_MAX_PACKED};
     if (!file_read_all(source, &package, err))
         return false;
-    if (!text_equals(crypto_digest(bytes_span(&package)).hex, json_text_at(extension, "sha256")))
+    if (!text_equals(crypto_digest(bytes_span(&package)).hex, extension->sha256))
         return error_set(err, ERR_SYSTEM, "its stored file has changed; install it again");
-    AUTO_FD int folder = file_make_folder(parent_fd, json_text_or(extension, "name", ""), err);
+    AUTO_FD int folder = file_make_folder(parent_fd, extension->name, err);
     /* A store's own hashes, for which Chromium would refuse an unpacked extension. */
     return folder >= 0 && extension_package_unpack(bytes_span(&package), folder, err) &&
            file_remove_tree(folder, "_metadata", err);
 }
 
-bool extension_folder_make(struct extension_folder *folder, const json_t *plan, struct error *err) {
+bool extension_folder_make(struct extension_folder *folder, const struct launch_plan *plan,
+                           struct error *err) {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives */
     AUTO_FD int parent = open(PARENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     extension_folder_sweep();
@@ -64,11 +66,9 @@ bool extension_folder_make(struct extension_folder *folder, const json_t *plan, 
     if (folder->fd < 0)
         return false;
     flock(folder->fd, LOCK_EX);
-    size_t index;
-    json_t *extension;
-    json_array_foreach (json_object_get(plan, "extensions"), index, extension)
-        if (!unpack(folder->fd, extension, err))
-            return error_prefix(err, "the extension %s", json_text_at(extension, "name"));
+    for (size_t i = 0; plan && i < plan->settings.extension_count; i++)
+        if (!unpack(folder->fd, &plan->settings.extensions[i], err))
+            return error_prefix(err, "the extension %s", plan->settings.extensions[i].name);
     return true;
 }
 
@@ -82,14 +82,13 @@ void extension_folder_remove(struct extension_folder *folder) {
     folder->path[0] = '\0';
 }
 
-bool extension_folder_deny_files(int profile_fd, const json_t *plan, struct error *err) {
+bool extension_folder_deny_files(int profile_fd, const struct launch_plan *plan,
+                                 struct error *err) {
     json_auto_t *preferences = json_object();
-    size_t index;
-    json_t *extension;
-    json_array_foreach (json_object_get(plan, "extensions"), index, extension) {
+    for (size_t index = 0; index < plan->settings.extension_count; index++) {
         /* It asks under the id of the path, also for an extension whose key gives it another. */
         AUTO_FREE char *path =
-            memory_format(SANDBOX_EXTENSIONS "/%s", json_text_at(extension, "name"));
+            memory_format(SANDBOX_EXTENSIONS "/%s", plan->settings.extensions[index].name);
         struct digest id = crypto_digest(span_of(path));
         for (size_t i = 0; i < ID_LETTERS; i++)
             id.hex[i] = (char)('a' + text_hex_digit(id.hex[i]));

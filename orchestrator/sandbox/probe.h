@@ -1,13 +1,25 @@
 /* Proves that a sandbox works, by starting a browser in one; trial.h is the other end. Blocks. */
 #pragma once
-#include "base/json.h"
+#include "orchestrator/sandbox/programs.h"
 
 /* Returns the browser's name and version, which the caller frees. */
-char *probe_engine(const json_t *settings, const char *engine, struct error *err);
+char *probe_engine(const struct sandbox_settings *settings, enum browser_engine engine,
+                   struct error *err);
 /* Returns the verdict on the engine's safeguards (safeguards.h). */
-json_t *probe_safeguards(const json_t *settings, const char *engine, struct error *err);
+json_t *probe_safeguards(const struct sandbox_settings *settings, enum browser_engine engine,
+                         struct error *err);
 /* What to give `vitrine-host --check` for that verdict, for a caller that cannot block. */
-json_t *probe_plan(const json_t *settings, const char *engine, bool safeguards, struct error *err);
+json_t *probe_plan(const struct sandbox_settings *settings, enum browser_engine engine,
+                   bool safeguards, struct error *err);
 
 /* Runs one of Vitrine's programs with --check, and returns what it printed. */
 char *probe_helper(const char *name, const json_t *input, struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define probe_engine(s, e, ...) probe_engine(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
+#define probe_safeguards(s, e, ...) probe_safeguards(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
+#define probe_plan(s, e, ...) probe_plan(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
+#endif

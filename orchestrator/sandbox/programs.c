@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "orchestrator/sandbox/programs.h"
 
 #include "base/memory.h"
@@ -41,29 +42,39 @@ static bool unwrap(const char *found, struct path *out) {
     return is_binary(debian, out) || is_binary(beside, out);
 }
 
-bool programs_find_chromium(const char *engine, const char *chosen, struct path *out,
-                            struct error *err) {
-    bool full = text_equals(engine, "full");
+static bool find_chosen(const char *chosen, struct path *out) {
+    if (!strchr(chosen, '/'))
+        return process_find_on_path(chosen, out);
+    TEXT_SET(out->text, chosen);
+    return access(chosen, X_OK) == 0;
+}
+
+bool programs_find_chromium(const struct sandbox_settings *settings, enum browser_engine engine,
+                            struct path *out, struct error *err) {
+    bool full = engine == ENGINE_FULL;
+    const char *name = browser_engine_names[engine];
+    const char *chosen = full ? settings->chromium_full : settings->chromium_shell;
     const char *package = full ? "chromium" : "chromium-headless-shell";
+    const char *googles_name = full ? "google-chrome" : "chrome-headless-shell";
     struct path found;
-    TEXT_SET(found.text, chosen);
-    if (chosen &&
-        (strchr(chosen, '/') ? access(chosen, X_OK) < 0 : !process_find_on_path(chosen, &found)))
+    if (chosen && !find_chosen(chosen, &found))
         return error_set(err, ERR_UNAVAILABLE,
                          "the setting chromium.%s names %s, which is no program; correct it, or "
                          "remove it to use %s from PATH",
-                         engine, chosen, package);
+                         name, chosen, package);
     if (!chosen && !process_find_on_path(package, &found) &&
-        !process_find_on_path(full ? "google-chrome" : "chrome-headless-shell", &found))
+        !process_find_on_path(googles_name, &found))
         return error_set(err, ERR_UNAVAILABLE,
                          "%s is not on PATH; install it (sudo apt-get install %s), or name it in "
                          "the setting chromium.%s",
-                         package, package, engine);
-    return unwrap(found.text, out) ||
-           error_set(err, ERR_UNAVAILABLE,
-                     "%.200s is a script, and the browser that it starts was not found; name the "
-                     "browser's own program in the setting chromium.%s",
-                     found.text, engine);
+                         package, package, name);
+    if (!unwrap(found.text, out))
+        return error_set(
+            err, ERR_UNAVAILABLE,
+            "%.200s is a script, and the browser that it starts was not found; name the "
+            "browser's own program in the setting chromium.%s",
+            found.text, name);
+    return true;
 }
 
 static void stamp_file(struct sha256_ctx *state, const char *path) {
@@ -74,34 +85,31 @@ static void stamp_file(struct sha256_ctx *state, const char *path) {
     crypto_digest_add(state, (struct span){(const char *)facts, sizeof facts});
 }
 
-struct digest programs_stamp(const json_t *settings, const char *engine) {
+struct digest programs_stamp(const struct sandbox_settings *settings, enum browser_engine engine) {
     struct sha256_ctx state;
     struct path path;
     struct error err;
     sha256_init(&state);
-    if (programs_find_chromium(engine, json_text_at(json_at(settings, "chromium"), engine), &path,
-                               &err))
+    if (programs_find_chromium(settings, engine, &path, &err))
         stamp_file(&state, path.text);
     if (process_find_helper("vitrine-host", &path, &err))
         stamp_file(&state, path.text);
     return crypto_digest_finish(&state);
 }
 
-json_t *programs_plan_launch(const json_t *settings, const json_t *launch_settings,
-                             struct error *err) {
-    struct path bubblewrap, chromium, certutil;
-    const char *engine = json_text_at(launch_settings, "engine");
-    const char *chosen = json_text_at(json_object_get(settings, "chromium"), engine);
-    bool trusts = json_array_size(json_object_get(launch_settings, "caCertificates")) > 0;
+bool programs_plan(const struct sandbox_settings *settings, const struct launch_settings *launch,
+                   struct launch_plan *plan, struct error *err) {
+    struct path bubblewrap, chromium, certutil = {""};
     if (!programs_find_bubblewrap(&bubblewrap, err) ||
-        !programs_find_chromium(engine, chosen, &chromium, err) ||
-        (trusts && !programs_find_certutil(&certutil, err)))
-        return NULL;
-    json_t *plan = json_deep_copy(launch_settings);
-    json_put(plan, "bubblewrap", json_string(bubblewrap.text));
-    json_put(plan, "chromium", json_string(chromium.text));
-    json_put(plan, "certutil", trusts ? json_string(certutil.text) : json_null());
-    json_object_set(plan, "uid", json_object_get(settings, "sandboxUid"));
-    json_object_set(plan, "mergeMemory", json_object_get(settings, "mergeMemory"));
-    return plan;
+        !programs_find_chromium(settings, launch->engine, &chromium, err))
+        return false;
+    if (launch->ca_certificates && !programs_find_certutil(&certutil, err))
+        return false;
+    *plan = (struct launch_plan){
+        .uid = settings->uid, .merge_memory = settings->merge_memory, .memory_events_fd = -1};
+    launch_settings_copy(&plan->settings, launch);
+    TEXT_SET(plan->bubblewrap, bubblewrap.text);
+    TEXT_SET(plan->chromium, chromium.text);
+    TEXT_SET(plan->certutil, certutil.text);
+    return true;
 }

@@ -1,20 +1,33 @@
 /* Finds the outside programs that a sandbox needs. */
 #pragma once
 #include "base/crypto.h"
-#include "base/json.h"
 #include "base/os/process.h"
+#include "orchestrator/wire/launch_plan.h"
+
+/* The server's settings that concern every sandbox. */
+struct sandbox_settings {
+    const char *chromium_shell, *chromium_full; /* NULL to search PATH */
+    uid_t uid;
+    bool merge_memory;
+};
 
 bool programs_find_bubblewrap(struct path *out, struct error *err);
 bool programs_find_certutil(struct path *out, struct error *err);
-/* `engine` is "shell" or "full". `chosen` is the operator's setting, or NULL to search PATH. Gives
- * the real program behind a distribution's wrapper script, since the sandbox has no shell. */
-bool programs_find_chromium(const char *engine, const char *chosen, struct path *out,
-                            struct error *err);
+/* Gives the real program behind a distribution's wrapper script, since the sandbox has no shell. */
+bool programs_find_chromium(const struct sandbox_settings *settings, enum browser_engine engine,
+                            struct path *out, struct error *err);
 
 /* Changes when the engine's program is replaced, or vitrine-host, which chooses its flags. */
-struct digest programs_stamp(const json_t *settings, const char *engine);
+struct digest programs_stamp(const struct sandbox_settings *settings, enum browser_engine engine);
 
-/* All that sandbox_start needs: `launch_settings` (identity/policy/policy.h), with the programs'
- * paths and the uid from the server's `settings` added. */
-json_t *programs_plan_launch(const json_t *settings, const json_t *launch_settings,
-                             struct error *err);
+/* Makes the plan for a copy of `launch`. A failure leaves `plan` as it was. */
+bool programs_plan(const struct sandbox_settings *settings, const struct launch_settings *launch,
+                   struct launch_plan *plan, struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define programs_stamp(s, e) programs_stamp(OLD(s, "settings"), OLD_ENGINE(e))
+json_t *programs_plan_launch(const json_t *settings, const json_t *launch, struct error *err);
+#endif

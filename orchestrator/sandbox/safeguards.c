@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "orchestrator/sandbox/safeguards.h"
 
 #include "base/memory.h"
@@ -14,26 +15,23 @@ static const struct {
      "with an extension that has the permission debugger"},
 };
 
-unsigned safeguards_of_engine(const char *engine) {
+unsigned safeguards_of_engine(enum browser_engine engine) {
     return SAFEGUARD_PREFETCH |
-           (text_equals(engine, "full") ? SAFEGUARD_POLICIES | SAFEGUARD_DEBUGGER : 0);
+           (engine == ENGINE_FULL ? SAFEGUARD_POLICIES | SAFEGUARD_DEBUGGER : 0);
 }
 
-unsigned safeguards_needed(const json_t *terms) {
+unsigned safeguards_required(const struct policy *policy, const struct launch_settings *launch,
+                             bool narrows_domains) {
     unsigned needed = SAFEGUARD_POLICIES;
-    if (json_array_size(json_at(terms, "policy.requests")) ||
-        json_object_size(json_at(terms, "policy.secrets")) ||
-        json_array_size(json_at(terms, "allowedDomains")))
+    if (policy->requests.count || policy->secrets.count || narrows_domains)
         needed |= SAFEGUARD_PREFETCH;
-    size_t index;
-    json_t *extension;
-    json_array_foreach (json_at(terms, "launch.extensions"), index, extension)
-        if (json_lists(json_at(extension, "permissions"), "debugger"))
+    for (size_t i = 0; i < launch->extension_count; i++)
+        if (launch->extensions[i].uses_debugger)
             needed |= SAFEGUARD_DEBUGGER;
-    return needed & safeguards_of_engine(json_text_at(terms, "launch.engine"));
+    return needed & safeguards_of_engine(launch->engine);
 }
 
-bool safeguards_check(const json_t *verdict, const char *engine, unsigned needed,
+bool safeguards_check(const json_t *verdict, enum browser_engine engine, unsigned needed,
                       struct error *err) {
     unsigned missing = needed & ~(unsigned)json_int_or(verdict, "kept", 0);
     for (size_t i = 0; i < COUNT(faults); i++)
@@ -42,6 +40,6 @@ bool safeguards_check(const json_t *verdict, const char *engine, unsigned needed
                              "%.100s %s, so sessions %s are refused; install Chromium 156, or name "
                              "a browser that passes `vitrine doctor` in the setting chromium.%s",
                              json_text_or(verdict, "product", "the browser"), faults[i].fault,
-                             faults[i].refused, engine);
+                             faults[i].refused, browser_engine_names[engine]);
     return true;
 }

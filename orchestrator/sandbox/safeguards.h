@@ -1,7 +1,7 @@
 /* What a policy needs of the browser itself. Each rests on a flag or a file that a release of
  * Chromium may ignore without a word, so each is tried (trial.h). No I/O. */
 #pragma once
-#include "base/json.h"
+#include "orchestrator/wire/launch_plan.h"
 
 enum safeguard {
     SAFEGUARD_PREFETCH = 1, /* speculation rules send nothing past an interceptor */
@@ -9,10 +9,20 @@ enum safeguard {
     SAFEGUARD_DEBUGGER = 4, /* an extension's chrome.debugger attaches to nothing */
 };
 
-/* Each gives a set of those. `terms` are a session's, from its admission. */
-unsigned safeguards_of_engine(const char *engine);
-unsigned safeguards_needed(const json_t *terms);
+/* Each gives a set of those. `narrows_domains` says that the request has allowedDomains. */
+unsigned safeguards_of_engine(enum browser_engine engine);
+unsigned safeguards_required(const struct policy *policy, const struct launch_settings *launch,
+                             bool narrows_domains);
 
 /* `verdict` is a trial's {product, kept}. The error names what is missing, and the remedy. */
-bool safeguards_check(const json_t *verdict, const char *engine, unsigned needed,
+bool safeguards_check(const json_t *verdict, enum browser_engine engine, unsigned needed,
                       struct error *err);
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define safeguards_of_engine(e) safeguards_of_engine(OLD_ENGINE(e))
+#define safeguards_check(v, e, ...) safeguards_check(v, OLD_ENGINE(e), __VA_ARGS__)
+unsigned safeguards_needed(const json_t *terms);
+#endif

@@ -1,3 +1,4 @@
+#define NO_TRANSITION
 #include "orchestrator/sandbox/sandbox.h"
 
 #include "base/memory.h"
@@ -18,7 +19,7 @@
 #define PRINTED_LIMIT (16 * KIB)
 
 struct sandbox {
-    const json_t *plan;
+    const struct launch_plan *plan;
     const struct sandbox_events *events;
     void *user;
     struct process *process; /* NULL once it has exited */
@@ -111,17 +112,16 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
     AUTO_FD int cdp = -1, their_cdp = -1, output = -1, their_output = -1, their_host = -1;
     AUTO_FD int init = open_init(err), filter = init < 0 ? -1 : filter_export(err);
     AUTO_FD int policies = filter < 0 ? -1 : memory_file(arguments_browser_policies(), err);
-    if (json_at(sandbox->plan, "extensions") && geteuid() == 0)
+    if (sandbox->plan->settings.extension_count && geteuid() == 0)
         extension_folder_sweep(); /* the user of a server that is gone never comes back to do it */
-    if (policies < 0 ||
-        !process_drop_privileges((uid_t)json_int_or(sandbox->plan, "uid", 0), err) ||
+    if (policies < 0 || !process_drop_privileges(sandbox->plan->uid, err) ||
         !process_socket_pair(&cdp, &their_cdp, err) ||
         !process_socket_pair(&output, &their_output, err) ||
         !process_socket_pair(&sandbox->init_fd, &their_host, err))
         return false;
     setsockopt(sandbox->init_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     const char *extensions =
-        json_at(sandbox->plan, "extensions") ? sandbox->events->unpack(sandbox->user, err) : "";
+        sandbox->plan->settings.extension_count ? sandbox->events->unpack(sandbox->user, err) : "";
     if (!extensions)
         return false;
     json_auto_t *arguments = arguments_for(sandbox->plan, extensions);
@@ -139,7 +139,7 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
     return true;
 }
 
-struct sandbox *sandbox_start(uv_loop_t *loop, const json_t *plan,
+struct sandbox *sandbox_start(uv_loop_t *loop, const struct launch_plan *plan,
                               const struct sandbox_events *events, void *user, int *cdp_fd,
                               struct error *err) {
     struct sandbox *sandbox = memory_new(sizeof *sandbox);
@@ -183,18 +183,18 @@ bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness) {
 /* One file for each certificate, since certutil reads only the first of a file. */
 static bool write_authorities(struct sandbox *sandbox, struct error *err) {
     static const char end_mark[] = "-----END CERTIFICATE-----\n";
-    size_t index, count = 0;
-    json_t *entry;
-    json_array_foreach (json_object_get(sandbox->plan, "caCertificates"), index, entry) {
-        AUTO_FD int folder =
-            file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_AUTHORITIES, err);
-        for (const char *at = json_string_value(entry), *end; (end = strstr(at, end_mark));) {
-            struct span pem = {at, (size_t)(end - at) + sizeof end_mark - 1};
-            AUTO_FREE char *name = memory_format("%zu.pem", count++);
-            if (folder < 0 || !file_write(folder, name, pem, err))
-                return false;
-            at += pem.len;
-        }
+    const char *at = sandbox->plan->settings.ca_certificates, *end;
+    if (!at)
+        return true;
+    AUTO_FD int folder = file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_AUTHORITIES, err);
+    if (folder < 0)
+        return false;
+    for (size_t count = 0; (end = strstr(at, end_mark)); count++) {
+        struct span pem = {at, (size_t)(end - at) + sizeof end_mark - 1};
+        AUTO_FREE char *name = memory_format("%zu.pem", count);
+        if (!file_write(folder, name, pem, err))
+            return false;
+        at += pem.len;
     }
     return true;
 }

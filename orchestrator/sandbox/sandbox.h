@@ -1,8 +1,8 @@
 /* One Chromium in namespaces of its own. Thread: the event loop. */
 #pragma once
-#include "base/json.h"
 #include "base/os/loop.h"
 #include "orchestrator/sandbox/layout.h"
+#include "orchestrator/wire/launch_plan.h"
 
 struct sandbox;
 
@@ -15,9 +15,9 @@ struct sandbox_events {
     const char *(*unpack)(void *user, struct error *err);
 };
 
-/* `plan` is from programs_plan_launch. If the calling process is root, it becomes the plan's uid
+/* If the calling process is root, it becomes the plan's uid
  * here, for good. Sets *cdp_fd, which the caller owns. Keeps `plan`, `events` and `user`. */
-struct sandbox *sandbox_start(uv_loop_t *loop, const json_t *plan,
+struct sandbox *sandbox_start(uv_loop_t *loop, const struct launch_plan *plan,
                               const struct sandbox_events *events, void *user, int *cdp_fd,
                               struct error *err);
 
@@ -31,3 +31,10 @@ bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness); /* false
 bool sandbox_release(struct sandbox *sandbox, struct error *err);
 void sandbox_kill(struct sandbox *sandbox); /* leads to on_exit, when no process is left */
 void sandbox_free(struct sandbox *sandbox); /* only after on_exit; accepts NULL */
+
+/* TRANSITION: the old JSON forms, until their callers have moved. */
+// clang-format off
+#include "base/transition.h"
+#ifndef NO_TRANSITION
+#define sandbox_start(a, x, ...) sandbox_start(a, OLD(x, "plan"), __VA_ARGS__)
+#endif

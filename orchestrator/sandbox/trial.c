@@ -50,7 +50,7 @@ struct trial {
     struct error err; /* why it ended early */
 };
 
-static void give_up(void *user) {
+static void on_deadline(void *user) {
     struct trial *trial = user;
     error_set(&trial->err, ERR_UNAVAILABLE,
               "the browser did not answer within %d s; the machine may be overloaded",
@@ -58,14 +58,14 @@ static void give_up(void *user) {
     sandbox_kill(trial->sandbox);
 }
 
-static void prepared(void *user) {
+static void on_prepared(void *user) {
     struct trial *trial = user;
     trial_site_start(&trial->site, trial->loop, sandbox_take_gate(trial->sandbox));
     if (!sandbox_release(trial->sandbox, &trial->err))
         sandbox_kill(trial->sandbox);
 }
 
-static void exited(void *user, const struct error *why) {
+static void on_sandbox_exit(void *user, const struct error *why) {
     struct trial *trial = user;
     trial->exited = true;
     if (!trial->err.kind)
@@ -86,7 +86,7 @@ static const char *write_extension(void *user, struct error *err) {
 }
 
 /* As a session's request rules would, if they saw the request. */
-static void intercept(void *user, const struct cdp_message *event) {
+static void on_cdp_event(void *user, const struct cdp_message *event) {
     struct trial *trial = user;
     char id[2 * CDP_ID_SIZE];
     if (text_equals(event->method, "Fetch.requestPaused") &&
@@ -100,7 +100,7 @@ static void ignore(void *user) {
     (void)user;
 }
 
-static void answered(void *user, const struct cdp_message *reply) {
+static void on_reply(void *user, const struct cdp_message *reply) {
     struct trial *trial = user;
     struct error err;
     trial->answered = true;
@@ -114,7 +114,7 @@ static const json_t *call(struct trial *trial, const char *session, const char *
                           json_t *params) {
     json_decref(take_json(&trial->result));
     trial->answered = false;
-    bool sent = cdp_call(trial->pipe, session, method, params, answered, trial);
+    bool sent = cdp_call(trial->pipe, session, method, params, on_reply, trial);
     while (sent && !trial->answered && !trial->exited)
         uv_run(trial->loop, UV_RUN_ONCE);
     return trial->result;
@@ -173,20 +173,21 @@ static char *examine(struct trial *trial, unsigned wanted) {
     return wanted ? json_compact(verdict) : memory_text(product);
 }
 
-static char *run(struct trial *trial, json_t *plan) {
-    static const struct sandbox_events sandbox_events = {prepared, exited, write_extension};
-    static const struct cdp_pipe_events pipe_events = {intercept, ignore, ignore};
-    unsigned wanted = json_bool_or(plan, "safeguards", false)
-                          ? safeguards_of_engine(json_text_at(plan, "engine"))
-                          : 0;
-    if (wanted & SAFEGUARD_DEBUGGER)
-        json_put(plan, "extensions", json_pack("[{ss}]", "name", EXTENSION));
+static char *run(struct trial *trial, struct launch_plan *plan) {
+    static const struct sandbox_events sandbox_events = {on_prepared, on_sandbox_exit,
+                                                         write_extension};
+    static const struct cdp_pipe_events pipe_events = {on_cdp_event, ignore, ignore};
+    unsigned wanted = plan->try_safeguards ? safeguards_of_engine(plan->settings.engine) : 0;
+    if (wanted & SAFEGUARD_DEBUGGER) {
+        plan->settings.extensions[0] = (struct launch_extension){.name = EXTENSION};
+        plan->settings.extension_count = 1;
+    }
     int cdp_fd = -1;
     trial->sandbox = sandbox_start(trial->loop, plan, &sandbox_events, trial, &cdp_fd, &trial->err);
     if (!trial->sandbox)
         return NULL;
     trial->pipe = cdp_pipe_new(trial->loop, cdp_fd, &pipe_events, trial);
-    trial->deadline = timer_new(trial->loop, give_up, trial);
+    trial->deadline = timer_new(trial->loop, on_deadline, trial);
     timer_start(trial->deadline, TRIAL_MS);
     char *found = examine(trial, wanted);
     if (found && !trial->exited) /* otherwise it is on its way out, and its exit says why */
@@ -199,13 +200,18 @@ static char *run(struct trial *trial, json_t *plan) {
     return found;
 }
 
+static bool read_plan(struct launch_plan *plan, struct error *err) {
+    AUTO_BYTES struct bytes input = {.limit = MIB};
+    if (!file_read_all(STDIN_FILENO, &input, err))
+        return false;
+    json_auto_t *json = json_read_document(bytes_span(&input), err);
+    return json && launch_plan_from_json(json, plan, err);
+}
+
 int trial_main(void) {
     struct trial trial = {.loop = uv_default_loop()};
-    AUTO_BYTES struct bytes input = {.limit = MIB};
-    json_auto_t *plan = file_read_all(STDIN_FILENO, &input, &trial.err)
-                            ? json_read_document(bytes_span(&input), &trial.err)
-                            : NULL;
-    AUTO_FREE char *found = plan ? run(&trial, plan) : NULL;
+    AUTO_LAUNCH_PLAN struct launch_plan plan = {0};
+    AUTO_FREE char *found = read_plan(&plan, &trial.err) ? run(&trial, &plan) : NULL;
     extension_folder_remove(&trial.extensions);
     puts(found ? found : trial.err.message);
     return !found;

@@ -8,12 +8,12 @@
 #include "base/memory.h"
 #include "base/os/confine.h"
 #include "base/os/file.h"
+#include "base/os/http_post.h"
 #include "base/os/process.h"
 #include "base/text.h"
 #include "recorder/evidence/bag.h"
 #include "recorder/evidence/timestamp.h"
 
-#include <curl/curl.h>
 #include <openssl/ts.h>
 
 #define FOLDER_FD 3
@@ -47,33 +47,23 @@ static TS_REQ *make_request(const char *sha256) {
     return ok ? request : NULL;
 }
 
-static size_t collect(char *data, size_t size, size_t count, void *answer) {
-    struct error err;
-    return bytes_append(answer, data, size * count, &err) ? size * count : 0;
-}
-
 static bool ask(const char *url, const TS_REQ *request, long seconds, struct bytes *answer,
                 struct error *err) {
     unsigned char *der = NULL;
     int len = i2d_TS_REQ(request, &der);
-    CURL *curl = curl_easy_init();
-    struct curl_slist *headers =
-        curl_slist_append(NULL, "Content-Type: application/timestamp-query");
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)len);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, der);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, seconds);
-    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-    CURLcode code = len > 0 ? curl_easy_perform(curl) : CURLE_OUT_OF_MEMORY;
-    curl_easy_cleanup(curl);
-    curl_slist_free_all(headers);
+    if (len <= 0)
+        return error_set(err, ERR_SYSTEM, "cannot make a request for this hash");
+    const char *const headers[] = {"Content-Type: application/timestamp-query"};
+    struct http_post post = {.url = url,
+                             .headers = {headers, COUNT(headers)},
+                             .body = {(const char *)der, (size_t)len},
+                             .timeout_seconds = seconds,
+                             .fail_on_error = true,
+                             .answer = answer};
+    long status;
+    bool ok = http_post(&post, &status, err);
     OPENSSL_free(der);
-    return code == CURLE_OK ||
-           error_set(err, ERR_UNAVAILABLE, "%s%s", curl_easy_strerror(code), process_proxy_hint());
+    return ok;
 }
 
 /* That it is granted, and for this request. Whom to trust is for the one who verifies to say. */

@@ -65,12 +65,10 @@ static int adopt_recorder(uv_loop_t *loop, struct video *video, struct span fork
 }
 
 static int start_recorder(uv_loop_t *loop, struct video *video, struct error *err) {
-    struct path program;
     AUTO_FD int ours = -1, theirs = -1;
-    if (!process_find_helper("vitrine-recorder", &program, err) ||
-        !process_socket_pair(&ours, &theirs, err))
+    if (!process_socket_pair(&ours, &theirs, err))
         return -1;
-    const char *argv[] = {program.text, VIDEO_ARGUMENT, NULL};
+    const char *argv[] = {"vitrine-recorder", VIDEO_ARGUMENT, NULL};
     int fds[] = {-1, -1, STDERR_FILENO, [VIDEO_CHANNEL_FD] = theirs};
     struct process_spec spec = {argv, fds, COUNT(fds), false, on_process_exit, video};
     video->process = process_start(loop, &spec, err);

@@ -5,12 +5,14 @@
 #include "tests/fuzz/fuzz.h"
 
 #define NOW 1700000000
+
+static const struct text_list keep_all;
 /* No message has this character, so one that has it quotes its input. */
 #define MARK '~'
 
 static void check_comes_back(const char *exported, const json_t *expected) {
     struct error err;
-    json_auto_t *read = cookie_file_read(span_of(exported), NULL, NOW, &err);
+    json_auto_t *read = cookie_file_read(span_of(exported), &keep_all, NOW, &err);
     assert(read ? json_equal(json_at(read, "cookies"), expected) : !json_array_size(expected));
     assert(!json_array_size(json_at(read, "skipped")));
 }
@@ -43,7 +45,7 @@ static void check_playwright(json_t *cookies) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct error err = {0};
-    json_auto_t *read = cookie_file_read(fuzz_input(data, size), NULL, NOW, &err);
+    json_auto_t *read = cookie_file_read(fuzz_input(data, size), &keep_all, NOW, &err);
     if (!read) {
         fuzz_check_error(&err);
         assert(!strchr(err.message, MARK));

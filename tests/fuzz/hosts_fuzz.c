@@ -40,9 +40,11 @@ static void check_pattern(struct span typed, const struct host *host) {
 /* Takes `rule` and `url`. */
 static enum request_action judge(json_t *rule, json_t *url) {
     struct error err;
-    json_auto_t *policy = json_pack("{s[{so ss}]}", "requests", "url", rule, "action", "block");
+    json_auto_t *pattern = rule;
+    struct request_rule blocked = {.url = json_string_value(pattern), .action = REQUEST_BLOCK};
+    struct request_rule_list list = {&blocked, 1};
     json_auto_t *request = json_pack("{so ss}", "url", url, "method", "GET");
-    struct request_rules *rules = request_rules_new(policy, &err);
+    struct request_rules *rules = request_rules_new(&list, &err);
     assert(rules && request);
     enum request_action action =
         request_rules_judge(rules, request, &(struct request_body){0}).action;

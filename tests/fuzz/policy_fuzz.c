@@ -3,25 +3,30 @@
 #include "identity/net/proxy.h"
 #include "identity/policy/policy.h"
 #include "identity/requests/request_rules.h"
+#include "orchestrator/wire/launch_plan.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_usable(const json_t *policy) {
-    static const char *const lists[] = {"egress.allow", "egress.deny", "cookies.keep"};
+static void check_usable(json_t *document) {
+    AUTO_POLICY const struct policy *policy = policy_new(document);
+    const struct text_list *lists[] = {&policy->egress.allow, &policy->egress.deny,
+                                       &policy->cookies.keep};
     struct error err;
     for (size_t i = 0; i < COUNT(lists); i++) {
         struct host_list list;
-        assert(host_list_init(&list, json_at(policy, lists[i]), &err));
+        assert(host_list_init(&list, lists[i], &err));
         host_list_clear(&list);
     }
-    struct request_rules *rules = request_rules_new(policy, &err);
-    json_auto_t *settings = policy_launch_settings(policy, NULL);
-    assert(rules && settings);
+    struct request_rules *rules = request_rules_new(&policy->requests, &err);
+    assert(rules);
     request_rules_free(rules);
-    size_t index;
-    json_t *entry;
-    json_array_foreach (json_at(policy, "egress.proxies"), index, entry) {
+    AUTO_LAUNCH_SETTINGS struct launch_settings settings;
+    launch_settings_init(&settings, policy, NULL);
+    assert(text_equals(settings.timezone, policy->browser.timezone));
+    assert(text_equals(settings.locale, policy->browser.locale ?: ""));
+    assert(text_equals(settings.user_agent, policy->browser.user_agent ?: ""));
+    for (size_t i = 0; i < policy->egress.proxies.count; i++) {
         struct proxy proxy;
-        assert(proxy_parse(json_span(json_at(entry, "server")), &proxy, &err));
+        assert(proxy_parse(span_of(policy->egress.proxies.items[i].server), &proxy, &err));
         assert(!proxy.username[0] && !proxy.password[0]);
     }
 }

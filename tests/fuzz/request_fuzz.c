@@ -4,7 +4,7 @@
 #include "identity/gate/tls_records.h"
 #include "identity/requests/request_files.h"
 #include "identity/requests/request_rules.h"
-#include "identity/secrets/secrets.h"
+#include "identity/secrets/secrets_swap.h"
 #include "tests/fuzz/fuzz.h"
 
 #define VALUE "s3cr&t \"v\""
@@ -23,19 +23,21 @@ static void check_files(const struct request_body *body) {
 
 static void check_rule(const json_t *request, const struct request_body *body) {
     struct error err;
-    json_auto_t *policy = json_pack("{s[{ss s{ss} ss}]}", "requests", "url", "a.test/*", "fields",
-                                    "status", "close", "action", "block");
-    struct request_rules *rules = request_rules_new(policy, &err);
+    struct text_pair field = {"status", "close"};
+    struct request_rule rule = {.url = "a.test/*", .fields = {&field, 1}, .action = REQUEST_BLOCK};
+    struct request_rule_list list = {&rule, 1};
+    struct request_rules *rules = request_rules_new(&list, &err);
     assert(request_rules_judge(rules, request, body).action == REQUEST_BLOCK);
     request_rules_free(rules);
 }
 
 static void check_secrets(const json_t *request, const struct request_body *body) {
-    json_auto_t *rules =
-        json_pack("{s{s[s] s[s]}}", "p", "origins", "http://a.test/", "fields", "p");
+    const char *origin = "http://a.test/", *field = "p";
+    struct secret_rule rule = {"p", .origins = {&origin, 1}, .fields = {&field, 1}};
     json_auto_t *values = json_pack("{ss}", "p", VALUE), *used = json_object(),
                 *basic = json_object();
-    struct secrets secrets = {rules, values, used, basic};
+    struct secrets secrets = {
+        .allowed = {&rule, 1}, .values = values, .used = used, .basic = basic};
     AUTO_SWAP struct secrets_swap swap = {0};
     struct error err;
     if (!secrets_swap(&secrets, request, body, false, 0, &swap, &err) || !swap.names)

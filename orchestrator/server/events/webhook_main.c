@@ -4,44 +4,40 @@
 #include "base/memory.h"
 #include "base/os/confine.h"
 #include "base/os/file.h"
+#include "base/os/http_post.h"
 #include "base/os/process.h"
 #include "base/text.h"
 #include "base/version.h"
 
-#include <curl/curl.h>
-
 #define TIMEOUT_SECONDS 10L
 
-static size_t discard(char *data, size_t size, size_t count, void *user) {
-    (void)data;
-    (void)user;
-    return size * count;
+static bool send_order(const json_t *order, struct error *err) {
+    const json_t *given = json_object_get(order, "headers");
+    size_t count = json_array_size(given) + 1;
+    AUTO_FREE const char **headers = memory_new(count * sizeof *headers);
+    headers[0] = "Content-Type: application/json";
+    for (size_t i = 1; i < count; i++)
+        headers[i] = json_string_value(json_array_get(given, i - 1));
+    struct http_post post = {.url = json_text_at(order, "url"),
+                             .headers = {headers, count},
+                             .user_agent = "Vitrine/" VITRINE_VERSION,
+                             .body = span_of(json_text_or(order, "body", "")),
+                             .timeout_seconds = TIMEOUT_SECONDS};
+    long status;
+    /* The status alone decides, even if the rest of the answer never comes. */
+    if (!http_post(&post, &status, err) && !status)
+        return false;
+    return status / 100 == 2 || error_set(err, ERR_UNAVAILABLE, "it answered %ld", status);
 }
 
-static bool post(const json_t *order, struct error *err) {
-    CURL *curl = curl_easy_init();
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
-    size_t index;
-    json_t *header;
-    long status = 0;
-    json_array_foreach (json_at(order, "headers"), index, header)
-        headers = curl_slist_append(headers, json_string_value(header));
-    curl_easy_setopt(curl, CURLOPT_URL, json_text_at(order, "url"));
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "Vitrine/" VITRINE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json_text_or(order, "body", ""));
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    CURLcode code = curl_easy_perform(curl);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_cleanup(curl);
-    curl_slist_free_all(headers);
-    if (status / 100 == 2)
-        return true;
-    return status ? error_set(err, ERR_UNAVAILABLE, "it answered %ld", status)
-                  : error_set(err, ERR_UNAVAILABLE, "%s%s", curl_easy_strerror(code),
-                              process_proxy_hint());
+static bool run(struct error *err) {
+    AUTO_BYTES struct bytes text = {.limit = 4 * MIB};
+    if (!file_read_all(STDIN_FILENO, &text, err))
+        return false;
+    json_auto_t *order = json_read_document(bytes_span(&text), err);
+    if (!order || !process_drop_privileges((uid_t)json_int_or(order, "uid", 0), err))
+        return false;
+    return confine_with_network(NULL, 0, -1, err) && send_order(order, err);
 }
 
 int main(int argc, char **argv) {
@@ -52,12 +48,7 @@ int main(int argc, char **argv) {
     if (!process_prepare())
         return 1;
     struct error err;
-    AUTO_BYTES struct bytes text = {.limit = 4 * MIB};
-    json_auto_t *order = file_read_all(STDIN_FILENO, &text, &err)
-                             ? json_read_document(bytes_span(&text), &err)
-                             : NULL;
-    if (order && process_drop_privileges((uid_t)json_int_or(order, "uid", 0), &err) &&
-        confine_with_network(NULL, 0, -1, &err) && post(order, &err))
+    if (run(&err))
         return 0;
     fputs(err.message, stdout);
     return 1;

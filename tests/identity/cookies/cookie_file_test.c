@@ -5,11 +5,13 @@
 
 #define NOW 1800000000
 
+static const struct text_list keep_all;
+
 static bool check_file(void *count, const struct file_entry *entry, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = MIB};
     json_auto_t *expected = json_load_file("tests/inputs/cookies.expected.json", 0, NULL);
     cr_assert(file_read(entry->dir_fd, entry->name, &text, err));
-    json_auto_t *result = cookie_file_read(bytes_span(&text), NULL, NOW, err);
+    json_auto_t *result = cookie_file_read(bytes_span(&text), &keep_all, NOW, err);
     cr_assert(result, "%s: %s", entry->name, err->message);
     json_t *cookies = json_at(result, "cookies");
     for (size_t i = 0; i < json_array_size(cookies); i++)
@@ -32,7 +34,7 @@ Test(cookie_file, a_bad_cookie_in_json_is_named_by_its_line) {
         SPAN("{\"origins\": [{}], \"cookies\": [\n{\"name\": \"a\", \"value\": \"[,\\\"\", "
              "\"domain\": \"a.test\"},\n\n"
              "{\"name\": \"__Host-b\", \"value\": \"MARKER\",\n\"domain\": \"a.test\"}]}"),
-        NULL, NOW, &err);
+        &keep_all, NOW, &err);
     AUTO_FREE char *skipped = json_compact(json_array_get(json_at(result, "skipped"), 0));
     assert_contains(skipped, "\"line\":4,\"name\":\"__Host-b\"");
     cr_assert_null(strstr(skipped, "MARKER"));
@@ -45,7 +47,7 @@ Test(cookie_file, a_port_is_dropped_only_where_it_is_one) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct error err;
         AUTO_FREE char *line = memory_format("%s\tFALSE\t/\tFALSE\t0\tn\tv\n", cases[i][0]);
-        json_auto_t *result = cookie_file_read(span_of(line), NULL, NOW, &err);
+        json_auto_t *result = cookie_file_read(span_of(line), &keep_all, NOW, &err);
         const char *got = json_text_at(json_array_get(json_at(result, "cookies"), 0), "domain");
         cr_assert(cases[i][1] ? text_equals(got, cases[i][1]) : !got, "%s gave %s", cases[i][0],
                   got);
@@ -61,7 +63,7 @@ Test(cookie_file, databases_are_taken_and_a_malformed_one_is_named) {
                                       "'indexedDB': [{'name': 'a', 'version': 1, 'stores': []}]}]");
     AUTO_FREE char *text = json_compact(state);
     struct error err;
-    json_auto_t *result = cookie_file_read(span_of(text), NULL, NOW, &err);
+    json_auto_t *result = cookie_file_read(span_of(text), &keep_all, NOW, &err);
     cr_assert(json_equal(json_at(result, "origins"), expected));
     cr_assert_eq(json_array_size(json_at(result, "skipped")), 1);
 }
@@ -72,7 +74,7 @@ Test(cookie_file, a_file_without_cookies_is_an_error) {
         "[{\"MARKER"};
     for (size_t i = 0; i < COUNT(texts); i++) {
         struct error err;
-        cr_assert_null(cookie_file_read(span_of(texts[i]), NULL, NOW, &err), "%s", texts[i]);
+        cr_assert_null(cookie_file_read(span_of(texts[i]), &keep_all, NOW, &err), "%s", texts[i]);
         cr_assert_null(strstr(err.message, "MARKER"));
     }
 }

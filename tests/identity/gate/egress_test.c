@@ -5,11 +5,12 @@
  */
 static void assert_rule(const char *rules, const char *name, const char *resolved,
                         const char *rule) {
-    json_auto_t *policy = json_pack("{so}", "egress", unit_json(rules));
+    json_auto_t *document = json_pack("{so}", "egress", unit_json(rules));
+    AUTO_POLICY const struct policy *policy = policy_new(document);
     struct error err;
     struct host host;
     struct address address;
-    struct egress *egress = egress_new(policy, &err);
+    struct egress *egress = egress_new(&policy->egress, &err);
     cr_assert(egress && host_parse(span_of(name), &host, &err) &&
               address_parse(resolved, &address));
     struct egress_verdict verdict = egress_judge_host(egress, &host, 443);
@@ -53,4 +54,15 @@ Test(egress, a_private_address_is_open_where_the_policy_names_it) {
 Test(egress, naming_an_address_allows_no_host) {
     assert_rule("{'allowPrivate': ['10.0.0.0/8']}", "10.0.0.1", "10.0.0.1", NOT_LISTED);
     assert_rule("{'hosts': {'a.test': '10.0.0.1'}}", "a.test", "10.0.0.1", NOT_LISTED);
+}
+
+Test(egress, an_exact_mapping_wins_and_then_the_longest_wildcard) {
+    const char *rules = "{'allow': ['*'], 'hosts': {'*.test': '10.0.0.1', 'x.a.test': '10.0.0.3', "
+                        "'*.a.test': '10.0.0.2'}}";
+    assert_rule(rules, "b.test", "10.0.0.1", "");
+    assert_rule(rules, "ba.test", "10.0.0.1", "");
+    assert_rule(rules, "a.test", "10.0.0.2", "");
+    assert_rule(rules, "y.a.test", "10.0.0.2", "");
+    assert_rule(rules, "y.a.test", "10.0.0.1", PRIVATE);
+    assert_rule(rules, "x.a.test", "10.0.0.3", "");
 }

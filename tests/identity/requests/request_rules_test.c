@@ -1,26 +1,34 @@
+#include "identity/policy/policy.h"
 #include "identity/requests/request_rules.h"
 #include "tests/support/unit.h"
 
-static struct request_rules *rules_of(const char *list) {
-    json_auto_t *policy = json_pack("{so}", "requests", unit_json(list));
+static const struct policy *policy_with(const char *list) {
+    json_auto_t *document = json_pack("{ss so}", "name", "a", "requests", unit_json(list));
     struct error err;
-    struct request_rules *rules = request_rules_new(policy, &err);
-    cr_assert(rules, "%s", err.message);
-    return rules;
+    const struct policy *policy = policy_parse(document, &err);
+    cr_assert(policy, "%s", err.message);
+    return policy;
+}
+
+/* Takes `request`. */
+static struct request_verdict judge(const char *list, json_t *request) {
+    AUTO_POLICY const struct policy *policy = policy_with(list);
+    AUTO_BODY struct request_body body = {0};
+    struct error err;
+    struct request_rules *rules = request_rules_new(&policy->requests, &err);
+    cr_assert(rules && request_body_read(request, &body, &err), "%s", err.message);
+    struct request_verdict verdict = request_rules_judge(rules, request, &body);
+    request_rules_free(rules);
+    json_decref(request);
+    return verdict;
 }
 
 static bool allows_body(const char *list, const char *method, const char *url, const char *type,
                         const char *content) {
-    json_auto_t *request =
+    json_t *request =
         json_pack("{ss ss s{ss} s[{so}]}", "method", method, "url", url, "headers", "Content-Type",
                   type, "postDataEntries", "bytes", json_base64(content, strlen(content)));
-    AUTO_BODY struct request_body body = {0};
-    struct error err;
-    cr_assert(request_body_read(request, &body, &err));
-    struct request_rules *rules = rules_of(list);
-    bool allowed = request_rules_judge(rules, request, &body).action == REQUEST_ALLOW;
-    request_rules_free(rules);
-    return allowed;
+    return judge(list, request).action == REQUEST_ALLOW;
 }
 
 static bool allows(const char *list, const char *method, const char *url) {

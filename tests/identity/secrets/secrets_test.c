@@ -1,12 +1,15 @@
 #include "base/crypto.h"
 #include "base/redact.h"
-#include "identity/secrets/secrets.h"
+#include "identity/policy/policy.h"
+#include "identity/secrets/secrets_swap.h"
 #include "identity/secrets/totp.h"
 #include "tests/support/unit.h"
 
 /* The swapped body, or "refused". The caller frees it. */
 static char *swap(const char *url, const char *type, const char *body) {
-    json_auto_t *rules = unit_json("{'p': {'origins': ['https://a.test'], 'fields': ['pass[0]']}}");
+    json_auto_t *document =
+        unit_json("{'secrets': {'p': {'origins': ['https://a.test'], 'fields': ['pass[0]']}}}");
+    AUTO_POLICY const struct policy *policy = policy_new(document);
     json_auto_t *values = unit_json("{'p': 'a&\\r\\n--b'}"), *used = json_object();
     AUTO_FREE char *encoded = crypto_base64(body, strlen(body));
     json_auto_t *request = json_pack("{ss s{ss} s[{ss}]}", "url", url, "headers", "Content-Type",
@@ -15,8 +18,8 @@ static char *swap(const char *url, const char *type, const char *body) {
     struct error err;
     AUTO_BODY struct request_body read = {0};
     cr_assert(request_body_read(request, &read, &err));
-    bool ok = secrets_swap(&(struct secrets){rules, values, used, NULL}, request, &read, false, 0,
-                           &out, &err);
+    bool ok = secrets_swap(&(struct secrets){policy->secrets, values, used, NULL}, request, &read,
+                           false, 0, &out, &err);
     char *result = memory_text(ok ? bytes_span(&out.body).data : "refused");
     secrets_swap_clear(&out);
     return result;

@@ -1,6 +1,7 @@
 /* Against a plain folder: which cgroup is chosen, and what is written there. */
 #include "orchestrator/sandbox/cgroup.h"
 
+#include "identity/policy/policy.h"
 #include "tests/support/unit.h"
 
 #include <sys/xattr.h>
@@ -75,8 +76,9 @@ Test(cgroup, the_server_takes_a_leaf_and_a_session_gets_its_limits) {
     expect_file(root, "cgroup.subtree_control", "+cpu +memory +pids");
     AUTO_FD int events = cgroup_make(root, "a", &err);
     put(&unit, "session-a/memory.swap.max", "max");
-    json_auto_t *policy = unit_json("{'limits': {'memoryMb': 300, 'cpuShare': 25}}");
-    cr_assert(cgroup_add(root, "a", 77, &err) && cgroup_limit(root, "a", policy, &err));
+    json_auto_t *document = unit_json("{'limits': {'memoryMb': 300, 'cpuShare': 25}}");
+    AUTO_POLICY const struct policy *policy = policy_new(document);
+    cr_assert(cgroup_add(root, "a", 77, &err) && cgroup_limit(root, "a", &policy->limits, &err));
     expect_file(root, "session-a/cgroup.procs", "77");
     expect_file(root, "session-a/memory.max", "314572800");
     expect_file(root, "session-a/memory.swap.max", "0");

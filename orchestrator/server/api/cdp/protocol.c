@@ -79,8 +79,7 @@ static json_t *read_installed(const json_t *settings) {
         const char *engine = places[i][0];
         struct path program;
         struct error err;
-        if (programs_find_chromium(engine, json_text_at(json_at(settings, "chromium"), engine),
-                                   &program, &err))
+        if (programs_find_chromium(OLD(settings, "settings"), OLD_ENGINE(engine), &program, &err))
             found = read_beside(&program, places[i][1]);
     }
     return found;
