@@ -30,23 +30,34 @@ struct timestamp clock_format(int64_t wall_ms) {
     return out;
 }
 
+/* -1 for a day that the month lacks, and for a time before 1970. */
+static int64_t to_wall_ms(struct tm parts, int64_t ms) {
+    int day = parts.tm_mday;
+    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts);
+    return parts.tm_mday != day || seconds < offset ? -1 : (seconds - offset) * 1000 + ms;
+}
+
+/* `text` is at the point or the comma. */
+static const char *read_fraction(const char *text, int64_t *ms) {
+    for (int64_t unit = 100; isdigit((unsigned char)*++text); unit /= 10)
+        *ms += unit * (*text - '0');
+    return text;
+}
+
 int64_t clock_parse(const char *text) {
     struct tm parts = {0};
     const char *rest = strptime(text, "%Y-%m-%d", &parts);
     int64_t ms = 0;
-    if (rest && *rest && strchr("Tt ", *rest) && (rest = strptime(rest + 1, "%H:%M", &parts)) &&
-        *rest == ':')
-        rest = strptime(rest + 1, "%S", &parts);
+    if (rest && *rest && strchr("Tt ", *rest)) {
+        rest = strptime(rest + 1, "%H:%M", &parts);
+        if (rest && *rest == ':')
+            rest = strptime(rest + 1, "%S", &parts);
+    }
     if (rest && *rest == '.')
-        for (int64_t unit = 100; *++rest >= '0' && *rest <= '9'; unit /= 10)
-            ms += unit * (*rest - '0');
+        rest = read_fraction(rest, &ms);
     if (rest && *rest)
         rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &parts);
-    int day = parts.tm_mday;
-    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts);
-    return !rest || *rest || parts.tm_mday != day || seconds < offset
-               ? -1
-               : (seconds - offset) * 1000 + ms;
+    return !rest || *rest ? -1 : to_wall_ms(parts, ms);
 }
 
 #define DIGITS "0123456789"
@@ -65,25 +76,24 @@ static const char *read_any(const char *text, const char *const *formats, struct
 }
 
 static const char *read_date(const char *text, struct tm *parts) {
-    static const char *const parted[] = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%d %b %Y",
-                                         "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", NULL};
+    static const char *const separated[] = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%d %b %Y",
+                                            "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", NULL};
     static const char *const joined[] = {"%Y%m%d", NULL};
-    const char *rest = read_any(text, strspn(text, DIGITS) == 8 ? joined : parted, parts);
+    const char *rest = read_any(text, strspn(text, DIGITS) == 8 ? joined : separated, parts);
     return rest && !isdigit((unsigned char)*rest) ? rest : NULL;
 }
 
 static const char *read_time(const char *text, struct tm *parts, int64_t *ms) {
-    static const char *const parted[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", NULL};
+    static const char *const separated[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", NULL};
     static const char *const joined[] = {"%H%M%S", "%H%M", NULL};
     size_t digits = strspn(text, DIGITS);
-    const char *rest = read_any(text, digits == 4 || digits == 6 ? joined : parted, parts);
+    const char *rest = read_any(text, digits == 4 || digits == 6 ? joined : separated, parts);
     if (rest && (*rest == '.' || *rest == ','))
-        for (int64_t unit = 100; isdigit((unsigned char)*++rest); unit /= 10)
-            *ms += unit * (*rest - '0');
+        rest = read_fraction(rest, ms);
     return rest;
 }
 
-/* Other names of zones have several meanings. */
+/* It accepts no other names of zones, because those have several meanings. */
 static const char *read_zone(const char *text, struct tm *parts) {
     static const char *const zones[] = {" UTC%z", " GMT%z", " %z UTC", " UTC", " GMT",
                                         " %z",    " z",     "",        NULL};
@@ -100,9 +110,9 @@ int64_t clock_parse_typed(const char *text, bool *is_date) {
     *is_date = !isdigit((unsigned char)*time);
     if (!*is_date)
         rest = read_time(time, &parts, &ms);
-    if (!rest || !(rest = read_zone(rest, &parts)) || rest[strspn(rest, " \t\r\n")])
+    if (rest)
+        rest = read_zone(rest, &parts);
+    if (!rest || rest[strspn(rest, " \t\r\n")])
         return -1;
-    int day = parts.tm_mday;
-    int64_t offset = parts.tm_gmtoff, seconds = timegm(&parts);
-    return parts.tm_mday != day || seconds < offset ? -1 : (seconds - offset) * 1000 + ms;
+    return to_wall_ms(parts, ms);
 }

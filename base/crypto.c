@@ -1,7 +1,6 @@
 #include "base/crypto.h"
 
 #include "base/memory.h"
-#include "base/os/file.h"
 
 void crypto_digest_add(struct sha256_ctx *state, struct span data) {
     sha256_update(state, data.len, (const uint8_t *)(data.len ? data.data : ""));
@@ -20,21 +19,6 @@ struct digest crypto_digest(struct span data) {
     sha256_init(&state);
     crypto_digest_add(&state, data);
     return crypto_digest_finish(&state);
-}
-
-static bool digest_piece(void *state, struct span piece, struct error *err) {
-    (void)err;
-    crypto_digest_add(state, piece);
-    return true;
-}
-
-bool crypto_digest_file(int fd, struct digest *out, struct error *err) {
-    struct sha256_ctx state;
-    sha256_init(&state);
-    if (!file_pour(fd, digest_piece, &state, err))
-        return false;
-    *out = crypto_digest_finish(&state);
-    return true;
 }
 
 void crypto_random_hex(char *out, size_t digits) {

@@ -13,11 +13,10 @@ struct digest {
 struct digest crypto_digest(struct span data);
 struct digest crypto_digest_finish(struct sha256_ctx *state);
 void crypto_digest_add(struct sha256_ctx *state, struct span data);
-bool crypto_digest_file(int fd, struct digest *out, struct error *err); /* from its offset on */
 
 void crypto_random_hex(char *out, size_t digits); /* writes `digits` digits and a NUL */
-bool crypto_text_equals(const char *a,
-                        const char *b); /* takes the same time wherever they differ */
+/* Takes the same time wherever the two differ. */
+bool crypto_text_equals(const char *a, const char *b);
 
 char *crypto_base64(const void *data, size_t len); /* the caller frees it */
 bool crypto_unbase64(struct span text, struct bytes *out, struct error *err);

@@ -55,6 +55,11 @@ struct number {
     size_t count, len, card_len; /* `card_len` is that of its longest start that is a card's */
 };
 
+static bool is_card(const struct number *number) {
+    bool has_length = lengths_for(number->digits) >> number->count & 1;
+    return has_length && has_check_digit(number->digits, number->count);
+}
+
 /* Groups of one or two digits are a date, a version or a list, unless they come last. */
 static struct number read_number(struct span text) {
     struct number number = {0};
@@ -63,9 +68,8 @@ static struct number read_number(struct span text) {
         number.digits[number.count++] = text.data[number.len++];
         group++;
         struct span rest = span_from(text, number.len);
-        if ((!rest.len || !isalnum((unsigned char)rest.data[0])) &&
-            lengths_for(number.digits) >> number.count & 1 &&
-            has_check_digit(number.digits, number.count))
+        bool ends_word = !rest.len || !isalnum((unsigned char)rest.data[0]);
+        if (ends_word && is_card(&number))
             number.card_len = number.len;
         if (group >= 3 && separator_length(rest)) {
             number.len += separator_length(rest);
@@ -75,7 +79,8 @@ static struct number read_number(struct span text) {
     return number;
 }
 
-/* Not inside a word, a longer number or a fraction; but an escape may stand right before it. */
+/* A number does not start inside a word, a longer number or a fraction. But it may start right
+ * after an escape such as %20. */
 static bool starts_number(struct span text, size_t at) {
     const char *c = text.data + at;
     bool after_escape = (at >= 3 && c[-3] == '%') || (at >= 2 && c[-2] == '\\');
@@ -140,7 +145,7 @@ static bool follows_secret_name(struct span text, size_t sign, const json_t *nam
     return name.len && (in_query ? url_names_a_token(name, names) : url_names_a_credential(name));
 }
 
-/* What is in quotes, or else a word right after an equals sign. */
+/* The value is what follows in quotes, or else a word right after an equals sign. */
 static struct span value_after(struct span text, size_t sign) {
     struct span rest = span_from(text, sign + 1), value = rest;
     if (span_starts(value, " "))
@@ -152,10 +157,17 @@ static struct span value_after(struct span text, size_t sign) {
             len += value.data[len] == '\\' && len + 1 < value.len;
         return (struct span){value.data + 1, len - 1};
     }
-    while (text.data[sign] == '=' && len < rest.len && !is_one_of(rest.data[0], "=>$") &&
-           !isspace((unsigned char)rest.data[len]) && !is_one_of(rest.data[len], "&\"'"))
+    if (text.data[sign] != '=' || (rest.len && is_one_of(rest.data[0], "=>$")))
+        return (struct span){rest.data, 0};
+    while (len < rest.len && !isspace((unsigned char)rest.data[len]) &&
+           !is_one_of(rest.data[len], "&\"'"))
         len++;
     return (struct span){rest.data, len};
+}
+
+static bool is_masked(struct span value) {
+    return span_starts(value, "***") || span_starts(value, "[masked") ||
+           span_starts(value, "[secret") || span_starts(value, "[card");
 }
 
 bool mask_text(struct span text, const json_t *names, struct bytes *out, struct error *err) {
@@ -165,8 +177,7 @@ bool mask_text(struct span text, const json_t *names, struct bytes *out, struct 
             continue;
         struct span value = value_after(text, at);
         size_t start = (size_t)(value.data - text.data);
-        if (!value.len || span_starts(value, "***") || span_starts(value, "[masked") ||
-            span_starts(value, "[secret") || span_starts(value, "[card"))
+        if (!value.len || is_masked(value))
             continue;
         if (!mask_cards((struct span){text.data + written, start - written}, out, err) ||
             !bytes_add(out, SPAN("***"), err))

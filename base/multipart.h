@@ -6,9 +6,8 @@ struct multipart {
     char delimiter[80]; /* CRLF, two dashes and the boundary */
     struct span rest;
     bool done;
-    /* Of the present part. `name`, `filename` and `type` are as written, without quotes, and may be
-     * absent.
-     */
+    /* These describe the current part. The first three are as written, without quotes, and may be
+     * absent. */
     struct span name, filename, type, content;
     /* Something so far is written as no browser would, and servers could differ on its meaning. */
     bool irregular;

@@ -110,6 +110,14 @@ static bool check_size(const struct schema *schema, size_t size, const char *uni
                      (long long)schema->max);
 }
 
+static bool check_integer(const struct schema *schema, const json_t *value, struct error *err) {
+    json_int_t number = json_integer_value(value);
+    if (json_is_integer(value) && number >= schema->min && number <= schema->max)
+        return true;
+    return error_set(err, ERR_INVALID, "must be a whole number from %lld to %lld",
+                     (long long)schema->min, (long long)schema->max);
+}
+
 static bool check_type(const struct schema *schema, json_t *value, struct error *err) {
     switch (schema->type) {
     case SCHEMA_OBJECT:
@@ -127,10 +135,7 @@ static bool check_type(const struct schema *schema, json_t *value, struct error 
         return check_size(schema, json_string_length(value), "bytes", err) &&
                (!schema->choices || check_choice(schema, value, err));
     case SCHEMA_INTEGER:
-        return (json_is_integer(value) && json_integer_value(value) >= schema->min &&
-                json_integer_value(value) <= schema->max) ||
-               error_set(err, ERR_INVALID, "must be a whole number from %lld to %lld",
-                         (long long)schema->min, (long long)schema->max);
+        return check_integer(schema, value, err);
     case SCHEMA_BOOLEAN:
         return json_is_boolean(value) ||
                error_set(err, ERR_INVALID, "must be true or false, without quotes");

@@ -3,35 +3,22 @@
 #include "base/memory.h"
 
 #include <ctype.h>
+#include <endian.h>
+#include <unistr.h>
 
 size_t text_utf8_next(struct span text, uint32_t *code) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *in = (const unsigned char *)text.data;
-    if (!text.len || (in[0] >= 0x80 && in[0] < 0xc0) || in[0] > 0xf4)
-        return 0;
-    size_t len = 1 + (size_t)(in[0] >= 0xc0) + (in[0] >= 0xe0) + (in[0] >= 0xf0);
-    if (len > text.len)
-        return 0;
-    uint32_t value = len == 1 ? in[0] : in[0] & (0xffU >> (len + 1));
-    for (size_t i = 1; i < len; i++) {
-        if ((in[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (in[i] & 0x3f);
-    }
-    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
+    ucs4_t value;
+    int len = text.len ? u8_mbtoucr(&value, (const uint8_t *)text.data, text.len) : 0;
+    if (len <= 0)
         return 0;
     if (code)
         *code = value;
-    return len;
+    return (size_t)len;
 }
 
 size_t text_utf8_put(uint32_t code, char out[4]) {
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t len = 1 + (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    for (size_t i = len - 1; i > 0; i--, code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(lead[len] | code);
-    return len;
+    int len = u8_uctomb((uint8_t *)out, code, 4);
+    return len > 0 ? (size_t)len : 0;
 }
 
 int text_hex_digit(char c) {
@@ -133,32 +120,29 @@ size_t text_distance(const char *a, const char *b) {
     return cost[rows][columns];
 }
 
-static uint32_t utf16_unit(struct span raw, size_t at, bool big_endian) {
-    const unsigned char *in = (const unsigned char *)raw.data + at;
-    return (uint32_t)(big_endian ? in[0] << 8 | in[1] : in[1] << 8 | in[0]);
+/* It does not use iconv, which loads a module that a confined program may not open. */
+static bool decode_utf16(struct span raw, bool big_endian, struct bytes *out, struct error *err) {
+    size_t count = raw.len / 2, len = 0;
+    if (!count)
+        return true;
+    AUTO_FREE uint16_t *units = memcpy(memory_new(raw.len), raw.data, raw.len);
+    for (size_t i = 0; i < count; i++)
+        units[i] = big_endian ? be16toh(units[i]) : le16toh(units[i]);
+    AUTO_FREE uint8_t *text = u16_check(units, count) ? NULL : u16_to_u8(units, count, NULL, &len);
+    if (!text)
+        return error_set(err, ERR_INVALID, "broken UTF-16 text; save the file as UTF-8");
+    return bytes_append(out, text, len, err);
 }
 
 bool text_decode_file(struct span raw, struct bytes *out, struct error *err) {
     bool big_endian = span_starts(raw, "\xfe\xff");
-    if (!big_endian && !span_starts(raw, "\xff\xfe"))
-        return bytes_add(out, span_starts(raw, "\xef\xbb\xbf") ? span_from(raw, 3) : raw, err);
-    for (size_t at = 2; at + 1 < raw.len; at += 2) {
-        uint32_t code = utf16_unit(raw, at, big_endian);
-        uint32_t next = at + 3 < raw.len ? utf16_unit(raw, at + 2, big_endian) : 0;
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10) + (next & 0x3ff);
-            at += 2;
-        } else if ((code & 0xf800) == 0xd800) {
-            return error_set(err, ERR_INVALID, "broken UTF-16 text; save the file as UTF-8");
-        }
-        char encoded[4];
-        if (!bytes_append(out, encoded, text_utf8_put(code, encoded), err))
-            return false;
-    }
-    return true;
+    if (big_endian || span_starts(raw, "\xff\xfe"))
+        return decode_utf16(span_from(raw, 2), big_endian, out, err);
+    return bytes_add(out, span_starts(raw, "\xef\xbb\xbf") ? span_from(raw, 3) : raw, err);
 }
 
-/* Control characters, and those that hide or reorder text. The console's `tame` has the same. */
+/* Control characters, and those that hide or reorder text. The console's function `tame` lists the
+ * same. */
 static bool is_unseen(uint32_t code) {
     static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
                                          {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},
@@ -198,9 +182,10 @@ bool text_add_shown(struct bytes *out, struct span text, struct error *err) {
         char encoded[4];
         text = span_from(text, span_starts(text, "\r\n"));
         text = span_from(text, text_utf8_next(text, &code) ?: 1);
-        if (is_unseen(code) && code != '\n' && code != '\t'
-                ? !bytes_format(out, err, "[U+%04X]", code)
-                : !bytes_append(out, encoded, text_utf8_put(code, encoded), err))
+        bool spelled_out = is_unseen(code) && code != '\n' && code != '\t';
+        bool added = spelled_out ? bytes_format(out, err, "[U+%04X]", code)
+                                 : bytes_append(out, encoded, text_utf8_put(code, encoded), err);
+        if (!added)
             return false;
     }
     return true;

@@ -25,8 +25,8 @@ bool text_list_has_nocase(const struct text_list *list, struct span text);
 
 /* Length of the valid UTF-8 character that starts `text`, else 0. `code` may be NULL. */
 size_t text_utf8_next(struct span text, uint32_t *code);
-size_t text_utf8_put(uint32_t code, char out[4]);
-int text_hex_digit(char c); /* -1 for anything else */
+size_t text_utf8_put(uint32_t code, char out[4]); /* gives the length; 0 for a surrogate */
+int text_hex_digit(char c);                       /* -1 for anything else */
 
 void text_copy(char *out, size_t size, const char *text); /* cuts it off to fit */
 #define TEXT_SET(array, text) text_copy(array, sizeof(array), text)
@@ -37,7 +37,7 @@ static inline bool text_equals(const char *a, const char *b) {
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool text_listed(const char *text, const char *const *list); /* the list ends with NULL */
-bool text_has_word(const char *words, const char *word);     /* spaces part the words */
+bool text_has_word(const char *words, const char *word);     /* spaces separate the words */
 
 /* Decimal digits alone, within the range. */
 bool text_to_number(struct span text, int64_t min, int64_t max, int64_t *out);

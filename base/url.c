@@ -56,12 +56,19 @@ int url_port(const struct url *url) {
     return 0;
 }
 
+int url_escape_at(struct span text) {
+    if (text.len < 3 || text.data[0] != '%')
+        return -1;
+    int high = text_hex_digit(text.data[1]), low = text_hex_digit(text.data[2]);
+    return high < 0 || low < 0 ? -1 : high * 16 + low;
+}
+
 bool url_decode(struct span text, bool plus_is_space, struct bytes *out, struct error *err) {
     for (size_t i = 0; i < text.len; i++) {
         char c = text.data[i];
-        if (c == '%' && i + 2 < text.len && text_hex_digit(text.data[i + 1]) >= 0 &&
-            text_hex_digit(text.data[i + 2]) >= 0) {
-            c = (char)(text_hex_digit(text.data[i + 1]) * 16 + text_hex_digit(text.data[i + 2]));
+        int escaped = url_escape_at(span_from(text, i));
+        if (escaped >= 0) {
+            c = (char)escaped;
             i += 2;
         } else if (c == '+' && plus_is_space) {
             c = ' ';

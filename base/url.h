@@ -12,6 +12,7 @@ struct url { /* parts that the text lacks are absent */
 struct url url_split(struct span text);
 int url_port(const struct url *url); /* as written, else the scheme's own, else 0 */
 
+int url_escape_at(struct span text); /* the byte of a %XX at its start, else -1 */
 /* Appends `text` with its %XX escapes decoded; a broken escape stays as it is. */
 bool url_decode(struct span text, bool plus_is_space, struct bytes *out, struct error *err);
 /* Appends `text` with everything escaped but letters, digits and - . _ ~ */
@@ -19,7 +20,8 @@ bool url_encode(struct span text, struct bytes *out, struct error *err);
 
 /* Whether a parameter, as written, is well known to hold a secret, or is listed in `masked`. */
 bool url_names_a_token(struct span written, const json_t *masked);
-bool url_names_a_credential(struct span written); /* those of them that do so outside URLs too */
+/* Whether such a name is well known to hold a secret outside URLs too. */
+bool url_names_a_credential(struct span written);
 /* The URL as a log may hold it: without credentials, the values of well-known token parameters or
  * the content of a data: or javascript: URL. `masked` may list further parameters. At most 16 KiB.
  */

@@ -1,4 +1,4 @@
-/* Commands that wait while a person has control, in the order of their coming. No I/O. */
+/* Commands that wait while a person has control, in the order in which they came. No I/O. */
 #pragma once
 #include "base/bytes.h"
 
@@ -19,10 +19,10 @@ struct cdp_backlog {
 };
 
 void cdp_backlog_init(struct cdp_backlog *backlog);
-bool cdp_backlog_add(struct cdp_backlog *backlog, void *owner, struct span text,
-                     struct error *err); /* copies it */
-struct cdp_waiting_command *
-cdp_backlog_take(struct cdp_backlog *backlog); /* the oldest, or NULL; free it */
+/* Copies `text`. */
+bool cdp_backlog_add(struct cdp_backlog *backlog, void *owner, struct span text, struct error *err);
+/* Gives the oldest, which the caller frees, or NULL. */
+struct cdp_waiting_command *cdp_backlog_take(struct cdp_backlog *backlog);
 void cdp_backlog_drop(struct cdp_backlog *backlog, const void *owner);
 
 /* Whether a page may be standing still until its client sends this, so that it must not wait. */

@@ -1,6 +1,6 @@
 #include "cdp/gather.h"
 
-/* For the character that skim has just read. */
+/* Adds the character that skim has just read to the abridged copy. */
 static void abridge(struct cdp_gather *gather, char c, bool was_in_string) {
     struct bytes *out = &gather->abridged;
     struct error full;

@@ -93,9 +93,11 @@ bool cdp_message_read(struct span text, struct cdp_message *out, struct error *e
 }
 
 bool cdp_message_read_command(struct span text, struct cdp_message *out, struct error *err) {
-    return read_envelope(text, true, out, err) &&
-           ((out->has_id && out->method[0]) ||
-            error_set(err, ERR_INVALID, "a command needs an \"id\" and a \"method\""));
+    if (!read_envelope(text, true, out, err))
+        return false;
+    if (!out->has_id || !out->method[0])
+        return error_set(err, ERR_INVALID, "a command needs an \"id\" and a \"method\"");
+    return true;
 }
 
 void cdp_message_write(const struct cdp_message *message, struct cdp_pieces *out) {

@@ -98,7 +98,7 @@ static void dispatch(struct cdp_pipe *pipe, struct span text) {
         fail(waiting, err.message);
 }
 
-static void received(void *user, struct span data) {
+static void on_stream_data(void *user, struct span data) {
     struct cdp_pipe *pipe = user;
     while (data.len) {
         struct span piece = span_cut(&data, '\0');
@@ -111,12 +111,12 @@ static void received(void *user, struct span data) {
     }
 }
 
-static void drained(void *user) {
+static void on_stream_drain(void *user) {
     struct cdp_pipe *pipe = user;
     pipe->events->on_drain(pipe->user);
 }
 
-static void ended(void *user, bool failed) {
+static void on_stream_end(void *user, bool failed) {
     (void)failed;
     struct cdp_pipe *pipe = user;
     stream_close(pipe->stream);
@@ -127,7 +127,8 @@ static void ended(void *user, bool failed) {
 
 struct cdp_pipe *cdp_pipe_new(uv_loop_t *loop, int fd, const struct cdp_pipe_events *events,
                               void *user) {
-    static const struct stream_events stream_events = {received, drained, ended, NULL};
+    static const struct stream_events stream_events = {on_stream_data, on_stream_drain,
+                                                       on_stream_end, NULL};
     struct cdp_pipe *pipe = memory_new(sizeof *pipe);
     pipe->events = events;
     pipe->user = user;

@@ -1,17 +1,17 @@
-/* Many clients on one browser. Each client gets a browser session of its own, which it sees as the
- * root; it may name only sessions that descend from it, and gets only their events. Detaching that
- * session when the client leaves ends its auto-attach and interception.
- * Thread: the event loop. */
+/* Lets many clients share one browser. Each client gets a browser session of its own, which it sees
+ * as the root; it may name only sessions that descend from it, and gets only their events.
+ * Detaching that session when the client leaves ends its auto-attach and interception. Thread: the
+ * event loop. */
 #pragma once
 #include "cdp/pipe.h"
 #include "cdp/rules.h"
+#include "cdp/ticket.h"
 
 #define CDP_MAX_WAITING 10000                /* unanswered commands of one client */
 #define CDP_CHECKED_LIMIT ((size_t)32 << 20) /* parameters that have to be parsed */
 
 struct cdp_relay;
 struct cdp_client;
-struct cdp_ticket; /* a command that is owed its reply */
 
 struct cdp_command {
     struct cdp_client *client;
@@ -32,7 +32,7 @@ struct cdp_relay_hooks {
     void (*answer)(void *user, const struct cdp_command *command, struct cdp_ticket *ticket);
     /* Makes a new browser context ready, and then replies with its {"browserContextId"}. */
     void (*prepare_context)(void *user, const char *context, struct cdp_ticket *ticket);
-    /* A context is to go. Calls `dispose(with)` once it may, now or later. */
+    /* A context is about to be disposed of. Calls `dispose(with)` once it may be, now or later. */
     void (*close_context)(void *user, const char *context, void (*dispose)(void *), void *with);
     /* Sees each event, and each reply to `method`, on its way to a client. May point the message's
      * spans into `scratch`. False drops an event. */
@@ -58,11 +58,11 @@ void cdp_relay_free(struct cdp_relay *relay); /* after its clients, once no comm
 /* Give it every event of the pipe. False if the event is not a client's. */
 bool cdp_relay_route(struct cdp_relay *relay, const struct cdp_message *event);
 
-/* While it is held, commands wait unread by the hooks (backlog.h), and no new target waits for a
- * client. Letting go runs them before it returns. */
+/* While the relay is held, commands wait in a backlog, unseen by the hooks, and no new target waits
+ * for a client. The call that ends the hold runs those commands before it returns. */
 void cdp_relay_hold(struct cdp_relay *relay, bool held);
-/* Lets a new target run in the host's `session` on it. The first such word of any session starts
- * its scripts, so this one waits for that of a client which has asked to set the target up. */
+/* Lets a new target run in the host's `session` on it. The target starts its scripts as soon as any
+ * session lets it run, so the relay first waits for each client that is still setting it up. */
 void cdp_relay_let_run(struct cdp_relay *relay, const char *target, const char *session);
 /* Detaches every client from a target that has turned out to be one of the browser's own pages. */
 void cdp_relay_evict(struct cdp_relay *relay, const char *target);
@@ -79,10 +79,3 @@ void *cdp_client_user(const struct cdp_client *client);
 /* After a clean close, the contexts that it made with disposeOnDetach go too. After a dropped
  * connection they stay, so that it finds its tabs again. */
 void cdp_client_free(struct cdp_client *client, bool clean);
-
-/* Frees `ticket`, and takes `result`, which may be NULL. Safe after the client has gone. */
-void cdp_ticket_reply(struct cdp_ticket *ticket, json_t *result, const struct error *failure);
-/* Settles `ticket` by sending its method to the browser, whose reply the client then gets. */
-void cdp_ticket_send(struct cdp_ticket *ticket, const char *session, struct span params);
-/* Settles `ticket` with the `result` or `error` of a reply as it is written. */
-void cdp_ticket_forward(struct cdp_ticket *ticket, const struct cdp_message *reply);

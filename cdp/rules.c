@@ -36,16 +36,16 @@ bool cdp_url_may_open(struct span url) {
 bool cdp_url_check_typed(json_t *address, struct error *err) {
     struct span text = span_trim(json_span(address));
     struct url url = url_split(text);
-    bool bare = !cdp_url_may_open(text);
-    if (bare && (url.scheme.data || !url.host.len || (url.port.data && !url_port(&url)) ||
-                 span_contains(url.host, " ")))
-        return error_set(err, ERR_INVALID,
-                         "must be a web address, such as example.com or http://localhost:3000/");
-    AUTO_FREE char *whole = memory_format("%s%.*s",
-                                          !bare                                       ? ""
-                                          : span_equals_nocase(url.host, "localhost") ? "http://"
-                                                                                      : "https://",
-                                          (int)text.len, text.data);
+    const char *scheme = "";
+    if (!cdp_url_may_open(text)) {
+        bool has_bad_port = url.port.data && !url_port(&url);
+        if (url.scheme.data || !url.host.len || has_bad_port || span_contains(url.host, " "))
+            return error_set(
+                err, ERR_INVALID,
+                "must be a web address, such as example.com or http://localhost:3000/");
+        scheme = span_equals_nocase(url.host, "localhost") ? "http://" : "https://";
+    }
+    AUTO_FREE char *whole = memory_format("%s%.*s", scheme, (int)text.len, text.data);
     return json_string_set(address, whole) == 0;
 }
 
@@ -67,7 +67,7 @@ static bool check_web_url(json_t *params, struct error *err) {
            error_set(err, ERR_DENIED, "only http: and https: URLs may be loaded");
 }
 
-/* Which extensions' pages may be opened, and whether a tab may be hidden, the session decides. */
+/* The session decides which extensions' pages may be opened, and whether a tab may be hidden. */
 static bool check_page_url(json_t *params, struct error *err) {
     return span_starts(json_span(json_object_get(params, "url")), CDP_EXTENSION_SCHEME) ||
            check_url(params, err);
@@ -135,8 +135,8 @@ static bool lists_only_open_urls(struct span list) {
     return true;
 }
 
-/* A drop that no page takes opens its addresses in new tabs, or else its files as file: pages. So
- * files travel with a harmless address. */
+/* If no page takes a drop, Chromium opens its addresses in new tabs, or else its files as file:
+ * pages. So this gives every drop of files a harmless address. */
 static bool check_drag(json_t *params, struct error *err) {
     json_t *items = json_at(params, "data.items");
     bool has_files = json_array_size(json_at(params, "data.files")) > 0;
@@ -155,7 +155,7 @@ static bool check_drag(json_t *params, struct error *err) {
     return true;
 }
 
-/* It holds for the whole tab, whoever sends the input. */
+/* Chromium would ignore all input to the tab, a person's too. */
 static bool check_input_is_taken(json_t *params, struct error *err) {
     return json_is_false(json_object_get(params, "ignore")) ||
            error_set(err, ERR_DENIED, "it would lock out a person who takes over");

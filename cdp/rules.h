@@ -27,7 +27,7 @@ const struct cdp_rule *cdp_rule_for(const char *method); /* never NULL */
 /* Whether a client may open `url`: http, https, data, blob or about:blank, read as Chromium would
  * read it, which drops leading spaces and any tab or newline. */
 bool cdp_url_may_open(struct span url);
-/* A shape's `check` for what a person types into an address bar. Adds the scheme if it is missing.
+/* A schema's `check` for what a person types into an address bar. Adds the scheme if it is missing.
  */
 bool cdp_url_check_typed(json_t *address, struct error *err);
 /* Whether a document at `url` belongs to the browser or the machine, and not to the web. */

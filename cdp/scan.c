@@ -14,7 +14,7 @@ static const char *skip_space(const char *at, const char *end) {
 }
 
 /* Whether eight bytes hold a quote, a backslash, a control character or anything outside ASCII. */
-static bool needs_a_look(const char *at) {
+static bool has_special_byte(const char *at) {
     uint64_t word;
     memcpy(&word, at, sizeof word);
     uint64_t hits =
@@ -41,7 +41,7 @@ static const char *skip_string(const char *at, const char *end) {
     if (at == end || *at++ != '"')
         return NULL;
     for (;;) {
-        while (end - at >= 8 && !needs_a_look(at))
+        while (end - at >= 8 && !has_special_byte(at))
             at += 8;
         if (at == end || (unsigned char)*at < 0x20)
             return NULL;

@@ -4,7 +4,7 @@
 
 #define HEADER_SIZE 5
 
-enum frame_kind { FRAME_NOTE = 'N', FRAME_PART = 'P', FRAME_LAST = 'L' };
+enum frame_kind { FRAME_MESSAGE = 'N', FRAME_PART = 'P', FRAME_LAST = 'L' };
 
 struct channel {
     struct stream *stream;
@@ -12,7 +12,7 @@ struct channel {
     void *user;
     unsigned char header[HEADER_SIZE];
     size_t header_len, remaining;
-    struct bytes note;
+    struct bytes message;
     bool closed;
 };
 
@@ -30,7 +30,7 @@ void channel_finish(struct channel *channel) {
     stream_finish(channel->stream);
 }
 
-static void ended(void *user, bool failed) {
+static void on_stream_end(void *user, bool failed) {
     (void)failed;
     struct channel *channel = user;
     channel_close(channel);
@@ -39,26 +39,26 @@ static void ended(void *user, bool failed) {
 
 static bool deliver(struct channel *channel, struct span piece) {
     bool whole = channel->remaining == 0;
-    if (channel->header[0] != FRAME_NOTE) {
+    if (channel->header[0] != FRAME_MESSAGE) {
         if (!channel->events->on_data)
             return false;
         channel->events->on_data(channel->user, piece, whole && channel->header[0] == FRAME_LAST);
         return true;
     }
     struct error err;
-    if (!bytes_add(&channel->note, piece, &err))
+    if (!bytes_add(&channel->message, piece, &err))
         return false;
     if (!whole)
         return true;
-    json_auto_t *note = json_loadb(channel->note.data, channel->note.len, 0, NULL);
-    bytes_clear(&channel->note);
-    const char *type = json_text_at(note, "type");
+    json_auto_t *message = json_loadb(channel->message.data, channel->message.len, 0, NULL);
+    bytes_clear(&channel->message);
+    const char *type = json_text_at(message, "type");
     if (type)
-        channel->events->on_note(channel->user, type, note);
+        channel->events->on_note(channel->user, type, message);
     return type != NULL;
 }
 
-static void received(void *user, struct span data) {
+static void on_stream_data(void *user, struct span data) {
     struct channel *channel = user;
     while (data.len && !channel->closed) {
         if (channel->header_len < HEADER_SIZE) {
@@ -78,27 +78,28 @@ static void received(void *user, struct span data) {
         if (!channel->remaining)
             channel->header_len = 0;
         if (!deliver(channel, piece))
-            ended(channel, true);
+            on_stream_end(channel, true);
     }
 }
 
-static void drained(void *user) {
+static void on_stream_drain(void *user) {
     struct channel *channel = user;
     if (channel->events->on_drain)
         channel->events->on_drain(channel->user);
 }
 
-static void released(void *user) {
+static void on_stream_closed(void *user) {
     struct channel *channel = user;
-    bytes_clear(&channel->note);
+    bytes_clear(&channel->message);
     free(channel);
 }
 
 struct channel *channel_new(uv_loop_t *loop, int fd, const struct channel_events *events,
                             void *user) {
-    static const struct stream_events stream_events = {received, drained, ended, released};
+    static const struct stream_events stream_events = {on_stream_data, on_stream_drain,
+                                                       on_stream_end, on_stream_closed};
     struct channel *channel = memory_new(sizeof *channel);
-    channel->note.limit = CHANNEL_NOTE_LIMIT;
+    channel->message.limit = CHANNEL_NOTE_LIMIT;
     channel->stream = stream_new(loop, fd, &stream_events, channel);
     channel_hand_over(channel, events, user);
     return channel;
@@ -124,11 +125,11 @@ static void send_frame(struct channel *channel, enum frame_kind kind, const stru
         stream_write_parts(channel->stream, all, count + 1);
 }
 
-void channel_send_note(struct channel *channel, json_t *note) {
-    AUTO_FREE char *text = json_compact(note);
+void channel_send_note(struct channel *channel, json_t *message) {
+    AUTO_FREE char *text = json_compact(message);
     struct span content = span_of(text);
-    json_decref(note);
-    send_frame(channel, FRAME_NOTE, &content, 1);
+    json_decref(message);
+    send_frame(channel, FRAME_MESSAGE, &content, 1);
 }
 
 void channel_send_data(struct channel *channel, const struct span *parts, size_t count, bool last) {

@@ -22,7 +22,8 @@ static const char descriptor_calls[] =
     "sched_getaffinity getpid gettid rt_sigprocmask rt_sigreturn sigaltstack restart_syscall "
     "exit exit_group";
 
-/* None that changes a file by its path in a way that Landlock does not govern, as chmod does. */
+/* The list leaves out calls such as chmod, which change a file by its path in a way that Landlock
+ * does not govern. */
 static const char file_calls[] =
     "openat openat2 fstat newfstatat statx getdents64 mkdirat unlinkat renameat renameat2 "
     "ftruncate fchmod flock linkat sysinfo";
@@ -64,7 +65,7 @@ static void add(struct filter *filter, uint32_t action, int call, unsigned count
         filter->status = seccomp_rule_add_array(filter->context, action, call, count, conditions);
 }
 
-/* For an int, whose upper half the kernel ignores. */
+/* Compares an int argument. The kernel ignores the upper half of its register, so this does too. */
 #define IS(argument, value) SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, (uint32_t)(value))
 #define ALLOW_IF(filter, call, ...)                                                            \
     add(filter, SCMP_ACT_ALLOW, SCMP_SYS(call), COUNT(((struct scmp_arg_cmp[]){__VA_ARGS__})), \
@@ -90,7 +91,7 @@ static bool filter_load(struct filter *filter, struct error *err) {
 }
 
 static struct filter filter_for(enum confinement level) {
-    /* Not F_SETOWN, by which the kernel would signal any process of the user. */
+    /* F_SETOWN is left out, because with it the kernel would signal any process of the user. */
     static const int commands[] = {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC};
     struct filter filter = filter_new(SCMP_ACT_ERRNO(EPERM));
     allow(&filter, descriptor_calls);
@@ -110,7 +111,7 @@ bool confine_self(enum confinement level, struct error *err) {
     return filter_load(&filter, err);
 }
 
-/* Landlock does not govern Unix sockets, so there are none but pairs that stay connected. */
+/* Landlock does not govern Unix sockets, so the filter allows only pairs that stay connected. */
 static void allow_network(struct filter *filter) {
     enum { TYPE_BITS = 0xf };
     allow(filter, network_calls);
@@ -130,7 +131,8 @@ static void allow_threads(struct filter *filter) {
     ALLOW_IF(filter, prlimit64, IS(0, 0));
 }
 
-/* Landlock's own limit on signals would not do: it also shields children that were there before. */
+/* Landlock's own limit on signals does not fit, because it would also keep this process from
+ * signalling the children that it has already. */
 static void allow_signals(struct filter *filter, int pidfd) {
     AUTO_BYTES struct bytes children = {.limit = 4 * KIB};
     struct error unlisted; /* they end with this process anyway */
@@ -145,7 +147,8 @@ static void allow_signals(struct filter *filter, int pidfd) {
         ALLOW_IF(filter, pidfd_send_signal, IS(0, pidfd));
 }
 
-/* Any folder /proc/PID serves as a pidfd, so none may come to have this number. */
+/* An open folder /proc/PID serves as a pidfd. If the process could close `fd`, it could open such
+ * a folder under the same number and signal any process. */
 static bool keep_open(int fd, struct error *err) {
     struct filter filter = filter_new(SCMP_ACT_ALLOW);
     add(&filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(close), 1, (struct scmp_arg_cmp[]){IS(0, fd)});

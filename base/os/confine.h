@@ -1,5 +1,5 @@
-/* Confinement for Vitrine's own programs that read untrusted data. Each is for good, and is for a
- * process that has one thread; later threads inherit it. Other system calls fail with EPERM. */
+/* Confinement for Vitrine's own programs that read untrusted data. Each is permanent. Call it while
+ * the process has one thread; later threads inherit it. Other system calls fail with EPERM. */
 #pragma once
 #include "base/error.h"
 

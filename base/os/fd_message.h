@@ -14,6 +14,6 @@ struct fd_message {
 };
 
 /* Borrows the descriptors. Never blocks: a full socket is a failure. */
-bool fd_message_send(int socket_fd, const struct fd_message *parcel, struct error *err);
+bool fd_message_send(int socket_fd, const struct fd_message *message, struct error *err);
 /* Blocks until `record` is filled. The caller owns the descriptors, which close on exec. */
-bool fd_message_receive(int socket_fd, struct fd_message *parcel, struct error *err);
+bool fd_message_receive(int socket_fd, struct fd_message *message, struct error *err);

@@ -11,7 +11,7 @@
 
 #define FEW_INODES 256
 
-static bool failed(struct error *err, const char *verb, const char *path) {
+static bool system_error(struct error *err, const char *verb, const char *path) {
     return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_SYSTEM, "cannot %s %s: %m", verb,
                      path);
 }
@@ -25,7 +25,7 @@ int file_open(int dir_fd, const char *path, int flags, struct error *err) {
     AUTO_FD int fd = (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof how);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
-        failed(err, "open", path);
+        system_error(err, "open", path);
     else if (!(flags & O_DIRECTORY) && !S_ISREG(status.st_mode))
         error_set(err, ERR_INVALID, "%s is not a regular file", path);
     else
@@ -36,13 +36,13 @@ int file_open(int dir_fd, const char *path, int flags, struct error *err) {
 int file_make_folder(int dir_fd, const char *path, struct error *err) {
     int fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
-        failed(err, "make the folder", path);
+        system_error(err, "make the folder", path);
     for (struct span rest = span_of(path); rest.len && fd >= 0;) {
         AUTO_FD int parent = take_fd(&fd);
         char name[NAME_MAX + 1];
         span_copy(span_cut(&rest, '/'), name, sizeof name);
         if (mkdirat(parent, name, 0700) < 0 && errno != EEXIST)
-            failed(err, "make the folder", path);
+            system_error(err, "make the folder", path);
         else
             fd = file_open(parent, name, O_RDONLY | O_DIRECTORY, err);
     }
@@ -54,7 +54,7 @@ bool file_make_path(const char *path, struct error *err) {
     for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (mkdir(copy, 0700) < 0 && errno != EEXIST)
-            return failed(err, "make the folder", copy);
+            return system_error(err, "make the folder", copy);
         *slash = '/';
     }
     return true;
@@ -91,8 +91,23 @@ bool file_read_path(const char *path, struct bytes *out, struct error *err) {
     AUTO_FD int fd = text_equals(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                             : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return failed(err, "open", path);
+        return system_error(err, "open", path);
     return file_read_all(fd, out, err) || error_prefix(err, "%s", path);
+}
+
+static bool add_to_digest(void *state, struct span piece, struct error *err) {
+    (void)err;
+    crypto_digest_add(state, piece);
+    return true;
+}
+
+bool file_digest(int fd, struct digest *out, struct error *err) {
+    struct sha256_ctx state;
+    sha256_init(&state);
+    if (!file_pour(fd, add_to_digest, &state, err))
+        return false;
+    *out = crypto_digest_finish(&state);
+    return true;
 }
 
 bool file_write_all(int fd, struct span data, struct error *err) {
@@ -111,7 +126,7 @@ bool file_write(int dir_fd, const char *path, struct span data, struct error *er
         return false;
     if (!file_write_all(fd, data, err))
         return error_prefix(err, "%s", path);
-    return close(take_fd(&fd)) == 0 || failed(err, "write", path);
+    return close(take_fd(&fd)) == 0 || system_error(err, "write", path);
 }
 
 bool file_replace_unsynced(int dir_fd, const char *name,
@@ -119,8 +134,9 @@ bool file_replace_unsynced(int dir_fd, const char *name,
                            struct error *err) {
     AUTO_FREE char *draft = memory_format(".%s.new", name);
     AUTO_FD int fd = file_open(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC, err);
-    bool ok = fd >= 0 && fill(user, fd, err) &&
-              (renameat(dir_fd, draft, dir_fd, name) == 0 || failed(err, "write", name));
+    bool ok = fd >= 0 && fill(user, fd, err);
+    if (ok && renameat(dir_fd, draft, dir_fd, name) < 0)
+        ok = system_error(err, "write", name);
     if (!ok)
         unlinkat(dir_fd, draft, 0);
     return ok;
@@ -137,18 +153,19 @@ static bool write_synced(void *user, int fd, struct error *err) {
     if (!file_write_all(fd, content->data, err))
         return error_prefix(err, "%s", content->name);
     return (fchmod(fd, content->mode) == 0 && fsync(fd) == 0) ||
-           failed(err, "write", content->name);
+           system_error(err, "write", content->name);
 }
 
 bool file_replace(int dir_fd, const char *name, struct span data, mode_t mode, struct error *err) {
-    return file_replace_unsynced(dir_fd, name, write_synced, &(struct content){name, data, mode},
-                                 err) &&
-           (fsync(dir_fd) == 0 || failed(err, "write", name));
+    struct content content = {name, data, mode};
+    if (!file_replace_unsynced(dir_fd, name, write_synced, &content, err))
+        return false;
+    return fsync(dir_fd) == 0 || system_error(err, "write", name);
 }
 
 bool file_sync(int dir_fd, const char *path, int flags, struct error *err) {
     AUTO_FD int fd = file_open(dir_fd, path, O_RDONLY | flags, err);
-    return fd >= 0 && (fsync(fd) == 0 || failed(err, "write", path));
+    return fd >= 0 && (fsync(fd) == 0 || system_error(err, "write", path));
 }
 
 bool file_link(int fd, int dir_fd, const char *name, struct error *err) {
@@ -162,8 +179,9 @@ int64_t file_free_bytes(int fd) {
     struct statvfs disk;
     if (fstatvfs(fd, &disk) < 0 || !disk.f_blocks)
         return INT64_MAX;
-    return disk.f_files && disk.f_favail < FEW_INODES ? 0
-                                                      : (int64_t)(disk.f_bavail * disk.f_frsize);
+    if (disk.f_files && disk.f_favail < FEW_INODES)
+        return 0;
+    return (int64_t)(disk.f_bavail * disk.f_frsize);
 }
 
 struct walk {
@@ -183,7 +201,7 @@ static bool walk_entry(const struct walk *walk, int dir_fd, const char *prefix, 
     AUTO_FREE char *path = memory_format("%s%s%s", prefix, *prefix ? "/" : "", name);
     struct file_entry entry = {.dir_fd = dir_fd, .name = name, .path = path};
     if (fstatat(dir_fd, name, &entry.stat, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT || failed(err, "look at", path);
+        return errno == ENOENT || system_error(err, "look at", path);
     if (S_ISDIR(entry.stat.st_mode) && depth > 1) {
         AUTO_FD int inner = file_open(dir_fd, name, O_RDONLY | O_DIRECTORY, err);
         if (inner < 0)
@@ -198,7 +216,7 @@ static bool walk_folder(const struct walk *walk, int dir_fd, const char *prefix,
                         struct error *err) {
     struct dirent **names = NULL;
     int count = scandirat(dir_fd, ".", &names, is_child, alphasort);
-    bool ok = count >= 0 || failed(err, "list", *prefix ? prefix : "the folder");
+    bool ok = count >= 0 || system_error(err, "list", *prefix ? prefix : "the folder");
     for (int i = 0; i < count; i++) {
         ok = ok && walk_entry(walk, dir_fd, prefix, names[i]->d_name, depth, err);
         free(names[i]);
@@ -217,7 +235,7 @@ static bool remove_entry(void *user, const struct file_entry *entry, struct erro
     (void)user;
     int flags = S_ISDIR(entry->stat.st_mode) ? AT_REMOVEDIR : 0;
     return unlinkat(entry->dir_fd, entry->name, flags) == 0 || errno == ENOENT ||
-           failed(err, "remove", entry->path);
+           system_error(err, "remove", entry->path);
 }
 
 bool file_remove_tree(int dir_fd, const char *name, struct error *err) {

@@ -1,6 +1,6 @@
 /* Files and folders. Every call blocks. */
 #pragma once
-#include "base/bytes.h"
+#include "base/crypto.h"
 
 #include <fcntl.h>
 #include <stdint.h>
@@ -24,11 +24,13 @@ bool file_read_path(const char *path, struct bytes *out, struct error *err);
 bool file_pour(int fd, bool (*sink)(void *user, struct span piece, struct error *err), void *user,
                struct error *err);
 
+bool file_digest(int fd, struct digest *out, struct error *err); /* from its offset on */
+
 bool file_write_all(int fd, struct span data, struct error *err);
 bool file_write(int dir_fd, const char *path, struct span data, struct error *err); /* file_open */
 /* After a crash or a power cut, `name` holds the old content or the new, never a part. */
 bool file_replace(int dir_fd, const char *name, struct span data, mode_t mode, struct error *err);
-/* The same for a crash alone: `fill` writes a draft, which is then renamed. */
+/* The same, but safe only against a crash: `fill` writes a draft, which is then renamed. */
 bool file_replace_unsynced(int dir_fd, const char *name,
                            bool (*fill)(void *user, int fd, struct error *err), void *user,
                            struct error *err);

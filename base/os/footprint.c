@@ -23,7 +23,7 @@ static const char *read_proc(char *out, size_t size, pid_t pid, const char *name
     return read_start(out, size, path);
 }
 
-/* With its newline, so that a process cannot name itself after a field. */
+/* `name` begins with a newline, so that a process cannot forge a field through its own name. */
 static int64_t status_field(const char *status, const char *name) {
     const char *at = strstr(status, name);
     return at ? strtoll(at + strlen(name), NULL, 10) : 0;

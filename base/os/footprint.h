@@ -1,4 +1,4 @@
-/* What a process and its descendants take, from /proc. It blocks for about a millisecond. */
+/* Reads from /proc what a process and its descendants use. It blocks for about a millisecond. */
 #pragma once
 #include <stdint.h>
 #include <sys/types.h>

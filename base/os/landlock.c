@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* Newer than some kernel headers. */
+/* Older kernel headers lack these. */
 #define RIGHT_REFER (1ULL << 13)
 #define RIGHT_TRUNCATE (1ULL << 14)
 
@@ -24,7 +24,7 @@
      LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_REG | \
      RIGHT_REFER | RIGHT_TRUNCATE)
 
-/* Never all of /etc or /usr, where the server's settings and data may be. */
+/* The list never has all of /etc or /usr, where the server's settings and data may be. */
 static const char *const system_paths[] = {
     "/proc",
     "/proc/self/exe", /* a crash report names its frames from it */
@@ -66,7 +66,7 @@ int landlock_version(void) {
     return version < 0 && (errno == ENOSYS || errno == EOPNOTSUPP) ? 0 : (int)version;
 }
 
-static bool failed(struct error *err) {
+static bool landlock_error(struct error *err) {
     return error_set(err, ERR_UNAVAILABLE,
                      "cannot set up Landlock (%m); if a container's filter refuses the landlock_* "
                      "calls, allow them");
@@ -75,10 +75,10 @@ static bool failed(struct error *err) {
 static bool grant(const struct ruleset *rules, int fd, uint64_t rights, struct error *err) {
     struct landlock_path_beneath_attr rule = {.allowed_access = rights, .parent_fd = fd};
     return syscall(SYS_landlock_add_rule, rules->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0 ||
-           failed(err);
+           landlock_error(err);
 }
 
-/* With a slash at its end. Empty for a descriptor that is not open. */
+/* The path ends with a slash. It is empty for a descriptor that is not open. */
 static const char *folder_path(int fd, struct path *out) {
     AUTO_FREE char *link = memory_format("/proc/self/fd/%d", fd);
     ssize_t len = readlink(link, out->text, sizeof out->text - 2);
@@ -86,7 +86,8 @@ static const char *folder_path(int fd, struct path *out) {
     return out->text;
 }
 
-/* A right holds for all that lies below, so the neighbours of a granted folder must not. */
+/* A right holds for everything below its folder. So a system folder must not hold the data folder,
+ * or the process could read other sessions' files. */
 static bool grant_system(const struct ruleset *rules, const char *path, struct error *err) {
     AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
     struct stat status;
@@ -120,19 +121,25 @@ bool landlock_restrict(const int *folders, size_t count, bool writable, struct e
         return error_set(err, ERR_SYSTEM, "cannot confine a process that may have other threads");
     int version = landlock_version();
     if (version <= 0)
-        return version == 0 || failed(err);
+        return version == 0 || landlock_error(err);
     uint64_t known =
         (RIGHT_REFER - 1) | (version >= 2 ? RIGHT_REFER : 0) | (version >= 3 ? RIGHT_TRUNCATE : 0);
     struct landlock_ruleset_attr handled = {.handled_access_fs = known};
     AUTO_FD int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     struct ruleset rules = {fd, folders, count};
-    bool ok = (fd >= 0 || failed(err)) && grant_libraries(&rules, err);
-    for (size_t i = 0; ok && i < COUNT(system_paths); i++)
-        ok = grant_system(&rules, system_paths[i], err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = folders[i] < 0 ||
-             grant(&rules, folders[i], (READING | (writable ? WRITING : 0)) & known, err);
-    return ok && ((prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-                   syscall(SYS_landlock_restrict_self, fd, 0) == 0) ||
-                  failed(err));
+    if (fd < 0)
+        return landlock_error(err);
+    if (!grant_libraries(&rules, err))
+        return false;
+    for (size_t i = 0; i < COUNT(system_paths); i++)
+        if (!grant_system(&rules, system_paths[i], err))
+            return false;
+    uint64_t rights = (READING | (writable ? WRITING : 0)) & known;
+    for (size_t i = 0; i < count; i++)
+        if (folders[i] >= 0 && !grant(&rules, folders[i], rights, err))
+            return false;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        syscall(SYS_landlock_restrict_self, fd, 0) < 0)
+        return landlock_error(err);
+    return true;
 }

@@ -26,13 +26,13 @@ struct timer *timer_new(uv_loop_t *loop, void (*on_time)(void *user), void *user
     return timer;
 }
 
-static void fire(uv_timer_t *handle) {
+static void on_timer(uv_timer_t *handle) {
     struct timer *timer = (struct timer *)handle;
     timer->on_time(timer->user);
 }
 
 void timer_start(struct timer *timer, int64_t delay_ms) {
-    uv_timer_start(&timer->handle, fire, delay_ms > 0 ? (uint64_t)delay_ms : 0, 0);
+    uv_timer_start(&timer->handle, on_timer, delay_ms > 0 ? (uint64_t)delay_ms : 0, 0);
 }
 
 void timer_ensure(struct timer *timer, int64_t delay_ms) {
@@ -61,7 +61,7 @@ struct listener {
     void *user;
 };
 
-static void accept_waiting(uv_poll_t *poll, int status, int events) {
+static void on_listener_readable(uv_poll_t *poll, int status, int events) {
     (void)status;
     (void)events;
     struct listener *listener = (struct listener *)poll;
@@ -81,7 +81,7 @@ static void accept_waiting(uv_poll_t *poll, int status, int events) {
 
 static void listen_again(void *user) {
     struct listener *listener = user;
-    uv_poll_start(&listener->poll, UV_READABLE, accept_waiting);
+    uv_poll_start(&listener->poll, UV_READABLE, on_listener_readable);
 }
 
 struct listener *listener_new(uv_loop_t *loop, int fd, void (*on_accept)(void *user, int fd),
@@ -126,14 +126,14 @@ static void job_work(uv_work_t *request) {
     job->ok = job->work(job->user, &job->err);
 }
 
-static void job_done(uv_work_t *request, int status) {
+static void on_job_done(uv_work_t *request, int status) {
     (void)status; /* jobs are never cancelled */
     struct job *job = (struct job *)request;
     struct serial *serial = job->serial;
     if (serial)
         STAILQ_REMOVE_HEAD(&serial->queue, link);
     if (serial && !STAILQ_EMPTY(&serial->queue))
-        uv_queue_work(serial->loop, &STAILQ_FIRST(&serial->queue)->request, job_work, job_done);
+        uv_queue_work(serial->loop, &STAILQ_FIRST(&serial->queue)->request, job_work, on_job_done);
     job->done(job->user, job->ok ? NULL : &job->err);
     free(job);
 }
@@ -142,7 +142,7 @@ void job_run(uv_loop_t *loop, bool (*work)(void *user, struct error *err),
              void (*done)(void *user, const struct error *failure), void *user) {
     struct job *job = memory_new(sizeof *job);
     *job = (struct job){.work = work, .done = done, .user = user};
-    uv_queue_work(loop, &job->request, job_work, job_done);
+    uv_queue_work(loop, &job->request, job_work, on_job_done);
 }
 
 struct serial *serial_new(uv_loop_t *loop) {
@@ -157,7 +157,7 @@ void serial_run(struct serial *serial, bool (*work)(void *user, struct error *er
     struct job *job = memory_new(sizeof *job);
     *job = (struct job){.serial = serial, .work = work, .done = done, .user = user};
     if (STAILQ_EMPTY(&serial->queue))
-        uv_queue_work(serial->loop, &job->request, job_work, job_done);
+        uv_queue_work(serial->loop, &job->request, job_work, on_job_done);
     STAILQ_INSERT_TAIL(&serial->queue, job, link);
 }
 

@@ -20,7 +20,7 @@ struct pending_write {
     char data[];
 };
 
-static void released(uv_handle_t *handle) {
+static void on_handle_closed(uv_handle_t *handle) {
     struct stream *stream = (struct stream *)handle;
     if (stream->events->on_closed)
         stream->events->on_closed(stream->user);
@@ -32,7 +32,7 @@ void stream_close(struct stream *stream) {
         return;
     stream->closed = true;
     timer_free(stream->deadline);
-    uv_close((uv_handle_t *)&stream->pipe, released);
+    uv_close((uv_handle_t *)&stream->pipe, on_handle_closed);
 }
 
 static void report_end(struct stream *stream, bool failed) {
@@ -52,7 +52,7 @@ static void allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buf) {
     buf->len = buf->base ? READ_SIZE : 0;
 }
 
-static void received(uv_stream_t *handle, ssize_t n, const uv_buf_t *buf) {
+static void on_read(uv_stream_t *handle, ssize_t n, const uv_buf_t *buf) {
     struct stream *stream = (struct stream *)handle;
     if (n > 0 && !stream->finishing)
         stream->events->on_data(stream->user, (struct span){buf->base, (size_t)n});
@@ -71,18 +71,17 @@ struct stream *stream_new(uv_loop_t *loop, int fd, const struct stream_events *e
     uv_pipe_init(loop, &stream->pipe, 0);
     if (uv_pipe_open(&stream->pipe, fd) < 0)
         abort(); /* only for a descriptor that is not open */
-    uv_read_start((uv_stream_t *)&stream->pipe, allocate, received);
+    uv_read_start((uv_stream_t *)&stream->pipe, allocate, on_read);
     return stream;
 }
 
-static void written(uv_write_t *request, int status) {
+static void on_written(uv_write_t *request, int status) {
     struct stream *stream = (struct stream *)request->handle;
     free(request);
     if (stream->closed)
         return;
     if (status < 0) {
-        /* What the peer sent before it left is still to be read, and reading will report the end.
-         */
+        /* Unless reading has stopped, it delivers what the peer sent last, and then the end. */
         if (stream->read_ended || stream->paused || stream->finishing)
             report_end(stream, true);
     } else if (stream_queued(stream)) {
@@ -117,7 +116,7 @@ void stream_write_parts(struct stream *stream, const struct span *parts, size_t 
         len += parts[i].len - done;
         skip -= done;
     }
-    if (uv_write(&write->request, handle, &(uv_buf_t){write->data, len}, 1, written) < 0)
+    if (uv_write(&write->request, handle, &(uv_buf_t){write->data, len}, 1, on_written) < 0)
         free(write); /* the stream has ended, and has said so */
 }
 
@@ -136,7 +135,7 @@ void stream_pause(struct stream *stream, bool paused) {
     if (paused)
         uv_read_stop((uv_stream_t *)&stream->pipe);
     else
-        uv_read_start((uv_stream_t *)&stream->pipe, allocate, received);
+        uv_read_start((uv_stream_t *)&stream->pipe, allocate, on_read);
 }
 
 void stream_shutdown(struct stream *stream) {
@@ -150,7 +149,7 @@ int stream_fd(const struct stream *stream) {
     return fd;
 }
 
-static void check_progress(void *user) {
+static void on_finish_deadline(void *user) {
     struct stream *stream = user;
     if (stream_queued(stream) >= stream->queued_at_deadline) {
         stream_close(stream);
@@ -173,6 +172,6 @@ void stream_finish(struct stream *stream) {
     stream_pause(stream, false);
     stream_shutdown(stream);
     stream->queued_at_deadline = stream_queued(stream);
-    stream->deadline = timer_new(stream->pipe.loop, check_progress, stream);
+    stream->deadline = timer_new(stream->pipe.loop, on_finish_deadline, stream);
     timer_start(stream->deadline, FINISH_STALL_MS);
 }

@@ -47,7 +47,7 @@ static void serve(void *user) {
     }
 }
 
-static void report(uv_async_t *handle) {
+static void on_tasks_finished(uv_async_t *handle) {
     struct workers *workers = handle->data;
     for (;;) {
         uv_mutex_lock(&workers->lock);
@@ -80,7 +80,7 @@ struct workers *workers_new(uv_loop_t *loop, int threads) {
     STAILQ_INIT(&workers->waiting);
     STAILQ_INIT(&workers->finished);
     workers->wake.data = workers;
-    bool ok = uv_async_init(loop, &workers->wake, report) == 0 &&
+    bool ok = uv_async_init(loop, &workers->wake, on_tasks_finished) == 0 &&
               uv_mutex_init(&workers->lock) == 0 && uv_cond_init(&workers->arrival) == 0;
     for (uv_thread_t thread; ok && threads > 0; threads--)
         ok = uv_thread_create(&thread, serve, workers) == 0;

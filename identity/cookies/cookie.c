@@ -26,7 +26,8 @@ static bool is_set(const json_t *value) {
            span_equals_nocase(json_span(value), "true");
 }
 
-/* The unit is told by the size: no cookie lasts to the year 5138, where the ranges would meet. */
+/* Tools write seconds, milliseconds or microseconds, and the size of the number tells which. No
+ * cookie lasts to the year 5138, where the ranges would meet. */
 static bool read_expiry(const json_t *given, json_t *cookie, struct error *err) {
     const json_t *value =
         first_of(given, (const char *[]){"expires", "expirationDate", "expiry", NULL});
@@ -112,8 +113,8 @@ static bool is_plain(struct span text, const char *forbidden) {
     return true;
 }
 
-/* What Chromium checks, so that a bad cookie is named at the import rather than lost at the start.
- */
+/* Repeats the checks that Chromium makes, so that the import names a bad cookie. Chromium would
+ * drop it silently when the session starts. */
 static bool check_rules(const json_t *cookie, struct error *err) {
     struct span name = json_span(json_at(cookie, "name")),
                 value = json_span(json_at(cookie, "value"));
@@ -195,18 +196,21 @@ size_t cookie_series_length(const json_t *cookie) {
     size_t len = 0;
     while (isalnum((unsigned char)value[len]))
         len++;
-    size_t colon = value[len] == ':' ? 1 : strncasecmp(value + len, "%3A", 3) == 0 ? 3 : 0;
-    return json_bool_or(cookie, "httpOnly", false) && json_int_or(cookie, "expires", -1) > 0 &&
-                   colon && looks_random(value, len) && strlen(value + len + colon) >= MIN_TOKEN
-               ? len + colon
-               : 0;
+    size_t colon = strncasecmp(value + len, "%3A", 3) == 0 ? 3 : value[len] == ':';
+    if (!json_bool_or(cookie, "httpOnly", false) || json_int_or(cookie, "expires", -1) <= 0)
+        return 0;
+    if (!colon || !looks_random(value, len) || strlen(value + len + colon) < MIN_TOKEN)
+        return 0;
+    return len + colon;
 }
 
 bool cookie_continues_series(const json_t *before, const json_t *after) {
-    struct span old = json_span(json_at(before, "value")), new = json_span(json_at(after, "value"));
+    struct span earlier = json_span(json_at(before, "value")),
+                later = json_span(json_at(after, "value"));
     size_t len = cookie_series_length(before);
-    return len && len == cookie_series_length(after) &&
-           old.len == new.len &&memcmp(old.data, new.data, len) == 0;
+    if (!len || len != cookie_series_length(after) || earlier.len != later.len)
+        return false;
+    return memcmp(earlier.data, later.data, len) == 0;
 }
 
 bool cookie_domain_is_kept(const struct text_list *keep, const char *domain) {

@@ -26,7 +26,7 @@ static void skip(struct reading *reading, int64_t line, const char *name, const 
                                         "reason", reason));
 }
 
-static void take(struct reading *reading, int64_t line, const json_t *given) {
+static void take_cookie(struct reading *reading, int64_t line, const json_t *given) {
     struct error err;
     json_auto_t *cookie = cookie_normalise(given, &err);
     const char *name = json_text_at(given, "name");
@@ -60,10 +60,12 @@ static bool is_flag(struct span cell) {
  * without brackets, so there a last group that reads as a port cannot be told from one. */
 static struct span without_port(struct span domain) {
     struct url url = url_split(domain);
-    bool has_port = url.port.len && url_port(&url) && url.host.data == domain.data &&
-                    url.host.len + 1 + url.port.len == domain.len &&
-                    (span_starts(url.host, "[") || !span_contains(url.host, ":"));
-    return has_port ? url.host : domain;
+    bool is_host_and_port =
+        url.host.data == domain.data && url.host.len + 1 + url.port.len == domain.len;
+    if (!is_host_and_port || !url.port.len || !url_port(&url))
+        return domain;
+    bool is_bare_ipv6 = span_contains(url.host, ":") && !span_starts(url.host, "[");
+    return is_bare_ipv6 ? domain : url.host;
 }
 
 static void read_line(struct reading *reading, int64_t number, struct span line) {
@@ -94,7 +96,7 @@ static void read_line(struct reading *reading, int64_t number, struct span line)
             return;
         }
     }
-    take(reading, number, given);
+    take_cookie(reading, number, given);
 }
 
 /* The parser keeps no places, so this finds the line on which each item of the cookie list starts.
@@ -129,7 +131,7 @@ static bool is_list_of_objects(const json_t *list) {
     return !list || json_is_array(list);
 }
 
-/* The outline of what Playwright writes. The browser judges keys and values. */
+/* Checks only the outline of what Playwright writes, because the browser checks keys and values. */
 static bool is_database(const json_t *database) {
     size_t index;
     json_t *store;
@@ -162,8 +164,8 @@ static void take_origin(struct reading *reading, const json_t *given) {
                  "file again with storageState({ indexedDB: true })");
     /* The browser writes an origin without its scheme's own port. */
     int port = url_port(&url) == (span_equals(url.scheme, "https") ? 443 : 80) ? 0 : url_port(&url);
-    if ((!span_equals(url.scheme, "http") && !span_equals(url.scheme, "https")) ||
-        url.userinfo.data || !url_port(&url) || !host_parse(url.host, &host, &err))
+    bool is_web = span_equals(url.scheme, "http") || span_equals(url.scheme, "https");
+    if (!is_web || url.userinfo.data || !url_port(&url) || !host_parse(url.host, &host, &err))
         skip(reading, 0, NULL, "an entry of \"origins\" has no http or https origin");
     else if (!cookie_domain_is_kept(reading->keep, host.name))
         skip(reading, 0, name, "its host is not in the policy's cookies.keep");
@@ -185,10 +187,10 @@ static bool read_json(struct reading *reading, struct span text, struct error *e
     size_t index;
     json_t *item;
     if (json_text_at(document, "name"))
-        take(reading, 1, document);
+        take_cookie(reading, 1, document);
     json_array_foreach (json_is_object(document) ? json_object_get(document, "cookies") : document,
                         index, item)
-        take(reading, json_integer_value(json_array_get(lines, index)), item);
+        take_cookie(reading, json_integer_value(json_array_get(lines, index)), item);
     json_array_foreach (json_object_get(document, "origins"), index, item)
         take_origin(reading, item);
     return true;

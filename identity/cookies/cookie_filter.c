@@ -43,14 +43,17 @@ static bool filter_lines(json_t *text, struct span name) {
     return kept.len && json_string_setn(text, kept.data, kept.len - 1) == 0;
 }
 
+/* Takes the HttpOnly lines out of a Set-Cookie header, which is hidden only if none is left. */
 static bool is_hidden_item(json_t *item) {
+    if (json_bool_or(item, "httpOnly", false) || json_bool_or(item, "cookie.httpOnly", false))
+        return true;
+    if (line_is_http_only(json_span(json_object_get(item, "cookieLine"))))
+        return true;
     struct span name = json_span(json_object_get(item, "name"));
     bool is_header = json_object_size(item) == 2 && json_object_get(item, "value");
-    return json_bool_or(item, "httpOnly", false) || json_bool_or(item, "cookie.httpOnly", false) ||
-           line_is_http_only(json_span(json_object_get(item, "cookieLine"))) ||
-           (is_header && span_equals_nocase(name, "cookie")) ||
-           (is_header && span_equals_nocase(name, "set-cookie") &&
-            !filter_lines(json_object_get(item, "value"), name));
+    if (is_header && span_equals_nocase(name, "set-cookie"))
+        return !filter_lines(json_object_get(item, "value"), name);
+    return is_header && span_equals_nocase(name, "cookie");
 }
 
 /* A Cookie header does not say which of its cookies are HttpOnly, so it comes back only where the

@@ -47,7 +47,7 @@ static bool is_http_only(const json_t *cookie) {
     return json_is_true(json_object_get(cookie, "httpOnly"));
 }
 
-/* In the order of the jar, which is that of the Cookie header. */
+/* The result keeps the order of the jar, because that decides the order in the Cookie header. */
 static json_t *choose(const struct cookie_mirror *mirror, const char *host, json_int_t site_room) {
     json_auto_t *chosen = json_object(), *counts = json_object();
     json_t *cookie, *list = json_array();
@@ -57,8 +57,9 @@ static json_t *choose(const struct cookie_mirror *mirror, const char *host, json
             if (is_http_only(cookie) == http_only && (!host || cookie_is_for_host(cookie, host)))
                 count(counts, cookie);
         json_object_foreach (mirror->waiting, identity, cookie) {
-            if (is_http_only(cookie) != http_only || (host && !cookie_is_for_host(cookie, host)) ||
-                count_of(counts, cookie) >= site_room || json_object_size(chosen) >= MIRROR_ROOM)
+            if (is_http_only(cookie) != http_only || (host && !cookie_is_for_host(cookie, host)))
+                continue;
+            if (count_of(counts, cookie) >= site_room || json_object_size(chosen) >= MIRROR_ROOM)
                 continue;
             count(counts, cookie);
             json_object_set(chosen, identity, cookie);
@@ -79,8 +80,8 @@ static size_t count_for_host(json_t *cookies, const char *host) {
     return found;
 }
 
-/* A host with too many is not filled to the brim, or each cookie that it set would cause a purge.
- */
+/* A host with too many cookies gets fewer than would fit. Otherwise each cookie that it set would
+ * make Chromium evict others. */
 json_t *cookie_mirror_pick(const struct cookie_mirror *mirror, const char *host) {
     size_t waiting = host ? count_for_host(mirror->waiting, host) : 0;
     if (host && !waiting)
@@ -100,9 +101,11 @@ static void mark_leaving(struct cookie_mirror *mirror, const char *host, const c
                    (!site || text_equals(cookie_site(cookie), site));
     for (int http_only = 0; http_only <= 1; http_only++) {
         json_object_foreach (mirror->held, identity, cookie) {
-            if (staying <= room || is_http_only(cookie) != http_only ||
-                json_object_get(mirror->leaving, identity) || cookie_is_for_host(cookie, host) ||
-                (site && !text_equals(cookie_site(cookie), site)))
+            if (staying <= room || is_http_only(cookie) != http_only)
+                continue;
+            if (json_object_get(mirror->leaving, identity) || cookie_is_for_host(cookie, host))
+                continue;
+            if (site && !text_equals(cookie_site(cookie), site))
                 continue;
             json_object_set(mirror->leaving, identity, cookie);
             staying--;
@@ -160,7 +163,7 @@ static char *likeness(const json_t *cookie) {
                          json_text_or(cookie, "value", ""), cookie_site(cookie));
 }
 
-static void note_turnover(struct update *update, const json_t *cookie) {
+static void count_turnover(struct update *update, const json_t *cookie) {
     count(update->turnover, cookie);
     update->all_turnover++;
 }
@@ -170,7 +173,7 @@ static void take_held(struct update *update, const char *identity, json_t *cooki
     const json_t *known = held ?: json_object_get(update->mirror->waiting, identity);
     count(update->sizes, cookie);
     if (!held)
-        note_turnover(update, cookie);
+        count_turnover(update, cookie);
     if (!known) {
         AUTO_FREE char *key = likeness(cookie);
         json_object_set(update->unexpected, key, cookie);
@@ -186,11 +189,13 @@ static void take_held(struct update *update, const char *identity, json_t *cooki
 /* Chromium escapes a path, and makes a cookie for ".localhost" host-only. */
 static bool is_respelling(const json_t *waiting, const json_t *held) {
     const char *domain = json_text_or(waiting, "domain", "");
-    return held && cookie_is_for_host(held, domain + (*domain == '.')) &&
-           !json_object_get(waiting, "partitionKey") &&
-           (!json_equal(json_at(waiting, "path"), json_at(held, "path"))
-                ? strchr(json_text_or(held, "path", ""), '%') != NULL
-                : *domain == '.');
+    if (!held || json_object_get(waiting, "partitionKey"))
+        return false;
+    if (!cookie_is_for_host(held, domain + (*domain == '.')))
+        return false;
+    if (json_equal(json_at(waiting, "path"), json_at(held, "path")))
+        return *domain == '.';
+    return strchr(json_text_or(held, "path", ""), '%') != NULL;
 }
 
 static void drop_respelled(struct update *update) {
@@ -207,10 +212,11 @@ static void drop_respelled(struct update *update) {
 }
 
 static bool was_evicted(const struct update *update, const json_t *cookie) {
-    return (count_of(update->sizes, cookie) >= SITE_FULL &&
-            count_of(update->turnover, cookie) >= SITE_TURNOVER) ||
-           (json_object_size(update->mirror->held) >= ALL_FULL &&
-            update->all_turnover >= ALL_TURNOVER);
+    if (count_of(update->sizes, cookie) >= SITE_FULL &&
+        count_of(update->turnover, cookie) >= SITE_TURNOVER)
+        return true;
+    return json_object_size(update->mirror->held) >= ALL_FULL &&
+           update->all_turnover >= ALL_TURNOVER;
 }
 
 void cookie_mirror_update(struct cookie_mirror *mirror, const json_t *cookies,
@@ -228,7 +234,7 @@ void cookie_mirror_update(struct cookie_mirror *mirror, const json_t *cookies,
     if (json_object_size(unexpected))
         drop_respelled(&update);
     json_object_foreach (before, identity, cookie)
-        note_turnover(&update, cookie);
+        count_turnover(&update, cookie);
     json_object_foreach (before, identity, cookie) {
         bool evicted = json_object_get(mirror->leaving, identity) || was_evicted(&update, cookie);
         if (evicted)

@@ -21,8 +21,8 @@ struct lookup {
     void *user;
 };
 
-/* Landlock's leave is for a file and not for its name, so a resolv.conf that was replaced cannot be
- * read. The C library would then ask this machine; the servers that were known are a better bet. */
+/* Landlock grants a file and not its name, so this process cannot read a resolv.conf that has been
+ * replaced. The C library would then ask localhost, so this gives it the servers known before. */
 static void keep_name_servers(const struct lookup *lookup) {
     AUTO_FD int settings = open(_PATH_RESCONF, O_RDONLY | O_CLOEXEC);
     if (settings >= 0 || !lookup->server_count || res_init() < 0)
@@ -53,7 +53,7 @@ static bool look_up(void *user, struct error *err) {
     return true;
 }
 
-static void looked_up(void *user, const struct error *failure) {
+static void on_looked_up(void *user, const struct error *failure) {
     (void)failure;
     struct lookup *lookup = user;
     lookup->on_resolved(lookup->user, &lookup->found);
@@ -68,7 +68,7 @@ void dial_resolve(uv_loop_t *loop, const char *name,
     for (int i = 0; i < _res.nscount; i++) /* this thread's, as of confine_with_network */
         if (_res.nsaddr_list[i].sin_family == AF_INET)
             lookup->servers[lookup->server_count++] = _res.nsaddr_list[i];
-    job_run(loop, look_up, looked_up, lookup);
+    job_run(loop, look_up, on_looked_up, lookup);
 }
 
 struct dial {
@@ -88,7 +88,7 @@ static void free_poll(uv_handle_t *handle) {
 
 static void attempt(struct dial *dial);
 
-static void attempt_ended(struct dial *dial, int cause) {
+static void end_attempt(struct dial *dial, int cause) {
     if (dial->poll)
         uv_close((uv_handle_t *)dial->poll, free_poll);
     dial->poll = NULL;
@@ -103,17 +103,17 @@ static void attempt_ended(struct dial *dial, int cause) {
     free(dial);
 }
 
-static void timed_out(void *user) {
+static void on_attempt_timeout(void *user) {
     struct dial *dial = user;
-    attempt_ended(dial, dial->cause);
+    end_attempt(dial, dial->cause);
 }
 
-static void writable(uv_poll_t *poll, int status, int events) {
+static void on_writable(uv_poll_t *poll, int status, int events) {
     (void)events;
     struct dial *dial = poll->data;
     int cause = 0;
     getsockopt(dial->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
-    attempt_ended(dial, !cause && status < 0 ? ECONNREFUSED : cause);
+    end_attempt(dial, !cause && status < 0 ? ECONNREFUSED : cause);
 }
 
 static void attempt(struct dial *dial) {
@@ -132,7 +132,7 @@ static void attempt(struct dial *dial) {
     dial->poll = memory_new(sizeof *dial->poll);
     uv_poll_init(dial->loop, dial->poll, dial->fd);
     dial->poll->data = dial;
-    uv_poll_start(dial->poll, UV_WRITABLE, writable);
+    uv_poll_start(dial->poll, UV_WRITABLE, on_writable);
 }
 
 void dial_connect(uv_loop_t *loop, const struct address_list *addresses, int port,
@@ -143,7 +143,7 @@ void dial_connect(uv_loop_t *loop, const struct address_list *addresses, int por
                           .port = port,
                           .on_dialled = on_dialled,
                           .user = user};
-    dial->timer = timer_new(loop, timed_out, dial);
+    dial->timer = timer_new(loop, on_attempt_timeout, dial);
     attempt(dial);
 }
 

@@ -89,6 +89,19 @@ static bool allows_localhost(const struct egress *egress, const struct host *hos
     return false;
 }
 
+/* `literal` is one of the addresses of `host`. */
+static bool names_private_address(const struct egress *egress, const struct host *host, int port,
+                                  const struct host *literal) {
+    if (find_range(&egress->allow, literal, port) ||
+        find_range(&egress->allow_private, literal, port))
+        return true;
+    if (address_is_loopback(&literal->address) && allows_localhost(egress, host, port))
+        return true;
+    struct address mapped;
+    return egress_mapped_address(egress, host, &mapped) &&
+           memcmp(&mapped, &literal->address, sizeof mapped) == 0;
+}
+
 struct egress_verdict egress_judge_address(const struct egress *egress, const struct host *host,
                                            int port, const struct address *address) {
     struct host literal = {.is_address = true, .address = *address};
@@ -96,12 +109,7 @@ struct egress_verdict egress_judge_address(const struct egress *egress, const st
     const struct host_pattern *entry = find_range(&egress->deny, &literal, port);
     if (entry)
         return denied_by(entry);
-    struct address mapped;
-    if (address_is_public(address) || find_range(&egress->allow, &literal, port) ||
-        find_range(&egress->allow_private, &literal, port) ||
-        (address_is_loopback(address) && allows_localhost(egress, host, port)) ||
-        (egress_mapped_address(egress, host, &mapped) &&
-         memcmp(&mapped, address, sizeof mapped) == 0))
+    if (address_is_public(address) || names_private_address(egress, host, port, &literal))
         return egress_judge_host(egress, host, port);
     struct egress_verdict verdict = {.rule = "egress.allowPrivate: no entry matches"};
     if (host->is_address || host_is_localhost(host))

@@ -38,18 +38,28 @@ static int on_value_complete(llhttp_t *parser) {
 }
 
 /* TRACE would have the proxy echo its own credentials. Chromium never sends a chunked body here. */
+static bool may_forward(const struct forward *forward) {
+    const llhttp_t *parser = &forward->parser;
+    if (parser->method == HTTP_TRACE || parser->upgrade || parser->flags & F_CHUNKED)
+        return false;
+    return span_starts(bytes_span(&forward->target), "/");
+}
+
+static bool write_head(struct forward *forward) {
+    struct error err;
+    if (!bytes_format(forward->out, &err, "%s http://%s%s HTTP/1.1\r\n%s",
+                      llhttp_method_name(forward->parser.method), forward->authority.text,
+                      forward->target.data, bytes_span(&forward->headers).data))
+        return false;
+    if (forward->token &&
+        !bytes_format(forward->out, &err, "Proxy-Authorization: Basic %s\r\n", forward->token))
+        return false;
+    return bytes_add(forward->out, SPAN("\r\n"), &err);
+}
+
 static int on_head(llhttp_t *parser) {
     struct forward *forward = parser->data;
-    struct error err;
-    bool ok =
-        span_starts(bytes_span(&forward->target), "/") && parser->method != HTTP_TRACE &&
-        !parser->upgrade && !(parser->flags & F_CHUNKED) &&
-        bytes_format(forward->out, &err, "%s http://%s%s HTTP/1.1\r\n%s",
-                     llhttp_method_name(parser->method), forward->authority.text,
-                     forward->target.data, bytes_span(&forward->headers).data) &&
-        (!forward->token ||
-         bytes_format(forward->out, &err, "Proxy-Authorization: Basic %s\r\n", forward->token)) &&
-        bytes_add(forward->out, SPAN("\r\n"), &err);
+    bool ok = may_forward(forward) && write_head(forward);
     bytes_clear(&forward->target);
     bytes_clear(&forward->headers);
     return ok ? 0 : -1;
@@ -93,7 +103,8 @@ bool forward_request(struct forward *forward, struct span in, struct bytes *out)
     return llhttp_execute(&forward->parser, in.data, in.len) == HPE_OK;
 }
 
-/* Each long run of letters and digits by itself, since a page may escape what is between them. */
+/* It looks for each long run of letters and digits separately, since a page may escape what is
+ * between them. */
 void forward_conceal(const struct forward *forward, char *piece, size_t len) {
     for (const char *run = forward->token; run && *run;) {
         size_t n = strcspn(run, "+/=");

@@ -1,8 +1,7 @@
 /* The sandbox's only way to the network: a SOCKS5 server that judges every connection.
  * Thread: the event loop. */
 #pragma once
-#include "identity/gate/dial.h"
-#include "identity/gate/egress.h"
+#include "identity/gate/route.h"
 
 /* SOCKS does not say what a connection will carry, so the browser is given one loopback address for
  * each kind. A browser that was taken over can lie about it, and gains no host by that. */
@@ -11,15 +10,6 @@
 #define GATE_FOR_WEBSOCKETS "127.0.0.3"
 
 struct gate;
-
-struct gate_attempt {
-    struct span host; /* canonical, unless it was refused for being no host at all */
-    int port;
-    struct egress_verdict verdict;
-    struct address_list addresses; /* those that may be dialled */
-    const char *proxy;             /* without credentials; NULL for a direct connection */
-    bool is_websocket;
-};
 
 struct gate_question {
     struct host host;
@@ -31,7 +21,8 @@ struct gate_question {
 void gate_answer(struct gate_question *question, const struct egress_verdict *refusal);
 
 struct gate_events {
-    /* Fires before anything is dialled. False, for a verdict that cannot be logged, refuses. */
+    /* Fires before anything is dialled. Return false if the verdict cannot be logged; the gate then
+     * refuses. */
     bool (*on_verdict)(void *user, const struct gate_attempt *attempt);
     /* An allowed connection failed. `code` is Chromium's name for such a fault. */
     void (*on_failure)(void *user, const struct gate_attempt *attempt, const char *code,

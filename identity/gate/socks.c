@@ -23,7 +23,8 @@ enum socks_parse socks_read_request(struct span in, struct socks_request *out, s
         (type != TYPE_IPV4 && type != TYPE_NAME && type != TYPE_IPV6))
         return SOCKS_BAD;
     size_t start = type == TYPE_NAME ? 5 : 4;
-    size_t len = type == TYPE_NAME ? bytes[4] : type == TYPE_IPV4 ? 4 : 16;
+    size_t address_len = type == TYPE_IPV4 ? 4 : 16;
+    size_t len = type == TYPE_NAME ? bytes[4] : address_len;
     if (in.len < start + len + 2)
         return SOCKS_MORE;
     *out = (struct socks_request){.host_len = len,

@@ -25,13 +25,14 @@ struct tunnel {
 
 #define SET(option, value) tunnel->curl.easy_setopt(tunnel->handle, option, value)
 
-/* Every libcurl decodes this option. The two for user and password alone are decoded before 8.8
- * and not after. */
+/* Every libcurl decodes the escapes in this option. It decodes the separate options for user and
+ * password only before version 8.8. */
 static void set_credentials(struct tunnel *tunnel, const struct proxy *proxy) {
     AUTO_BYTES struct bytes pair = {.limit = 6 * PROXY_CREDENTIAL_SIZE};
     struct error err;
-    if ((*proxy->username || *proxy->password) &&
-        url_encode(span_of(proxy->username), &pair, &err) && bytes_add(&pair, SPAN(":"), &err) &&
+    if (!*proxy->username && !*proxy->password)
+        return;
+    if (url_encode(span_of(proxy->username), &pair, &err) && bytes_add(&pair, SPAN(":"), &err) &&
         url_encode(span_of(proxy->password), &pair, &err))
         SET(CURLOPT_PROXYUSERPWD, pair.data);
 }
@@ -103,10 +104,11 @@ static bool move_outward(struct tunnel *tunnel, struct pump *pump, struct forwar
             return false;
         *moved |= n > 0;
     }
+    if (!pump->outward.len)
+        return true;
     size_t sent = 0;
-    CURLcode code = pump->outward.len ? tunnel->curl.easy_send(tunnel->handle, pump->outward.data,
-                                                               pump->outward.len, &sent)
-                                      : CURLE_OK;
+    CURLcode code =
+        tunnel->curl.easy_send(tunnel->handle, pump->outward.data, pump->outward.len, &sent);
     bytes_consume(&pump->outward, sent);
     *moved |= sent > 0;
     return code == CURLE_OK || code == CURLE_AGAIN;
@@ -124,12 +126,26 @@ static bool move_inward(struct tunnel *tunnel, struct pump *pump, struct forward
             forward_conceal(forward, piece, n);
         bytes_append(&pump->inward, piece, n, &err);
     }
-    ssize_t sent = pump->inward.len ? send(tunnel->fd, pump->inward.data, pump->inward.len,
-                                           MSG_DONTWAIT | MSG_NOSIGNAL)
-                                    : 0;
+    if (!pump->inward.len)
+        return true;
+    ssize_t sent =
+        send(tunnel->fd, pump->inward.data, pump->inward.len, MSG_DONTWAIT | MSG_NOSIGNAL);
     bytes_consume(&pump->inward, sent > 0 ? (size_t)sent : 0);
     *moved |= sent > 0;
     return sent >= 0 || errno == EAGAIN;
+}
+
+static short poll_events(const struct bytes *from_it, const struct bytes *for_it) {
+    return (short)((from_it->len ? 0 : POLLIN) | (for_it->len ? POLLOUT : 0));
+}
+
+/* False if the browser has hung up while the proxy is not taking its data. */
+static bool wait_for_either(int browser_fd, int proxy_fd, const struct pump *pump) {
+    short proxy_events = poll_events(&pump->inward, &pump->outward);
+    struct pollfd waits[] = {{browser_fd, poll_events(&pump->outward, &pump->inward), 0},
+                             {proxy_events ? proxy_fd : -1, proxy_events, 0}};
+    bool hung_up = poll(waits, COUNT(waits), -1) > 0 && waits[0].revents & POLLHUP;
+    return !hung_up || !pump->outward.len;
 }
 
 static void run_pump(struct tunnel *tunnel) {
@@ -139,19 +155,14 @@ static void run_pump(struct tunnel *tunnel) {
     struct pump pump = {.outward.limit = 8 * MIB, .inward.limit = PIECE};
     curl_socket_t socket = CURL_SOCKET_BAD;
     tunnel->curl.easy_getinfo(tunnel->handle, CURLINFO_ACTIVESOCKET, &socket);
-    for (bool moved = false; move_outward(tunnel, &pump, forward, &moved) &&
-                             move_inward(tunnel, &pump, forward, &moved);
-         moved = false) {
+    for (;;) {
+        bool moved = false;
+        if (!move_outward(tunnel, &pump, forward, &moved) ||
+            !move_inward(tunnel, &pump, forward, &moved))
+            break;
         if ((pump.browser_ended && !pump.outward.len) || (pump.proxy_ended && !pump.inward.len))
             break;
-        struct pollfd waits[] = {
-            {tunnel->fd, (short)((pump.outward.len ? 0 : POLLIN) | (pump.inward.len ? POLLOUT : 0)),
-             0},
-            {socket, (short)((pump.inward.len ? 0 : POLLIN) | (pump.outward.len ? POLLOUT : 0)),
-             0}};
-        waits[1].fd = waits[1].events ? socket : -1;
-        if (!moved && poll(waits, COUNT(waits), -1) > 0 && waits[0].revents & POLLHUP &&
-            pump.outward.len)
+        if (!moved && !wait_for_either(tunnel->fd, socket, &pump))
             break;
     }
     bytes_clear(&pump.outward);
@@ -169,7 +180,7 @@ static void tunnel_free(struct tunnel *tunnel) {
     free(tunnel);
 }
 
-/* Its first words on the pair are the outcome, with an empty code for success. */
+/* The thread first sends the outcome over the pair, with an empty code for success. */
 static void *run_tunnel(void *user) {
     struct tunnel *tunnel = user;
     struct upstream_failure outcome = {
@@ -196,7 +207,7 @@ struct opening {
     void *user;
 };
 
-static void opened(uv_handle_t *handle) {
+static void on_poll_closed(uv_handle_t *handle) {
     struct opening *opening = (struct opening *)handle;
     struct upstream_failure outcome;
     if (recv(opening->fd, &outcome, sizeof outcome, MSG_DONTWAIT) != sizeof outcome)
@@ -208,10 +219,10 @@ static void opened(uv_handle_t *handle) {
     free(opening);
 }
 
-static void outcome_ready(uv_poll_t *poll, int status, int events) {
+static void on_outcome(uv_poll_t *poll, int status, int events) {
     (void)status;
     (void)events;
-    uv_close((uv_handle_t *)poll, opened);
+    uv_close((uv_handle_t *)poll, on_poll_closed);
 }
 
 void upstream_open(uv_loop_t *loop, const struct upstream_order *order,
@@ -223,11 +234,11 @@ void upstream_open(uv_loop_t *loop, const struct upstream_order *order,
     *opening = (struct opening){.fd = pair[0], .on_open = on_open, .user = user};
     if (!paired) { /* any handle will do for calling back later */
         uv_idle_init(loop, (uv_idle_t *)&opening->poll);
-        outcome_ready(&opening->poll, 0, 0);
+        on_outcome(&opening->poll, 0, 0);
         return;
     }
     uv_poll_init(loop, &opening->poll, pair[0]);
-    uv_poll_start(&opening->poll, UV_READABLE, outcome_ready);
+    uv_poll_start(&opening->poll, UV_READABLE, on_outcome);
     struct tunnel *tunnel = memory_new(sizeof *tunnel);
     *tunnel = (struct tunnel){.order = *order, .fd = pair[1]};
     tunnel->authorities = order->authorities ? memory_text(order->authorities) : NULL;

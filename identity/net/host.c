@@ -29,9 +29,10 @@ static bool has_valid_labels(const char *name) {
         if (!label.len || label.len > 63)
             return false;
     }
-    /* A last label of digits would have been an address, had it been a valid one. */
-    return strlen(name) <= 253 && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.")] &&
-           label.data && strspn(label.data, "0123456789") < label.len;
+    if (strlen(name) > 253 || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.")])
+        return false;
+    /* A name that ends in a number is a mistyped address. */
+    return label.data && strspn(label.data, "0123456789") < label.len;
 }
 
 bool host_parse(struct span text, struct host *out, struct error *err) {
@@ -91,9 +92,20 @@ static bool parse_name(struct span name, struct host_pattern *out, struct error 
     if (prefix && out->host.is_address)
         return error_set(err, ERR_INVALID,
                          "for many addresses write a range, as in \"10.1.0.0/16\"");
-    out->kind = prefix ? HOST_SUBDOMAINS : out->host.is_address ? HOST_RANGE : HOST_EXACT;
+    if (out->host.is_address)
+        out->kind = HOST_RANGE;
+    else
+        out->kind = prefix ? HOST_SUBDOMAINS : HOST_EXACT;
     out->range = (struct address_range){out->host.address, 128};
     return true;
+}
+
+static bool looks_like_range(const struct url *url) {
+    char plain[64];
+    struct address address;
+    if (url->scheme.data || url->path.len <= 1 || !isdigit((unsigned char)url->path.data[1]))
+        return false;
+    return span_copy(url->host, plain, sizeof plain) && address_parse(plain, &address);
 }
 
 bool host_pattern_parse(struct span text, struct host_pattern *out, struct error *err) {
@@ -113,8 +125,7 @@ bool host_pattern_parse(struct span text, struct host_pattern *out, struct error
         if (text.data[i] == ',' || text.data[i] == ';' || isspace((unsigned char)text.data[i]))
             return refuse(text, "one host an entry; write them as [\"a.test\", \"b.test\"]", err);
     struct url url = url_split(text);
-    if (url.path.len > 1 && span_copy(url.host, plain, sizeof plain) && !url.scheme.data &&
-        address_parse(plain, &out->range.first) && isdigit((unsigned char)url.path.data[1]))
+    if (looks_like_range(&url))
         return refuse(text, "not a valid range; write it as in \"10.1.0.0/16\"", err);
     if ((url.path.len > 1 && !span_equals(url.path, "/*")) || url.query.data || url.fragment.data)
         return refuse(text, "paths belong in \"requests\"; here write the host alone", err);

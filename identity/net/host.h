@@ -35,7 +35,7 @@ struct host_pattern {
 bool host_pattern_parse(struct span text, struct host_pattern *out, struct error *err);
 struct host_text host_pattern_format(const struct host_pattern *pattern);
 bool host_pattern_matches(const struct host_pattern *pattern, const struct host *host, int port);
-/* A shape's `check`: rewrites a JSON string to the pattern's canonical form. */
+/* A schema's `check`: rewrites a JSON string to the pattern's canonical form. */
 bool host_pattern_check(json_t *value, struct error *err);
 
 struct host_list {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 
 #include <ctype.h>
 
@@ -12,10 +13,8 @@
 static void decode_in_place(char *path, enum path_reading reading) {
     char *out = path;
     for (const char *at = path; *at; at++) {
-        int high = *at == '%' ? text_hex_digit(at[1]) : -1,
-            low = high < 0 ? -1 : text_hex_digit(at[2]);
-        int c = low < 0 ? 0 : high * 16 + low;
-        if (c && (reading == PATH_LOOSE || isalnum(c) || c >= 0x80 || strchr("-._~ ", c))) {
+        int c = url_escape_at((struct span){at, strnlen(at, 3)});
+        if (c > 0 && (reading == PATH_LOOSE || isalnum(c) || c >= 0x80 || strchr("-._~ ", c))) {
             *out++ = (char)c;
             at += 2;
         } else {

@@ -58,7 +58,7 @@ static bool check_entry(struct archive_entry *entry, const char *path, struct er
 }
 
 /* A name that stands twice would let the browser run another file than the one that was read. */
-static bool note_path(struct reading *reading, const char *path, struct error *err) {
+static bool claim_path(struct reading *reading, const char *path, struct error *err) {
     bool clash = json_object_get(reading->paths, path);
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         clash |= json_is_true(json_object_getn(reading->paths, path, (size_t)(slash - path)));
@@ -102,7 +102,7 @@ static bool read_file(struct reading *reading, struct archive *zip, const char *
 
 static bool take_entry(struct reading *reading, struct archive *zip, const char *path,
                        struct error *err) {
-    return note_path(reading, path, err) && read_file(reading, zip, path, err);
+    return claim_path(reading, path, err) && read_file(reading, zip, path, err);
 }
 
 /* Keeps "" if the manifest is at the top, else the first folder that has one. */
@@ -148,11 +148,12 @@ static bool read_package(struct span package, struct reading *reading, struct er
     json_auto_t *paths = reading->paths = json_object();
     TEXT_SET(reading->top, "/");
     reading->manifest.limit = MIB;
-    return each_file(package, reading, find_top, err) &&
-           (!text_equals(reading->top, "/") ||
-            error_set(err, ERR_INVALID,
-                      "it has no " MANIFEST " at its top; give the folder that holds that file")) &&
-           each_file(package, reading, take_entry, err);
+    if (!each_file(package, reading, find_top, err))
+        return false;
+    if (text_equals(reading->top, "/"))
+        return error_set(err, ERR_INVALID,
+                         "it has no " MANIFEST " at its top; give the folder that holds that file");
+    return each_file(package, reading, take_entry, err);
 }
 
 /* A permission is a name, or an object with names as keys. Optional ones count too. */
@@ -253,14 +254,19 @@ static bool pack_file(void *user, const struct file_entry *file, struct error *e
     return fd >= 0 && file_pour(fd, pack_piece, packing, err);
 }
 
+static bool write_zip(struct packing *packing, int folder_fd, struct error *err) {
+    if (archive_write_open(packing->zip, packing, NULL, collect, NULL) != ARCHIVE_OK)
+        return packing_failed(packing, err);
+    if (!file_walk(folder_fd, MAX_DEPTH + 1, pack_file, packing, err))
+        return false;
+    return archive_write_close(packing->zip) == ARCHIVE_OK || packing_failed(packing, err);
+}
+
 bool extension_package_pack(int folder_fd, struct bytes *out, struct error *err) {
     struct packing packing = {.zip = archive_write_new(), .out = out};
     archive_write_set_format_zip(packing.zip);
     archive_write_set_bytes_per_block(packing.zip, 0);
-    bool ok = (archive_write_open(packing.zip, &packing, NULL, collect, NULL) == ARCHIVE_OK ||
-               packing_failed(&packing, err)) &&
-              file_walk(folder_fd, MAX_DEPTH + 1, pack_file, &packing, err) &&
-              (archive_write_close(packing.zip) == ARCHIVE_OK || packing_failed(&packing, err));
+    bool ok = write_zip(&packing, folder_fd, err);
     archive_write_free(packing.zip);
     return ok;
 }

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* Those that stay within what the policy governs. One that is not listed anywhere is refused. */
+/* These permissions stay within what the policy governs. One that is in neither list is refused. */
 static const char *const harmless[] = {"activeTab",
                                        "alarms",
                                        "bookmarks",
@@ -34,7 +34,7 @@ static const char *const harmless[] = {"activeTab",
 
 enum power { READS_COOKIES = 1, READS_SECRETS = 2, CHANGES_REQUESTS = 4, SUPPLIES_RESPONSES = 8 };
 
-/* A rule can match on a response's Set-Cookie, and so spell it out. */
+/* A declarativeNetRequest rule can match on a Set-Cookie header, and so find out its value. */
 #define REQUEST_RULES (READS_COOKIES | CHANGES_REQUESTS | SUPPLIES_RESPONSES)
 
 static const struct {

@@ -127,9 +127,9 @@ struct identified {
 };
 
 static bool ask_magic(magic_t magic, int fd, int flags, char *out, size_t size) {
-    const char *answer = magic_setflags(magic, flags) == 0 && lseek(fd, 0, SEEK_SET) == 0
-                             ? magic_descriptor(magic, fd)
-                             : NULL;
+    if (magic_setflags(magic, flags) != 0 || lseek(fd, 0, SEEK_SET) != 0)
+        return false;
+    const char *answer = magic_descriptor(magic, fd);
     text_copy(out, size, answer);
     return answer != NULL;
 }
@@ -149,20 +149,24 @@ static bool identify(int fd, struct identified *out, struct error *err) {
 static bool fits_kind(const struct identified *content, const struct kind *kind) {
     bool is_text = !text_equals(content->encoding, "binary") ||
                    text_starts(content->type, "text/") || content->is_tiny;
-    return lists(kind->types, ' ', content->type) ||
-           (is_text && lists(kind->types, ' ', ANY_TEXT)) ||
-           (is_text && lists(kind->types, ' ', DATA_TEXT) &&
-            !lists("text/html text/x-shellscript", ' ', content->type));
+    if (lists(kind->types, ' ', content->type))
+        return true;
+    if (!is_text)
+        return false;
+    bool is_active = lists("text/html text/x-shellscript", ' ', content->type);
+    return lists(kind->types, ' ', ANY_TEXT) || (lists(kind->types, ' ', DATA_TEXT) && !is_active);
 }
 
 /* Most formats are unknown to libmagic, or are a ZIP, JSON or XML file to it. So under an extension
  * that the table lacks, only a program under a name that programs do not have is refused. */
 static bool fits_extension(const struct identified *content, const char *extension) {
     const struct kind *kind = kind_of(extension);
-    return kind ? fits_kind(content, kind)
-                : !lists(PROGRAMS, ' ', content->type) ||
-                      lists("exe dll sys so elf out run appimage dylib node", ' ', extension) ||
-                      lists(content->extensions, '/', extension);
+    if (kind)
+        return fits_kind(content, kind);
+    if (!lists(PROGRAMS, ' ', content->type))
+        return true;
+    return lists("exe dll sys so elf out run appimage dylib node", ' ', extension) ||
+           lists(content->extensions, '/', extension);
 }
 
 /* Without a name, the content alone has to show that it is of a listed type. */

@@ -88,8 +88,9 @@ bool policy_check_locale(json_t *value, struct error *err) {
         *at++ = '-';
         size_t len = strspn(at, LOWER_CASE "0123456789");
         ok = len >= 2 && len <= 8 && strchr("-_", at[len]);
-        for (size_t i = 0; ok && i < (len == 2 ? 2 : (size_t)(len == 4));
-             i++) /* a region; a script */
+        /* A region has two letters, both capitals. A script has four, the first a capital. */
+        size_t capitals = len == 2 ? 2 : len == 4;
+        for (size_t i = 0; ok && i < capitals; i++)
             at[i] = (char)toupper((unsigned char)at[i]);
         at += len;
     }
@@ -138,12 +139,14 @@ bool policy_check_proxy_server(json_t *value, struct error *err) {
 }
 
 bool policy_check_proxy(json_t *entry, struct error *err) {
-    if (json_at(entry, "passwordSecret") && !json_at(entry, "username") &&
-        !json_at(entry, "usernameSecret"))
+    bool has_user = json_at(entry, "username") || json_at(entry, "usernameSecret");
+    if (json_at(entry, "passwordSecret") && !has_user)
         return error_set(err, ERR_INVALID, "has a password but no user; add \"username\"");
-    return !json_at(entry, "hosts") || json_array_size(json_at(entry, "hosts")) ||
-           error_set(err, ERR_INVALID,
-                     "with no hosts it would serve none; leave \"hosts\" out for all");
+    const json_t *hosts = json_at(entry, "hosts");
+    if (hosts && !json_array_size(hosts))
+        return error_set(err, ERR_INVALID,
+                         "with no hosts it would serve none; leave \"hosts\" out for all");
+    return true;
 }
 
 bool policy_check_secret_names(json_t *secrets, struct error *err) {

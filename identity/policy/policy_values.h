@@ -1,4 +1,4 @@
-/* The checks on single values of a policy, each a shape's `check`. */
+/* The checks on single values of a policy, each a schema's `check`. */
 #pragma once
 #include "base/json.h"
 

@@ -34,14 +34,17 @@ bool media_type_ends(struct span content_type, const char *suffix) {
            span_equals_nocase(span_from(media, media.len - strlen(suffix)), suffix);
 }
 
-/* By the start alone, as lenient servers take "application/x-www-form-urlencoded,x". */
+/* It looks only at the start, because lenient servers take "application/x-www-form-urlencoded,x".
+ */
 static enum body_kind kind_of(const char *type) {
     static const char form[] = "application/x-www-form-urlencoded", multipart[] = "multipart/";
     if (strncasecmp(type, form, strlen(form)) == 0)
         return BODY_FORM;
     if (strncasecmp(type, multipart, strlen(multipart)) == 0)
         return BODY_MULTIPART;
-    return media_type_ends(span_of(type), "json") ? BODY_JSON : *type ? BODY_OTHER : BODY_UNTYPED;
+    if (media_type_ends(span_of(type), "json"))
+        return BODY_JSON;
+    return *type ? BODY_OTHER : BODY_UNTYPED;
 }
 
 static bool has_unusual_charset(const char *type) {
@@ -94,8 +97,8 @@ bool body_parts_next(struct body_parts *parts) {
     parts->started = true;
     if (!multipart_next(form))
         return false;
-    parts->has_gap = parts->gaps_passed < body->gap_count && form->filename.data &&
-                     !form->content.len &&
+    bool is_empty_file = form->filename.data && !form->content.len;
+    parts->has_gap = is_empty_file && parts->gaps_passed < body->gap_count &&
                      body->bytes.data + body->gaps[parts->gaps_passed] == form->content.data;
     parts->gaps_passed += parts->has_gap;
     return true;

@@ -21,7 +21,7 @@ static void visit_pair(const struct visitor *visitor, struct span pair) {
         visitor->visit(visitor->user, bytes_span(&name), bytes_span(&value));
 }
 
-/* Some servers also part the fields at a semicolon, which a browser's form would have escaped. */
+/* Some servers also split the fields at a semicolon, which a browser's form would have escaped. */
 static void visit_form(const struct visitor *visitor, struct span rest) {
     while (rest.len) {
         struct span pair = span_cut(&rest, '&');
@@ -43,21 +43,22 @@ static void visit_value(const struct visitor *visitor, struct span name, json_t 
     const char *key;
     size_t index;
     json_t *inner;
-    char number[32] = "";
+    char scalar[32] = "";
     json_array_foreach (value, index, inner)
         visit_value(visitor, name, inner);
     json_object_foreach (value, key, inner)
         visit_value(visitor, span_of(key), inner);
+    if (!name.data || json_array_size(value))
+        return;
     if (json_is_number(value))
-        snprintf(number, sizeof number, "%.15g", json_number_value(value));
-    if (name.data && !json_array_size(value))
-        visitor->visit(visitor->user, name,
-                       json_is_string(value)    ? json_span(value)
-                       : json_is_boolean(value) ? span_of(json_is_true(value) ? "true" : "false")
-                                                : span_of(number));
+        snprintf(scalar, sizeof scalar, "%.15g", json_number_value(value));
+    else if (json_is_boolean(value))
+        TEXT_SET(scalar, json_is_true(value) ? "true" : "false");
+    visitor->visit(visitor->user, name, json_is_string(value) ? json_span(value) : span_of(scalar));
 }
 
-/* Of a repeated key some servers take the first and some the last, so that is unreadable too. */
+/* If a key is repeated, some servers take the first value and some the last. So such a document
+ * counts as unreadable. */
 static bool visit_json(const struct visitor *visitor, struct span text) {
     json_auto_t *document = json_loadb(
         text.data, text.len,

@@ -37,10 +37,13 @@ static bool is_message(struct span type, struct span content) {
     struct span start = span_trim(content);
     bool is_plain = media_type_ends(type, "text/plain");
     bool is_json = span_starts(start, "{") || span_starts(start, "[");
-    return !content.len || type_ends_in(type, calls) ||
-           (is_text(content) &&
-            (type_ends_in(type, texts) || (is_plain && span_contains(type, ";")) ||
-             ((is_plain || !type.len) && is_json)));
+    if (!content.len || type_ends_in(type, calls))
+        return true;
+    if (!is_text(content))
+        return false;
+    if (type_ends_in(type, texts) || (is_plain && span_contains(type, ";")))
+        return true;
+    return is_json && (is_plain || !type.len);
 }
 
 static void add(struct sent_files *files, size_t limit, struct sent_file file) {

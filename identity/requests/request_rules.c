@@ -97,17 +97,17 @@ void request_rules_free(struct request_rules *rules) {
     free(rules);
 }
 
-static bool takes_method(const struct rule *rule, const char *method) {
+static bool matches_method(const struct rule *rule, const char *method) {
     return !rule->methods.count || text_list_has_nocase(&rule->methods, span_trim(span_of(method)));
 }
 
-static bool takes_path(const struct rule *rule, const struct path_readings *path,
-                       enum path_reading reading) {
+static bool matches_path(const struct rule *rule, const struct path_readings *path,
+                         enum path_reading reading) {
     return path_matches(&rule->path, rule->action == REQUEST_ALLOW ? PATTERN_NARROW : PATTERN_WIDE,
                         path, reading);
 }
 
-struct judged {
+struct judged_request {
     struct url url;
     struct host host;
     struct path_readings path;
@@ -117,39 +117,47 @@ struct judged {
 
 /* Doubt counts against the request. A rule that allows needs every copy of the field to match
  * exactly, and a rule that refuses needs only one copy that may match. */
-static bool takes_field(const struct rule *rule, struct field_count count) {
+static bool matches_field(const struct rule *rule, struct field_count count) {
     if (rule->action == REQUEST_ALLOW)
         return !count.unreadable && count.exact && count.exact >= count.named;
     return count.unreadable || count.alike;
 }
 
-static bool takes_fields(const struct rule *rule, const struct judged *request) {
+static bool matches_fields(const struct rule *rule, const struct judged_request *request) {
     for (size_t i = 0; i < rule->fields.count; i++) {
         const struct text_pair *field = &rule->fields.items[i];
         struct field_count count =
             request_fields_count(request->url.query, request->body, field->name, field->value);
-        if (!takes_field(rule, count))
+        if (!matches_field(rule, count))
             return false;
     }
     return true;
 }
 
-static void take_verdict(struct judged *request, enum request_action action, size_t rule) {
+static bool rule_matches(const struct rule *rule, const struct judged_request *request,
+                         const char *method, enum path_reading reading) {
+    if (rule->scheme[0] && !span_equals(request->url.scheme, rule->scheme))
+        return false;
+    if (!host_pattern_matches(&rule->host, &request->host, url_port(&request->url)))
+        return false;
+    return matches_method(rule, method) && matches_path(rule, &request->path, reading) &&
+           matches_fields(rule, request);
+}
+
+static void keep_strictest(struct judged_request *request, enum request_action action,
+                           size_t rule) {
     if (action > request->strictest.action || request->strictest.rule < 0)
         request->strictest = (struct request_verdict){action, (int)rule};
 }
 
-static void judge_as(const struct request_rules *rules, struct judged *request,
+static void judge_as(const struct request_rules *rules, struct judged_request *request,
                      const char *method) {
     for (enum path_reading reading = PATH_EXACT; method && reading < PATH_READINGS; reading++) {
         for (size_t i = 0; i < rules->count; i++) {
             const struct rule *rule = &rules->rules[i];
-            if ((rule->scheme[0] && !span_equals(request->url.scheme, rule->scheme)) ||
-                !host_pattern_matches(&rule->host, &request->host, url_port(&request->url)) ||
-                !takes_method(rule, method) || !takes_path(rule, &request->path, reading) ||
-                !takes_fields(rule, request))
+            if (!rule_matches(rule, request, method, reading))
                 continue;
-            take_verdict(request, rule->action, i);
+            keep_strictest(request, rule->action, i);
             break;
         }
     }
@@ -163,7 +171,7 @@ static void collect_method(void *methods, struct span name, struct span value) {
 }
 
 /* Frameworks let a header or a field stand for the method, and answer HEAD as they do GET. */
-static void judge_other_methods(const struct request_rules *rules, struct judged *judged,
+static void judge_other_methods(const struct request_rules *rules, struct judged_request *judged,
                                 const json_t *request) {
     static const char *const overrides[] = {"PUT", "PATCH", "DELETE"};
     const struct request_body *body = judged->body;
@@ -188,9 +196,9 @@ static void judge_other_methods(const struct request_rules *rules, struct judged
 
 struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
                                            const struct request_body *body) {
-    struct judged judged = {.url = url_split(json_span(json_object_get(request, "url"))),
-                            .body = body,
-                            .strictest = {REQUEST_ALLOW, -1}};
+    struct judged_request judged = {.url = url_split(json_span(json_object_get(request, "url"))),
+                                    .body = body,
+                                    .strictest = {REQUEST_ALLOW, -1}};
     struct error err;
     if (!rules->count || !host_parse(judged.url.host, &judged.host, &err))
         return judged.strictest; /* the gate lets nothing out that has no valid host */
@@ -223,18 +231,19 @@ bool request_rules_limit_websockets(const struct request_rules *rules, const str
 struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
                                                      const struct host *host, int port,
                                                      struct span address) {
-    struct judged judged = {.url = url_split(address),
-                            .body = &(struct request_body){0},
-                            .strictest = {REQUEST_ALLOW, -1}};
+    struct judged_request judged = {.url = url_split(address),
+                                    .body = &(struct request_body){0},
+                                    .strictest = {REQUEST_ALLOW, -1}};
     AUTO_READINGS struct path_readings path = path_read(judged.url.path);
     for (enum path_reading reading = PATH_EXACT; reading < PATH_READINGS; reading++) {
         for (size_t i = 0; i < rules->count; i++) {
             const struct rule *rule = &rules->rules[i];
             bool allows = rule->action == REQUEST_ALLOW;
-            if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule) ||
-                !takes_path(rule, &path, reading) || (allows && !takes_fields(rule, &judged)))
+            if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule))
                 continue;
-            take_verdict(&judged, allows ? REQUEST_ALLOW : REQUEST_BLOCK, i);
+            if (!matches_path(rule, &path, reading) || (allows && !matches_fields(rule, &judged)))
+                continue;
+            keep_strictest(&judged, allows ? REQUEST_ALLOW : REQUEST_BLOCK, i);
             break;
         }
     }

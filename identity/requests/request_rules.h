@@ -29,7 +29,7 @@ struct request_verdict {
 
 struct request_rules; /* a list of rules with their URLs parsed */
 
-bool request_rules_check_url(json_t *value, struct error *err);    /* a shape's `check` */
+bool request_rules_check_url(json_t *value, struct error *err);    /* a schema's `check` */
 bool request_rules_check_method(json_t *value, struct error *err); /* the same */
 
 /* Keeps what the rules of `list` point to. */

@@ -164,10 +164,12 @@ bool secrets_may_leak(const struct secrets *secrets, const char *method, struct 
             return true;
     json_object_foreach (secrets->used, name, value) {
         bool in_requests = describes_requests(method);
-        if ((in_requests && span_contains(payload, "\"postDataEntries\"")) ||
-            (text_equals(method, "Network.getRequestPostData") && span_contains(payload, "true")) ||
-            ((in_requests || json_string_length(value) >= DISTINCTIVE_LENGTH) &&
-             redact_may_hold(payload, json_string_value(value))))
+        if (in_requests && span_contains(payload, "\"postDataEntries\""))
+            return true; /* they are in base64, where the search below finds nothing */
+        if (text_equals(method, "Network.getRequestPostData") && span_contains(payload, "true"))
+            return true; /* it may say base64Encoded */
+        bool is_sought = in_requests || json_string_length(value) >= DISTINCTIVE_LENGTH;
+        if (is_sought && redact_may_hold(payload, json_string_value(value)))
             return true;
     }
     return false;
@@ -212,7 +214,7 @@ bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *
     return changed;
 }
 
-/* Vitrine's own words, on which the seal and readers of the log depend. */
+/* Vitrine writes these fields itself, and the seal and the readers of the log depend on them. */
 static bool is_log_structure(const char *key) {
     static const char *const keys[] = {"id",     "path",    "sha256",   "verdict",
                                        "status", "session", "identity", "secret",

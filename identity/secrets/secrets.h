@@ -30,7 +30,7 @@ struct secrets {
     const json_t *rules; /* TRANSITION */
 };
 
-bool secrets_check_origin(json_t *value, struct error *err); /* a shape's `check` */
+bool secrets_check_origin(json_t *value, struct error *err); /* a schema's `check` */
 
 /* Whether an entry of the secret's `origins` covers the URL, with its path or apart from that. */
 bool secrets_url_is_listed(const struct secrets *secrets, const char *name, struct span url);

@@ -93,9 +93,10 @@ static bool swap_query(struct swapping *swapping, struct error *err) {
     struct span before = {url.data, query.data ? (size_t)(query.data - url.data) : url.len};
     if (has_placeholder(before))
         return misplaced(err);
-    return !has_placeholder(query) ||
-           (bytes_add(&swapping->out->url, before, err) &&
-            swap_pairs(swapping, IN_PARAMETER, query, &swapping->out->url, err));
+    if (!has_placeholder(query))
+        return true;
+    return bytes_add(&swapping->out->url, before, err) &&
+           swap_pairs(swapping, IN_PARAMETER, query, &swapping->out->url, err);
 }
 
 /* Copies `rest` up to `placeholder`, which is inside it, then the value, and steps past. */
@@ -126,9 +127,9 @@ static bool swap_multipart(struct swapping *swapping, const char *type, struct s
         if (!value || !splice(&swapping->out->body, &rest, form.content, value, err))
             return false;
     }
-    return (form.done && !form.irregular && !has_placeholder(form.rest))
-               ? bytes_add(&swapping->out->body, rest, err)
-               : misplaced(err);
+    if (!form.done || form.irregular || has_placeholder(form.rest))
+        return misplaced(err);
+    return bytes_add(&swapping->out->body, rest, err);
 }
 
 static bool check_json(struct swapping *swapping, const char *field, json_t *value,
@@ -136,10 +137,12 @@ static bool check_json(struct swapping *swapping, const char *field, json_t *val
     const char *key;
     size_t index;
     json_t *inner;
-    json_object_foreach (value, key, inner)
-        if (has_placeholder(span_of(key)) ? !misplaced(err)
-                                          : !check_json(swapping, key, inner, err))
+    json_object_foreach (value, key, inner) {
+        if (has_placeholder(span_of(key)))
+            return misplaced(err);
+        if (!check_json(swapping, key, inner, err))
             return false;
+    }
     json_array_foreach (value, index, inner)
         if (!check_json(swapping, "", inner, err))
             return false;
@@ -218,8 +221,9 @@ static json_t *read_basic(const char *name, struct span value) {
     AUTO_BYTES struct bytes pair = {.limit = value.len};
     struct error err;
     if (strcasecmp(name, "authorization") != 0 ||
-        !span_equals_nocase(span_cut(&value, ' '), "Basic") || !value.len ||
-        !crypto_unbase64(value, &pair, &err) || !has_placeholder(bytes_span(&pair)))
+        !span_equals_nocase(span_cut(&value, ' '), "Basic"))
+        return NULL;
+    if (!value.len || !crypto_unbase64(value, &pair, &err) || !has_placeholder(bytes_span(&pair)))
         return NULL;
     struct span password = bytes_span(&pair), username = span_cut(&password, ':');
     return json_pack("{ss% ss%}", "username", username.data, username.len, "password",
@@ -288,8 +292,10 @@ static bool holds_basic_of(const struct secrets *secrets, const char *name, stru
     return false;
 }
 
-/* A redirect repeats a swapped request. A page into which a secret was typed can send it anywhere,
- * and mostly sends it to another path than its own. */
+/* Refuses a request that would carry a used value elsewhere. That can happen in two ways: a
+ * redirect repeats a swapped request, or a page sends on a secret that was typed into it. Such a
+ * page mostly posts to another path than its own, so for a typed secret only the origin has to be
+ * listed. */
 static bool check_used(const struct swapping *swapping, const json_t *request, struct span body,
                        bool is_redirect, struct error *err) {
     const struct secrets *secrets = swapping->secrets;
@@ -303,10 +309,11 @@ static bool check_used(const struct swapping *swapping, const json_t *request, s
         bool is_sought = is_redirect || (may_be_typed && strlen(secret) >= TYPED_LENGTH);
         bool is_listed = may_be_typed ? secrets_origin_is_listed(secrets, name, swapping->url)
                                       : secrets_url_is_listed(secrets, name, swapping->url);
-        if (is_sought && !is_listed &&
-            (redact_find(body, secret).data || redact_find(swapping->url, secret).data ||
-             redact_find(span_of(headers), secret).data ||
-             holds_basic_of(secrets, name, span_of(headers))))
+        if (!is_sought || is_listed)
+            continue;
+        bool in_headers = redact_find(span_of(headers), secret).data ||
+                          holds_basic_of(secrets, name, span_of(headers));
+        if (in_headers || redact_find(body, secret).data || redact_find(swapping->url, secret).data)
             return error_set(err, ERR_DENIED,
                              "it would carry the secret \"%s\" to an address that is not in "
                              "secrets.%s.origins",

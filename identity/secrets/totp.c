@@ -29,8 +29,11 @@ static bool read_base32(struct span text, struct bytes *out, struct error *err) 
             return false;
         bits = bits << 5 | (uint32_t)(digit - digits);
         count += 5;
-        if (count >= 8 &&
-            !bytes_append(out, &(unsigned char){(unsigned char)(bits >> (count -= 8))}, 1, err))
+        if (count < 8)
+            continue;
+        count -= 8;
+        unsigned char byte = (unsigned char)(bits >> count);
+        if (!bytes_append(out, &byte, 1, err))
             return false;
     }
     return out->len > 0;

@@ -150,7 +150,7 @@ static bool add_to_manifest(void *user, const struct file_entry *entry, struct e
         return file_remove_tree(entry->dir_fd, entry->name, err);
     AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY, err);
     struct digest digest;
-    if (fd < 0 || !crypto_digest_file(fd, &digest, err))
+    if (fd < 0 || !file_digest(fd, &digest, err))
         return false;
     if (fsync(fd) < 0 || fsync(entry->dir_fd) < 0)
         return error_set(err, ERR_SYSTEM, "cannot write %s: %m", path);

@@ -78,3 +78,14 @@ Test(text, any_bytes_make_a_valid_json_string_within_the_limit) {
         cr_assert_leq(json_string_length(clean), limit + 3);
     }
 }
+
+Test(text, utf16_with_half_a_pair_is_refused_and_a_stray_last_byte_is_dropped) {
+    AUTO_BYTES struct bytes out = {.limit = 64};
+    struct error err;
+    cr_assert_not(text_decode_file(SPAN("\xff\xfez\0\x3d\xd8"), &out, &err));
+    assert_contains(err.message, "broken UTF-16");
+    cr_assert_not(text_decode_file(SPAN("\xff\xfe\0\xdez\0"), &out, &err));
+    cr_assert(text_decode_file(SPAN("\xff\xfe"), &out, &err) && !out.len);
+    cr_assert(text_decode_file(SPAN("\xff\xfez\0\n"), &out, &err));
+    cr_assert_str_eq(out.data, "z");
+}

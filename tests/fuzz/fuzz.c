@@ -112,7 +112,7 @@ static bool note_file(void *files, const struct file_entry *entry, struct error 
     assert(inside && S_ISREG(entry->stat.st_mode) && entry->stat.st_nlink == 1);
     struct digest digest = {"large"};
     AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY, err);
-    return (entry->stat.st_size > (off_t)MIB || crypto_digest_file(fd, &digest, err)) &&
+    return (entry->stat.st_size > (off_t)MIB || file_digest(fd, &digest, err)) &&
            json_object_set_new_nocheck(files, entry->path, json_string(digest.hex)) == 0;
 }
 

@@ -29,7 +29,7 @@ struct round {
 
 static bool has_hash(int fd, const char *sha256, struct error *err) {
     struct digest digest;
-    return lseek(fd, 0, SEEK_SET) == 0 && crypto_digest_file(fd, &digest, err) &&
+    return lseek(fd, 0, SEEK_SET) == 0 && file_digest(fd, &digest, err) &&
            text_equals(digest.hex, sha256);
 }
 

@@ -17,7 +17,7 @@ static void run_for(uv_loop_t *loop, int64_t ms, const int *until) {
     timer_free(timer);
 }
 
-Test(tripwire, fires_once_a_sleeping_process_runs) {
+Test(wakeup_watch, fires_once_a_sleeping_process_runs) {
     int go[2], trips = 0, status = 0;
     cr_assert_eq(pipe(go), 0);
     pid_t child = fork();
@@ -47,7 +47,7 @@ Test(tripwire, fires_once_a_sleeping_process_runs) {
     uv_run(loop, UV_RUN_NOWAIT);
 }
 
-Test(tripwire, refuses_a_tree_whose_processes_are_not_all_listed) {
+Test(wakeup_watch, refuses_a_tree_whose_processes_are_not_all_listed) {
     struct wakeup_watch *tripwire = wakeup_watch_new(uv_default_loop(), count, NULL);
     struct footprint tree = {.processes = FOOTPRINT_MAX_PIDS};
     for (size_t i = 0; i < FOOTPRINT_MAX_PIDS; i++)

@@ -150,3 +150,114 @@ Test(request_rules, a_method_in_the_body_counts) {
     cr_assert(allows_body(rules, "POST", url, FORM, "payment_method=delete&_method=put"));
     cr_assert(allows_body(rules, "POST", url, "application/json", "{}\n{}"));
 }
+
+static struct request_verdict judge_plain(const char *list, const char *method, const char *url) {
+    return judge(list, json_pack("{ss ss}", "method", method, "url", url));
+}
+
+Test(request_rules, the_first_match_wins_and_no_match_allows) {
+    const char *rules =
+        "[{'url': 'a.test/pay', 'action': 'approve'}, {'url': 'a.test/p*', 'action': 'end'}]";
+    struct request_verdict verdict = judge_plain(rules, "GET", "https://a.test/pay");
+    cr_assert(verdict.action == REQUEST_APPROVE && verdict.rule == 0);
+    verdict = judge_plain(rules, "GET", "https://a.test/purge");
+    cr_assert(verdict.action == REQUEST_END && verdict.rule == 1);
+    verdict = judge_plain(rules, "GET", "https://a.test/");
+    cr_assert(verdict.action == REQUEST_ALLOW && verdict.rule == -1);
+}
+
+Test(request_rules, a_scheme_port_or_path_that_is_left_out_means_any) {
+    const char *wide = "[{'url': '*.a.test', 'action': 'block'}]";
+    const char *narrow = "[{'url': 'https://a.test:8443/x', 'action': 'block'}]";
+    cr_assert_not(allows(wide, "PUT", "http://x.a.test:81/any/path"));
+    cr_assert(allows(wide, "PUT", "http://b.test/"));
+    cr_assert_not(allows(narrow, "GET", "https://a.test:8443/x"));
+    cr_assert(allows(narrow, "GET", "http://a.test:8443/x"));
+    cr_assert(allows(narrow, "GET", "https://a.test/x"));
+    cr_assert(allows(narrow, "GET", "https://a.test:8443/y"));
+}
+
+Test(request_rules, head_is_judged_as_get_and_a_header_as_the_method_that_it_names) {
+    const char *rules = "[{'methods': ['get'], 'url': 'a.test', 'action': 'approve'},"
+                        " {'methods': ['DELETE'], 'url': 'a.test', 'action': 'end'}]";
+    cr_assert_eq(judge_plain(rules, "HEAD", "http://a.test/").action, REQUEST_APPROVE);
+    cr_assert_eq(judge_plain(rules, "POST", "http://a.test/").action, REQUEST_ALLOW);
+    struct request_verdict strictest =
+        judge(rules, unit_json("{'method': 'GET', 'url': 'http://a.test/',"
+                               " 'headers': {'X-HTTP-Method-Override': ' delete'}}"));
+    cr_assert(strictest.action == REQUEST_END && strictest.rule == 1);
+}
+
+Test(request_rules, a_rule_matches_only_if_all_of_its_fields_do) {
+    const char *rules = "[{'url': 'a.test', 'fields': {'a': '1', 'b': 'true'}, 'action': 'block'}]";
+    cr_assert(allows(rules, "GET", "http://a.test/?a=1"));
+    cr_assert_not(
+        allows_body(rules, "POST", "http://a.test/?a=1", "application/json", "{\"b\": true}"));
+}
+
+Test(request_rules, an_unreadable_body_matches_every_refusal_and_no_permission) {
+    const char *permission = "[{'url': 'a.test', 'fields': {'do': 'save'}, 'action': 'allow'},"
+                             " {'url': 'a.test', 'action': 'block'}]";
+    const char *refusal = "[{'url': 'a.test', 'fields': {'do': 'drop'}, 'action': 'block'}]";
+    const char *compressed =
+        "{'method': 'POST', 'url': 'http://a.test/?do=save', 'headers':"
+        " {'Content-Encoding': 'gzip'}, 'postDataEntries': [{'bytes': 'eA=='}]}";
+    cr_assert_eq(judge(permission, unit_json(compressed)).action, REQUEST_BLOCK);
+    cr_assert_eq(judge(refusal, unit_json(compressed)).action, REQUEST_BLOCK);
+    cr_assert(allows(permission, "POST", "http://a.test/?do=save"));
+}
+
+enum websocket { UNASKED, PERMITTED, REFUSED };
+
+static enum websocket websocket_to(const char *list, const char *path) {
+    AUTO_POLICY const struct policy *policy = policy_with(list);
+    struct error err;
+    struct host host;
+    struct request_rules *rules = request_rules_new(&policy->requests, &err);
+    cr_assert(rules && host_parse(SPAN("a.test"), &host, &err));
+    bool is_limited = request_rules_limit_websockets(rules, &host, 443);
+    enum request_action action =
+        request_rules_judge_websocket(rules, &host, 443, span_of(path)).action;
+    request_rules_free(rules);
+    if (action == REQUEST_ALLOW)
+        return is_limited ? PERMITTED : UNASKED;
+    cr_assert(is_limited && action == REQUEST_BLOCK);
+    return REFUSED;
+}
+
+#define APPROVE_API \
+    "{'methods': ['POST'], 'url': 'a.test/api/*', 'fields': {'a': 'b'}, 'action': 'approve'}"
+
+Test(request_rules, any_refusal_at_its_path_refuses_a_websocket_unless_a_rule_permits_that) {
+    cr_assert_eq(websocket_to("[" APPROVE_API "]", "/api/live"), REFUSED);
+    cr_assert_eq(websocket_to("[" APPROVE_API "]", "/chat"), PERMITTED);
+    cr_assert_eq(websocket_to("[{'url': 'wss://a.test/api/live', 'action': 'allow'}, " APPROVE_API
+                              "]",
+                              "/api/live"),
+                 PERMITTED);
+    cr_assert_eq(
+        websocket_to("[{'methods': ['GET'], 'url': 'a.test', 'action': 'allow'}, " APPROVE_API "]",
+                     "/api/live"),
+        REFUSED);
+    cr_assert_eq(websocket_to("[{'url': 'https://a.test', 'action': 'allow'}, " APPROVE_API "]",
+                              "/api/live"),
+                 REFUSED);
+    cr_assert_eq(websocket_to("[{'url': 'b.test', 'action': 'block'}]", "/api/live"), UNASKED);
+}
+
+Test(request_rules, a_rule_that_cannot_be_enforced_is_refused_with_its_remedy) {
+    const char *const cases[][2] = {
+        {"{'url': 'a.test/x?do=admin', 'action': 'block'}", "in the rule's \"fields\""},
+        {"{'url': 'ftp://a.test', 'action': 'block'}", "the scheme may be"},
+        {"{'methods': ['GET, POST'], 'url': 'a.test', 'action': 'block'}", "write one method"},
+        {"{'url': 'a.test', 'action': 'deny'}", "use one of \"allow\""},
+        {"{'url': 'a.test'}", "\"action\" is missing"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        json_auto_t *document =
+            json_pack("{ss s[o]}", "name", "a", "requests", unit_json(cases[i][0]));
+        struct error err;
+        cr_assert_null(policy_parse(document, &err), "%s", cases[i][0]);
+        assert_contains(err.message, cases[i][1]);
+    }
+}
