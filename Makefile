@@ -58,7 +58,7 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-unit test-e2e test-clients test-nodes lint format bench chaos soak \
-	fleet-test test-sanitized lint-tools clean packages
+	fleet-test released-inputs test-sanitized lint-tools clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
@@ -152,6 +152,11 @@ test-clients: all $(NODE_READY)
 
 test-nodes: all $(BUILD)/bucket-driver $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine AT_ONCE=$(AT_ONCE) tests/fleet/run $(abspath $(BUILD))/seaweedfs $(FILES)
+
+# Writes tests/inputs/released/ with another build: make released-inputs RELEASED=FOLDER/build/vitrine
+released-inputs: $(NODE_READY)
+	@VITRINE_BIN=$(abspath $(or $(RELEASED),$(error RELEASED must name the vitrine program of a release))) \
+		tests/fleet/run $(abspath $(BUILD))/seaweedfs tests/released/write.mjs
 
 fleet-test: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/fleet/cluster/run $(abspath $(BUILD))/cluster $(PARTS)

@@ -51,9 +51,12 @@ function makeSecrets() {
 }
 
 /** A fleet with a prefix of its own in `bucket`. Its nodes stop with `stop`. */
-export function newFleet({ bucket = BUCKETS.plain, ...settings } = {}) {
-  const place = `${bucket}/${randomBytes(6).toString('hex')}`;
-  const secrets = makeSecrets();
+export function newFleet({
+  bucket = BUCKETS.plain,
+  place = `${bucket}/${randomBytes(6).toString('hex')}`,
+  secrets = makeSecrets(),
+  ...settings
+} = {}) {
   const nodes = [];
   return {
     place,

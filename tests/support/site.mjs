@@ -12,7 +12,7 @@ export const colourPage = (colour, extra = '') =>
  * `routes` maps a path to its HTML (or script, for .js), or to a function of the request and the
  * response that may return such text. `tls` is from makeCertificates.
  */
-export async function startSite(routes = {}, tls) {
+export async function startSite(routes = {}, tls, port = 0) {
   const site = { connections: 0, requests: [], routes };
   const handle = async (request, response) => {
     const chunks = [];
@@ -36,7 +36,7 @@ export async function startSite(routes = {}, tls) {
     site.connections++;
     socket.unref();
   });
-  await once(site.server.listen(0, '127.0.0.1').unref(), 'listening');
+  await once(site.server.listen(port, '127.0.0.1').unref(), 'listening');
   site.port = site.server.address().port;
   site.url = (host, path = '/') => `${tls ? 'https' : 'http'}://${host}:${site.port}${path}`;
   site.seen = (path) => site.requests.filter((request) => request.path === path);
