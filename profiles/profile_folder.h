@@ -1,7 +1,7 @@
 /* The versions of stored profiles: IDENTITY/CONTEXT/NUMBER/ holds version.json, the vault "jar",
  * and the vault "site" if sites have stored anything. A version never changes. It appears whole, by
- * one rename, and shares unchanged files with others by hard links. One writer at a time for each
- * profile is the caller's duty. Blocks. */
+ * one rename, and shares unchanged files with others by hard links. The caller has to allow only
+ * one writer at a time for each profile. Blocks. */
 #pragma once
 #include "profiles/vault.h"
 
@@ -25,42 +25,43 @@ struct profile_folder_name {
 /* The context that has the cookies which readers of `context` were given, for an admin to adopt. */
 struct profile_folder_name profile_folder_offer_context(const char *context);
 
-void profile_folder_new_key(const struct profile_folder *store, struct vault_key *out);
+void profile_folder_new_key(const struct profile_folder *profile, struct vault_key *out);
 /* Sets *version to 0 if there is none. */
-bool profile_folder_latest(const struct profile_folder *store, int64_t *version, struct error *err);
-json_t *profile_folder_list(const struct profile_folder *store,
+bool profile_folder_latest(const struct profile_folder *profile, int64_t *version,
+                           struct error *err);
+json_t *profile_folder_list(const struct profile_folder *profile,
                             struct error *err); /* version.json's, newest first */
-bool profile_folder_has_room(const struct profile_folder *store,
+bool profile_folder_has_room(const struct profile_folder *profile,
                              struct error *err); /* for its context */
 
 /* Opens one part and finds its key. -1 on failure, with ERR_NOT_FOUND if the version lacks it. */
-int profile_folder_open(const struct profile_folder *store, int64_t version, const char *part,
+int profile_folder_open(const struct profile_folder *profile, int64_t version, const char *part,
                         struct vault_key *key, struct error *err);
 
 /* {"cookies": [], "origins": []} of the latest version; empty lists if there is none. */
-json_t *profile_folder_read_jar(const struct profile_folder *store, struct error *err);
+json_t *profile_folder_read_jar(const struct profile_folder *profile, struct error *err);
 
-/* Each makes a new version, drops the oldest past the limit, and returns its version.json: `note`
- * with the number, time and sizes added. */
+/* Each makes a new version, drops the oldest past the limit, and returns its version.json:
+ * `metadata` with the number, time and sizes added. */
 /* Both files must prove whole. With `site_fd` -1, or a file of no bytes, the latest site data
  * stays; an empty vault is none. */
-json_t *profile_folder_commit(const struct profile_folder *store, int jar_fd, int site_fd,
-                              const json_t *note, struct error *err);
-json_t *profile_folder_commit_jar(const struct profile_folder *store, const json_t *jar,
-                                  const json_t *note, struct error *err);
-json_t *profile_folder_roll_back(const struct profile_folder *store, int64_t version,
-                                 const json_t *note, struct error *err);
+json_t *profile_folder_commit(const struct profile_folder *profile, int jar_fd, int site_fd,
+                              const json_t *metadata, struct error *err);
+json_t *profile_folder_commit_jar(const struct profile_folder *profile, const json_t *jar,
+                                  const json_t *metadata, struct error *err);
+json_t *profile_folder_roll_back(const struct profile_folder *profile, int64_t version,
+                                 const json_t *metadata, struct error *err);
 
 /* For a cache. Puts a version that was made elsewhere in the place of any with its number; either
  * descriptor may be -1. */
-bool profile_folder_adopt(const struct profile_folder *store, int jar_fd, int site_fd,
-                          const json_t *note, struct error *err);
-bool profile_folder_keep_only(const struct profile_folder *store, int64_t one, int64_t other,
+bool profile_folder_adopt(const struct profile_folder *profile, int jar_fd, int site_fd,
+                          const json_t *metadata, struct error *err);
+bool profile_folder_keep_only(const struct profile_folder *profile, int64_t one, int64_t other,
                               struct error *err);
 
-/* Refusals, which return false. The last adds to the message in `err`. */
+/* These set an error and return false. The last adds to the message in `err`. */
 bool profile_folder_is_full(struct error *err);
-bool profile_folder_lacks_version(const struct profile_folder *store, int64_t version,
+bool profile_folder_lacks_version(const struct profile_folder *profile, int64_t version,
                                   struct error *err);
-bool profile_folder_blame_version(const struct profile_folder *store, int64_t version,
+bool profile_folder_blame_version(const struct profile_folder *profile, int64_t version,
                                   struct error *err);

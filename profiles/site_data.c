@@ -42,12 +42,13 @@ static bool survey_file(void *user, const struct file_entry *entry, struct error
     crypto_digest_add(&survey->state, span_of(entry->path));
     crypto_digest_add(&survey->state, (struct span){(char *)facts, sizeof facts});
     survey->any_data |= holds_data(entry);
-    return (entry->stat.st_size <= SITE_DATA_LIMIT &&
-            (survey->bytes += entry->stat.st_size) <= SITE_DATA_LIMIT &&
-            ++survey->files <= SITE_DATA_MAX_FILES) ||
-           error_set(err, ERR_TOO_LARGE,
-                     "the sites' storage is over 512 MiB or %d files; clear some of it",
-                     SITE_DATA_MAX_FILES);
+    if (entry->stat.st_size > SITE_DATA_LIMIT - survey->bytes ||
+        ++survey->files > SITE_DATA_MAX_FILES)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the sites' storage is over 512 MiB or %d files; clear some of it",
+                         SITE_DATA_MAX_FILES);
+    survey->bytes += entry->stat.st_size;
+    return true;
 }
 
 static bool take_survey(int profile_fd, struct digest *digest, bool *any_data, struct error *err) {
@@ -67,11 +68,12 @@ struct transfer {
     int64_t bytes, files;
 };
 
+/* An error of the vault is the cause, and stays. */
 static bool tar_failed(struct transfer *transfer, struct error *err) {
-    return !err->kind &&
-           error_set(err, ERR_SYSTEM, "the archive of site data: %s",
-                     archive_error_string(transfer->tar) ? archive_error_string(transfer->tar)
-                                                         : "");
+    if (err->kind)
+        return false;
+    return error_set(err, ERR_SYSTEM, "the archive of site data: %s",
+                     archive_error_string(transfer->tar) ?: "");
 }
 
 static la_ssize_t write_block(struct archive *tar, void *user, const void *data, size_t len) {
@@ -109,6 +111,16 @@ static bool pack_file(void *user, const struct file_entry *entry, struct error *
            file_pour(fd, write_piece, transfer, err);
 }
 
+static bool write_tar(struct transfer *transfer, int profile_fd, struct error *err) {
+    if (archive_write_open(transfer->tar, transfer, NULL, write_block, NULL) != ARCHIVE_OK)
+        return tar_failed(transfer, err);
+    if (!file_walk(profile_fd, FILE_MAX_DEPTH, pack_file, transfer, err))
+        return false;
+    if (archive_write_close(transfer->tar) != ARCHIVE_OK)
+        return tar_failed(transfer, err);
+    return vault_finish(&transfer->vault, err);
+}
+
 static bool pack_once(int profile_fd, int out_fd, const struct vault_key *key, struct error *err) {
     AUTO_FREE struct transfer *transfer = memory_new(sizeof *transfer);
     transfer->tar = archive_write_new();
@@ -117,10 +129,7 @@ static bool pack_once(int profile_fd, int out_fd, const struct vault_key *key, s
     archive_write_set_format_pax(transfer->tar);
     archive_write_set_bytes_per_block(transfer->tar, 0);
     bool ok = vault_create(&transfer->vault, out_fd, key, PROFILE_FOLDER_SITE, err) &&
-              archive_write_open(transfer->tar, transfer, NULL, write_block, NULL) == ARCHIVE_OK &&
-              file_walk(profile_fd, FILE_MAX_DEPTH, pack_file, transfer, err) &&
-              (archive_write_close(transfer->tar) == ARCHIVE_OK || tar_failed(transfer, err)) &&
-              vault_finish(&transfer->vault, err);
+              write_tar(transfer, profile_fd, err);
     archive_write_free(transfer->tar);
     return ok;
 }
@@ -164,7 +173,8 @@ static bool is_within_reach(const char *path) {
     return levels <= FILE_MAX_DEPTH;
 }
 
-/* Packing leaves no holes, by which a small archive could stand for a file of any size. */
+/* It refuses sparse files, by which a small archive could stand for a file of any size. Packing
+ * never writes one. */
 static bool unpack_content(struct transfer *transfer, int64_t size, int fd, struct error *err) {
     if (size < 0 || size > SITE_DATA_LIMIT - transfer->bytes ||
         ++transfer->files > SITE_DATA_MAX_FILES)
@@ -202,9 +212,11 @@ static bool unpack_file(struct transfer *transfer, struct archive_entry *header,
     AUTO_FD int folder = file_make_folder(profile_fd, parent, err);
     AUTO_FD int fd = folder < 0 ? -1 : file_open(folder, name, O_WRONLY | O_CREAT | O_EXCL, err);
     struct timespec time = {archive_entry_mtime(header), archive_entry_mtime_nsec(header)};
-    return fd >= 0 && unpack_content(transfer, archive_entry_size(header), fd, err) &&
-           (futimens(fd, (struct timespec[]){time, time}) == 0 ||
-            error_set(err, ERR_SYSTEM, "cannot set the time of a file of site data: %m"));
+    if (fd < 0 || !unpack_content(transfer, archive_entry_size(header), fd, err))
+        return false;
+    if (futimens(fd, (struct timespec[]){time, time}) < 0)
+        return error_set(err, ERR_SYSTEM, "cannot set the time of a file of site data: %m");
+    return true;
 }
 
 bool site_data_unpack(int in_fd, const struct vault_key *key, int profile_fd, struct error *err) {

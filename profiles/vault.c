@@ -112,9 +112,11 @@ bool vault_open(struct vault *vault, int fd, const struct vault_key *key, const 
                 struct error *err) {
     struct head head;
     reset(vault, fd, part);
-    return read_head(fd, &head, err) && (crypto_secretstream_xchacha20poly1305_init_pull(
-                                             &vault->state, head.stream, key->key) == 0 ||
-                                         damaged(err));
+    if (!read_head(fd, &head, err))
+        return false;
+    if (crypto_secretstream_xchacha20poly1305_init_pull(&vault->state, head.stream, key->key) != 0)
+        return damaged(err);
+    return true;
 }
 
 bool vault_read(struct vault *vault, struct span *piece, struct error *err) {

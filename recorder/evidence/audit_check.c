@@ -20,7 +20,7 @@ struct audit {
     json_t *head_lost; /* {entry, time} of the last start that found none */
 };
 
-static void complain(struct audit *audit, const char *file, const char *problem) {
+static void add_problem(struct audit *audit, const char *file, const char *problem) {
     if (json_array_size(audit->problems) < VERIFY_MAX_PROBLEMS)
         json_array_append_new(audit->problems, json_pack("{so so}", "file", json_clean(file),
                                                          "problem", json_clean(problem)));
@@ -35,7 +35,7 @@ static void check_line(void *user, struct span line) {
     if (!action_line_is_signed(line, audit->trust->keys, audit->trust->count)) {
         AUTO_FREE char *problem =
             memory_format("entry %lld is not signed by a trusted key", (long long)audit->chain.seq);
-        complain(audit, AUDIT_LOG, problem);
+        add_problem(audit, AUDIT_LOG, problem);
     } else if (json_bool_or(entry, "keepsHead", false) || text_equals(type, "audit.anchor")) {
         if (audit->keeps_head) {
             json_decref(audit->head_lost);
@@ -54,7 +54,7 @@ static void check_line(void *user, struct span line) {
     }
 }
 
-static bool note_folder(void *user, const struct file_entry *entry, struct error *err) {
+static bool collect_folder(void *user, const struct file_entry *entry, struct error *err) {
     (void)err;
     return json_object_set_new_nocheck(((struct audit *)user)->found, entry->name, json_true()) ==
            0;
@@ -72,18 +72,18 @@ static void check_session(struct audit *audit, int data_fd, const char *id,
         return; /* the entry comes just before the move */
     audit->kept++;
     if (faccessat(data_fd, place, F_OK, 0) < 0) {
-        complain(audit, place, "is missing: it was sealed, and no erasure is on record");
+        add_problem(audit, place, "is missing: it was sealed, and no erasure is on record");
         return;
     }
     if (!file_read(data_fd, manifest, &text, &err) ||
         !text_equals(crypto_digest(bytes_span(&text)).hex, sealed_hash))
-        complain(audit, place, "is not the session that was sealed");
+        add_problem(audit, place, "is not the session that was sealed");
     json_auto_t *report = verify_bundle(path, audit->trust->keys, audit->trust->count, &err);
     if (!report)
-        complain(audit, place, err.message);
+        add_problem(audit, place, err.message);
     const json_t *first = json_array_get(json_object_get(report, "problems"), 0);
     if (first)
-        complain(audit, json_text_at(first, "file"), json_text_at(first, "problem"));
+        add_problem(audit, json_text_at(first, "file"), json_text_at(first, "problem"));
 }
 
 /* A copy may be dropped at any moment, also while it is being read. */
@@ -107,25 +107,25 @@ static void read_log(struct audit *audit, int fd) {
     audit->chain.on_line = check_line;
     audit->chain.user = audit;
     if (!action_chain_read(&audit->chain, fd, &err))
-        complain(audit, AUDIT_LOG, err.message);
+        add_problem(audit, AUDIT_LOG, err.message);
     action_chain_clear(&audit->chain);
     if (audit->known_head)
-        complain(audit, AUDIT_LOG,
-                 "lacks the entry with the given head: it was cut short or replaced");
+        add_problem(audit, AUDIT_LOG,
+                    "lacks the entry with the given head: it was cut short or replaced");
 }
 
-/* The head first, as the log only grows. */
+/* Reads the head first, so that a server which writes meanwhile cannot put it ahead of the log. */
 static void read_log_and_head(struct audit *audit, int data_fd, int log_fd) {
     struct audit_head head;
     struct error err;
     bool has_head = audit_head_read(data_fd, audit->trust, &head, &err);
     read_log(audit, log_fd);
     if (has_head && !audit_head_is_in(&head, log_fd, &err))
-        complain(audit, AUDIT_LOG, err.message);
+        add_problem(audit, AUDIT_LOG, err.message);
     else if (!has_head && err.kind != ERR_NOT_FOUND)
-        complain(audit, AUDIT_HEAD, err.message);
+        add_problem(audit, AUDIT_HEAD, err.message);
     else if (!has_head && (audit->keeps_head || !audit->chain.seq))
-        complain(audit, AUDIT_HEAD, "is missing, so the log may have been cut short");
+        add_problem(audit, AUDIT_HEAD, "is missing, so the log may have been cut short");
 }
 
 static json_t *make_report(struct audit *audit) {
@@ -149,8 +149,8 @@ json_t *audit_check(const char *data_folder, const struct trust *trust, const ch
                           .problems = problems};
     AUTO_FD int data = open(data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_FD int sessions = file_open(data, AUDIT_SESSIONS, O_RDONLY | O_DIRECTORY, err);
-    /* The folders first: one that appears after this has its entry in the log already. */
-    if (sessions >= 0 && !file_walk(sessions, 1, note_folder, &audit, err))
+    /* The folders are listed first, because the server logs a seal before it moves the folder. */
+    if (sessions >= 0 && !file_walk(sessions, 1, collect_folder, &audit, err))
         return NULL;
     AUTO_FD int log = file_open(data, AUDIT_LOG, O_RDONLY, err);
     if (log < 0)
@@ -160,13 +160,14 @@ json_t *audit_check(const char *data_folder, const struct trust *trust, const ch
     json_t *hash;
     json_object_foreach (sealed, id, hash) {
         audit.erased += json_is_null(hash);
-        if (json_is_string(hash))
-            (json_object_get(copies, id) ? check_copy : check_session)(&audit, data, id,
-                                                                       json_string_value(hash));
+        if (json_is_string(hash) && json_object_get(copies, id))
+            check_copy(&audit, data, id, json_string_value(hash));
+        else if (json_is_string(hash))
+            check_session(&audit, data, id, json_string_value(hash));
     }
     json_object_foreach (found, id, hash)
         if (!json_object_get(sealed, id))
-            complain(&audit, id, "is on disk, but the audit log has no seal for it");
+            add_problem(&audit, id, "is on disk, but the audit log has no seal for it");
     return make_report(&audit);
 }
 
@@ -176,7 +177,7 @@ json_t *audit_check_copy(int log_fd, const struct trust *trust, const char *know
     struct audit audit = {
         NULL, known_head, trust, .sealed = sealed, .copies = copies, .problems = problems};
     if (problem)
-        complain(&audit, AUDIT_LOG, problem);
+        add_problem(&audit, AUDIT_LOG, problem);
     read_log(&audit, log_fd);
     json_int_t not_uploaded = 0;
     const char *id;

@@ -1,4 +1,4 @@
-/* Holds a data folder against its audit log. Blocks, and reads every sealed session whole. */
+/* Checks a data folder against its audit log. Blocks, and reads every sealed session whole. */
 #pragma once
 #include "base/json.h"
 #include "recorder/evidence/trust.h"

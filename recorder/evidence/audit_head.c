@@ -7,7 +7,7 @@
 
 #include <sys/file.h>
 
-/* It has the form of the entry that would come next, and a type that no entry has. */
+/* The head has the form of the entry that would come next, and a type that no entry has. */
 bool audit_head_write(int data_fd, const struct audit_head *head,
                       const struct minisign_secret *signer, struct error *err) {
     AUTO_FD int fd = file_open(data_fd, AUDIT_HEAD, O_WRONLY | O_CREAT, err);
@@ -15,11 +15,12 @@ bool audit_head_write(int data_fd, const struct audit_head *head,
     if (fd < 0)
         return false;
     flock(fd, LOCK_EX);
-    return action_log_append(&line, &(struct action){"system", NULL, "server", AUDIT_HEAD},
-                             clock_wall_ms(), -1, json_pack("{sI}", "size", (json_int_t)head->size),
-                             err) &&
-           (ftruncate(fd, line.size) == 0 ||
-            error_set(err, ERR_SYSTEM, "cannot write " AUDIT_HEAD ": %m"));
+    struct action action = {"system", NULL, "server", AUDIT_HEAD};
+    json_t *fields = json_pack("{sI}", "size", (json_int_t)head->size);
+    if (!action_log_append(&line, &action, clock_wall_ms(), -1, fields, err))
+        return false;
+    return ftruncate(fd, line.size) == 0 ||
+           error_set(err, ERR_SYSTEM, "cannot write " AUDIT_HEAD ": %m");
 }
 
 bool audit_head_read(int data_fd, const struct trust *trust, struct audit_head *head,

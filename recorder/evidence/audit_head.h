@@ -14,7 +14,7 @@ struct audit_head {
     struct digest hash;
 };
 
-/* In place, so it needs no room on a full disk. */
+/* Overwrites the file in place, so it needs no room on a full disk. */
 bool audit_head_write(int data_fd, const struct audit_head *head,
                       const struct minisign_secret *signer, struct error *err);
 /* ERR_NOT_FOUND if there is none, and ERR_INVALID if no trusted key made it. */

@@ -43,13 +43,16 @@ static bool write_header(struct archive *zip, const char *path, int64_t size, ti
     return status == ARCHIVE_OK || zip_failed(zip, err);
 }
 
+static bool finish_entry(struct archive *zip, struct error *err) {
+    return archive_write_finish_entry(zip) == ARCHIVE_OK || zip_failed(zip, err);
+}
+
 static bool add_content(struct archive *zip, const char *path, int fd, struct error *err) {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_set(err, ERR_SYSTEM, "cannot read a file: %m");
     return write_header(zip, path, status.st_size, status.st_mtime, err) &&
-           file_pour(fd, write_piece, zip, err) &&
-           (archive_write_finish_entry(zip) == ARCHIVE_OK || zip_failed(zip, err));
+           file_pour(fd, write_piece, zip, err) && finish_entry(zip, err);
 }
 
 static bool add_file(void *user, const struct file_entry *entry, struct error *err) {
@@ -63,8 +66,7 @@ static bool add_file(void *user, const struct file_entry *entry, struct error *e
 
 static bool add_text(struct archive *zip, const char *name, struct span text, struct error *err) {
     return write_header(zip, name, (int64_t)text.len, time(NULL), err) &&
-           write_piece(zip, text, err) &&
-           (archive_write_finish_entry(zip) == ARCHIVE_OK || zip_failed(zip, err));
+           write_piece(zip, text, err) && finish_entry(zip, err);
 }
 
 static bool add_stamp(struct archive *zip, const json_t *late, struct error *err) {
@@ -95,7 +97,8 @@ static bool add_bags(struct archive *zip, int dir_fd, const json_t *request, str
     return true;
 }
 
-/* A site chose the name. It becomes one harmless name, which `taken` does not hold in any case. */
+/* A site chose the name, so this makes it harmless. It also makes it differ from those in `taken`
+ * by more than its case. */
 static char *name_download(const char *given, json_t *taken) {
     AUTO_FREE char *name = memory_text(given[strspn(given, ". ")] ? given : "file");
     for (char *at = name; *at; at++)
@@ -140,9 +143,10 @@ static bool write_zip(bool (*add)(struct archive *, int, const json_t *, struct 
     archive_write_set_options(zip, "zip:compression-level=1");
     archive_write_set_bytes_per_block(zip, 128 * KIB);
     archive_write_set_bytes_in_last_block(zip, 1);
-    bool ok = (archive_write_open_fd(zip, out_fd) == ARCHIVE_OK || zip_failed(zip, err)) &&
-              add(zip, dir_fd, request, err) &&
-              (archive_write_close(zip) == ARCHIVE_OK || zip_failed(zip, err));
+    bool ok = archive_write_open_fd(zip, out_fd) == ARCHIVE_OK ? add(zip, dir_fd, request, err)
+                                                               : zip_failed(zip, err);
+    if (ok && archive_write_close(zip) != ARCHIVE_OK)
+        ok = zip_failed(zip, err);
     if (!ok)
         archive_write_fail(zip); /* no directory at the end, so nobody takes it for whole */
     archive_write_free(zip);

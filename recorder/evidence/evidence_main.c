@@ -1,6 +1,7 @@
 /* vitrine-evidence seal UID | pack | downloads | logs | audit | verify: the server's slow work on
- * evidence, in a confined process that holds no key. Standard input is the request as JSON, and
- * descriptor 3 the folder to work in, or for `logs` the action log. `seal` prints {"session"} or
+ * evidence, in a process that holds no key. Every mode but `audit` and `verify` confines itself.
+ * Standard input is the request as JSON, and descriptor 3 the folder to work in, or for `logs` the
+ * action log. `seal` prints {"session"} or
  * {"error"}; `pack` and `downloads` print a ZIP, and `logs` an array; `audit` prints audit_check's
  * report, and `verify` that of verify_bundle for the session {"id", "late"}. */
 #include "base/logging.h"
@@ -47,9 +48,9 @@ static bool write_logs(int log_fd, const json_t *request, int out_fd, struct err
 static bool print(const char *what, enum confinement level,
                   bool (*run)(int, const json_t *, int, struct error *)) {
     struct error err;
-    bool confined =
-        (level != CONFINE_FILES || landlock_restrict(&(int){FOLDER_FD}, 1, false, &err)) &&
-        confine_self(level, &err);
+    bool restricted =
+        level != CONFINE_FILES || landlock_restrict(&(int){FOLDER_FD}, 1, false, &err);
+    bool confined = restricted && confine_self(level, &err);
     json_auto_t *request = confined ? read_request(&err) : NULL;
     if (request && run(FOLDER_FD, request, STDOUT_FILENO, &err))
         return true;
@@ -82,14 +83,13 @@ static json_t *check_session(const json_t *request, const struct trust *trust, s
                               id, "problem", json_clean(err->message));
 }
 
-/* As the command line does on the server's machine. */
+/* Trusts the data folder's own keys, as the command line does on the server's machine. */
 static bool check(json_t *(*run)(const json_t *, const struct trust *, struct error *)) {
     struct error err;
     struct trust trust = {0};
     json_auto_t *request = read_request(&err);
-    json_auto_t *report = request && trust_add_data_folder(&trust, FOLDER_PATH, &err)
-                              ? run(request, &trust, &err)
-                              : NULL;
+    bool ready = request && trust_add_data_folder(&trust, FOLDER_PATH, &err);
+    json_auto_t *report = ready ? run(request, &trust, &err) : NULL;
     if (!report) {
         log_error("check: %s", err.message);
         return false;

@@ -5,9 +5,8 @@
 #include "base/url.h"
 #include "recorder/log/narrate.h"
 
-#define HOUSEKEEPING_REPEATS                                             \
-    3 /* from here on, a write is likely an application saving its state \
-       */
+/* A write that is repeated this often is likely an application saving its state. */
+#define HOUSEKEEPING_REPEATS 3
 #define SUBMIT_WITHIN_MS 1000
 
 void findings_init(struct findings *findings) {
@@ -90,7 +89,8 @@ static bool came_before_sending(const char *error) {
     return false;
 }
 
-/* Counts the requests that wait. True if one that is like `entry` did, and now does not. */
+/* Counts the requests that wait for approval, by method and URL. With a `step` of -1, it returns
+ * whether such a request was waiting. */
 static bool track_waiting(struct findings *findings, const json_t *entry, int step) {
     AUTO_FREE char *key =
         memory_format("%s %s", json_text_or(entry, "method", ""), json_text_or(entry, "url", ""));
@@ -225,10 +225,8 @@ static void add_file(struct findings *findings, json_t *entry) {
     json_t *group = add_alone(&findings->lists[FINDING_FILE], entry);
     bool accepted = text_equals(json_text_at(entry, "verdict"), "allow");
     json_object_set_new(group, "rank", json_integer(!accepted));
-    json_object_set_new(group, "outcome",
-                        json_string(accepted                    ? "accepted"
-                                    : narrate_is_refusal(entry) ? "refused"
-                                                                : "failed"));
+    const char *failure = narrate_is_refusal(entry) ? "refused" : "failed";
+    json_object_set_new(group, "outcome", json_string(accepted ? "accepted" : failure));
 }
 
 static void add_human_act(struct findings *findings, json_t *entry) {

@@ -27,7 +27,7 @@ struct reading {
     struct error chain_fault;
 };
 
-static void note_line(void *user, struct span line) {
+static void on_log_line(void *user, struct span line) {
     ((struct reading *)user)->ended = action_line_is(line, "session.end");
 }
 
@@ -51,7 +51,7 @@ static void reading_init(struct reading *reading, const char *path) {
     };
     sha256_init(&reading->hash);
     action_chain_init(&reading->chain);
-    reading->chain.on_line = note_line;
+    reading->chain.on_line = on_log_line;
     reading->chain.user = reading;
 }
 
@@ -72,6 +72,16 @@ static json_t *describe_chain(const struct reading *reading) {
                      reading->chain.head.hex, "ended", reading->ended);
 }
 
+static json_t *describe_file(struct reading *reading) {
+    json_t *file = json_pack("{ss}", "sha256", crypto_digest_finish(&reading->hash).hex);
+    struct span text = bytes_span(&reading->text);
+    if (reading->keep_text)
+        json_put(file, "text", json_stringn_nocheck(text.data, text.len));
+    if (reading->is_log)
+        json_put(file, "chain", describe_chain(reading));
+    return file;
+}
+
 /* Takes `file`. */
 static bool add_file(struct inventory *inventory, const char *path, json_t *file,
                      struct error *err) {
@@ -81,9 +91,10 @@ static bool add_file(struct inventory *inventory, const char *path, json_t *file
         file = json_pack("{ss}", "fault", "is in the archive twice, so tools would differ on it");
     }
     json_object_set_new(inventory->files, json_string_value(name), file);
-    return (json_object_size(inventory->files) <= INVENTORY_MAX_FILES &&
-            inventory->text_bytes <= ALL_TEXT_LIMIT) ||
-           error_set(err, ERR_TOO_LARGE,
+    if (json_object_size(inventory->files) <= INVENTORY_MAX_FILES &&
+        inventory->text_bytes <= ALL_TEXT_LIMIT)
+        return true;
+    return error_set(err, ERR_TOO_LARGE,
                      "it holds more than %d files or 256 MiB of manifests; export fewer sessions",
                      INVENTORY_MAX_FILES);
 }
@@ -95,17 +106,9 @@ static bool add_fault(struct inventory *inventory, const char *path, const char 
 
 static bool reading_finish(struct inventory *inventory, const char *path, struct reading *reading,
                            const struct error *failure, struct error *err) {
-    struct span text = bytes_span(&reading->text);
-    inventory->text_bytes += text.len;
-    bool ok =
-        failure ? add_fault(inventory, path, failure->message, err)
-                : add_file(inventory, path,
-                           json_pack("{ss so* so*}", "sha256",
-                                     crypto_digest_finish(&reading->hash).hex, "text",
-                                     reading->keep_text ? json_stringn_nocheck(text.data, text.len)
-                                                        : NULL,
-                                     "chain", reading->is_log ? describe_chain(reading) : NULL),
-                           err);
+    inventory->text_bytes += reading->text.len;
+    bool ok = failure ? add_fault(inventory, path, failure->message, err)
+                      : add_file(inventory, path, describe_file(reading), err);
     bytes_clear(&reading->text);
     action_chain_clear(&reading->chain);
     return ok;
@@ -155,9 +158,10 @@ static bool read_zip(struct inventory *inventory, int fd, struct error *err) {
     struct archive_entry *entry;
     int64_t entries = 0;
     bool ok = true;
-    while (ok && status >= ARCHIVE_WARN &&
-           (status = archive_read_next_header(zip, &entry)) >= ARCHIVE_WARN &&
-           status != ARCHIVE_EOF) {
+    while (ok && status >= ARCHIVE_WARN) {
+        status = archive_read_next_header(zip, &entry);
+        if (status < ARCHIVE_WARN || status == ARCHIVE_EOF)
+            break;
         ok = read_zip_entry(inventory, zip, entry, err);
         entries++;
     }
@@ -167,8 +171,9 @@ static bool read_zip(struct inventory *inventory, int fd, struct error *err) {
                        archive_error_string(zip) ?: "it cannot be read");
     archive_read_free(zip);
     struct error fault;
-    return ok && (zip_directory_agrees(fd, entries, &fault) ||
-                  add_fault(inventory, "(the ZIP's directory)", fault.message, err));
+    if (ok && !zip_directory_agrees(fd, entries, &fault))
+        return add_fault(inventory, "(the ZIP's directory)", fault.message, err);
+    return ok;
 }
 
 static bool read_folder_entry(void *user, const struct file_entry *entry, struct error *err) {

@@ -40,7 +40,7 @@ static int open_when_free(int dir_fd, const char *path, int flags, struct error 
     return fd >= 0 && lock_when_free(fd, path, WRITER_WAIT_MS, err) ? take_fd(&fd) : -1;
 }
 
-static void note_line(void *user, struct span line) {
+static void on_log_line(void *user, struct span line) {
     struct sealing *sealing = user;
     struct error err;
     sealing->last_line.len = 0;
@@ -69,7 +69,7 @@ static bool close_log(struct sealing *sealing, int fd, const json_t *request, in
                       struct error *err) {
     __attribute__((cleanup(action_chain_clear))) struct action_chain chain;
     action_chain_init(&chain);
-    chain.on_line = note_line;
+    chain.on_line = on_log_line;
     chain.user = sealing;
     /* A torn last line is cut off below. A break with entries after it is no accident, and a seal
      * would vouch for a log that was tampered with. */
@@ -94,18 +94,8 @@ static bool close_log(struct sealing *sealing, int fd, const json_t *request, in
            error_set(err, ERR_SYSTEM, "cannot repair the action log: %m");
 }
 
-static bool close_records(struct sealing *sealing, const json_t *request, struct error *err) {
-    AUTO_FD int log = open_when_free(sealing->dir_fd, BAG_ACTIONS, O_CREAT, err);
-    if (log < 0)
-        return false;
-    AUTO_FD int video = open_when_free(sealing->dir_fd, BAG_VIDEO, 0, err);
-    int64_t video_ms = 0;
-    if ((video < 0 ? err->kind != ERR_NOT_FOUND : !mp4_repair(video, 0, &video_ms, err)) ||
-        !close_log(sealing, log, request, video_ms, err))
-        return false;
-    int64_t end_ms = json_int_or(sealing->end, "ms", 0);
-    if (video >= 0 && !mp4_repair(video, end_ms, &video_ms, err))
-        return false;
+/* Copies into the session's record what the log says. */
+static void complete_session(const struct sealing *sealing, int64_t end_ms, int64_t video_ms) {
     json_t *session = sealing->session;
     json_object_set(session, "status", json_object_get(sealing->end, "status"));
     json_object_set(session, "endReason", json_object_get(sealing->end, "reason"));
@@ -124,6 +114,24 @@ static bool close_records(struct sealing *sealing, const json_t *request, struct
     json_put(session, "usage.durationMs", json_integer(end_ms));
     json_put(session, "video",
              video_ms ? json_pack("{sI}", "durationMs", (json_int_t)video_ms) : json_null());
+}
+
+static bool close_records(struct sealing *sealing, const json_t *request, struct error *err) {
+    AUTO_FD int log = open_when_free(sealing->dir_fd, BAG_ACTIONS, O_CREAT, err);
+    if (log < 0)
+        return false;
+    AUTO_FD int video = open_when_free(sealing->dir_fd, BAG_VIDEO, 0, err);
+    int64_t video_ms = 0;
+    if (video < 0 && err->kind != ERR_NOT_FOUND)
+        return false;
+    if (video >= 0 && !mp4_repair(video, 0, &video_ms, err))
+        return false;
+    if (!close_log(sealing, log, request, video_ms, err))
+        return false;
+    int64_t end_ms = json_int_or(sealing->end, "ms", 0);
+    if (video >= 0 && !mp4_repair(video, end_ms, &video_ms, err))
+        return false;
+    complete_session(sealing, end_ms, video_ms);
     return true;
 }
 
@@ -200,6 +208,25 @@ static bool remove_unless_data(void *user, const struct file_entry *entry, struc
     return text_equals(entry->name, BAG_DATA) || file_remove_tree(entry->dir_fd, entry->name, err);
 }
 
+static bool make_bag(struct sealing *sealing, const json_t *request, struct error *err) {
+    int dir_fd = sealing->dir_fd;
+    const json_t *policy = json_object_get(request, "policy");
+    /* The sealer of a server that was killed may still be at work. */
+    if (!lock_when_free(dir_fd, "the session's folder", SEALER_WAIT_MS, err))
+        return false;
+    AUTO_FD int data = file_make_folder(dir_fd, BAG_DATA, err);
+    if (data < 0 || !close_records(sealing, request, err))
+        return false;
+    /* The report takes its stills from beside the data folder, so it comes before the clean-up. */
+    if (!write_report(sealing, policy, err) || !file_walk(dir_fd, 1, remove_unless_data, NULL, err))
+        return false;
+    if (!write_json(dir_fd, BAG_SESSION, sealing->session, err) ||
+        !write_json(dir_fd, BAG_POLICY, policy, err))
+        return false;
+    return file_walk(data, FILE_MAX_DEPTH, add_to_manifest, sealing, err) &&
+           write_tags(sealing, err);
+}
+
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
     json_auto_t *session = json_pack("{si}", "formatVersion", BAG_FORMAT_VERSION);
     json_auto_t *record = json_deep_copy(json_object_get(request, "session"));
@@ -209,16 +236,7 @@ json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err) {
                               .manifest.limit = BAG_TEXT_LIMIT};
     summary_init(&sealing.summary);
     log_ending_init(&sealing.ending);
-    /* The sealer of a server that was killed may still be at work. */
-    bool alone = lock_when_free(dir_fd, "the session's folder", SEALER_WAIT_MS, err);
-    AUTO_FD int data = alone ? file_make_folder(dir_fd, BAG_DATA, err) : -1;
-    bool ok = data >= 0 && close_records(&sealing, request, err) &&
-              write_report(&sealing, json_object_get(request, "policy"), err) &&
-              file_walk(dir_fd, 1, remove_unless_data, NULL, err) &&
-              write_json(dir_fd, BAG_SESSION, session, err) &&
-              write_json(dir_fd, BAG_POLICY, json_object_get(request, "policy"), err) &&
-              file_walk(data, FILE_MAX_DEPTH, add_to_manifest, &sealing, err) &&
-              write_tags(&sealing, err);
+    bool ok = make_bag(&sealing, request, err);
     json_decref(sealing.end);
     summary_clear(&sealing.summary);
     log_ending_clear(&sealing.ending);

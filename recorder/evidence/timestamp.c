@@ -48,7 +48,7 @@ static bool is_for(TS_TST_INFO *info, struct span content) {
            memcmp(ASN1_STRING_get0_data(given), hash, sizeof hash) == 0;
 }
 
-/* As of the stamp's own time, since evidence outlives certificates. */
+/* Checks the certificates as of the timestamp's own time, since evidence outlives certificates. */
 static json_t *name_signer(TS_RESP *response, X509_STORE *store, time_t time, struct error *err) {
     X509 *signer = NULL;
     X509_VERIFY_PARAM_set_time(X509_STORE_get0_param(store), time);

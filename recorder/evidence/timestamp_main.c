@@ -66,7 +66,8 @@ static bool ask(const char *url, const TS_REQ *request, long seconds, struct byt
     return ok;
 }
 
-/* That it is granted, and for this request. Whom to trust is for the one who verifies to say. */
+/* Checks that the timestamp is granted, and for this request. It does not check the signer, because
+ * whoever verifies the bundle decides which authorities to trust. */
 static bool check_answer(TS_REQ *request, struct span answer, struct error *err) {
     const unsigned char *der = (const unsigned char *)answer.data;
     TS_RESP *response = d2i_TS_RESP(NULL, &der, (long)answer.len);
@@ -84,8 +85,9 @@ static bool fetch(const char *sha256, long seconds, struct bytes *answer, struct
     if (!file_read_all(STDIN_FILENO, &url, err))
         return false;
     TS_REQ *request = make_request(sha256);
-    bool ok = (request || error_set(err, ERR_SYSTEM, "cannot make a request for this hash")) &&
-              ask(url.data, request, seconds, answer, err) &&
+    if (!request)
+        return error_set(err, ERR_SYSTEM, "cannot make a request for this hash");
+    bool ok = ask(url.data, request, seconds, answer, err) &&
               check_answer(request, bytes_span(answer), err);
     TS_REQ_free(request);
     return ok;
@@ -99,6 +101,13 @@ static bool stamp_late(const char *sha256, struct error *err) {
     return file_write_all(STDOUT_FILENO, span_of(text), err);
 }
 
+static bool add_to_bag(struct span answer, struct bytes *tags, struct error *err) {
+    if (!bytes_format(tags, err, "%s  " BAG_TIMESTAMP "\n", crypto_digest(answer).hex))
+        return false;
+    return file_replace(FOLDER_FD, BAG_TIMESTAMP, answer, 0600, err) &&
+           file_replace(FOLDER_FD, BAG_TAG_MANIFEST, bytes_span(tags), 0600, err);
+}
+
 static bool stamp(struct error *err) {
     AUTO_BYTES struct bytes manifest = {.limit = BAG_TEXT_LIMIT};
     AUTO_BYTES struct bytes answer = {.limit = 256 * KIB}, tags = {.limit = 4 * KIB};
@@ -107,10 +116,7 @@ static bool stamp(struct error *err) {
         return false;
     struct digest hash = crypto_digest(bytes_span(&manifest));
     if (fetch(hash.hex, TIMEOUT_SECONDS, &answer, err) &&
-        bytes_format(&tags, err, "%s  " BAG_TIMESTAMP "\n",
-                     crypto_digest(bytes_span(&answer)).hex) &&
-        file_replace(FOLDER_FD, BAG_TIMESTAMP, bytes_span(&answer), 0600, err) &&
-        file_replace(FOLDER_FD, BAG_TAG_MANIFEST, bytes_span(&tags), 0600, err))
+        add_to_bag(bytes_span(&answer), &tags, err))
         return true;
     unlinkat(FOLDER_FD, BAG_TIMESTAMP, 0);
     return false;
@@ -126,9 +132,9 @@ int main(int argc, char **argv) {
     if (!process_prepare())
         return 1;
     bool late = argc == 3;
-    if (process_drop_privileges((uid_t)uid, &err) &&
-        confine_with_network(&(int){FOLDER_FD}, late ? 0 : 1, -1, &err) &&
-        (late ? stamp_late(argv[2], &err) : stamp(&err)))
+    bool confined = process_drop_privileges((uid_t)uid, &err) &&
+                    confine_with_network(&(int){FOLDER_FD}, late ? 0 : 1, -1, &err);
+    if (confined && (late ? stamp_late(argv[2], &err) : stamp(&err)))
         return 0;
     fputs(err.message, stdout);
     return 1;

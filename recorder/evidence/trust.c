@@ -18,9 +18,10 @@ bool trust_add_file(struct trust *trust, const char *path, struct error *err) {
 
 static bool add_retired(void *trust, const struct file_entry *entry, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = 4 * KIB};
-    return !text_ends(entry->name, ".pub") ||
-           (file_read(entry->dir_fd, entry->name, &text, err) &&
-            trust_add(trust, bytes_span(&text), entry->name, err));
+    if (!text_ends(entry->name, ".pub"))
+        return true;
+    return file_read(entry->dir_fd, entry->name, &text, err) &&
+           trust_add(trust, bytes_span(&text), entry->name, err);
 }
 
 bool trust_add_data_folder(struct trust *trust, const char *folder, struct error *err) {

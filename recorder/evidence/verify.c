@@ -13,7 +13,7 @@ struct check {
     const char *top; /* the folder that the bags lie in */
 };
 
-static void complain(struct check *check, const char *path, const char *problem) {
+static void add_problem(struct check *check, const char *path, const char *problem) {
     if (check->problem_count++ < VERIFY_MAX_PROBLEMS)
         json_array_append_new(check->problems, json_pack("{so so}", "file", json_clean(path),
                                                          "problem", json_clean(problem)));
@@ -23,7 +23,7 @@ static char *path_in(const char *bag, const char *name) {
     return memory_format("%s%s%s", bag, *bag ? "/" : "", name);
 }
 
-/* Marks a file as accounted for. NULL, after a complaint, if it is missing or unreadable. */
+/* Marks a file as accounted for. NULL, after adding a problem, if it is missing or unreadable. */
 static json_t *claim(struct check *check, const char *bag, const char *name) {
     AUTO_FREE char *path = path_in(bag, name);
     json_t *file = json_object_get(check->files, path);
@@ -33,7 +33,7 @@ static json_t *claim(struct check *check, const char *bag, const char *name) {
     }
     const char *fault = json_text_at(file, "fault");
     if (fault && !json_object_get(file, "claimed"))
-        complain(check, path, fault);
+        add_problem(check, path, fault);
     json_object_set_new(file, "claimed", json_true());
     return fault ? NULL : file;
 }
@@ -53,7 +53,7 @@ static const struct minisign_public *check_signature(struct check *check, const 
         text_of(signature), text_of(content), check->trusted, check->trusted_count, &err);
     if (!signer) {
         AUTO_FREE char *path = path_in(bag, signature_name);
-        complain(check, path, err.message);
+        add_problem(check, path, err.message);
     }
     return signer;
 }
@@ -62,7 +62,7 @@ static void check_hash(struct check *check, const char *bag, const char *name, s
     const json_t *file = claim(check, bag, name);
     AUTO_FREE char *path = path_in(bag, name);
     if (file && !span_equals(hash, json_text_or(file, "sha256", "")))
-        complain(check, path, "was changed: its SHA-256 differs from the sealed one");
+        add_problem(check, path, "was changed: its SHA-256 differs from the sealed one");
 }
 
 /* Returns the number of files that the manifest lists. */
@@ -87,14 +87,14 @@ static void check_log(struct check *check, const char *bag, const json_t *sessio
     AUTO_FREE char *miscount = memory_format("has %lld entries, but %lld were sealed",
                                              (long long)entries, (long long)sealed);
     if (json_text_at(chain, "fault"))
-        complain(check, path, json_text_at(chain, "fault"));
+        add_problem(check, path, json_text_at(chain, "fault"));
     else if (entries != sealed)
-        complain(check, path, miscount);
+        add_problem(check, path, miscount);
     else if (session &&
              !text_equals(json_text_at(chain, "head"), json_text_at(session, "log.head")))
-        complain(check, path, "its last entry is not the one that was sealed");
+        add_problem(check, path, "its last entry is not the one that was sealed");
     else if (!json_bool_or(chain, "ended", false))
-        complain(check, path, "does not end with a session.end entry");
+        add_problem(check, path, "does not end with a session.end entry");
 }
 
 static void add_text(struct check *check, const char *name, struct span text) {
@@ -103,7 +103,7 @@ static void add_text(struct check *check, const char *name, struct span text) {
                         json_pack("{so}", "text", json_stringn_nocheck(text.data ?: "", text.len)));
 }
 
-/* As an export would. */
+/* Puts the late timestamp among the files, as an export would. */
 static void add_late(struct check *check, const char *name) {
     AUTO_FREE char *signature_name = memory_format("%s.minisig", name);
     AUTO_BYTES struct bytes token = {.limit = TIMESTAMP_LATE_LIMIT};
@@ -119,13 +119,13 @@ static json_t *check_timestamp(struct check *check, const char *bag, const char 
     AUTO_FREE char *own = path_in(bag, BAG_TIMESTAMP), *beside = path_in(check->top, late_name);
     if (check->options->late)
         add_late(check, late_name);
-    /* Its own counts only if the tag manifest has claimed it. */
+    /* A timestamp inside the bag counts only if the tag manifest lists it. */
     bool late = !json_at(json_object_get(check->files, own), "claimed");
     const json_t *file = json_object_get(check->files, late ? beside : own);
     if (!file && check->options->authorities)
-        complain(check, id,
-                 "has no timestamp, which --tsa-ca asks for; if the server has got one since, a "
-                 "new export holds it");
+        add_problem(check, id,
+                    "has no timestamp, which --tsa-ca asks for; if the server has got one since, a "
+                    "new export holds it");
     if (!file || (late && !check_signature(check, check->top, late_name)))
         return NULL;
     struct span content = text_of(claim(check, bag, late ? BAG_TAG_MANIFEST : BAG_MANIFEST));
@@ -136,7 +136,7 @@ static json_t *check_timestamp(struct check *check, const char *bag, const char 
     if (stamp)
         json_put(stamp, "late", json_boolean(late));
     else
-        complain(check, late ? beside : own, err.message);
+        add_problem(check, late ? beside : own, err.message);
     return stamp;
 }
 
@@ -150,11 +150,12 @@ static void check_bag(struct check *check, const char *bag, const char *id) {
     json_auto_t *session = text.data ? json_loadb(text.data, text.len, 0, NULL) : NULL;
     AUTO_FREE char *path = path_in(bag, BAG_SESSION);
     if (text.data && !session)
-        complain(check, path, "is not valid JSON");
+        add_problem(check, path, "is not valid JSON");
     else if (session && json_int_or(session, "formatVersion", INT64_MAX) > BAG_FORMAT_VERSION)
-        complain(check, path, "has a newer format than this program knows; upgrade Vitrine");
+        add_problem(check, path, "has a newer format than this program knows; upgrade Vitrine");
     else if (session && !text_equals(json_text_at(session, "id"), id))
-        complain(check, path, "names another session than its folder does: the folder was renamed");
+        add_problem(check, path,
+                    "names another session than its folder does: the folder was renamed");
     check_log(check, bag, session);
     json_t *stamp = check_timestamp(check, bag, id);
     struct minisign_id key = signer ? minisign_id(signer) : (struct minisign_id){""};
@@ -184,10 +185,10 @@ static void check_index(struct check *check, json_t *bags) {
             check_hash(check, json_string_value(json_object_get(bags, id)), BAG_TAG_MANIFEST,
                        json_span(json_object_get(entry, "sha256")));
         else
-            complain(check, id, "is missing: " BAG_INDEX " lists this session");
+            add_problem(check, id, "is missing: " BAG_INDEX " lists this session");
     }
     json_object_foreach (unlisted, id, entry)
-        complain(check, id, "was added: " BAG_INDEX " does not list this session");
+        add_problem(check, id, "was added: " BAG_INDEX " does not list this session");
 }
 
 /* The folder of a file that marks a bag, and how far down it lies; -1 for other files. */
@@ -220,7 +221,7 @@ static char *find_top(json_t *files) {
                  : NULL;
 }
 
-/* Their folders, by id. Files that lie elsewhere are left to be found as added. */
+/* Gives the bags' folders by id. A file that lies elsewhere is later reported as added. */
 static json_t *find_bags(json_t *files, const char *top) {
     if (!top) {
         struct span text = text_of(json_object_get(files, BAG_SESSION));
@@ -241,12 +242,11 @@ static json_t *find_bags(json_t *files, const char *top) {
     return bags;
 }
 
-static const char *explain_stranger(const char *path) {
+static const char *explain_unlisted(const char *path) {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (text_starts(path, "__MACOSX/") || text_equals(name, ".DS_Store") || text_starts(name, "._"))
         return "was added, as macOS does when it shows or zips a folder; check the original "
-               "export, "
-               "or remove such files: zip -d BUNDLE '__MACOSX/*' '*.DS_Store'";
+               "export, or remove such files: zip -d BUNDLE '__MACOSX/*' '*.DS_Store'";
     if (span_equals_nocase(span_of(name), "Thumbs.db") ||
         span_equals_nocase(span_of(name), "desktop.ini"))
         return "was added, as Windows does when it shows a folder; check the original export, or "
@@ -284,7 +284,7 @@ json_t *verify_bundle_with(const char *path, const struct minisign_public *trust
         check_index(&check, bags);
     json_object_foreach (files, name, value)
         if (!json_object_get(value, "claimed"))
-            complain(&check, name, json_text_or(value, "fault", explain_stranger(name)));
+            add_problem(&check, name, json_text_or(value, "fault", explain_unlisted(name)));
     return json_pack("{sb so so}", "ok", check.problem_count == 0, "sessions", check.sessions,
                      "problems", check.problems);
 }

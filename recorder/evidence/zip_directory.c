@@ -39,7 +39,7 @@ static struct span read_record(int fd, uint64_t offset, size_t fixed, size_t len
     return whole ? head : (struct span){0};
 }
 
-/* Of repeated fields tools take either, so a second one clears *single. */
+/* If a field is repeated, tools differ on which they take. So a second one clears *single. */
 static struct span find_field(struct span extra, uint64_t id, bool *single) {
     struct span found = {0};
     for (size_t len; (len = 4 + number_at(extra, 2, 2)) <= extra.len;
@@ -56,7 +56,8 @@ static bool same(struct span a, struct span b) {
     return a.len == b.len && (!a.len || memcmp(a.data, b.data, a.len) == 0);
 }
 
-/* The method, and the checksum and both sizes, unless they are left for another place to give. */
+/* Compares the method. It also compares the checksum and both sizes, unless a record leaves those
+ * to a data descriptor or a ZIP64 field. */
 static bool same_content(struct span listed, struct span local) {
     for (size_t at = 14; at < 26; at += 4) {
         uint64_t here = number_at(local, at, 4), there = number_at(listed, at + 2, 4);
@@ -76,11 +77,12 @@ static bool entry_agrees(int fd, struct span head, const struct record *listed,
         offset = number_at(find_field(listed->extra, FIELD_ZIP64, &single), 8 * before, 8);
     }
     struct span local_head = read_record(fd, offset, LOCAL, 26, local);
-    return span_starts(local_head, "PK\3\4") && same_content(head, local_head) &&
-           same(listed->name, local->name) &&
-           same(find_field(listed->extra, FIELD_OTHER_NAME, &single),
-                find_field(local->extra, FIELD_OTHER_NAME, &single)) &&
-           single;
+    if (!span_starts(local_head, "PK\3\4") || !same_content(head, local_head) ||
+        !same(listed->name, local->name))
+        return false;
+    struct span listed_alias = find_field(listed->extra, FIELD_OTHER_NAME, &single);
+    struct span local_alias = find_field(local->extra, FIELD_OTHER_NAME, &single);
+    return single && same(listed_alias, local_alias);
 }
 
 /* The directory must end where the closing records begin: tools differ on where one is that does
@@ -105,8 +107,9 @@ static bool find_directory(int fd, char *scratch, uint64_t *from, uint64_t *to) 
     *to = number_at(locator, 8, 8);
     struct span end = read_at(fd, *to, END_64, scratch);
     *from = number_at(end, 48, 8);
-    return *to == closing && span_starts(end, "PK\6\6") && *from + number_at(end, 40, 8) == *to &&
-           (short_from == UINT32_MAX || short_from == *from);
+    if (*to != closing || !span_starts(end, "PK\6\6") || *from + number_at(end, 40, 8) != *to)
+        return false;
+    return short_from == UINT32_MAX || short_from == *from;
 }
 
 bool zip_directory_agrees(int fd, int64_t entries, struct error *err) {

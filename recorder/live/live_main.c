@@ -71,8 +71,9 @@ static rfbBool on_other_message(rfbClientPtr viewer, void *data, const rfbClient
     (void)data;
     uint32_t len = 0;
     char padding[3];
-    if (head->type != LIVE_TEXT_MESSAGE || rfbReadExact(viewer, padding, sizeof padding) <= 0 ||
-        rfbReadExact(viewer, (char *)&len, sizeof len) <= 0 || ntohl(len) > LIVE_TEXT_LIMIT)
+    if (head->type != LIVE_TEXT_MESSAGE || rfbReadExact(viewer, padding, sizeof padding) <= 0)
+        return FALSE;
+    if (rfbReadExact(viewer, (char *)&len, sizeof len) <= 0 || ntohl(len) > LIVE_TEXT_LIMIT)
         return FALSE;
     len = ntohl(len);
     AUTO_FREE char *text = memory_new(len + 1);
@@ -82,7 +83,7 @@ static rfbBool on_other_message(rfbClientPtr viewer, void *data, const rfbClient
     return TRUE;
 }
 
-/* Only for a viewer that draws it itself: it is no part of the page. */
+/* The cursor is no part of the page, so only a viewer that draws it itself gets one. */
 static rfbCursorPtr cursor_for(rfbClientPtr viewer) {
     return viewer->enableCursorShapeUpdates ? view_of(viewer)->arrow : NULL;
 }
@@ -134,12 +135,12 @@ static void serve(void *user) {
     uv_poll_start(&view->poll, UV_READABLE, on_readable);
 }
 
-static void mark_changed(void *user, struct screen_area area) {
+static void on_screen_changed(void *user, struct screen_area area) {
     rfbMarkRectAsModified(((struct view *)user)->server, area.left, area.top, area.right,
                           area.bottom);
 }
 
-/* One that cannot be drawn leaves the picture as it was. */
+/* A frame that cannot be drawn leaves the picture as it was. */
 static void on_frame(void *user, struct span piece, bool last) {
     struct view *view = user;
     struct error err;
@@ -151,7 +152,7 @@ static void on_frame(void *user, struct span piece, bool last) {
     if (view->frame.len > sizeof head) {
         memcpy(&head, view->frame.data, sizeof head);
         if (crypto_unbase64(span_from(bytes_span(&view->frame), sizeof head), &jpeg, &err) &&
-            screen_draw_jpeg(&view->screen, bytes_span(&jpeg), &head.cover, mark_changed, view,
+            screen_draw_jpeg(&view->screen, bytes_span(&jpeg), &head.cover, on_screen_changed, view,
                              &err))
             view->page_width = head.page_width;
     }
@@ -184,19 +185,21 @@ static bool open_server(struct view *view, int64_t width, int64_t height, struct
     server->setXCutTextUTF8 = on_utf8_clipboard;
     view->text_messages.handleMessage = on_other_message;
     rfbInitServer(server);
-    /* A copy, since the library closes it while the loop still watches ours. */
+    /* The library gets a copy of the descriptor, since it closes that while the loop still watches
+     * ours. */
     view->viewer = rfbNewClient(server, dup(LIVE_VIEWER_FD));
     return (view->viewer && rfbEnableExtension(view->viewer, &view->text_messages, NULL)) ||
            error_set(err, ERR_UNAVAILABLE, "the viewer has gone");
 }
 
 /* Nothing from the viewer or the page has been read until the filter is in place. */
-static void on_note(void *user, const char *type, json_t *note) {
+static void on_message(void *user, const char *type, json_t *message) {
     struct view *view = user;
     struct error err;
     if (!text_equals(type, "accepted") || view->server)
         return;
-    if (!open_server(view, json_int_or(note, "width", 0), json_int_or(note, "height", 0), &err) ||
+    if (!open_server(view, json_int_or(message, "width", 0), json_int_or(message, "height", 0),
+                     &err) ||
         !confine_self(CONFINE_DESCRIPTORS, &err)) {
         log_error("live view: %s", err.message);
         view->failed = true;
@@ -209,7 +212,7 @@ static void on_note(void *user, const char *type, json_t *note) {
 }
 
 int main(int argc, char **argv) {
-    static const struct channel_events events = {on_note, on_frame, NULL, stop};
+    static const struct channel_events events = {on_message, on_frame, NULL, stop};
     static struct view view; /* handles that point into it are left for the exit to end */
     int64_t uid = 0;
     struct error err;

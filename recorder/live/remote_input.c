@@ -145,10 +145,8 @@ static struct key read_key(struct remote_input *input, bool down, uint32_t keysy
             down ? input->modifiers | named->modifier : input->modifiers & ~named->modifier;
         key.number = named->number;
         TEXT_SET(key.name, named->name);
-        snprintf(key.code, sizeof key.code, "%s%s", named->name,
-                 !named->modifier        ? ""
-                 : keysym == named->twin ? "Right"
-                                         : "Left");
+        const char *side = keysym == named->twin ? "Right" : "Left";
+        snprintf(key.code, sizeof key.code, "%s%s", named->name, named->modifier ? side : "");
         TEXT_SET(key.text, text_equals(named->name, "Enter") ? "\r" : "");
         return key;
     }
@@ -179,15 +177,12 @@ void remote_input_key(struct remote_input *input, bool down, uint32_t keysym) {
         return;
     }
     bool types = down && key.text[0] && !(input->modifiers & ~SHIFT);
+    const char *press = types ? "keyDown" : "rawKeyDown";
     if (key.name[0])
         input->send(input->user, "Input.dispatchKeyEvent",
-                    json_pack("{ss ss ss si si ss*}", "type",
-                              types  ? "keyDown"
-                              : down ? "rawKeyDown"
-                                     : "keyUp",
-                              "key", key.name, "code", key.code, "windowsVirtualKeyCode",
-                              key.number, "modifiers", input->modifiers, "text",
-                              types ? key.text : NULL));
+                    json_pack("{ss ss ss si si ss*}", "type", down ? press : "keyUp", "key",
+                              key.name, "code", key.code, "windowsVirtualKeyCode", key.number,
+                              "modifiers", input->modifiers, "text", types ? key.text : NULL));
 }
 
 /* A text over the limit pastes nothing, rather than its start or an older one. */

@@ -136,8 +136,8 @@ bool action_log_append(struct action_log *log, const struct action *action, int6
     struct span line = span_of(text);
     if (!entry || line.len > ACTION_LINE_LIMIT)
         return error_set(err, ERR_TOO_LARGE, "an entry of the action log is over 256 KiB");
-    if (!log->signer && log->size + (int64_t)line.len >= ACTION_LOG_LIMIT &&
-        !text_equals(action->type, "session.end"))
+    bool is_exempt = log->signer || text_equals(action->type, "session.end");
+    if (!is_exempt && log->size + (int64_t)line.len >= ACTION_LOG_LIMIT)
         return error_set(err, ERR_LIMIT, "the action log has reached 1 GiB; use shorter sessions");
     struct digest head = crypto_digest(line);
     text[line.len++] = '\n'; /* in place of the NUL */

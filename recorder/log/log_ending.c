@@ -126,7 +126,8 @@ bool log_ending_write(const struct log_ending *ending, int dir_fd, int fd,
     }
     struct action action = {json_text_at(end, "actor"), json_text_at(end, "key"), "relay",
                             "session.end"};
-    /* On disk before the seal removes what the host left. */
-    return append(&log, end, &action, json_incref(json_at(end, "fields")), err) &&
-           (fdatasync(fd) == 0 || error_set(err, ERR_SYSTEM, "cannot write the action log: %m"));
+    if (!append(&log, end, &action, json_incref(json_at(end, "fields")), err))
+        return false;
+    /* The entry has to be on disk before the seal removes the file that the host left. */
+    return fdatasync(fd) == 0 || error_set(err, ERR_SYSTEM, "cannot write the action log: %m");
 }

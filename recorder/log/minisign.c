@@ -93,10 +93,11 @@ const struct minisign_public *minisign_verify(struct span signature_file, struct
         lines[i] = span_cut(&signature_file, '\n');
     struct signature_record record;
     unsigned char hash[crypto_generichash_BYTES_MAX], second[crypto_sign_BYTES];
-    if (!span_starts(lines[0], UNTRUSTED) || signature_file.len ||
-        !crypto_unbase64_exact(lines[1], &record, sizeof record) ||
-        memcmp(record.algorithm, "ED", 2) != 0 || !span_starts(lines[2], TRUSTED) ||
-        !crypto_unbase64_exact(lines[3], second, sizeof second)) {
+    bool has_comments = span_starts(lines[0], UNTRUSTED) && span_starts(lines[2], TRUSTED);
+    bool has_signatures = crypto_unbase64_exact(lines[1], &record, sizeof record) &&
+                          crypto_unbase64_exact(lines[3], second, sizeof second);
+    if (!has_comments || !has_signatures || signature_file.len ||
+        memcmp(record.algorithm, "ED", 2) != 0) {
         error_set(err, ERR_INVALID, "the signature file was changed or is damaged");
         return NULL;
     }

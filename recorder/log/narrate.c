@@ -257,12 +257,15 @@ bool narrate_is_routine(const json_t *entry) {
         "command",           "egress",         "cookie",       "client.connect",
         "client.disconnect", "download.start", "upload.start", NULL};
     const char *type = json_text_at(entry, "type");
-    bool failed_page = text_equals(json_text_at(entry, "resource"), "Document") &&
-                       json_int_or(entry, "status", 0) >= 400;
-    return !narrate_is_refusal(entry) &&
-           (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child") ||
-            (text_equals(type, "request") && narrate_is_read(entry) &&
-             json_int_or(entry, "status", 0) != 101 && !failed_page));
+    if (narrate_is_refusal(entry))
+        return false;
+    if (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child"))
+        return true;
+    if (!text_equals(type, "request") || !narrate_is_read(entry))
+        return false;
+    int64_t status = json_int_or(entry, "status", 0);
+    bool is_failed_page = text_equals(json_text_at(entry, "resource"), "Document") && status >= 400;
+    return status != 101 && !is_failed_page; /* 101 opens a WebSocket */
 }
 
 bool narrate_is_refusal(const json_t *entry) {

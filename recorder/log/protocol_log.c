@@ -18,7 +18,8 @@ struct conversion {
     struct error failure;
 };
 
-/* The log has them only under recording.commands "full", as text that may have been cut off. */
+/* The log has a command's parameters only under recording.commands "full", as text that may have
+ * been cut off. */
 static json_t *command_parameters(const json_t *entry) {
     struct span text = json_span(json_object_get(entry, "params"));
     json_auto_t *whole = text.len ? json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL) : NULL;

@@ -141,9 +141,11 @@ static bool encode(struct encoder *encoder, AVFrame *picture, AVPacket *out, str
 bool encoder_add(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
                  struct error *err) {
     av_packet_unref(encoder->spare);
-    return (!encoder->held->size || release_held(encoder, ms, flush, err)) &&
-           (encoder->codec || open_codec(encoder, err)) &&
-           encode(encoder, picture, encoder->held, err);
+    if (encoder->held->size && !release_held(encoder, ms, flush, err))
+        return false;
+    if (!encoder->codec && !open_codec(encoder, err))
+        return false;
+    return encode(encoder, picture, encoder->held, err);
 }
 
 bool encoder_repeat(struct encoder *encoder, AVFrame *picture, int64_t ms, bool flush,
@@ -164,6 +166,7 @@ bool encoder_rest(struct encoder *encoder, AVFrame *picture, struct error *err) 
 }
 
 bool encoder_finish(struct encoder *encoder, int64_t end_ms, struct error *err) {
-    return (!encoder->held->size || release_held(encoder, end_ms, true, err)) &&
-           check(av_write_trailer(encoder->muxer), "finish the video", err);
+    if (encoder->held->size && !release_held(encoder, end_ms, true, err))
+        return false;
+    return check(av_write_trailer(encoder->muxer), "finish the video", err);
 }

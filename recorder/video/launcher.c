@@ -16,7 +16,8 @@
 
 _Static_assert(VIDEO_CHANNEL_FD == LAUNCHER_FIRST_FD, "keep_only puts the socket there");
 
-/* Leaves the standard three and then these, all open across exec. */
+/* Closes every descriptor but the standard three and these, which get the next numbers. All of them
+ * stay open across exec. */
 static bool keep_only(const int *fds, int count) {
     const int first = LAUNCHER_FIRST_FD;
     int copies[FD_MESSAGE_MAX_FDS + 1];
@@ -37,10 +38,10 @@ static _Noreturn void give_up(const char *doing) {
     _exit(1);
 }
 
-static _Noreturn void become_host(struct launcher_order *order, const struct fd_message *parcel,
+static _Noreturn void become_host(struct launcher_order *order, const struct fd_message *message,
                                   pid_t recorder, int channel) {
-    int fds[FD_MESSAGE_MAX_FDS + 1], count = (int)parcel->fd_count;
-    memcpy(fds, parcel->fds, sizeof parcel->fds);
+    int fds[FD_MESSAGE_MAX_FDS + 1], count = (int)message->fd_count;
+    memcpy(fds, message->fds, sizeof message->fds);
     fds[count] = channel;
     char forked[32];
     snprintf(forked, sizeof forked, "%d %d", recorder, LAUNCHER_FIRST_FD + count);
@@ -52,16 +53,16 @@ static _Noreturn void become_host(struct launcher_order *order, const struct fd_
 /* The order comes once the server has put this process into the session's cgroup. */
 static void start_session(int link) {
     struct launcher_order order;
-    struct fd_message parcel = {.record = &order, .size = sizeof order};
+    struct fd_message message = {.record = &order, .size = sizeof order};
     struct error err;
     pid_t self = getpid();
     if (setsid() < 0 || write(link, &self, sizeof self) != sizeof self ||
-        !fd_message_receive(link, &parcel, &err))
+        !fd_message_receive(link, &message, &err))
         _exit(1); /* the server has started this host by itself, or has gone */
     int for_host = -1, for_recorder = -1;
     pid_t recorder = process_socket_pair(&for_host, &for_recorder, &err) ? fork() : -1;
     if (recorder > 0)
-        become_host(&order, &parcel, recorder, for_host);
+        become_host(&order, &message, recorder, for_host);
     if (recorder < 0 || !keep_only(&for_recorder, 1))
         give_up("start a recorder");
 }
@@ -92,21 +93,21 @@ void launcher_serve(void) {
         give_up("watch its children");
     struct pollfd watched[] = {{LAUNCHER_SOCKET_FD, POLLIN, 0}, {exits, POLLIN, 0}};
     while (poll(watched, COUNT(watched), reap_and_find_child(exits) ? -1 : LINGER_MS) > 0) {
-        struct fd_message parcel = {.record = &(char){0}, .size = 1};
+        struct fd_message message = {.record = &(char){0}, .size = 1};
         struct error hung_up;
         if (!watched[0].revents)
             continue;
-        if (!fd_message_receive(LAUNCHER_SOCKET_FD, &parcel, &hung_up) || parcel.fd_count != 1 ||
+        if (!fd_message_receive(LAUNCHER_SOCKET_FD, &message, &hung_up) || message.fd_count != 1 ||
             is_outdated())
             break;
         if (fork() == 0) {
             close(LAUNCHER_SOCKET_FD);
             close(exits);
             sigprocmask(SIG_SETMASK, &usual, NULL);
-            start_session(parcel.fds[0]);
+            start_session(message.fds[0]);
             return;
         }
-        close(parcel.fds[0]); /* if there is no child, this tells the server */
+        close(message.fds[0]); /* if there is no child, this tells the server */
     }
     _exit(0);
 }

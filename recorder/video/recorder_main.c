@@ -1,11 +1,11 @@
 /* vitrine-recorder --record: turns one session's frames into its video.
  *
  * Descriptor 3 leads to the session host. That sends a struct video_order, and from then on it is a
- * channel, with the notes {"type": "start", "steadyMs"} and {"type": "end", "ms"}, and between them
- * frames: a struct video_frame, then a JPEG in base64, as Chromium sent it. One that has a cover
- * goes back with that painted, as {"type": "painted", "number", "jpeg"}. If
- * the host dies, the video is finished all the same. With --launcher, it forks such recorders (see
- * launcher.h). With --check, it only tries the codecs. */
+ * channel, with the messages {"type": "start", "steadyMs"} and {"type": "end", "ms"}, and between
+ * them frames: a struct video_frame, then a JPEG in base64, as Chromium sent it. One that has a
+ * cover goes back with that painted, as {"type": "painted", "number", "jpeg"}. If the host dies,
+ * the video is finished all the same. With --launcher, it forks such recorders (see launcher.h).
+ * With --check, it only tries the codecs. */
 #include "base/clock.h"
 #include "base/logging.h"
 #include "base/memory.h"
@@ -28,7 +28,8 @@
 #define NICENESS 10
 #define LAST_PICTURE_MS 40
 #define LONG_PICTURE_MS 150
-/* Waking costs a keyframe, so a recorder that was soon woken waits longer before its next rest. */
+/* The recorder frees its encoder while the page is still, and each restart costs a keyframe. So if
+ * the last rest was shorter than SHORT_REST_MS, it waits that long before it rests again. */
 #define REST_AFTER_MS 500
 #define SHORT_REST_MS 20000
 
@@ -53,7 +54,8 @@ static bool show(struct recording *recording, int64_t ms, struct error *err) {
     return encoder_add(recording->encoder, picture_of(recording), ms, false, err);
 }
 
-/* Opened at the first need, so that a recorder which waits in the pool stays small. */
+/* The recorder opens its codecs only when it first needs them, so that it stays small in the pool.
+ */
 static bool open_video(struct recording *recording, struct error *err) {
     struct video_size size = recording->size;
     if (recording->encoder)
@@ -80,18 +82,23 @@ static void stop(struct recording *recording, const struct error *failure) {
     timer_stop(recording->rest);
 }
 
-/* Some players end with the start of the last picture, so one starts just before the end. */
+/* Some players stop at the start of the last picture, so this repeats it just before the end. */
+static bool write_end(struct recording *recording, int64_t end_ms, struct error *err) {
+    if (!open_video(recording, err))
+        return false;
+    if (!encoder_repeat(recording->encoder, picture_of(recording), end_ms - LAST_PICTURE_MS, false,
+                        err))
+        return false;
+    return encoder_finish(recording->encoder, end_ms, err);
+}
+
 static void finish(struct recording *recording, int64_t end_ms) {
     struct error err;
-    bool ok =
-        !recording->start_steady_ms || (open_video(recording, &err) &&
-                                        encoder_repeat(recording->encoder, picture_of(recording),
-                                                       end_ms - LAST_PICTURE_MS, false, &err) &&
-                                        encoder_finish(recording->encoder, end_ms, &err));
+    bool ok = !recording->start_steady_ms || write_end(recording, end_ms, &err);
     stop(recording, ok ? NULL : &err);
 }
 
-static void page_is_still(void *user) {
+static void on_page_still(void *user) {
     struct recording *recording = user;
     struct error err;
     timer_start(recording->rest, recording->was_soon_woken ? SHORT_REST_MS : REST_AFTER_MS);
@@ -100,7 +107,7 @@ static void page_is_still(void *user) {
         stop(recording, &err);
 }
 
-static void rest(void *user) {
+static void on_rest_due(void *user) {
     struct recording *recording = user;
     struct error err;
     if (!encoder_rest(recording->encoder, picture_of(recording), &err))
@@ -132,8 +139,10 @@ static bool paint_cover(struct recording *recording, const struct video_frame *h
 static bool take_frame(struct recording *recording, struct error *err) {
     struct video_frame head;
     struct span frame = bytes_span(&recording->frame);
-    if (frame.len <= sizeof head || !open_video(recording, err))
-        return frame.len <= sizeof head;
+    if (frame.len <= sizeof head)
+        return true;
+    if (!open_video(recording, err))
+        return false;
     memcpy(&head, frame.data, sizeof head);
     int64_t ms = head.ms;
     int64_t stood_ms = ms - recording->last_ms;
@@ -158,9 +167,11 @@ static bool take_frame(struct recording *recording, struct error *err) {
     }
     timer_stop(recording->rest);
     timer_start(recording->still, ENCODER_FRAGMENT_MS);
-    return paint_cover(recording, &head, err) &&
-           (before || encoder_repeat(recording->encoder, NULL, ms - 2, false, err)) &&
-           show(recording, ms, err);
+    if (!paint_cover(recording, &head, err))
+        return false;
+    if (!before && !encoder_repeat(recording->encoder, NULL, ms - 2, false, err))
+        return false;
+    return show(recording, ms, err);
 }
 
 static void on_data(void *user, struct span piece, bool last) {
@@ -172,13 +183,13 @@ static void on_data(void *user, struct span piece, bool last) {
         recording->frame.len = 0;
 }
 
-static void on_note(void *user, const char *type, json_t *note) {
+static void on_message(void *user, const char *type, json_t *message) {
     struct recording *recording = user;
     if (text_equals(type, "start")) {
-        recording->start_steady_ms = json_int_or(note, "steadyMs", 0);
+        recording->start_steady_ms = json_int_or(message, "steadyMs", 0);
         timer_start(recording->still, ENCODER_FRAGMENT_MS);
     } else if (text_equals(type, "end")) {
-        finish(recording, json_int_or(note, "ms", 0));
+        finish(recording, json_int_or(message, "ms", 0));
     }
 }
 
@@ -195,18 +206,18 @@ static void recording_clear(struct recording *recording) {
 }
 
 static bool record(struct recording *recording, struct error *err) {
-    static const struct channel_events events = {on_note, on_data, NULL, on_host_gone};
+    static const struct channel_events events = {on_message, on_data, NULL, on_host_gone};
     struct video_order order;
-    struct fd_message parcel = {.record = &order, .size = sizeof order};
-    if (!fd_message_receive(VIDEO_CHANNEL_FD, &parcel, err))
+    struct fd_message message = {.record = &order, .size = sizeof order};
+    if (!fd_message_receive(VIDEO_CHANNEL_FD, &message, err))
         return true; /* the host has ended before its launch */
-    recording->fd = parcel.fds[0];
+    recording->fd = message.fds[0];
     recording->size = order.canvas;
     uv_loop_t *loop = uv_default_loop();
     setpriority(PRIO_PROCESS, 0, NICENESS);
     recording->channel = channel_new(loop, VIDEO_CHANNEL_FD, &events, recording);
-    recording->still = timer_new(loop, page_is_still, recording);
-    recording->rest = timer_new(loop, rest, recording);
+    recording->still = timer_new(loop, on_page_still, recording);
+    recording->rest = timer_new(loop, on_rest_due, recording);
     if (!process_drop_privileges(order.uid, err) || !confine_self(CONFINE_DESCRIPTORS, err))
         return false;
     channel_send_note(recording->channel, json_pack("{ss}", "type", "ready"));

@@ -23,15 +23,15 @@ struct video_size video_canvas(int viewport_width, int viewport_height) {
                                (viewport_height * shown / longer + 1) & ~1};
 }
 
-static void on_note(void *user, const char *type, json_t *note) {
+static void on_message(void *user, const char *type, json_t *message) {
     struct video *video = user;
     if (text_equals(type, "ready"))
         video->events->on_ready(video->user);
     else if (text_equals(type, "skipped"))
-        video->events->on_skipped(video->user, json_int_or(note, "ms", 0));
+        video->events->on_skipped(video->user, json_int_or(message, "ms", 0));
     else if (text_equals(type, "painted"))
-        video->events->on_painted(video->user, json_int_or(note, "number", 0),
-                                  json_span(json_at(note, "jpeg")));
+        video->events->on_painted(video->user, json_int_or(message, "number", 0),
+                                  json_span(json_at(message, "jpeg")));
 }
 
 static void on_drain(void *user) {
@@ -77,7 +77,7 @@ static int start_recorder(uv_loop_t *loop, struct video *video, struct error *er
 
 struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
                         const struct video_events *events, void *user, struct error *err) {
-    static const struct channel_events channel_events = {on_note, NULL, on_drain, on_end};
+    static const struct channel_events channel_events = {on_message, NULL, on_drain, on_end};
     struct video *video = memory_new(sizeof *video);
     *video = (struct video){.events = events, .user = user};
     const char *forked = getenv(VIDEO_FORKED);
