@@ -97,7 +97,7 @@ $(BUILD)/sanitized/modules.a: $(MODULES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP)
 %/modules.a:
 	@rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/vitrine: $(BUILD)/objects/orchestrator/cli/cli_main.o
+$(BUILD)/vitrine: $(BUILD)/objects/orchestrator/cli/commands/cli_main.o
 $(BUILD)/vitrine-server: $(BUILD)/objects/orchestrator/server/server_main.o
 $(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
 $(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o

@@ -41,10 +41,10 @@ static const struct flag *find_flag(const struct command *command, struct span w
                                     struct error *err) {
     char given[64];
     const char *nearest = "help";
-    span_copy(span_from(word, span_starts(word, "--") ? 2 : 1), given, sizeof given);
+    bool is_long = span_starts(word, "--");
+    span_copy(span_from(word, is_long ? 2 : 1), given, sizeof given);
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
-        if (span_starts(word, "--") ? text_equals(given, flag->name)
-                                    : word.len == 2 && given[0] == flag->letter)
+        if (is_long ? text_equals(given, flag->name) : word.len == 2 && given[0] == flag->letter)
             return flag;
         if (text_distance(given, flag->name) < text_distance(given, nearest))
             nearest = flag->name;
@@ -142,8 +142,10 @@ int command_dispatch(const struct command *const *tables, int argc, char **argv)
             return invoke(command, argc, argv, 1 + has_two);
         is_group |= in_group(command, argv[1]);
         size_t distance = text_distance(command->name, has_two ? two_words : argv[1]);
-        nearest = distance < best ? command->name : nearest;
-        best = distance < best ? distance : best;
+        if (distance < best) {
+            nearest = command->name;
+            best = distance;
+        }
     }
     if (is_group && (argc < 3 || asks_for_help(argv[2]))) {
         print_overview(argc < 3 ? stderr : stdout, tables, argv[1]);

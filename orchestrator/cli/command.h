@@ -34,9 +34,6 @@ struct command {
     bool takes_rest; /* the first argument ends the flags */
 };
 
-/* Every command of `vitrine`. The man page and the completions are made from it too. */
-extern const struct command *const command_tables[];
-
 #define FOR_EACH_COMMAND(command, tables)                                \
     for (const struct command *const *table = (tables); *table; table++) \
         for ((command) = *table; (command)->name; (command)++)
@@ -51,8 +48,3 @@ bool flag_put_number(struct invocation *call, const char *name, json_t *target, 
                      struct error *err);
 /* Marks `err` as wrong usage, for exit status 2. Returns false. */
 bool command_misused(struct invocation *call);
-
-extern const struct command serve_commands[], doctor_commands[], run_commands[], session_commands[],
-    identity_commands[], profile_commands[], key_commands[], evidence_commands[],
-    custody_commands[], operator_commands[], backup_commands[], rebuild_commands[],
-    fleet_commands[];

@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 #define MAX_COLUMNS 12
-/* It starts where a log's sentences do, and with a bar, so that it cannot pass for an entry. */
+/* A further line of a text starts below the log's sentences, and with a bar, so that it cannot pass
+ * for an entry. */
 #define FURTHER_LINE "\n                         | "
 
 bool output_json(const struct invocation *call, const json_t *value) {
@@ -15,17 +16,21 @@ bool output_json(const struct invocation *call, const json_t *value) {
     return true;
 }
 
-void output_line(FILE *to, const char *fmt, ...) {
+__attribute__((format(printf, 2, 0))) static void print_line(FILE *to, const char *fmt,
+                                                             va_list args) {
     char *line = NULL;
-    va_list args;
-    va_start(args, fmt);
-    int len = vasprintf(&line, fmt, args);
-    va_end(args);
-    if (len < 0)
+    if (vasprintf(&line, fmt, args) < 0)
         return;
     text_print_lines(to, line, FURTHER_LINE);
     fputc('\n', to);
     free(line);
+}
+
+void output_line(FILE *to, const char *fmt, ...) {
+    va_list args;
+    va_start(args, fmt);
+    print_line(to, fmt, args);
+    va_end(args);
 }
 
 static char *cell_text(const json_t *value) {
@@ -88,4 +93,26 @@ static void print_fields(const json_t *object, const char *prefix) {
 
 void output_fields(const json_t *object) {
     print_fields(object, "");
+}
+
+bool output_rows(const struct invocation *call, json_t *rows, const struct column *columns,
+                 const char *if_empty) {
+    if (!rows)
+        return false;
+    if (!output_json(call, rows))
+        output_table(rows, columns, if_empty);
+    json_decref(rows);
+    return true;
+}
+
+bool output_done(const struct invocation *call, json_t *answer, const char *fmt, ...) {
+    if (!answer)
+        return false;
+    va_list args;
+    va_start(args, fmt);
+    if (!output_json(call, answer))
+        print_line(stdout, fmt, args);
+    va_end(args);
+    json_decref(answer);
+    return true;
 }

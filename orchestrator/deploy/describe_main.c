@@ -2,13 +2,17 @@
  * that ends in @COMMANDS@. It runs during the build, and is not installed. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/cli/command.h"
+#include "orchestrator/cli/commands/tables.h"
 
 static void print_roff(const char *before, const char *text, const char *after) {
     fputs(before, stdout);
     for (; *text; text++) {
-        const char *escape = *text == '-' ? "\\-" : *text == '\\' ? "\\e" : NULL;
-        printf("%.*s", escape ? 2 : 1, escape ? escape : text);
+        if (*text == '-')
+            fputs("\\-", stdout);
+        else if (*text == '\\')
+            fputs("\\e", stdout);
+        else
+            putchar(*text);
     }
     fputs(after, stdout);
 }

@@ -51,9 +51,11 @@ static bool has_controllers(int fd, struct error *err) {
 static bool holds_no_other(int fd, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = MIB};
     AUTO_FREE char *own = memory_format("%d\n", getpid());
-    return file_read(fd, "cgroup.procs", &text, err) &&
-           (!text.len || span_equals(bytes_span(&text), own) ||
-            error_set(err, ERR_UNAVAILABLE, "other processes are in it"));
+    if (!file_read(fd, "cgroup.procs", &text, err))
+        return false;
+    if (text.len && !span_equals(bytes_span(&text), own))
+        return error_set(err, ERR_UNAVAILABLE, "other processes are in it");
+    return true;
 }
 
 static bool is_usable(const char *path, struct error *err) {

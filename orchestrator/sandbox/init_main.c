@@ -65,7 +65,7 @@ static bool restrain(void) {
            failed("set the browser's rlimits");
 }
 
-/* Here and no earlier, so that the memory of the server and the host is never merged. */
+/* It happens here and no earlier, so that the memory of the server and the host is never merged. */
 static bool offer_memory(void) {
     return !getenv(SANDBOX_MERGE_MEMORY) || prctl(PR_SET_MEMORY_MERGE, 1, 0, 0, 0) == 0 ||
            failed("honour mergeMemory, which needs Linux 6.7 with CONFIG_KSM; switch it off");

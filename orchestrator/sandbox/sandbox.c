@@ -30,12 +30,12 @@ struct sandbox {
     struct bytes printed;
 };
 
-static void keep_output(void *user, struct span data) {
+static void on_output(void *user, struct span data) {
     struct error full;
     bytes_add(&((struct sandbox *)user)->printed, data, &full);
 }
 
-static void output_ended(void *user, bool failed) {
+static void on_output_end(void *user, bool failed) {
     (void)failed;
     struct sandbox *sandbox = user;
     stream_close(sandbox->output);
@@ -52,19 +52,19 @@ static void stop_polling(struct sandbox *sandbox) {
     sandbox->init_poll = NULL;
 }
 
-static void exited(void *user, int status) {
+static void on_process_exit(void *user, int status) {
     struct sandbox *sandbox = user;
     sandbox->process = NULL;
     struct error why;
     if (sandbox->output) /* its last words may not have been read yet; this does not block */
         file_read_all(stream_fd(sandbox->output), &sandbox->printed, &why);
-    output_ended(sandbox, false);
+    on_output_end(sandbox, false);
     stop_polling(sandbox);
     diagnose_launch(bytes_span(&sandbox->printed).data, status, &why);
     sandbox->events->on_exit(sandbox->user, &why);
 }
 
-static void receive_handles(uv_poll_t *poll, int status, int events) {
+static void on_init_readable(uv_poll_t *poll, int status, int events) {
     (void)status;
     (void)events;
     struct sandbox *sandbox = poll->data;
@@ -108,20 +108,28 @@ static int open_init(struct error *err) {
 }
 
 static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct error *err) {
-    static const struct stream_events output_events = {keep_output, NULL, output_ended, NULL};
+    static const struct stream_events output_events = {on_output, NULL, on_output_end, NULL};
     AUTO_FD int cdp = -1, their_cdp = -1, output = -1, their_output = -1, their_host = -1;
-    AUTO_FD int init = open_init(err), filter = init < 0 ? -1 : filter_export(err);
-    AUTO_FD int policies = filter < 0 ? -1 : memory_file(arguments_browser_policies(), err);
-    if (sandbox->plan->settings.extension_count && geteuid() == 0)
-        extension_folder_sweep(); /* the user of a server that is gone never comes back to do it */
-    if (policies < 0 || !process_drop_privileges(sandbox->plan->uid, err) ||
-        !process_socket_pair(&cdp, &their_cdp, err) ||
+    AUTO_FD int init = open_init(err);
+    if (init < 0)
+        return false;
+    AUTO_FD int filter = filter_export(err);
+    if (filter < 0)
+        return false;
+    AUTO_FD int policies = memory_file(arguments_browser_policies(), err);
+    if (policies < 0)
+        return false;
+    bool has_extensions = sandbox->plan->settings.extension_count > 0;
+    if (has_extensions && geteuid() == 0)
+        extension_folder_sweep(); /* only root can remove what the users of other servers left */
+    if (!process_drop_privileges(sandbox->plan->uid, err))
+        return false;
+    if (!process_socket_pair(&cdp, &their_cdp, err) ||
         !process_socket_pair(&output, &their_output, err) ||
         !process_socket_pair(&sandbox->init_fd, &their_host, err))
         return false;
     setsockopt(sandbox->init_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-    const char *extensions =
-        sandbox->plan->settings.extension_count ? sandbox->events->unpack(sandbox->user, err) : "";
+    const char *extensions = has_extensions ? sandbox->events->unpack(sandbox->user, err) : "";
     if (!extensions)
         return false;
     json_auto_t *arguments = arguments_for(sandbox->plan, extensions);
@@ -130,7 +138,7 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
         argv[i] = json_string_value(json_array_get(arguments, i));
     int fds[SANDBOX_FD_COUNT] = {-1,         -1,     their_output, their_cdp, their_cdp,
                                  their_host, filter, init,         policies};
-    struct process_spec spec = {argv, fds, COUNT(fds), false, exited, sandbox};
+    struct process_spec spec = {argv, fds, COUNT(fds), false, on_process_exit, sandbox};
     sandbox->process = process_start(loop, &spec, err);
     if (!sandbox->process)
         return false;
@@ -152,7 +160,7 @@ struct sandbox *sandbox_start(uv_loop_t *loop, const struct launch_plan *plan,
     sandbox->init_poll = memory_new(sizeof *sandbox->init_poll);
     uv_poll_init(loop, sandbox->init_poll, sandbox->init_fd);
     sandbox->init_poll->data = sandbox;
-    uv_poll_start(sandbox->init_poll, UV_READABLE, receive_handles);
+    uv_poll_start(sandbox->init_poll, UV_READABLE, on_init_readable);
     return sandbox;
 }
 

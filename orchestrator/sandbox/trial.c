@@ -76,16 +76,15 @@ static const char *write_extension(void *user, struct error *err) {
     static const char manifest[] = "{\"manifest_version\": 3, \"name\": \"" EXTENSION "\", "
                                    "\"version\": \"1\", \"permissions\": [\"debugger\"]}";
     struct extension_folder *folder = &((struct trial *)user)->extensions;
-    AUTO_FD int fd = extension_folder_make(folder, NULL, err)
-                         ? file_make_folder(folder->fd, EXTENSION, err)
-                         : -1;
-    return fd >= 0 && file_write(fd, "manifest.json", SPAN(manifest), err) &&
-                   file_write(fd, "page.html", SPAN("<!doctype html>"), err)
-               ? folder->path
-               : NULL;
+    if (!extension_folder_make(folder, NULL, err))
+        return NULL;
+    AUTO_FD int fd = file_make_folder(folder->fd, EXTENSION, err);
+    if (fd < 0 || !file_write(fd, "manifest.json", SPAN(manifest), err))
+        return NULL;
+    return file_write(fd, "page.html", SPAN("<!doctype html>"), err) ? folder->path : NULL;
 }
 
-/* As a session's request rules would, if they saw the request. */
+/* Holds back the forbidden request, as a session's request rules would if they saw it. */
 static void on_cdp_event(void *user, const struct cdp_message *event) {
     struct trial *trial = user;
     char id[2 * CDP_ID_SIZE];

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/os/loop.h"
 #include "base/text.h"
-#include "orchestrator/cli/bridge/bridge_connection.h"
 #include "orchestrator/cli/bridge/loopback.h"
 
 #define BROWSER_PATH "/devtools/browser/"
@@ -25,7 +24,7 @@ static bool ask_server(void *user, struct error *err) {
 }
 
 /* The sockets in the answer are given the bridge's address. */
-static void server_answered(void *user, const struct error *failure) {
+static void on_server_answer(void *user, const struct error *failure) {
     struct discovery *discovery = user;
     const struct bridge *bridge = discovery->request->owner;
     AUTO_BYTES struct bytes body = {.limit = 2 * discovery->answer.limit};
@@ -62,14 +61,14 @@ static bool on_request(struct request *request, struct error *err) {
     struct bridge *bridge = request->owner;
     if (request->is_websocket)
         return websocket_check_request(request, err) &&
-               bridge_connection_open(bridge, request, err);
+               bridge_connection_open(&bridge->remote, request, err);
     struct discovery *discovery = memory_new(sizeof *discovery);
     *discovery =
         (struct discovery){request,
                            memory_format("%s%s%s", request->path, *request->query_text ? "?" : "",
                                          request->query_text),
                            {.limit = 16 * MIB}};
-    job_run(bridge->loop, ask_server, server_answered, discovery);
+    job_run(bridge->remote.loop, ask_server, on_server_answer, discovery);
     return true;
 }
 
@@ -79,12 +78,16 @@ bool bridge_start(struct bridge *bridge, uv_loop_t *loop, const json_t *session,
     const char *far = json_text_or(session, "connectUrl", ""), *path = strstr(far, BROWSER_PATH);
     if (!path)
         return error_set(err, ERR_SYSTEM, "the server gave no connect URL; check VITRINE_URL");
-    *bridge = (struct bridge){
-        .loop = loop, .session = json_text_at(session, "id"), .token = path + strlen(BROWSER_PATH)};
-    AUTO_FD int fd =
-        client_find_server(&bridge->server, err) ? loopback_listen(&bridge->port, err) : -1;
-    if (fd < 0 ||
-        !(bridge->websockets = websockets_new(loop, text_starts(bridge->server.url, "https"), err)))
+    *bridge = (struct bridge){.token = path + strlen(BROWSER_PATH)};
+    if (!client_find_server(&bridge->server, err))
+        return false;
+    AUTO_FD int fd = loopback_listen(&bridge->port, err);
+    if (fd < 0)
+        return false;
+    bridge->remote = (struct bridge_remote){
+        .loop = loop, .url = bridge->server.url, .session = json_text_at(session, "id")};
+    bridge->remote.websockets = websockets_new(loop, text_starts(bridge->server.url, "https"), err);
+    if (!bridge->remote.websockets)
         return false;
     bridge->far_base = memory_format("%.*s", (int)(path - far), far);
     bridge->connect_url = memory_format("ws://127.0.0.1:%d%s", bridge->port, path);

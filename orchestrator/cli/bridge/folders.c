@@ -41,8 +41,9 @@ static const json_t *folder_for(const struct folders *folders, const char *guid)
     const json_t *folder = json_object_get(folders->by_context, context ? context : "");
     if (!folder)
         folder = json_object_get(folders->by_context, "");
-    return folder || context ? folder
-                             : json_object_iter_value(json_object_iter(folders->by_context));
+    if (folder || context)
+        return folder;
+    return json_object_iter_value(json_object_iter(folders->by_context));
 }
 
 json_t *folders_note_event(struct folders *folders, const struct cdp_message *event) {

@@ -86,16 +86,20 @@ static bool can_enter_namespaces(void) {
     return status_of(trial) == 0;
 }
 
-/* What lies in a folder that is covered already is no longer there. */
+/* A path that is missing may lie in a folder that is covered already, so that is no failure. */
 static bool cover(const char *path, struct error *err) {
     struct stat status;
-    return (stat(path, &status) == 0 &&
-            (S_ISDIR(status.st_mode) ? mount("vitrine", path, "tmpfs", MS_RDONLY, "mode=0555")
-                                     : mount("/dev/null", path, NULL, MS_BIND, NULL)) == 0) ||
-           errno == ENOENT || error_set(err, ERR_UNAVAILABLE, "cannot cover %.200s: %m", path);
+    int result = stat(path, &status);
+    if (result == 0 && S_ISDIR(status.st_mode))
+        result = mount("vitrine", path, "tmpfs", MS_RDONLY, "mode=0555");
+    else if (result == 0)
+        result = mount("/dev/null", path, NULL, MS_BIND, NULL);
+    if (result == 0 || errno == ENOENT)
+        return true;
+    return error_set(err, ERR_UNAVAILABLE, "cannot cover %.200s: %m", path);
 }
 
-/* Root could read the folder from its disk. */
+/* Otherwise a command that runs as root could read the data folder from its block device. */
 static bool cover_disks(struct error *err) {
     DIR *devices = opendir("/dev");
     bool ok = devices || error_set(err, ERR_SYSTEM, "cannot read /dev: %m");

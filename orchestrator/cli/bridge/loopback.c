@@ -27,8 +27,8 @@ int loopback_listen(int *port, struct error *err) {
     return take_fd(&fd);
 }
 
-/* Asks the kernel who owns the other end. One that has closed already has no owner, and no inode.
- */
+/* Asks the kernel who owns the other end. A socket that has closed has no inode, and its
+ * owner reads as root. */
 bool loopback_peer_is_us(int fd, bool or_root) {
     struct sockaddr_in ours = {0}, theirs = {0};
     AUTO_FD int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
@@ -55,8 +55,10 @@ bool loopback_peer_is_us(int fd, bool or_root) {
         struct nlmsghdr head;
         struct inet_diag_msg body;
     } answer = {0};
-    return send(kernel, &question, sizeof question, 0) == sizeof question &&
-           recv(kernel, &answer, sizeof answer, 0) == sizeof answer &&
-           answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.body.idiag_inode &&
-           (answer.body.idiag_uid == geteuid() || (or_root && answer.body.idiag_uid == 0));
+    if (send(kernel, &question, sizeof question, 0) != sizeof question ||
+        recv(kernel, &answer, sizeof answer, 0) != sizeof answer)
+        return false;
+    if (answer.head.nlmsg_type != SOCK_DIAG_BY_FAMILY || !answer.body.idiag_inode)
+        return false;
+    return answer.body.idiag_uid == geteuid() || (or_root && answer.body.idiag_uid == 0);
 }

@@ -24,7 +24,7 @@ static json_t *stage(const char *session, const char *local, const char *place, 
         err);
 }
 
-/* A link could lead to a file that the client has not named. */
+/* It refuses links, because one could lead to a file that the client has not named. */
 static bool list_entry(void *files, const struct file_entry *entry, struct error *err) {
     int depth = 1;
     for (const char *at = entry->path; *at; at++)
@@ -136,11 +136,11 @@ json_t *transfer_download(const char *session, const char *file_id, const char *
         return NULL;
     }
     AUTO_FREE char *route = client_path("/v1/sessions/%s/files/%s", session, file_id);
-    bool whole = client_stream(
-                     &(struct client_request){
-                         .method = "GET", .path = route, .sink = write_piece, .user = &fd},
-                     err) &&
-                 (close(take_fd(&fd)) == 0 || error_set(err, ERR_SYSTEM, "cannot write it: %m"));
+    struct client_request request = {
+        .method = "GET", .path = route, .sink = write_piece, .user = &fd};
+    bool whole = client_stream(&request, err);
+    if (whole && close(take_fd(&fd)) < 0)
+        whole = error_set(err, ERR_SYSTEM, "cannot write it: %m");
     json_t *path = whole ? give_name(folder_fd, folder, draft, name, err) : NULL;
     unlinkat(folder_fd, draft, 0);
     return path;

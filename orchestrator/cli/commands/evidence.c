@@ -45,15 +45,18 @@ bool evidence_cli_can_write(const char *path, struct error *err) {
            error_set(err, ERR_INVALID, "cannot write %s: %m; choose another place", path);
 }
 
+static int open_in_place(const char *path) {
+    return text_equals(path, "-") ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_WRONLY | O_CLOEXEC);
+}
+
 bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
                          struct error *err) {
     struct stat status;
     bool in_place =
         text_equals(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
     AUTO_FREE char *draft = memory_format("%s.XXXXXX", path);
-    AUTO_FD int fd = !in_place                ? mkostemp(draft, O_CLOEXEC)
-                     : text_equals(path, "-") ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                              : open(path, O_WRONLY | O_CLOEXEC);
+    AUTO_FD int fd = in_place ? open_in_place(path) : mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return error_set(err, ERR_SYSTEM, "cannot write %s: %m; choose another place", path);
     json_auto_t *body = json_pack("{sO}", "ids", ids);
@@ -73,7 +76,7 @@ bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress
     return ok;
 }
 
-/* Sessions that are running or erased have nothing to export, and are named. */
+/* Sessions that are running or erased have nothing to export, so it only prints their ids. */
 static bool add_found(json_t *ids, json_t *query, struct error *err) {
     json_put(query, "limit", json_string("1000"));
     for (size_t count = 1; count;) {
@@ -106,9 +109,12 @@ static bool export(struct invocation *call, struct error *err) {
         return error_set(err, ERR_INVALID,
                          "give either session ids, or a filter such as --identity NAME") ||
                command_misused(call);
-    if (!evidence_cli_can_write(path, err) || (!call->count && !add_found(ids, query, err)) ||
-        !evidence_cli_export(ids, path, flag_is_set(call, "progress") || isatty(STDERR_FILENO),
-                             err))
+    if (!evidence_cli_can_write(path, err))
+        return false;
+    if (!call->count && !add_found(ids, query, err))
+        return false;
+    bool show_progress = flag_is_set(call, "progress") || isatty(STDERR_FILENO);
+    if (!evidence_cli_export(ids, path, show_progress, err))
         return false;
     json_auto_t *result = json_pack("{so sO}", "file", json_clean(path), "sessions", ids);
     if (!text_equals(path, "-") && !output_json(call, result))

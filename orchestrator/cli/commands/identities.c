@@ -31,10 +31,8 @@ static bool apply(struct invocation *call, struct error *err) {
 static bool list(struct invocation *call, struct error *err) {
     static const struct column columns[] = {
         {"NAME", "name"}, {"ALLOW", "egress.allow"}, {"DENY", "egress.deny"}, {0}};
-    json_auto_t *policies = client_call("GET", NULL, err, "/v1/identities");
-    if (policies && !output_json(call, policies))
-        output_table(policies, columns, "This key opens no identity.");
-    return policies != NULL;
+    json_t *policies = client_call("GET", NULL, err, "/v1/identities");
+    return output_rows(call, policies, columns, "This key opens no identity.");
 }
 
 /* Always JSON, so that what it prints can be edited and applied again. */
@@ -45,10 +43,8 @@ static bool show(struct invocation *call, struct error *err) {
 }
 
 static bool delete_identity(struct invocation *call, struct error *err) {
-    json_auto_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s", call->args[0]);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "Deleted the identity %s.", call->args[0]);
-    return answer != NULL;
+    json_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s", call->args[0]);
+    return output_done(call, answer, "Deleted the identity %s.", call->args[0]);
 }
 
 static bool print_schema(struct invocation *call, struct error *err) {
@@ -76,36 +72,29 @@ static bool install_extension(struct invocation *call, struct error *err) {
     if (folder >= 0 && !extension_package_pack(folder, &package, err))
         return error_prefix(err, "%s", path);
     AUTO_FREE char *own_name = name_of_package(path);
-    const char *name = flag_text(call, "name") ? flag_text(call, "name") : own_name;
+    const char *name = flag_text(call, "name") ?: own_name;
     if (!text_is_name(name))
         return error_set(err, ERR_INVALID, "give it a --name of " TEXT_NAME_RULE);
     AUTO_FREE char *route = client_path("/v1/identities/%s/extensions/%s?drive=%s", identity, name,
                                         flag_is_set(call, "drive") ? "true" : "false");
-    json_auto_t *record = client_send("PUT", route, bytes_span(&package), err);
-    if (record && !output_json(call, record))
-        output_line(stdout, "Installed %s %s as %s for %s. SHA-256: %s",
-                    json_text_or(record, "title", ""), json_text_or(record, "version", ""), name,
-                    identity, json_text_or(record, "sha256", ""));
-    return record != NULL;
+    json_t *record = client_send("PUT", route, bytes_span(&package), err);
+    return output_done(call, record, "Installed %s %s as %s for %s. SHA-256: %s",
+                       json_text_or(record, "title", ""), json_text_or(record, "version", ""), name,
+                       identity, json_text_or(record, "sha256", ""));
 }
 
 static bool list_extensions(struct invocation *call, struct error *err) {
     static const struct column columns[] = {{"NAME", "name"},       {"TITLE", "title"},
                                             {"VERSION", "version"}, {"DRIVE", "drive"},
                                             {"SHA-256", "sha256"},  {0}};
-    json_auto_t *records =
-        client_call("GET", NULL, err, "/v1/identities/%s/extensions", call->args[0]);
-    if (records && !output_json(call, records))
-        output_table(records, columns, "The identity has no extensions.");
-    return records != NULL;
+    json_t *records = client_call("GET", NULL, err, "/v1/identities/%s/extensions", call->args[0]);
+    return output_rows(call, records, columns, "The identity has no extensions.");
 }
 
 static bool remove_extension(struct invocation *call, struct error *err) {
-    json_auto_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s/extensions/%s",
-                                      call->args[0], call->args[1]);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "Removed the extension %s.", call->args[1]);
-    return answer != NULL;
+    json_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s/extensions/%s",
+                                 call->args[0], call->args[1]);
+    return output_done(call, answer, "Removed the extension %s.", call->args[1]);
 }
 
 static const struct flag install_flags[] = {

@@ -5,27 +5,21 @@ static bool create(struct invocation *call, struct error *err) {
     json_auto_t *body =
         json_pack("{so sO sO*}", "name", json_clean(call->args[0]), "role",
                   json_at(call->flags, "role"), "identities", json_at(call->flags, "identity"));
-    json_auto_t *key = client_call("POST", body, err, "/v1/keys");
-    if (key && !output_json(call, key))
-        output_line(stdout, "%s", json_text_or(key, "key", ""));
-    return key != NULL;
+    json_t *key = client_call("POST", body, err, "/v1/keys");
+    return output_done(call, key, "%s", json_text_or(key, "key", ""));
 }
 
 static bool list(struct invocation *call, struct error *err) {
     static const struct column columns[] = {
         {"NAME", "name"},         {"ROLE", "role"},         {"IDENTITIES", "identities"},
         {"CREATED", "createdAt"}, {"REVOKED", "revokedAt"}, {0}};
-    json_auto_t *keys = client_call("GET", NULL, err, "/v1/keys");
-    if (keys && !output_json(call, keys))
-        output_table(keys, columns, "No keys.");
-    return keys != NULL;
+    json_t *keys = client_call("GET", NULL, err, "/v1/keys");
+    return output_rows(call, keys, columns, "No keys.");
 }
 
 static bool revoke_key(struct invocation *call, struct error *err) {
-    json_auto_t *answer = client_call("DELETE", NULL, err, "/v1/keys/%s", call->args[0]);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "Revoked the key %s.", call->args[0]);
-    return answer != NULL;
+    json_t *answer = client_call("DELETE", NULL, err, "/v1/keys/%s", call->args[0]);
+    return output_done(call, answer, "Revoked the key %s.", call->args[0]);
 }
 
 static const struct flag create_flags[] = {

@@ -20,26 +20,26 @@ struct view {
     json_t *ended; /* the session, once it has */
 };
 
-static void viewer_left(struct tunnel *tunnel, const char *why) {
+static void on_viewer_end(struct tunnel *tunnel, const char *why) {
     if (*why)
         output_line(stderr, "vitrine view: a viewer was closed: %s", narrate_ending(why));
     tunnel_close(tunnel, WEBSOCKET_NORMAL, "");
     free(tunnel);
 }
 
-static void viewer_came(void *user, int fd) {
+static void on_viewer_accept(void *user, int fd) {
     struct view *view = user;
     AUTO_FREE char *path = client_path("/v1/sessions/%s/vnc", view->id);
     AUTO_FREE char *url = memory_format("%s%s", view->server.url, path);
     struct error err = {ERR_DENIED, "it is not of this user"};
     struct tunnel *tunnel = memory_new(sizeof *tunnel);
-    tunnel->on_end = viewer_left;
+    tunnel->on_end = on_viewer_end;
     if (loopback_peer_is_us(fd, true)) /* the port has no password */
         tunnel->socket = websocket_dial(view->websockets, url, view->server.authorization,
                                         tunnel_socket_events(), tunnel, &err);
     tunnel_start(tunnel, view->loop, fd);
     if (!tunnel->socket)
-        viewer_left(tunnel, err.message);
+        on_viewer_end(tunnel, err.message);
 }
 
 /* A server that does not answer may be restarting, and its sessions go on. */
@@ -90,7 +90,7 @@ static bool view_session(struct invocation *call, struct error *err) {
         uv_signal_init(view.loop, &signals[i]);
         uv_signal_start(&signals[i], on_signal, i ? SIGTERM : SIGINT);
     }
-    listener_new(view.loop, take_fd(&fd), viewer_came, &view);
+    listener_new(view.loop, take_fd(&fd), on_viewer_accept, &view);
     view.check = timer_new(view.loop, check_session, &view);
     timer_start(view.check, CHECK_MS);
     json_auto_t *address =
@@ -111,10 +111,8 @@ static bool list_approvals(struct invocation *call, struct error *err) {
     static const struct column columns[] = {
         {"ID", "id"},           {"IDENTITY", "identity"},  {"METHOD", "method"}, {"URL", "url"},
         {"UNTIL", "expiresAt"}, {"WHOLE", "bodyComplete"}, {"BODY", "body"},     {0}};
-    json_auto_t *approvals = client_call("GET", NULL, err, "/v1/approvals");
-    if (approvals && !output_json(call, approvals))
-        output_table(approvals, columns, "No request waits for approval.");
-    return approvals != NULL;
+    json_t *approvals = client_call("GET", NULL, err, "/v1/approvals");
+    return output_rows(call, approvals, columns, "No request waits for approval.");
 }
 
 static bool decide(struct invocation *call, const char *decision, struct error *err) {

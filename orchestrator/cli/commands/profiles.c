@@ -176,19 +176,15 @@ static bool set_secret(struct invocation *call, struct error *err) {
 
 static bool list_secrets(struct invocation *call, struct error *err) {
     static const struct column columns[] = {{"NAME", "name"}, {"IN THE POLICY", "used"}, {0}};
-    json_auto_t *secrets =
-        client_call("GET", NULL, err, "/v1/identities/%s/secrets", call->args[0]);
-    if (secrets && !output_json(call, secrets))
-        output_table(secrets, columns, "No secrets. Add one: vitrine secret set IDENTITY NAME");
-    return secrets != NULL;
+    json_t *secrets = client_call("GET", NULL, err, "/v1/identities/%s/secrets", call->args[0]);
+    return output_rows(call, secrets, columns,
+                       "No secrets. Add one: vitrine secret set IDENTITY NAME");
 }
 
 static bool delete_secret(struct invocation *call, struct error *err) {
-    json_auto_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s/secrets/%s",
-                                      call->args[0], call->args[1]);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "Deleted the secret %s.", call->args[1]);
-    return answer != NULL;
+    json_t *answer = client_call("DELETE", NULL, err, "/v1/identities/%s/secrets/%s", call->args[0],
+                                 call->args[1]);
+    return output_done(call, answer, "Deleted the secret %s.", call->args[1]);
 }
 
 #define FLAG_CONTEXT \

@@ -48,11 +48,10 @@ static bool unhold(struct invocation *call, struct error *err) {
 }
 
 static bool erase(struct invocation *call, struct error *err) {
-    json_auto_t *answer = act(call, "erase", NULL, err);
-    if (answer && !output_json(call, answer))
-        output_line(stdout, "The session %s is erased; the audit log has a signed record of that.",
-                    call->args[0]);
-    return answer != NULL;
+    json_t *answer = act(call, "erase", NULL, err);
+    return output_done(call, answer,
+                       "The session %s is erased; the audit log has a signed record of that.",
+                       call->args[0]);
 }
 
 static void print_entry(void *user, struct span line, const json_t *entry) {
@@ -72,16 +71,17 @@ static char *with_query(const struct invocation *call, const char *path) {
     return client_add_query(memory_text(path), query);
 }
 
-/* From the files where they can be read, which takes no server's word for it. */
+/* Checks the files itself where it can read them, so that it need not trust the server. */
 static json_t *check_folder(const struct invocation *call, struct error *err) {
     AUTO_FREE char *folder = settings_data_folder();
     struct trust trust = {0};
     bool is_own = !flag_is_set(call, "node") && !flag_is_set(call, "instance");
-    if (is_own && folder && (getenv("VITRINE_DATA") || !getenv("VITRINE_URL")) &&
-        access(folder, R_OK) == 0)
-        return evidence_cli_trust(call, &trust, err)
-                   ? audit_check(folder, &trust, flag_text(call, "head"), err)
-                   : NULL;
+    bool is_here = folder && (getenv("VITRINE_DATA") || !getenv("VITRINE_URL"));
+    if (is_own && is_here && access(folder, R_OK) == 0) {
+        if (!evidence_cli_trust(call, &trust, err))
+            return NULL;
+        return audit_check(folder, &trust, flag_text(call, "head"), err);
+    }
     if (flag_is_set(call, "key")) {
         error_set(err, ERR_INVALID,
                   "--key needs the data folder; run this on the server's machine, with "
@@ -135,10 +135,8 @@ static bool audit(struct invocation *call, struct error *err) {
 
 static bool print_keys(const struct invocation *call, const char *method, struct error *err) {
     static const struct column columns[] = {{"ID", "id"}, {"CURRENT", "current"}, {0}};
-    json_auto_t *keys = client_call(method, NULL, err, "/v1/signing-keys");
-    if (keys && !output_json(call, keys))
-        output_table(keys, columns, "No keys.");
-    return keys != NULL;
+    json_t *keys = client_call(method, NULL, err, "/v1/signing-keys");
+    return output_rows(call, keys, columns, "No keys.");
 }
 
 static bool list_keys(struct invocation *call, struct error *err) {
@@ -171,7 +169,7 @@ static const struct flag audit_flags[] = {
     {0},
 };
 
-const struct command custody_commands[] = {
+const struct command retention_commands[] = {
     {"hold", "ID", "Put a session under a legal hold, which stops any deletion", 1, 1, reason_flags,
      .run = hold},
     {"holds", "ID", "List a session's legal holds", 1, 1, json_flags, .run = list_holds},

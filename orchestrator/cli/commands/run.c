@@ -50,7 +50,7 @@ static int wait_for(pid_t child, int signal_fd, const struct bridge *bridge) {
     static const struct stream_events events = {on_signals, NULL, on_signals_end, NULL};
     struct command_run run = {.child = child};
     struct stream *signals = stream_new(uv_default_loop(), signal_fd, &events, &run);
-    while (!run.ended || bridge->transfers)
+    while (!run.ended || bridge->remote.transfers)
         uv_run(uv_default_loop(), UV_RUN_ONCE);
     stream_close(signals);
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
@@ -77,11 +77,11 @@ static int run_command(char **argv, const json_t *session, const struct bridge *
     int cause =
         signal_fd < 0 ? errno : posix_spawnp(&child, argv[0], NULL, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
+    int status = cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     if (cause)
         output_line(stderr, "vitrine run: cannot run %s: %s", argv[0], strerror(cause));
-    int status = !cause            ? wait_for(child, take_fd(&signal_fd), bridge)
-                 : cause == ENOENT ? EXIT_NOT_FOUND
-                                   : EXIT_CANNOT_RUN;
+    else
+        status = wait_for(child, take_fd(&signal_fd), bridge);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return status;
 }
@@ -100,7 +100,9 @@ static void print_refusal(void *user, struct span line, const json_t *entry) {
 static bool run(struct invocation *call, struct error *err) {
     const char *bundle = flag_text(call, "export");
     /* The command gets its one session, and no key that could make others or change policies. */
-    if (!client_keep_server(err) || (!flag_is_set(call, "unconfined") && !hiding_begin(err)))
+    if (!client_keep_server(err))
+        return false;
+    if (!flag_is_set(call, "unconfined") && !hiding_begin(err))
         return false;
     if (bundle && !evidence_cli_can_write(bundle, err))
         return false;

@@ -133,11 +133,8 @@ static void print_entry(void *user, struct span line, const json_t *entry) {
     } else if (flag_is_set(call, "csv")) {
         for (size_t i = 0; i < COUNT(csv_columns); i++) {
             const json_t *value = json_object_get(entry, csv_columns[i]);
-            AUTO_FREE char *written = json_compact(value);
-            print_cell(json_is_string(value) ? json_string_value(value)
-                       : value               ? written
-                                             : "",
-                       ",");
+            AUTO_FREE char *written = value ? json_compact(value) : memory_text("");
+            print_cell(json_string_value(value) ?: written, ",");
         }
         print_cell(sentence, "\r\n");
     } else {

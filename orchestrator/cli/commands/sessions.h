@@ -22,9 +22,9 @@
     {"metadata", "NAME=VALUE", "with this in userMetadata", .repeats = true}
 // clang-format on
 
-/* By those flags. */
+/* Creates a session as SESSION_FLAGS ask. */
 json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct error *err);
 json_t *sessions_cli_end(const char *id, struct error *err); /* returns once it is sealed */
-/* The query that those flags ask for, and one page of what it finds. */
+/* The query that FILTER_FLAGS ask for, and one page of what it finds. */
 json_t *sessions_cli_filter(const struct invocation *call);
 json_t *sessions_cli_find(const json_t *query, struct error *err);
