@@ -79,8 +79,9 @@ bool multipart_next(struct multipart *form) {
     form->done = span_starts(form->rest, "--");
     struct span end = find(form->rest, form->delimiter);
     /* Some servers take a boundary without its line break, and some read on past the last one. */
-    form->irregular |= find(form->rest, form->delimiter + 2).len != (end.len ? end.len - 2 : 0) ||
-                       (form->done && end.data);
+    struct span bare_boundary = find(form->rest, form->delimiter + 2);
+    form->irregular |= bare_boundary.len != (end.len ? end.len - 2 : 0);
+    form->irregular |= form->done && end.data;
     if (!span_starts(form->rest, "\r\n") || !end.data)
         return false;
     struct span head = {form->rest.data, form->rest.len - end.len};

@@ -20,11 +20,14 @@ static size_t reference_length(struct span text, uint32_t code) {
     size_t len = strlen(name), letters = 0;
     while (isalnum((unsigned char)name[letters]))
         letters++;
+    if (*name != '#') {
+        bool is_alphanumeric = code < 0x80 && isalnum((int)code);
+        return letters == len && !is_alphanumeric ? len + 2 : 0;
+    }
     bool is_hex = name[1] == 'x' || name[1] == 'X';
     char *end = NULL;
-    bool fits = *name == '#' ? strtoul(name + 1 + is_hex, &end, is_hex ? 16 : 10) == code && !*end
-                             : letters == len && (code >= 0x80 || !isalnum((int)code));
-    return fits ? len + 2 : 0;
+    unsigned long number = strtoul(name + 1 + is_hex, &end, is_hex ? 16 : 10);
+    return number == code && !*end ? len + 2 : 0;
 }
 
 /* The length of an escape for `character` at the start of `text`, else 0. */

@@ -36,7 +36,6 @@ void cdp_message_write(const struct cdp_message *message, struct cdp_pieces *out
 char *cdp_error_text(int code, const char *message);
 
 enum cdp_error_code {
-    CDP_ERROR_PARSE = -32700,
     CDP_ERROR_REQUEST = -32600,
     CDP_ERROR_SESSION = -32001,
     CDP_ERROR_SERVER = -32000,

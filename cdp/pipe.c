@@ -89,8 +89,10 @@ static void dispatch(struct cdp_pipe *pipe, struct span text) {
     LIST_FOREACH (waiting, &pipe->waiting[(uint64_t)message.id % BUCKETS], link)
         if (waiting->id == message.id)
             break;
+    if (!waiting)
+        return;
     /* A renderer writes its own replies, so it could claim the id of another target's command. */
-    if (!waiting || (ok && message.session[0] && !text_equals(message.session, waiting->session)))
+    if (ok && message.session[0] && !text_equals(message.session, waiting->session))
         return;
     if (ok)
         answer(waiting, &message);

@@ -18,7 +18,7 @@ bool process_prepare(void);
 bool process_find_helper(const char *name, struct path *out, struct error *err);
 bool process_find_on_path(const char *name, struct path *out);
 
-/* As root, becomes `uid` for good, with the group of the same number. For anyone, closes the
+/* As root, becomes `uid` permanently, with the group of the same number. For anyone, closes the
  * process's memory and descriptors to other processes of its user. */
 bool process_drop_privileges(uid_t uid, struct error *err);
 

@@ -37,7 +37,8 @@ static bool read_expiry(const json_t *given, json_t *cookie, struct error *err) 
         number = (double)clock_parse(json_string_value(value)) / 1000;
     else if (json_is_string(value))
         number = strtod(json_string_value(value), &end);
-    if (*end || (value && !json_is_string(value) && !json_is_number(value)) || !(number < 1e18))
+    bool has_other_type = value && !json_is_string(value) && !json_is_number(value);
+    if (*end || has_other_type || !(number < 1e18))
         return error_set(err, ERR_INVALID, "its expiry is not a number of seconds since 1970");
     if (number >= SECONDS_FROM_1601_TO_1970 * 1e6)
         number = number / 1e6 - SECONDS_FROM_1601_TO_1970;

@@ -16,10 +16,11 @@ static void set_domain(json_t *scope, struct span domain, bool with_subdomains) 
     struct error err;
     bool dotted = span_starts(domain, ".");
     json_object_del(scope, "domain");
-    if (domain.len && host_parse(span_from(domain, dotted), &host, &err))
-        json_put(scope, "domain",
-                 json_sprintf("%s%s", (dotted || with_subdomains) && !host.is_address ? "." : "",
-                              host_format(&host, 0).text));
+    if (!domain.len || !host_parse(span_from(domain, dotted), &host, &err))
+        return;
+    bool subdomains = !host.is_address && (dotted || with_subdomains);
+    json_put(scope, "domain",
+             json_sprintf("%s%s", subdomains ? "." : "", host_format(&host, 0).text));
 }
 
 static void set_path(json_t *scope, struct span path) {

@@ -165,8 +165,7 @@ static json_t *permissions_of(const json_t *manifest) {
         json_array_foreach (json_object_get(manifest, lists[i]), index, entry) {
             const char *name = json_is_object(entry) ? json_object_iter_key(json_object_iter(entry))
                                                      : json_string_value(entry);
-            if (text_is_name(name ? name : "") && !json_lists(names, name) &&
-                json_array_size(names) < 1000)
+            if (text_is_name(name) && !json_lists(names, name) && json_array_size(names) < 1000)
                 json_array_append_new(names, json_string(name));
         }
     }
@@ -244,9 +243,9 @@ static bool pack_file(void *user, const struct file_entry *file, struct error *e
     archive_entry_set_pathname(entry, file->path);
     archive_entry_set_mode(entry, (file->stat.st_mode & S_IFMT) | 0644);
     archive_entry_set_size(entry, file->stat.st_size);
-    bool ok = check_entry(entry, file->path, err) &&
-              (is_folder || archive_write_header(packing->zip, entry) >= ARCHIVE_WARN ||
-               packing_failed(packing, err));
+    bool ok = check_entry(entry, file->path, err);
+    if (ok && !is_folder && archive_write_header(packing->zip, entry) < ARCHIVE_WARN)
+        ok = packing_failed(packing, err);
     archive_entry_free(entry);
     if (!ok || is_folder)
         return ok;

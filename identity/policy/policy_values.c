@@ -98,22 +98,27 @@ bool policy_check_locale(json_t *value, struct error *err) {
               : error_set(err, ERR_INVALID, "must be a language tag, such as \"de-DE\"");
 }
 
+/* Appends the entry of the folder `path` that has this name in any case. */
+static bool append_entry(struct bytes *path, struct span name, struct error *err) {
+    DIR *folder = opendir(path->data);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)))
+        if (!strchr(entry->d_name, '.') && span_equals_nocase(name, entry->d_name))
+            break;
+    bool found = entry && bytes_format(path, err, "/%s", entry->d_name);
+    closedir(folder);
+    return found;
+}
+
 /* Finds each part of the name in the zone database, in whatever case it was typed. */
 bool policy_check_timezone(json_t *value, struct error *err) {
     AUTO_BYTES struct bytes path = {.limit = KIB};
     struct stat status;
     bool ok = bytes_add(&path, SPAN(ZONES), err);
-    for (struct span rest = span_trim(json_span(value)); ok && rest.data;) {
-        struct span part = span_cut(&rest, '/');
-        DIR *folder = opendir(path.data);
-        const struct dirent *entry = NULL;
-        while (folder && (entry = readdir(folder)) &&
-               (strchr(entry->d_name, '.') || !span_equals_nocase(part, entry->d_name)))
-            continue;
-        ok = entry && bytes_format(&path, err, "/%s", entry->d_name);
-        if (folder)
-            closedir(folder);
-    }
+    for (struct span rest = span_trim(json_span(value)); ok && rest.data;)
+        ok = append_entry(&path, span_cut(&rest, '/'), err);
     if (!ok || stat(path.data, &status) < 0 || !S_ISREG(status.st_mode))
         return error_set(err, ERR_INVALID,
                          "is not a time zone in " ZONES "; write it as in \"Europe/Berlin\"");

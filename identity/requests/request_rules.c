@@ -182,9 +182,10 @@ static void judge_other_methods(const struct request_rules *rules, struct judged
             strcasecmp(name, "x-method-override") == 0)
             judge_as(rules, judged, json_string_value(value));
     json_auto_t *methods = json_object();
-    bool may_hide_one = !request_fields_each(judged->url.query, body, collect_method, methods) &&
-                        (body->kind == BODY_FORM || body->kind == BODY_MULTIPART ||
-                         span_contains(bytes_span(&body->bytes), "_method"));
+    bool is_readable = request_fields_each(judged->url.query, body, collect_method, methods);
+    bool is_form = body->kind == BODY_FORM || body->kind == BODY_MULTIPART;
+    bool may_hide_one =
+        !is_readable && (is_form || span_contains(bytes_span(&body->bytes), "_method"));
     may_hide_one |= json_object_size(methods) == MAX_OTHER_METHODS;
     json_object_foreach (methods, name, value)
         judge_as(rules, judged, name);

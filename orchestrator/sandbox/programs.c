@@ -24,9 +24,10 @@ bool programs_find_certutil(struct path *out, struct error *err) {
 static bool is_binary(const char *path, struct path *real) {
     char magic[4];
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
-           memcmp(magic, "\177ELF", sizeof magic) == 0 && access(path, X_OK) == 0 &&
-           realpath(path, real->text);
+    if (fd < 0 || read(fd, magic, sizeof magic) != sizeof magic)
+        return false;
+    bool is_elf = memcmp(magic, "\177ELF", sizeof magic) == 0;
+    return is_elf && access(path, X_OK) == 0 && realpath(path, real->text);
 }
 
 static bool unwrap(const char *found, struct path *out) {

@@ -16,7 +16,7 @@ struct sandbox_events {
 };
 
 /* If the calling process is root, it becomes the plan's uid
- * here, for good. Sets *cdp_fd, which the caller owns. Keeps `plan`, `events` and `user`. */
+ * here, permanently. Sets *cdp_fd, which the caller owns. Keeps `plan`, `events` and `user`. */
 struct sandbox *sandbox_start(uv_loop_t *loop, const struct launch_plan *plan,
                               const struct sandbox_events *events, void *user, int *cdp_fd,
                               struct error *err);

@@ -10,8 +10,8 @@
 
 #define TRIES 512
 
-/* The first lies above what systemd, useradd and directory services give out. The second is for a
- * container with 65,536 ids, and lies between systemd's greeters and its dynamic users. */
+/* The first range lies above what systemd, useradd and directory services give out. The second is
+ * for a container with 65,536 ids, and lies between systemd's greeters and its dynamic users. */
 static const struct { uint32_t first, count; } ranges[] = {{2013265920, 1U << 26}, {60706, 478}};
 
 /* Whether a line's last field is a count, and `id` is among that many from the field `start` on. */

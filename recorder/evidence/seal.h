@@ -4,11 +4,12 @@
 #include "base/json.h"
 #include "recorder/log/minisign.h"
 
-/* Everything but the signature. `request` has the server's "session" record and its "policy", as
- * "saves" the fields of profile.save entries, and as "ending" those of the session.end entry to add
- * if the host gave none. Waits for the host
- * and the recorder to let go of their files. Locks `dir_fd` until it is closed. Returns the content
- * of data/session.json. */
+/* Makes everything but the signature, and returns the content of data/session.json. It waits for
+ * the host and the recorder to let go of their files, and locks `dir_fd` until that is closed.
+ * `request` has:
+ *   "session", "policy"   the server's record of the session, and its policy
+ *   "saves"               the fields of profile.save entries
+ *   "ending"              the fields of the session.end entry, in case the host gave none */
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);
 
 /* Signs the tag manifest, which is all that the holder of the key reads. */

@@ -20,28 +20,37 @@
 #define TIMEOUT_SECONDS 10L
 #define LATE_TIMEOUT_SECONDS 120L /* nothing waits for it */
 
+static bool set_imprint(TS_REQ *request, unsigned char hash[crypto_hash_sha256_BYTES]) {
+    TS_MSG_IMPRINT *imprint = TS_MSG_IMPRINT_new();
+    X509_ALGOR *algorithm = X509_ALGOR_new();
+    bool ok = imprint && algorithm &&
+              X509_ALGOR_set0(algorithm, OBJ_nid2obj(NID_sha256), V_ASN1_NULL, NULL);
+    ok = ok && TS_MSG_IMPRINT_set_algo(imprint, algorithm);
+    ok = ok && TS_MSG_IMPRINT_set_msg(imprint, hash, crypto_hash_sha256_BYTES);
+    ok = ok && TS_REQ_set_msg_imprint(request, imprint);
+    TS_MSG_IMPRINT_free(imprint);
+    X509_ALGOR_free(algorithm);
+    return ok;
+}
+
+static bool set_nonce(TS_REQ *request) {
+    uint64_t number;
+    randombytes_buf(&number, sizeof number);
+    ASN1_INTEGER *nonce = ASN1_INTEGER_new();
+    bool ok = nonce && ASN1_INTEGER_set_uint64(nonce, number) && TS_REQ_set_nonce(request, nonce);
+    ASN1_INTEGER_free(nonce);
+    return ok;
+}
+
 static TS_REQ *make_request(const char *sha256) {
     unsigned char hash[crypto_hash_sha256_BYTES];
     size_t len = 0;
-    uint64_t number;
     if (sodium_hex2bin(hash, sizeof hash, sha256, strlen(sha256), NULL, &len, NULL) ||
         len != sizeof hash)
         return NULL;
-    randombytes_buf(&number, sizeof number);
     TS_REQ *request = TS_REQ_new();
-    TS_MSG_IMPRINT *imprint = TS_MSG_IMPRINT_new();
-    X509_ALGOR *algorithm = X509_ALGOR_new();
-    ASN1_INTEGER *nonce = ASN1_INTEGER_new();
-    bool ok = request && imprint && algorithm && nonce &&
-              X509_ALGOR_set0(algorithm, OBJ_nid2obj(NID_sha256), V_ASN1_NULL, NULL) &&
-              TS_MSG_IMPRINT_set_algo(imprint, algorithm) &&
-              TS_MSG_IMPRINT_set_msg(imprint, hash, sizeof hash) &&
-              ASN1_INTEGER_set_uint64(nonce, number) && TS_REQ_set_version(request, 1) &&
-              TS_REQ_set_msg_imprint(request, imprint) && TS_REQ_set_nonce(request, nonce) &&
-              TS_REQ_set_cert_req(request, 1);
-    TS_MSG_IMPRINT_free(imprint);
-    X509_ALGOR_free(algorithm);
-    ASN1_INTEGER_free(nonce);
+    bool ok = request && TS_REQ_set_version(request, 1) && TS_REQ_set_cert_req(request, 1);
+    ok = ok && set_imprint(request, hash) && set_nonce(request);
     if (!ok)
         TS_REQ_free(request);
     return ok ? request : NULL;

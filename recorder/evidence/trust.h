@@ -1,4 +1,4 @@
-/* The public keys whose signatures a check accepts. A bundle's own word is never among them. */
+/* The public keys whose signatures a check accepts. It never takes one from the bundle itself. */
 #pragma once
 #include "recorder/log/minisign.h"
 
@@ -14,5 +14,5 @@ struct trust {
 /* `text` is that of a key's file, which an error calls `name`. */
 bool trust_add(struct trust *trust, struct span text, const char *name, struct error *err);
 bool trust_add_file(struct trust *trust, const char *path, struct error *err);
-bool trust_add_data_folder(struct trust *trust, const char *folder,
-                           struct error *err); /* current first */
+/* Adds the current key, and then the retired ones. */
+bool trust_add_data_folder(struct trust *trust, const char *folder, struct error *err);

@@ -17,6 +17,6 @@ void remote_input_clear(struct remote_input *input);
 /* `mask` is RFB's: three buttons, then the wheel's four directions. */
 void remote_input_pointer(struct remote_input *input, int mask, double x, double y, int64_t now_ms);
 void remote_input_key(struct remote_input *input, bool down, uint32_t keysym);
-void remote_input_clipboard(struct remote_input *input, struct span text,
-                            bool is_utf8);                            /* else Latin-1 */
+/* Text that is not UTF-8 is Latin-1. */
+void remote_input_clipboard(struct remote_input *input, struct span text, bool is_utf8);
 void remote_input_text(struct remote_input *input, struct span utf8); /* the clipboard stays */

@@ -44,20 +44,20 @@ void log_ending_note(struct log_ending *ending, struct span line) {
         json_object_set_new(ending->saves, key, json_true());
 }
 
-/* NULL unless it is whole. */
+/* The ending that the host left, or NULL if there is none that is whole. */
 static json_t *left_by_host(int dir_fd) {
     AUTO_BYTES struct bytes text = {.limit = ACTION_LINE_LIMIT / 2};
     struct error ignored;
-    json_auto_t *left = file_read(dir_fd, LOG_ENDING_FILE, &text, &ignored)
-                            ? json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL)
-                            : NULL;
-    return json_text_at(left, "actor") && json_text_at(left, "fields.reason") &&
-                   clock_parse(json_text_or(left, "time", "")) >= 0
-               ? json_incref(left)
-               : NULL;
+    if (!file_read(dir_fd, LOG_ENDING_FILE, &text, &ignored))
+        return NULL;
+    json_auto_t *left = json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL);
+    if (!json_text_at(left, "actor") || !json_text_at(left, "fields.reason"))
+        return NULL;
+    return clock_parse(json_text_or(left, "time", "")) >= 0 ? json_incref(left) : NULL;
 }
 
-/* For a host that died. The last sign of life is the last entry or the video's end. */
+/* Makes the ending for a host that died. Its time is that of the later of the last entry and
+ * the video's end. */
 static json_t *recovered(struct span last_line, const json_t *given, int64_t video_ms) {
     json_auto_t *last = json_loadb(last_line.data, last_line.len, JSON_ALLOW_NUL, NULL);
     int64_t last_ms = json_int_or(last, "ms", 0), ms = video_ms > last_ms ? video_ms : last_ms;

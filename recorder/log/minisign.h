@@ -26,7 +26,7 @@ bool minisign_public_read(struct span file, struct minisign_public *out, struct 
 /* The signature file; the caller frees it. `comment` is signed too, and holds no newline. */
 char *minisign_sign(const struct minisign_secret *secret, struct span content, const char *comment);
 
-/* Finds the signer among the trusted keys, and returns it. Nothing else is believed. */
+/* Finds the signer among the trusted keys, and returns it. Any other key fails. */
 const struct minisign_public *minisign_verify(struct span signature_file, struct span content,
                                               const struct minisign_public *trusted, size_t count,
                                               struct error *err);

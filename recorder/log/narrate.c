@@ -152,10 +152,24 @@ static const struct sentence {
 static bool fits(const struct sentence *sentence, const json_t *entry) {
     if (!sentence->type)
         return true;
-    return text_equals(sentence->type, json_text_at(entry, "type")) &&
-           (!sentence->field ||
-            (sentence->value ? text_equals(sentence->value, json_text_at(entry, sentence->field))
-                             : json_at(entry, sentence->field) != NULL));
+    if (!text_equals(sentence->type, json_text_at(entry, "type")))
+        return false;
+    if (!sentence->field)
+        return true;
+    if (!sentence->value)
+        return json_at(entry, sentence->field) != NULL;
+    return text_equals(sentence->value, json_text_at(entry, sentence->field));
+}
+
+/* False if the value is missing or empty. */
+static bool add_value(struct bytes *out, const json_t *value, narrate_add_fn *add,
+                      struct error *err) {
+    if (!value || json_is_null(value))
+        return false;
+    if (json_is_string(value))
+        return json_string_length(value) && add(out, json_span(value), err);
+    AUTO_FREE char *written = json_compact(value);
+    return add(out, span_of(written), err);
 }
 
 void narrate_fill(struct bytes *out, const char *template, const json_t *values,
@@ -172,12 +186,7 @@ void narrate_fill(struct bytes *out, const char *template, const json_t *values,
             char path[64];
             size_t len = strcspn(++at, "}");
             span_copy((struct span){at, len}, path, sizeof path);
-            const json_t *value = json_at(values, path);
-            AUTO_FREE char *written = json_compact(value);
-            part_whole &=
-                value && !json_is_null(value) &&
-                !(json_is_string(value) && !json_string_length(value)) &&
-                add(out, json_is_string(value) ? json_span(value) : span_of(written), err);
+            part_whole &= add_value(out, json_at(values, path), add, err);
             at += len;
         } else {
             bytes_append(out, at, 1, err);

@@ -68,8 +68,9 @@ static bool add(struct conversion *conversion, struct span line, struct error *e
                          (long long)conversion->count + 1);
     json_auto_t *log = convert(entry, conversion->session);
     AUTO_FREE char *text = json_compact(log);
-    return bytes_format(&conversion->out, err, "%s%s", conversion->count++ ? "," : "", text) &&
-           (conversion->out.len < FLUSH_BYTES || flush(conversion, err));
+    if (!bytes_format(&conversion->out, err, "%s%s", conversion->count++ ? "," : "", text))
+        return false;
+    return conversion->out.len < FLUSH_BYTES || flush(conversion, err);
 }
 
 static void on_line(void *user, struct span line) {

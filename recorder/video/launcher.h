@@ -2,7 +2,7 @@
  * loads it once and forks. Each child forks a recorder and then becomes the session's host, which
  * thus has that recorder as its own child, in its own cgroup.
  *
- * The launcher itself learns nothing about a session. It gets a parcel of one byte and one socket,
+ * The launcher itself learns nothing about a session. It gets a message of one byte and one socket,
  * and forks. The child writes its pid_t to that socket, and gets its order from there. */
 #pragma once
 #include <limits.h>
@@ -11,7 +11,7 @@
 #define LAUNCHER_SOCKET_FD 3
 #define LAUNCHER_FIRST_FD 3
 
-/* Its parcel's descriptors become the program's, from LAUNCHER_FIRST_FD on. */
+/* The descriptors that come with it become the program's, from LAUNCHER_FIRST_FD on. */
 struct launcher_order {
     char program[PATH_MAX], argument[64];
 };

@@ -15,7 +15,7 @@ struct video_size {
     int width, height;
 };
 
-/* The first thing on the recorder's socket, in a parcel with the video's file. */
+/* The first thing on the recorder's socket, in a message with the video's file. */
 struct video_order {
     struct video_size canvas;
     uid_t uid;
@@ -41,7 +41,7 @@ struct video_events {
 };
 
 /* Takes over the recorder that the launcher forked, or else starts one.
- * Borrows `fd`. Keeps `events` and `user`. The recorder runs as `uid` if we are root. */
+ * Borrows `fd`. Keeps `events` and `user`. The recorder runs as `uid` if the host is root. */
 struct video *video_new(uv_loop_t *loop, int fd, struct video_size canvas, uid_t uid,
                         const struct video_events *events, void *user, struct error *err);
 void video_start(struct video *video, int64_t steady_ms); /* the moment of position 0 */

@@ -7,5 +7,5 @@
 #pragma once
 #include "base/error.h"
 
-/* For good, and only while the process has one thread. After a failure it must exit. */
+/* This is permanent. Call it while the process has one thread, and exit if it fails. */
 bool hiding_begin(struct error *err);

@@ -81,9 +81,13 @@ static bool view_session(struct invocation *call, struct error *err) {
                command_misused(call);
     int port = (int)json_int_or(chosen, "port", 0);
     view = (struct view){.loop = uv_default_loop(), .id = call->args[0]};
-    AUTO_FD int fd = client_find_server(&view.server, err) ? loopback_listen(&port, err) : -1;
-    if (fd < 0 || !(view.websockets = websockets_new(view.loop, true, err)) ||
-        !control(view.id, takes ? "take" : NULL, err))
+    if (!client_find_server(&view.server, err))
+        return false;
+    AUTO_FD int fd = loopback_listen(&port, err);
+    if (fd < 0)
+        return false;
+    view.websockets = websockets_new(view.loop, true, err);
+    if (!view.websockets || !control(view.id, takes ? "take" : NULL, err))
         return false;
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT(signals); i++) {

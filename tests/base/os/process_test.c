@@ -25,3 +25,13 @@ Test(process, a_child_gets_only_the_descriptors_that_are_named) {
     uv_loop_close(&loop);
     cr_expect_eq(status, 0);
 }
+
+Test(process, a_bare_name_means_a_program_of_vitrine_and_never_one_on_the_path) {
+    uv_loop_t loop;
+    uv_loop_init(&loop);
+    struct process_spec spec = {.argv = (const char *const[]){"true", NULL}};
+    struct error err;
+    cr_assert_null(process_start(&loop, &spec, &err));
+    assert_contains(err.message, "the program true is missing");
+    cr_assert_eq(uv_loop_close(&loop), 0);
+}
