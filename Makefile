@@ -1,10 +1,12 @@
 # make          build build/vitrine and its helper programs
 # make run      start the server; pass flags as ARGS="--allow localhost"
 # make demo     a sample agent on a local site, ending in a verified bundle
-# make test     unit tests (test-unit) and end-to-end tests (test-e2e)
-#               and other people's clients (test-clients), and nodes that share a bucket (test-nodes)
+# make test-quick   in under a minute, for any user: unit tests, the layout, and the main job end to end
+# make test     test-unit, test-fuzz, test-tree, test-e2e, other people's clients (test-clients), and
+#               nodes that share a bucket (test-nodes). It needs root and micromamba. FILES picks for a part.
 # make fleet-test   three nodes under Nomad and HAProxy, and the Kubernetes manifests (PARTS)
-# make lint     clang-format, clang-tidy, ESLint and tsc; `make format` mends the layout
+# make lint     clang-format, clang-tidy, ESLint, tsc and the folders' rules (lint-layout)
+# make format   formats the C and the scripts
 # make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, MASKED=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
 # make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
@@ -57,12 +59,13 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-unit test-e2e test-clients test-nodes lint format bench chaos soak \
-	fleet-test released-inputs test-sanitized lint-tools clean packages
+.PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-tools \
+	fleet-test released-inputs test-sanitized bench chaos soak lint lint-layout lint-tools format \
+	clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
-NEED = $(if $(filter lint% format,$(MAKECMDGOALS)),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
+NEED = $(if $(filter-out lint-layout,$(filter lint% format,$(MAKECMDGOALS))),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
 	$(filter test% demo bench chaos soak,$(MAKECMDGOALS)),test,build)))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
@@ -127,25 +130,35 @@ run: all
 demo: all $(NODE_READY)
 	@$(NODE) tests/demo/demo.mjs $(BUILD)/demo
 
-test: all $(BUILD)/unit-tests $(NODE_READY)
-	@$(MAKE) test-unit
-	@$(MAKE) test-fuzz
-	@$(MAKE) test-e2e
-	@$(MAKE) test-clients
-	@$(MAKE) test-nodes
+# Each part runs even if one before it has failed, so that one run shows every failure.
+RUN_PARTS = failed=; for part in $(1); do $(MAKE) $$part $(2) || failed="$$failed $$part"; done; \
+	[ -z "$$failed" ] || { echo "These parts failed:$$failed" >&2; exit 1; }
+NODE_TEST = $(NODE) --test --test-reporter=spec
+QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,released openapi roles)
+
+# The tools come first, so that a missing micromamba stops the run before the build.
+test: test-tools
+	@$(MAKE) all $(BUILD)/unit-tests $(NODE_READY)
+	@+$(call RUN_PARTS,test-unit test-fuzz test-tree test-e2e test-clients test-nodes)
+
+test-quick: all $(BUILD)/unit-tests $(NODE_READY)
+	@+$(call RUN_PARTS,test-unit test-tree lint-layout test-e2e,FILES='$(QUICK_FILES)')
+
+test-tools:
+	@tests/support/install-apps >/dev/null
+	@tests/support/install-libcurl $(abspath $(BUILD)) >/dev/null
 
 test-unit: $(BUILD)/unit-tests
 	$(BUILD)/unit-tests
 
-# Applications for the tests (tests/support/apps.mjs), which say so if they have to do without.
-APPS = $(if $(shell command -v micromamba),build/apps/bin/gitea)
-build/apps/bin/gitea:
-	micromamba create --quiet --yes --prefix $(abspath build/apps) --channel conda-forge \
-		gitea=1.25 jupyterlab=4.6
+# These read the source tree and the manual, and need no build.
+test-tree: | packages
+	$(NODE_TEST) tests/layout/*.test.mjs tests/docs/*.test.mjs
 
-test-e2e: all $(NODE_READY) $(APPS)
-	$(NODE) --test --test-concurrency=$(AT_ONCE) --test-reporter=spec $(or $(FILES),tests/e2e/*.test.mjs)
-	$(if $(FILES),,$(NODE) --test --test-concurrency=1 --test-reporter=spec tests/e2e/alone/*.test.mjs)
+# A browser that is short of processor time draws late, so the files in alone/ run by themselves.
+test-e2e: all $(NODE_READY) $(if $(FILES),,test-tools)
+	$(NODE_TEST) --test-concurrency=$(AT_ONCE) $(or $(FILES),tests/e2e/*.test.mjs)
+	$(if $(FILES),,$(NODE_TEST) --test-concurrency=1 tests/e2e/alone/*.test.mjs)
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
@@ -175,10 +188,15 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@clang-tidy --quiet $< -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES)) $(NODE_READY) console-lint
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES)) $(NODE_READY) console-lint \
+		lint-layout
 	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck tests/support/install-*
 	tests/node_modules/.bin/eslint --config tests/eslint.config.js $(SCRIPTS)
 	@$(PRETTIER) --check $(SCRIPTS) recorder/evidence/report.css
+
+lint-layout: | packages
+	node tests/layout/check.mjs $(FOLDERS)
 
 lint-tools: $(NODE_READY) $(CONSOLE)/node_modules/.for-lint
 

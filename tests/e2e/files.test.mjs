@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { openPage } from '../support/clients.mjs';
+import { needRoot } from '../support/needs.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
 import { Server, mustRun, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
@@ -223,6 +224,7 @@ test('uploads are under the policy', async (t) => {
 });
 
 test('a large download is copied while it comes; it is kept whole, or not at all', async (t) => {
+  needRoot("read a host's descriptors");
   const { id, page } = await open(t);
   const copies = () => {
     const fds = `/proc/${sessionProcesses(id).host.pid}/fd`;
@@ -231,7 +233,6 @@ test('a large download is copied while it comes; it is kept whole, or not at all
       return status?.nlink === 0 && status.size >= 8 << 20;
     });
   };
-  if (process.getuid() !== 0) return t.skip("only root can see a host's descriptors");
   const failure = download(page, { path: '/unfinished' });
   await until(() => copies().length, 'the copy');
   unfinished.end('the end');

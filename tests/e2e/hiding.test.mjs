@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { needRoot } from '../support/needs.mjs';
 import { BIN, mustRun, run, Server, tempFolder } from '../support/server.mjs';
 
 const programs = tempFolder(); // where an ordinary user can reach them
@@ -16,13 +17,14 @@ const bin = path.join(programs, 'vitrine');
 const ws = path.join(programs, 'ws');
 fs.cpSync(fileURLToPath(new URL('../node_modules/ws', import.meta.url)), ws, { recursive: true });
 
-const isRoot = process.getuid() === 0;
-const users = [
+for (const [who, user] of [
   ['this user', {}],
-  ...(isRoot ? [['another user', { uid: 54321, gid: 54321 }]] : []),
-];
-
-for (const [who, user] of users) {
+  ['another user', { uid: 54321, gid: 54321 }],
+]) {
+  if (user.uid && process.getuid() !== 0) {
+    test(`for ${who}`, () => needRoot('act as another user'));
+    continue;
+  }
   const ownFolder = () => {
     const folder = tempFolder();
     if (user.uid) fs.chownSync(folder, user.uid, user.gid);
@@ -134,8 +136,9 @@ for (const [who, user] of users) {
       assert.ok(stdout.endsWith('ran\n') && !stdout.includes(server.key));
     });
 
-    if (isRoot && !user.uid)
+    if (!user.uid)
       test("root keeps other users' files, and is shown no disk", async () => {
+        needRoot('run a command as root');
         const theirs = tempFolder();
         await mustRun('chown', ['54321', theirs]);
         const script = `touch ${theirs}/new && chown 54321 ${theirs}/new && echo owned

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { WebSocketServer } from 'ws';
-import { NEEDS_APPS, PASSWORD, USER, logIn, startGitea } from '../support/apps.mjs';
+import { PASSWORD, USER, logIn, startGitea } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { Server, mustRun, tempFile, until } from '../support/server.mjs';
 import { makeCertificates, redirect, startSite } from '../support/site.mjs';
@@ -124,76 +124,72 @@ for (const requests of [undefined, noAdmin]) {
   });
 }
 
-test(
-  'on Gitea, an agent without the password logs in, comments, and can do nothing else',
-  NEEDS_APPS,
-  async (t) => {
-    const gitea = await startGitea();
-    t.after(gitea.stop);
-    const example = fs.readFileSync(
-      new URL('../../docs/examples/commenter.json', import.meta.url),
-      'utf8',
-    );
-    const { name, ...policy } = JSON.parse(
-      example
-        .replaceAll('https://git.example.com', gitea.url(''))
-        .replaceAll('git.example.com', 'gitea.test'),
-    );
-    await server.identity(name, policy);
-    await server.mustCli(['secret', 'set', name, 'password'], { input: PASSWORD });
-    const { id, page } = await openPage(t, server, { identity: name });
-    await logIn.gitea(page, gitea, 'VITRINE_SECRET_password');
+test('on Gitea, an agent without the password logs in, comments, and can do nothing else', async (t) => {
+  const gitea = await startGitea();
+  t.after(gitea.stop);
+  const example = fs.readFileSync(
+    new URL('../../docs/examples/commenter.json', import.meta.url),
+    'utf8',
+  );
+  const { name, ...policy } = JSON.parse(
+    example
+      .replaceAll('https://git.example.com', gitea.url(''))
+      .replaceAll('git.example.com', 'gitea.test'),
+  );
+  await server.identity(name, policy);
+  await server.mustCli(['secret', 'set', name, 'password'], { input: PASSWORD });
+  const { id, page } = await openPage(t, server, { identity: name });
+  await logIn.gitea(page, gitea, 'VITRINE_SECRET_password');
 
-    const issue = gitea.url(`/${USER}/demo/issues/1`);
-    await page.goto(issue);
-    await page.getByPlaceholder('Leave a comment').fill('Reproduced; status=close is not for me.');
-    await page.getByRole('button', { name: 'Comment', exact: true }).click();
-    await page.locator('.comment-list .render-content', { hasText: 'Reproduced' }).waitFor();
+  const issue = gitea.url(`/${USER}/demo/issues/1`);
+  await page.goto(issue);
+  await page.getByPlaceholder('Leave a comment').fill('Reproduced; status=close is not for me.');
+  await page.getByRole('button', { name: 'Comment', exact: true }).click();
+  await page.locator('.comment-list .render-content', { hasText: 'Reproduced' }).waitFor();
 
-    async function refusal(act) {
-      const failed = page.waitForEvent('requestfailed', (request) => request.method() === 'POST');
-      await act();
-      return (await failed).failure().errorText;
-    }
-    assert.match(
-      await refusal(() => page.getByRole('button', { name: 'Close Issue' }).click()),
-      /requests\[0\].*status/,
+  async function refusal(act) {
+    const failed = page.waitForEvent('requestfailed', (request) => request.method() === 'POST');
+    await act();
+    return (await failed).failure().errorText;
+  }
+  assert.match(
+    await refusal(() => page.getByRole('button', { name: 'Close Issue' }).click()),
+    /requests\[0\].*status/,
+  );
+  await assert.rejects(
+    page.setInputFiles('.dz-hidden-input', tempFile('a.txt', 'x')),
+    /uploads\.allow/,
+  );
+  const post = (path, fields) =>
+    page.evaluate(
+      ([path, fields]) =>
+        fetch(path, {
+          method: 'POST',
+          body: new URLSearchParams({ _csrf: window.config.csrfToken, ...fields }),
+        }),
+      [path, fields],
     );
-    await assert.rejects(
-      page.setInputFiles('.dz-hidden-input', tempFile('a.txt', 'x')),
-      /uploads\.allow/,
-    );
-    const post = (path, fields) =>
-      page.evaluate(
-        ([path, fields]) =>
-          fetch(path, {
-            method: 'POST',
-            body: new URLSearchParams({ _csrf: window.config.csrfToken, ...fields }),
-          }),
-        [path, fields],
-      );
-    const commit = { tree_path: 'a.txt', content: 'x', commit_choice: 'direct' };
-    for (const [path, fields] of [
-      [`/${USER}/demo/_new/main/issues/1/comments`, commit],
-      [`${issue}/comments?status=close`, { content: 'x' }],
-      [`${issue}/title`, { title: 'x' }],
-      [`/${USER}/demo/issues/new`, { title: 'x' }],
-    ])
-      await assert.rejects(post(path, fields), /the rule requests\[\d\]/, path);
-    await page.goto(gitea.url('/user/settings/account'));
-    await page.locator('#delete-form [name=password]').fill('VITRINE_SECRET_password');
-    await page.locator('#delete-form').evaluate((form) => form.submit());
-    await page.getByText('Blocked by Vitrine').waitFor();
-    await server.release(id);
+  const commit = { tree_path: 'a.txt', content: 'x', commit_choice: 'direct' };
+  for (const [path, fields] of [
+    [`/${USER}/demo/_new/main/issues/1/comments`, commit],
+    [`${issue}/comments?status=close`, { content: 'x' }],
+    [`${issue}/title`, { title: 'x' }],
+    [`/${USER}/demo/issues/new`, { title: 'x' }],
+  ])
+    await assert.rejects(post(path, fields), /the rule requests\[\d\]/, path);
+  await page.goto(gitea.url('/user/settings/account'));
+  await page.locator('#delete-form [name=password]').fill('VITRINE_SECRET_password');
+  await page.locator('#delete-form').evaluate((form) => form.submit());
+  await page.getByText('Blocked by Vitrine').waitFor();
+  await server.release(id);
 
-    const repo = `/repos/${USER}/demo`;
-    const [only, ...others] = await gitea.api('GET', `${repo}/issues?state=all`);
-    assert.deepEqual(
-      [only.title, only.state, only.comments, others],
-      ['The first issue', 'open', 1, []],
-    );
-    assert.equal((await gitea.api('GET', `${repo}/commits`)).length, 1);
-    await server.assertVerifies(id);
-    assert.ok(!(await mustRun('unzip', ['-p', await server.bundle(id)])).includes('Marker-pw'));
-  },
-);
+  const repo = `/repos/${USER}/demo`;
+  const [only, ...others] = await gitea.api('GET', `${repo}/issues?state=all`);
+  assert.deepEqual(
+    [only.title, only.state, only.comments, others],
+    ['The first issue', 'open', 1, []],
+  );
+  assert.equal((await gitea.api('GET', `${repo}/commits`)).length, 1);
+  await server.assertVerifies(id);
+  assert.ok(!(await mustRun('unzip', ['-p', await server.bundle(id)])).includes('Marker-pw'));
+});

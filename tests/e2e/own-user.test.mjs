@@ -3,10 +3,10 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { openPage } from '../support/clients.mjs';
+import { needRoot } from '../support/needs.mjs';
 import { allProcesses, descendants, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { Server, run, tempFolder } from '../support/server.mjs';
 
-const asRoot = { skip: process.getuid() !== 0 && 'only root can change its user' };
 const userOf = ({ pid }) => parseInt(statusOf(pid, 'Uid'));
 
 async function browserUser(server) {
@@ -16,7 +16,8 @@ async function browserUser(server) {
   return user;
 }
 
-test('no account, process or other server has the user of the browsers', asRoot, async (t) => {
+test('no account, process or other server has the user of the browsers', async (t) => {
+  needRoot('start a server that changes user');
   const start = (options) => Server.start({ args: ['--pool', '0'], ...options });
   const [server, neighbour] = [await start(), await start()];
   const { id } = await openPage({ after() {} }, server);
@@ -46,7 +47,8 @@ test('no account, process or other server has the user of the browsers', asRoot,
   assert.equal(await browserUser(again), user);
 });
 
-test('sessions of an earlier sandboxUid go on, and are sealed', asRoot, async (t) => {
+test('sessions of an earlier sandboxUid go on, and are sealed', async (t) => {
+  needRoot('start a server that changes user');
   const options = { args: ['--pool', '0'], data: tempFolder() };
   const earlier = await Server.start({ ...options, config: { sandboxUid: 65534 } });
   const { id } = await earlier.create({ keepAlive: true });

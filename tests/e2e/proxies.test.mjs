@@ -8,7 +8,7 @@ import tlsModule from 'node:tls';
 import { chromium } from 'playwright-core';
 import { WebSocketServer } from 'ws';
 import { openPage, startTap } from '../support/clients.mjs';
-import { LIBCURL_FOLDER, NEEDS_LIBCURL, withLaterLibcurl } from '../support/libcurl.mjs';
+import { laterLibcurl, withLaterLibcurl } from '../support/libcurl.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
 import { BIN, Server, run, startProcess, tempFolder, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
@@ -182,9 +182,10 @@ test('the first proxy whose hosts match is used, others go direct, and the gate 
   await assert.rejects(all.page.goto(site.url('127.0.0.1')), /may not reach/);
 });
 
-test('a password with any character passes with a later libcurl too', NEEDS_LIBCURL, async (t) => {
+test('a password with any character passes with a later libcurl too', async (t) => {
   const { stdout } = await run(await withLaterLibcurl('curl'), ['--version']);
-  assert.match(stdout, new RegExp(`libcurl/${LIBCURL_FOLDER.match(/([\d.]+)\/lib$/)[1]} `));
+  const [, version] = (await laterLibcurl()).match(/([\d.]+)\/lib$/);
+  assert.match(stdout, new RegExp(`libcurl/${version} `));
   const later = await Server.start({ bin: await withLaterLibcurl(BIN), args: ['--pool', '0'] });
   for (const [scheme, [port, host]] of Object.entries(kinds))
     await t.test(scheme, async (each) => {

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
-import { NEEDS_APPS, PASSWORD, USER } from '../support/apps.mjs';
+import { PASSWORD, USER } from '../support/apps.mjs';
 import { startDokuWiki, startGitea, startJupyter } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { Server, mustRun, until } from '../support/server.mjs';
@@ -57,7 +57,7 @@ const hidden = (role, reason) => ({ type: 'input', role, text: undefined, reason
 const pressed = (keys) => ({ type: 'key', keys });
 const PASSWORD_FIELD = hidden('field', 'it is a password field');
 
-test('Gitea: comment, edit a file, and call the API', NEEDS_APPS, async (t) => {
+test('Gitea: comment, edit a file, and call the API', async (t) => {
   const gitea = await startGitea();
   const repo = `/${USER}/demo`;
   const content = btoa('DB_PASSWORD=Content-of-file\n');
@@ -100,7 +100,7 @@ test('Gitea: comment, edit a file, and call the API', NEEDS_APPS, async (t) => {
   });
 });
 
-test('JupyterLab: use a terminal, a notebook and menus', NEEDS_APPS, async (t) => {
+test('JupyterLab: use a terminal, a notebook and menus', async (t) => {
   const jupyter = await startJupyter();
   const exists = (name) => fs.existsSync(`${jupyter.files}/${name}`);
   for (const name of ['a.txt', 'b.txt']) fs.writeFileSync(`${jupyter.files}/${name}`, 'text');

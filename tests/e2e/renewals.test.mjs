@@ -1,7 +1,7 @@
 // Logins that a site replaces in a read-only session, and saves that are cut short.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { NEEDS_APPS, PASSWORD, USER, startGitea } from '../support/apps.mjs';
+import { PASSWORD, USER, startGitea } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { logIn, openSite } from '../support/logins.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
@@ -40,7 +40,7 @@ const give = (page, value, name = 'me') =>
     site.url('a.test', `/set?c=${encodeURIComponent(`${name}=${value}; HttpOnly; Max-Age=9999`)}`),
   );
 
-test("Gitea's remember-me token outlasts readers, who cannot log it out", NEEDS_APPS, async (t) => {
+test("Gitea's remember-me token outlasts readers, who cannot log it out", async (t) => {
   const gitea = await startGitea();
   t.after(gitea.stop);
   const signIn = async (page) => {

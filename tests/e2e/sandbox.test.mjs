@@ -4,11 +4,11 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
 import { bareTab, openPage } from '../support/clients.mjs';
+import { needRoot } from '../support/needs.mjs';
 import { isAlive, readProc, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { BIN, Server, mustRun, run, tempFolder, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
-const isRoot = process.getuid() === 0;
 const site = await startSite();
 const server = await Server.start({ env: { SERVER_ONLY: 'not for the browser' } });
 after(() => server.stop());
@@ -124,41 +124,35 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test(
-  'as root, it works from a checkout and a data folder that are closed to the sandbox',
-  { skip: !isRoot && 'needs root' },
-  async () => {
-    const closed = await Server.start({ bin: copyPrograms(0o700), args: ['--pool', '0'] });
-    const { id, connectUrl } = await closed.create();
-    assert.equal(await (await bareTab(connectUrl)).evaluate('1 + 1'), 2);
-    await closed.release(id);
-    await closed.assertVerifies(id);
-    await closed.stop();
-  },
-);
+test('as root, it works from a checkout and a data folder that are closed to the sandbox', async () => {
+  needRoot('start a server that changes user');
+  const closed = await Server.start({ bin: copyPrograms(0o700), args: ['--pool', '0'] });
+  const { id, connectUrl } = await closed.create();
+  assert.equal(await (await bareTab(connectUrl)).evaluate('1 + 1'), 2);
+  await closed.release(id);
+  await closed.assertVerifies(id);
+  await closed.stop();
+});
 
-test(
-  'it works for an ordinary user',
-  { skip: !isRoot && 'every other test shows that' },
-  async () => {
-    const [uid, data] = [54321, tempFolder()];
-    fs.chownSync(data, uid, uid);
-    const plain = await Server.start({
-      bin: copyPrograms(0o755),
-      data,
-      uid,
-      gid: uid,
-      args: ['--pool', '0'],
-    });
-    const { id, connectUrl } = await plain.create();
-    assert.equal(await (await bareTab(connectUrl)).evaluate('1 + 1'), 2);
-    assert.match(statusOf(sessionProcesses(id).browser.pid, 'Uid'), /^54321/);
-    assertHostIsConfined(id);
-    await plain.release(id);
-    await plain.assertVerifies(id);
-    await plain.stop();
-  },
-);
+test('it works for an ordinary user', async () => {
+  needRoot('act as another user');
+  const [uid, data] = [54321, tempFolder()];
+  fs.chownSync(data, uid, uid);
+  const plain = await Server.start({
+    bin: copyPrograms(0o755),
+    data,
+    uid,
+    gid: uid,
+    args: ['--pool', '0'],
+  });
+  const { id, connectUrl } = await plain.create();
+  assert.equal(await (await bareTab(connectUrl)).evaluate('1 + 1'), 2);
+  assert.match(statusOf(sessionProcesses(id).browser.pid, 'Uid'), /^54321/);
+  assertHostIsConfined(id);
+  await plain.release(id);
+  await plain.assertVerifies(id);
+  await plain.stop();
+});
 
 test('where the kernel refuses user namespaces, start-up and doctor name the cause and the remedy', async () => {
   const bin = copyPrograms(0o755);
@@ -218,7 +212,10 @@ test('WebGL works, unless the policy trades it for a filter on the GPU process',
 });
 
 test("mergeMemory offers the browser's pages for merging, and no others", async (t) => {
-  if (!fs.existsSync('/proc/self/ksm_stat')) return t.skip('this kernel cannot merge pages');
+  assert.ok(
+    fs.existsSync('/proc/self/ksm_stat'),
+    'This test needs Linux 6.4 or later, built with CONFIG_KSM.',
+  );
   const merging = await Server.start({ args: ['--pool', '0'], config: { mergeMemory: true } });
   t.after(() => merging.stop());
   const offers = ({ pid }) => /^VmFlags:.* mg/m.test(readProc(pid, 'smaps'));

@@ -4,7 +4,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { WebSocketServer } from 'ws';
-import { NEEDS_APPS, logIn, startDokuWiki, startJupyter } from '../support/apps.mjs';
+import { logIn, startDokuWiki, startJupyter } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { Server, mustRun, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
@@ -176,7 +176,7 @@ test('a body that cannot be read goes only if it can be a file that was accepted
   assert.equal(site.seen('/sent')[0].body.length, 37e6);
 });
 
-test("JupyterLab's uploads, which go as JSON, are judged", NEEDS_APPS, async (t) => {
+test("JupyterLab's uploads, which go as JSON, are judged", async (t) => {
   const jupyter = await startJupyter();
   t.after(jupyter.stop);
   const { id, page } = await open(t, { types: ['ipynb'] });

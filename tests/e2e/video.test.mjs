@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { bareTab, openBare, openPage } from '../support/clients.mjs';
+import { needRoot } from '../support/needs.mjs';
 import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
 import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
@@ -96,14 +97,21 @@ function openFiles(pid) {
   return fs.readdirSync(folder).map((fd) => fs.readlinkSync(`${folder}/${fd}`));
 }
 
-test('a forked recorder is confined, and holds nothing but its own session', async (t) => {
+test('a forked recorder is confined', async (t) => {
   await openBare(t, server);
   const { id } = await openBare(t, server);
   const { host, recorder } = sessionProcesses(id);
   assert.deepEqual([host.parent, recorder.parent], [launcherOf(server).pid, host.pid]);
   assert.equal(statusOf(recorder.pid, 'Seccomp'), '2');
   assert.doesNotMatch(statusOf(recorder.pid, 'Uid'), /\b0\b/);
-  if (process.getuid()) return; // only root can look into it
+});
+
+test('a forked recorder holds nothing but its own session', async (t) => {
+  needRoot("read a recorder's descriptors");
+  await openBare(t, server);
+  const { id } = await openBare(t, server);
+  const { host, recorder } = sessionProcesses(id);
+  assert.equal(host.parent, launcherOf(server).pid);
   const standard = openFiles(host.parent).slice(0, 3);
   const held = openFiles(recorder.pid).filter((name) => !standard.includes(name));
   assert.deepEqual(

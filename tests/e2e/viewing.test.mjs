@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { after, test } from 'node:test';
 import { openBare, openPage, refusedUpgrade } from '../support/clients.mjs';
+import { needRoot } from '../support/needs.mjs';
 import { descendants, sessionProcesses } from '../support/processes.mjs';
 import { BIN, Server, mustRun, run, startProcess, until } from '../support/server.mjs';
 import { coloursOf, nameOf } from '../support/video.mjs';
@@ -184,16 +185,11 @@ test('TigerVNC shows the page through `vitrine view`, and works it with --contro
   );
 });
 
-test('`vitrine view` serves its own user alone, and ends with the session', async (t) => {
+test('`vitrine view` serves its own user, and ends with the session', async (t) => {
   const { id } = await openBare(t, server);
   const view = await startView(id);
   const socket = net.connect(view.port, '127.0.0.1');
   assert.match(String((await once(socket, 'data'))[0]), /^RFB 003/);
-  if (process.getuid() === 0) {
-    const script = `exec 3<>/dev/tcp/127.0.0.1/${view.port}; head -c 3 <&3`;
-    assert.equal((await run('bash', ['-c', script], { uid: 65534, cwd: '/' })).stdout, '');
-    await until(() => /not of this user/.test(view.errors), 'the refusal');
-  }
 
   await server.release(id);
   assert.deepEqual(await view.exited, [0, null]);
@@ -201,4 +197,14 @@ test('`vitrine view` serves its own user alone, and ends with the session', asyn
   const late = await server.cli(['view', id]);
   assert.equal(late.status, 1);
   assert.match(late.stderr, /is not running/);
+});
+
+test('`vitrine view` refuses another user', async (t) => {
+  needRoot('act as another user');
+  const { id } = await openBare(t, server);
+  const view = await startView(id);
+  t.after(() => view.child.kill());
+  const script = `exec 3<>/dev/tcp/127.0.0.1/${view.port}; head -c 3 <&3`;
+  assert.equal((await run('bash', ['-c', script], { uid: 65534, cwd: '/' })).stdout, '');
+  await until(() => /not of this user/.test(view.errors), 'the refusal');
 });

@@ -1,13 +1,14 @@
 // The store checks each signature, and the later libcurl would sign an escaped + as a space.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { LIBCURL_FOLDER, NEEDS_LIBCURL } from '../support/libcurl.mjs';
+import { laterLibcurl } from '../support/libcurl.mjs';
 import { readProc } from '../support/processes.mjs';
 import { startDriver, startRelay } from './relay.mjs';
 
-test('with a later libcurl, a listing goes on from a token with a +', NEEDS_LIBCURL, async (t) => {
+test('with a later libcurl, a listing goes on from a token with a +', async (t) => {
+  const libraries = await laterLibcurl();
   const relay = await startRelay(t);
-  const driver = startDriver(t, { endpoint: relay.url, env: { LD_LIBRARY_PATH: LIBCURL_FOLDER } });
+  const driver = startDriver(t, { endpoint: relay.url, env: { LD_LIBRARY_PATH: libraries } });
   // This store's token is the page's last key. Amazon's is base64.
   const keys = Array.from({ length: 1003 }, (_, i) => `many/${1000 + i}+a=b`);
   const waiting = [...keys];
@@ -18,7 +19,7 @@ test('with a later libcurl, a listing goes on from a token with a +', NEEDS_LIBC
   const entries = await driver.must('list', { key: 'many/' });
   assert.deepEqual(entries.map(({ key }) => key).sort(), keys);
   assert.match(relay.seen[1].url, /continuation-token=[^&]*%2B/);
-  assert.ok(readProc(driver.pid, 'maps').includes(`${LIBCURL_FOLDER}/libcurl.so`));
+  assert.ok(readProc(driver.pid, 'maps').includes(`${libraries}/libcurl.so`));
 
   const key = 'odd/a+b c%2B&=~*';
   await driver.must('put', { key, text: 'kept' });

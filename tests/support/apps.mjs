@@ -6,16 +6,10 @@ import fs from 'node:fs';
 import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { install } from './needs.mjs';
 import { mustRun, startProcess, tempFolder, until } from './server.mjs';
 
-const PROGRAMS = fileURLToPath(new URL('../../build/apps/bin', import.meta.url));
-const PATH = `${PROGRAMS}:${process.env.PATH}`;
-
-/** The options of a test that needs Gitea or JupyterLab: `test(name, NEEDS_APPS, ...)`. */
-export const NEEDS_APPS = {
-  skip: !fs.existsSync(`${PROGRAMS}/gitea`) && 'Gitea and JupyterLab need micromamba to install',
-};
+const pathWithApps = async () => `${await install('apps')}:${process.env.PATH}`;
 
 export const USER = 'agent';
 export const PASSWORD = 'Marker-pw-7c41&ä+%2F';
@@ -56,6 +50,7 @@ async function serve(app, command, args, env, readyPath) {
 
 /** Has the user USER, whose repository `demo` has a README and one issue. `api` acts as that user. */
 export async function startGitea() {
+  const PATH = await pathWithApps();
   const app = await newApp('gitea.test');
   const settings = path.join(app.folder, 'app.ini');
   fs.writeFileSync(
@@ -108,6 +103,7 @@ LEVEL = Error
 
 /** Its login form takes PASSWORD. `files` is the folder that it shows. */
 export async function startJupyter() {
+  const PATH = await pathWithApps();
   const app = await newApp('jupyter.test');
   app.files = path.join(app.folder, 'files');
   fs.mkdirSync(app.files);
@@ -147,7 +143,7 @@ export async function startDokuWiki() {
     ...['-d', `session.save_path=${app.data}/tmp`],
     ...['-S', `127.0.0.1:${app.port}`, '-t', '/usr/share/dokuwiki'],
   ];
-  return serve(app, 'php', args, { PATH }, '/doku.php?do=login');
+  return serve(app, 'php', args, { PATH: process.env.PATH }, '/doku.php?do=login');
 }
 
 /** Each fills in the application's own login form, with PASSWORD or a placeholder for it. */
