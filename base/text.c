@@ -7,13 +7,19 @@
 #include <unistr.h>
 
 size_t text_utf8_next(struct span text, uint32_t *code) {
-    ucs4_t value;
-    int len = text.len ? u8_mbtoucr(&value, (const uint8_t *)text.data, text.len) : 0;
+    if (!text.len)
+        return 0;
+    ucs4_t value = (unsigned char)text.data[0];
+    int len = value < 0x80 ? 1 : u8_mbtoucr(&value, (const uint8_t *)text.data, text.len);
     if (len <= 0)
         return 0;
     if (code)
         *code = value;
     return (size_t)len;
+}
+
+bool text_is_utf8(struct span text) {
+    return u8_check((const uint8_t *)text.data, text.len) == NULL;
 }
 
 size_t text_utf8_put(uint32_t code, char out[4]) {

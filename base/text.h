@@ -25,6 +25,7 @@ bool text_list_has_nocase(const struct text_list *list, struct span text);
 
 /* Length of the valid UTF-8 character that starts `text`, else 0. `code` may be NULL. */
 size_t text_utf8_next(struct span text, uint32_t *code);
+bool text_is_utf8(struct span text);
 size_t text_utf8_put(uint32_t code, char out[4]); /* gives the length; 0 for a surrogate */
 int text_hex_digit(char c);                       /* -1 for anything else */
 

@@ -36,6 +36,15 @@ static int escaped_unit(const char *at, const char *end) {
     return unit;
 }
 
+/* The length of the run of bytes outside ASCII at `at`, or 0 if it is not valid UTF-8. One check of
+ * the whole run is much faster than one for each character. */
+static size_t non_ascii_length(const char *at, const char *end) {
+    struct span run = {at, 0};
+    while (at + run.len < end && (unsigned char)at[run.len] >= 0x80)
+        run.len++;
+    return text_is_utf8(run) ? run.len : 0;
+}
+
 /* Each skip_* returns the place after its token, or NULL if the syntax is wrong. */
 static const char *skip_string(const char *at, const char *end) {
     if (at == end || *at++ != '"')
@@ -53,7 +62,7 @@ static const char *skip_string(const char *at, const char *end) {
         else if (*at == '\\')
             step = escaped_unit(at, end) < 0 ? 0 : 6;
         else if ((unsigned char)*at >= 0x80)
-            step = text_utf8_next((struct span){at, (size_t)(end - at)}, NULL);
+            step = non_ascii_length(at, end);
         if (!step)
             return NULL;
         at += step;
