@@ -14,7 +14,7 @@
 # make install  or `make deb`; see orchestrator/deploy/install.mk
 # Each installs the Debian packages that it lacks. INSTALL_PACKAGES=true switches that off.
 
-MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
 

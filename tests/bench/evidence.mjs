@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { bareTab } from '../support/clients.mjs';
 import { descendants, statusOf } from '../support/processes.mjs';
-import { BIN, Server, mustRun, run, sleep, tempFolder, until } from '../support/server.mjs';
+import { BIN, Server, letTimePass, mustRun, run, tempFolder, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { colourChanges } from '../support/video.mjs';
 import { print, report, time } from './measure.mjs';
@@ -33,7 +33,7 @@ async function visit(path, work) {
 
 const flipped = await visit('/flip', async (client) => {
   for (let i = 0; i < 20; i++) {
-    await sleep(300);
+    await letTimePass(300);
     for (const type of ['mousePressed', 'mouseReleased'])
       await client.send(
         'Input.dispatchMouseEvent',

@@ -1,5 +1,5 @@
 // The CPU of sessions that show a still page to a silent client, by the scheduler's nanoseconds.
-import { sleep } from '../support/server.mjs';
+import { letTimePass } from '../support/server.mjs';
 import { startBare, startBrowserless, startVitrine } from './contenders.mjs';
 import { QUICK, print } from './measure.mjs';
 import { load, startPages } from './pages.mjs';
@@ -26,9 +26,9 @@ for (let i = 0; i < SESSIONS; i++)
   }
 
 const look = () => contenders.map(([, contender]) => threadTimes(contender.processes()));
-await sleep(REST_SECONDS * 1000);
+await letTimePass(REST_SECONDS * 1000);
 const before = look();
-await sleep(SECONDS * 1000);
+await letTimePass(SECONDS * 1000);
 const after = look();
 
 const rate = (ms) => `${ms.toFixed(3)} ms/s`;

@@ -2,7 +2,7 @@
 import { bareTab } from '../support/clients.mjs';
 import { launchOperator, openConsole } from '../support/console.mjs';
 import { descendants, readProc } from '../support/processes.mjs';
-import { Server, sleep } from '../support/server.mjs';
+import { Server, letTimePass } from '../support/server.mjs';
 import { Viewer } from '../support/vnc.mjs';
 import { print, report, time } from './measure.mjs';
 
@@ -18,11 +18,11 @@ await server.api('POST', `/v1/sessions/${id}/control`, { action: 'take' });
 let viewer;
 await report('a viewer joins, until it has the whole picture', 11, async () => {
   viewer?.socket.close();
-  await sleep(200);
+  await letTimePass(200);
   return time(async () => (viewer = await Viewer.connect(server, id)));
 });
 await report('click to changed picture, a raw VNC viewer', 40, async () => {
-  await sleep(300);
+  await letTimePass(300);
   const before = viewer.colour(1279, 719);
   return time(
     () =>
@@ -45,9 +45,9 @@ const browser = await launchOperator();
 const page = await openConsole({ after() {} }, browser, server, { hash: `#/sessions/${id}` });
 const picture = page.locator('canvas').first();
 await page.getByLabel('Keyboard of the page').waitFor();
-await sleep(1000);
+await letTimePass(1000);
 await report('click to changed picture, in the console', 40, async () => {
-  await sleep(300);
+  await letTimePass(300);
   await picture.evaluate((canvas) => {
     const red = () => canvas.getContext('2d').getImageData(1270, 710, 1, 1).data[0] > 128;
     const before = red();

@@ -1,6 +1,6 @@
 // What an idle server holds, and what each further blank session adds. PSS divides a shared page
 // among its users, so the contenders run one after another, each alone.
-import { sleep } from '../support/server.mjs';
+import { letTimePass } from '../support/server.mjs';
 import { startBare, startBrowserless, startVitrine } from './contenders.mjs';
 import { QUICK, mb, print } from './measure.mjs';
 import { compare, row } from './table.mjs';
@@ -25,7 +25,7 @@ async function slope(name, contender) {
       sessions.push(await contender.open());
       await sessions.at(-1).client.evaluate('1');
     }
-    await sleep(REST_MS);
+    await letTimePass(REST_MS);
     const processes = contender.processes();
     return { pss: memory(processes), scratch: scratchBytes(processes), count: processes.length };
   }
@@ -49,7 +49,7 @@ async function measureServer(name, contender) {
   await printIdle(`${name}: idle, new`, contender);
   const each = await slope(name, contender);
   await contender.allSealed?.();
-  await sleep(3000); // Vitrine's launcher stays for 2 s
+  await letTimePass(3000); // Vitrine's launcher stays for 2 s
   const idle = await printIdle(`${name}: idle, after those ${MANY} sessions`, contender);
   await contender.stop();
   return { each, idle };

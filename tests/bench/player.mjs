@@ -1,7 +1,7 @@
 // A Playwright client in a process of its own, so that its CPU can be counted: recordVideo passes
 // every frame through it. It connects to `connectUrl`, or else launches `executablePath`.
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as letTimePass } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 
 const ACT_MS = 5000;
@@ -16,12 +16,12 @@ const browser = await (connectUrl
   : chromium.launch({ executablePath }));
 const page = connectUrl ? browser.contexts()[0].pages()[0] : await browser.newPage(contextOptions);
 await page.goto(url);
-await sleep(1500);
+await letTimePass(1500);
 await tell('ready');
 
 const drawnBefore = await page.evaluate('drawn');
 for (let act = 0; act < (seconds * 1000) / ACT_MS; act++)
-  await Promise.all([page.mouse.click(640, 360), sleep(ACT_MS)]);
+  await Promise.all([page.mouse.click(640, 360), letTimePass(ACT_MS)]);
 await tell({ drawn: (await page.evaluate('drawn')) - drawnBefore });
 
 if (!connectUrl) await page.context().close();

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import os from 'node:os';
-import { sleep } from '../support/server.mjs';
+import { letTimePass } from '../support/server.mjs';
 import { startVitrine } from './contenders.mjs';
 import { QUICK, figure, mb, print, sum, summarize, time, timing } from './measure.mjs';
 import { startPages } from './pages.mjs';
@@ -65,7 +65,7 @@ for (const count of COUNTS) {
   ]);
 }
 
-await sleep(1000);
+await letTimePass(1000);
 await inLanes(4, visitors, (visitor) => visitor.assertPageSawActs());
 const dropped = [];
 const sealing = await time(() =>

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { allProcesses, descendants, isAlive, readProc } from '../support/processes.mjs';
-import { sleep } from '../support/server.mjs';
+import { letTimePass } from '../support/server.mjs';
 import { sum } from './measure.mjs';
 
 const TICKS_A_SECOND = 100;
@@ -134,7 +134,7 @@ export const threadGrowth = (before, after, field) =>
 export async function settle() {
   const look = () => threadTimes(allProcesses().filter(({ pid }) => pid !== process.pid));
   for (let before = look(), tries = 0; tries < 15; tries++) {
-    await sleep(200);
+    await letTimePass(200);
     const after = look();
     if (total(threadGrowth(before, after, 'ns')) < 10e6) return;
     before = after;

@@ -1,7 +1,7 @@
 // Recorded sessions that act at a steady pace, and the check of what they leave.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { mustRun, sleep } from '../support/server.mjs';
+import { letTimePass, mustRun } from '../support/server.mjs';
 import { colourChanges } from '../support/video.mjs';
 import { time } from './measure.mjs';
 import { ACTS, load } from './pages.mjs';
@@ -23,7 +23,9 @@ export async function startVisitor(vitrine, url, { identity, firstAct = 0 } = {}
     Promise.race([
       reply,
       lost,
-      sleep(PATIENCE_MS, null, { ref: false }).then(() => assert.fail('a command got no answer')),
+      letTimePass(PATIENCE_MS, null, { ref: false }).then(() =>
+        assert.fail('a command got no answer'),
+      ),
     ]);
   await answered(load(client, url));
   let acts = 0;
@@ -63,7 +65,7 @@ export async function startVisitor(vitrine, url, { identity, firstAct = 0 } = {}
 /** Calls `work` every `everyMs` for `ms`, first after `phase` of a period. */
 export async function repeat(work, { everyMs, ms, phase = 0 }) {
   const start = performance.now();
-  const sleepUntil = (at) => sleep(Math.max(0, start + at - performance.now()));
+  const sleepUntil = (at) => letTimePass(Math.max(0, start + at - performance.now()));
   for (let at = phase * everyMs; at < ms; at += everyMs) {
     await sleepUntil(at);
     await work();

@@ -4,7 +4,7 @@ import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { openBare, openPage } from '../support/clients.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
-import { Server, mustRun, sleep, until } from '../support/server.mjs';
+import { Server, mustRun, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { colourChanges, coloursOf, probe, showsColour } from '../support/video.mjs';
 
@@ -226,7 +226,7 @@ test('any viewport fits the canvas, and no picture is stamped before its entry',
       ),
     );
     await page.click('button');
-    await sleep(1000);
+    await showsColour(server, id, colour);
   }
   await server.release(id);
   const file = await server.video(id);

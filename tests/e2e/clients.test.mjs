@@ -5,7 +5,7 @@ import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
 import { openPage } from '../support/clients.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { Server, letTimePass, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
 
 const { ca, tls } = await makeCertificates(['a.test', 'b.test']);
@@ -188,9 +188,10 @@ test("the full engine's PDF viewer gives a client no way to the browser's own pa
       (await navigations()).some(({ url, frame }) => frame === 'child' && url.endsWith('.pdf')),
     'the viewer',
   );
+  // A client gets no answer from a frame that is hidden from it.
   for (const frame of page.frames().filter((frame) => frame.url().startsWith('chrome-extension:')))
     assert.notEqual(
-      await Promise.race([frame.evaluate('typeof chrome.tabs').catch(() => {}), sleep(1000)]),
+      await Promise.race([frame.evaluate('typeof chrome.tabs').catch(() => {}), letTimePass(1000)]),
       'object',
     );
   // A script that was registered beforehand can run in the viewer once; its tab must stay empty.

@@ -12,7 +12,7 @@ import {
   startProxy,
 } from '../support/console.mjs';
 import { descendants, sessionProcesses } from '../support/processes.mjs';
-import { BIN, Server, mustRun, sleep, until } from '../support/server.mjs';
+import { BIN, Server, mustRun, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 
 const HOSTILE = `<img src=x onerror=alert(1)>\u202egpj.exe${'W'.repeat(3000)}`;
@@ -228,6 +228,8 @@ test('an operator types, pastes, composes, scrolls and answers a dialog', async 
   await see(page.getByRole('alert'), /65536|64 KiB/);
 });
 
+const KEY_UP_OF_EXCLAMATION = Buffer.from([4, 0, 0, 0, 0, 0, 0, 0x21]); // an RFB KeyEvent
+
 test('a paste does not overtake the keys before it', async (t) => {
   const session = await agentAtForm(t);
   const page = await watch(t, session, { permissions: ['clipboard-write'] });
@@ -236,12 +238,20 @@ test('a paste does not overtake the keys before it', async (t) => {
   await page.keyboard.type('old');
   await session.holds('text', 'old');
   await page.evaluate(() => navigator.clipboard.writeText('new'));
+  const sent = [];
+  const cdp = await page.context().newCDPSession(page);
+  cdp.on('Network.webSocketFrameSent', ({ response }) =>
+    sent.push(Buffer.from(response.payloadData, 'base64')),
+  );
+  await cdp.send('Network.enable');
   const viewers = descendants(server.process.pid).filter(({ command }) =>
     command.includes('/vitrine-live '),
   );
   for (const { pid } of viewers) process.kill(pid, 'SIGSTOP');
   for (const key of ['Control+a', 'Control+v', '!']) await page.keyboard.press(key);
-  await sleep(300);
+  // A paste that took a faster way than the keys would have arrived before this round trip ends.
+  await until(() => sent.some((frame) => frame.includes(KEY_UP_OF_EXCLAMATION)), 'the last key');
+  await server.api('GET', `/v1/sessions/${session.id}/control`);
   for (const { pid } of viewers) process.kill(pid, 'SIGCONT');
   await session.holds('text', 'new!');
 });

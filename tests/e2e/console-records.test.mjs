@@ -6,7 +6,7 @@ import { after, before, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { BareClient, openBare } from '../support/clients.mjs';
 import { launchOperator, openConsole, screenshots, shows } from '../support/console.mjs';
-import { Server, sleep, tempFolder, until } from '../support/server.mjs';
+import { Server, letTimePass, tempFolder, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
@@ -69,10 +69,10 @@ async function recordStory() {
   await page.getByRole('button').click();
   await page.getByRole('link').click();
   await until(async () => (await server.log(id, 'download')).length, 'the download');
-  await sleep(4500);
+  await letTimePass(4500); // The player is to skip this idle time.
   await page.goto(site.url('shop.test', '/green'));
   await page.evaluate((url) => fetch(url).catch(() => {}), site.url('tracker.test'));
-  await sleep(1200);
+  await letTimePass(1200); // The video needs this much of the green page to seek in.
   await server.release(id);
   const log = await server.log(id);
   const at = (text) =>
@@ -203,7 +203,7 @@ test('the video of a running session is loaded again when a seek passes its end'
   do {
     await client.send('Vitrine.annotate', { text: 'later' });
     await page.getByRole('listbox').press('End');
-  } while (!(await Promise.race([green, sleep(300)])));
+  } while (!(await Promise.race([green, letTimePass(300)])));
 });
 
 test('a running session without video grows, plays, and is sealed in place', async (t) => {

@@ -4,7 +4,7 @@ import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { BareClient, openPage } from '../support/clients.mjs';
 import { sessionProcesses } from '../support/processes.mjs';
-import { Server, sleep, tempFile, until } from '../support/server.mjs';
+import { Server, letTimePass, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const site = await startSite({
@@ -138,18 +138,19 @@ test('the later change wins, whichever context is saved last', async (t) => {
   const pages = { own: page, a: await browser.newPage(), b: await browser.newPage() };
   await visit(pages.a);
   await visit(pages.b);
+  // Changes are ordered by their time, so the test leaves a gap between any two.
   const orders = { k1: ['a', 'own'], k2: ['own', 'a'], k3: ['a', 'b'], k4: ['b', 'a'] };
   for (const [key, order] of Object.entries(orders)) {
     for (const who of order) {
       await pages[who].evaluate(`localStorage.${key} = '${who}'`);
-      await sleep(50);
+      await letTimePass(50);
     }
   }
   await pages.a.evaluate('delete localStorage.gone');
   await put(pages.a, 'a', 'only a');
   for (const who of ['a', 'own', 'b']) {
     await put(pages[who], 'shared', who);
-    await sleep(50);
+    await letTimePass(50);
   }
   await pages.a.context().close();
   assert.deepEqual(await records(page), ['only a', 'own', 'old']);
@@ -314,8 +315,10 @@ test('a page that loops for ever does not keep its context from being saved', as
   const { browser, page } = await openPage(t, server, { identity: await identity() });
   const looping = await browser.newPage();
   await visit(looping);
-  await looping.evaluate('localStorage.token = "kept"; setTimeout(() => { for (;;); }, 50)');
-  await sleep(100);
+  await looping.evaluate(
+    'localStorage.token = "kept"; setTimeout(() => { fetch("/loop"); for (;;); }, 50)',
+  );
+  await until(() => site.seen('/loop').length, 'the loop');
   await looping.context().close();
   assert.deepEqual(await visit(page), { token: 'kept' });
 });

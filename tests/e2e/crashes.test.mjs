@@ -4,14 +4,14 @@ import { test } from 'node:test';
 import { Bench, seeded } from '../stress/crash.mjs';
 import { atRest, runSessions } from '../stress/load.mjs';
 import { bareTab } from '../support/clients.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { Server, letTimePass, until } from '../support/server.mjs';
 
 // First, so that the other tests fill the wait.
 const absent = await Server.start({ args: ['--pool', '0'] });
 const orphan = await absent.create();
 await (await bareTab(orphan.connectUrl)).evaluate('window.kept = "still here"');
 await absent.stop('SIGUSR2');
-const outage = sleep(32000);
+const outage = letTimePass(32000);
 
 test('after each kill the session is sealed and whole, and the profile is a good one', async () => {
   const bench = await Bench.start();

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { BareClient, openBare, refusedUpgrade } from '../support/clients.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { Server, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const site = await startSite();
@@ -144,7 +144,8 @@ test('both wait while a person has control, and a request that was given up neve
   await until(() => count('client.disconnect'), 'the request to be dropped');
 
   const waiting = Promise.all([client.evaluate('1 + 1'), list(session)]);
-  await sleep(300);
+  await until(async () => (await count('client.connect')) === 3, 'the second request');
+  await server.api('GET', `/v1/sessions/${session.id}/control`); // a round trip through the host
   assert.equal(await count('command'), 0);
   await steer(session.id, 'release');
   const [sum, tabs] = await waiting;

@@ -5,7 +5,8 @@ import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { logIn, openSite, storeLogin, storedLogin } from '../support/logins.mjs';
-import { Server, sleep, tempFile, tempFolder, until } from '../support/server.mjs';
+import { isAlive, sessionProcesses } from '../support/processes.mjs';
+import { Server, tempFile, tempFolder, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const disk = process.env.SMALL_DISK;
@@ -100,9 +101,10 @@ test('a host that finds the disk full before the server does still saves the log
   const { id, client } = await openSite(server, site, 'kept');
   await logIn(client, 'newest');
   await client.evaluate('setInterval(() => (location.hash = Math.random()), 5)');
+  const { recorder } = sessionProcesses(id);
   server.process.kill('SIGSTOP');
   fill();
-  await sleep(1500);
+  await until(() => !isAlive(recorder.pid), 'the session to begin its end');
   server.process.kill('SIGCONT');
   assert.equal((await server.sealed(id)).endReason, 'diskFull');
   await free();

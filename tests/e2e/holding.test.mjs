@@ -99,8 +99,13 @@ test(
     await client.send('Target.setAutoAttach', wait, client.tab);
     await browser.close();
     await client.evaluate('void (new Worker("/worker.js").onmessage = () => fetch("/started"))');
-    await until(() => client.events.some(({ params }) => params.waitingForDebugger), 'the worker');
-    await client.evaluate('new Promise((resolve) => setTimeout(resolve, 300))');
+    const waiting = () => client.events.filter(({ params }) => params.waitingForDebugger);
+    await until(() => waiting().length, 'the worker');
+    // A second worker, which is let go, shows that the first has had the time to run.
+    await client.evaluate('void (new Worker("/worker.js").onmessage = () => fetch("/second"))');
+    const second = await until(() => waiting()[1], 'the second worker');
+    await client.send('Runtime.runIfWaitingForDebugger', {}, second.params.sessionId);
+    await until(() => site.seen('/second').length, 'the second worker to run');
     assert.equal(site.seen('/started').length, 0);
     client.socket.terminate();
     await until(() => site.seen('/started').length, 'the worker to run');

@@ -6,7 +6,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { openPage } from '../support/clients.mjs';
-import { Server, mustRun, sleep, tempFile, tempFolder, until } from '../support/server.mjs';
+import { Server, letTimePass, mustRun, tempFile, tempFolder, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { nameOf, showsColour } from '../support/video.mjs';
 import { Viewer } from '../support/vnc.mjs';
@@ -34,8 +34,11 @@ const site = await startSite({
         ${JSON.stringify(`${STYLE}<input name="pin">`)};</script>`,
   '/lime': colourPage('lime', 'first'),
   '/late': '<link rel="stylesheet" href="/late.css"><body style="background: yellow">second',
-  '/late.css': async () => (await sleep(1200), ''),
+  '/late.css': async () => (await letTimePass(1200), ''),
 });
+/** Leaves the page as it is for a few frames of the video, each of which is then checked. */
+const linger = () => letTimePass(300);
+
 const server = await Server.start();
 after(() => server.stop());
 const origins = [site.url('a.test', '')];
@@ -165,11 +168,11 @@ for (const engine of ['shell', 'full']) {
     await page.screenshot({ clip: { x: 0, y: 100, width: 400, height: 300 } });
     await page.evaluate(() => scrollTo(0, 0));
     await cdp.send('Emulation.setPageScaleFactor', { pageScaleFactor: 1.5 });
-    await sleep(200);
+    await linger();
     await showsPlainText(id);
     await cdp.send('Emulation.setPageScaleFactor', { pageScaleFactor: 1 });
     await page.setViewportSize({ width: 600, height: 900 });
-    await sleep(300);
+    await linger();
     await page.goto(site.url('b.test', '/late'));
     await page.goto(site.url('a.test', '/prefilled'));
     const { frames } = await assertCovered(id);
@@ -189,13 +192,13 @@ for (const engine of ['shell', 'full']) {
     await showsPlainText(id);
     await page.mouse.move(700, 20);
     await page.mouse.wheel(0, 90);
-    await sleep(300);
+    await linger();
     const [popup] = await Promise.all([
       context.waitForEvent('page'),
       page.evaluate(() => void open('/field')),
     ]);
     await popup.fill('[name=cvc]', '987 654');
-    await sleep(300);
+    await linger();
     const viewport = { width: 390, height: 700 };
     const phone = await browser.newPage({ viewport, isMobile: true, deviceScaleFactor: 2 });
     await phone.goto(site.url('a.test', '/field'));
@@ -246,7 +249,7 @@ test('a login page stays in view while it waits for the next, and a filled form 
   await page.fill('[name=memo]', 'ORDINARY');
   await showsPlainText(id);
   await send('yellow');
-  await sleep(2500);
+  await letTimePass(2500); // The yellow must stay out of the picture for longer than any frame is delayed.
   await showsPlainText(id);
   answer(colourPage('blue', 'done'));
   await showsColour(server, id, 'blue');

@@ -8,9 +8,9 @@ import { descendants, isAlive, sessionProcesses } from '../support/processes.mjs
 import {
   BIN,
   Server,
+  letTimePass,
   mustRun,
   run,
-  sleep,
   startProcess,
   tempFile,
   tempFolder,
@@ -68,7 +68,7 @@ test('records are synced off the loop while they change, and all is synced befor
 
   await until(async () => {
     const before = calls().length;
-    await sleep(2200);
+    await letTimePass(2200);
     return calls().length === before;
   }, 'an idle session to stop syncing');
   const [before, began] = [matching(log).length, Date.now()];

@@ -7,7 +7,7 @@ import { chromium } from 'playwright-core';
 import { bareTab, openPage, refusedUpgrade } from '../support/clients.mjs';
 import { openSite, storeLogin, storedLogin } from '../support/logins.mjs';
 import { isAlive, sessionProcesses } from '../support/processes.mjs';
-import { Server, run, sleep, tempFile, until } from '../support/server.mjs';
+import { Server, run, tempFile, until } from '../support/server.mjs';
 import { makeCertificates, startSite } from '../support/site.mjs';
 
 const inputs = fileURLToPath(new URL('../inputs', import.meta.url));
@@ -213,7 +213,8 @@ test('when the server is killed, a living writer keeps its lease and a dead one 
   }
   const { host } = sessionProcesses(sessions[1].id);
   await first.stop('SIGKILL');
-  await sleep(100);
+  const jar = `${first.data}/live/${sessions[1].id}/new-jar`;
+  await until(() => fs.existsSync(jar), 'the host to write its cookies');
   process.kill(host.pid, 'SIGKILL');
   await until(() => !isAlive(host.pid), 'the host to die');
   const second = await Server.start({ data: first.data, args: ['--pool', '0'] });

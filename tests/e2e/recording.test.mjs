@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
-import { Server, mustRun, sleep, tempFile, until } from '../support/server.mjs';
+import { Server, letTimePass, mustRun, tempFile, until } from '../support/server.mjs';
 import { colourPage, startSite } from '../support/site.mjs';
 import { colourAt, colourChanges, coloursOf, probe } from '../support/video.mjs';
 
@@ -111,7 +111,7 @@ for (const identity of ['shell', 'full']) {
     const { id, page } = await openPage(t, server, { identity });
     await page.goto(site.url('a.test', '/red'));
     await onDisk(server, id, 'red');
-    await sleep(5000);
+    await letTimePass(5000);
     await page.goto(site.url('b.test', '/blue'));
     await onDisk(server, id, 'blue');
     const { usage } = await server.release(id);
@@ -141,7 +141,7 @@ test('a session of 0.3 s, and one of no time at all, have a video that a browser
   const { page } = await openPage(t, server, { identity: 'shell' });
   for (const ms of [300, 0]) {
     const { id } = await server.create();
-    await sleep(ms);
+    await letTimePass(ms);
     await server.release(id);
     const file = await server.video(id);
     assert.deepEqual(await colourChanges(file), [{ ms: 0, colour: 'white' }]);
@@ -194,7 +194,7 @@ for (const [victim, reason] of [
       await paint(client, colour);
       await onDisk(server, id, colour);
     }
-    await sleep(1500);
+    await letTimePass(1500); // The video has to reach the kill, even across a still page.
     await client.send('Vitrine.annotate', { text: 'last words' });
     const processes = sessionProcesses(id);
     process.kill(processes[victim].pid, 'SIGKILL');

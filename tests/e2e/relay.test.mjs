@@ -6,7 +6,7 @@ import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { BareClient, bareTab, openBare } from '../support/clients.mjs';
 import { sessionProcesses, statusOf } from '../support/processes.mjs';
-import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
+import { SANITIZED, Server, letTimePass, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { coloursOf } from '../support/video.mjs';
 
@@ -99,7 +99,7 @@ test('after a dropped connection, the same URL leads to the same tabs 8 s later'
   await first.contexts()[0].pages()[0].evaluate('window.kept = "first tab"');
   await (await first.newPage()).evaluate('window.kept = "new page"');
   for (const socket of sockets) socket.destroy();
-  await sleep(8000);
+  await letTimePass(8000); // The session has to outlast an outage of several seconds.
   const again = await chromium.connectOverCDP(session.connectUrl);
   const pages = again.contexts().flatMap((context) => context.pages());
   const kept = await Promise.all(pages.map((page) => page.evaluate('window.kept')));
@@ -224,7 +224,8 @@ test('a browser that stops reading holds the client back', async (t) => {
   const replies = Array.from({ length: 24 }, () =>
     client.evaluate(`"${'x'.repeat(4 * MIB)}".length`),
   );
-  await sleep(1500);
+  // Nothing happens while the client is held back, so only time can show that it is.
+  await letTimePass(1500);
   const unsent = client.socket.bufferedAmount;
   process.kill(browser.pid, 'SIGCONT');
   assert.ok(unsent > 32 * MIB, `most is still with the client: ${unsent}`);

@@ -4,8 +4,8 @@ import { after, test } from 'node:test';
 import { PASSWORD, USER, startGitea } from '../support/apps.mjs';
 import { openPage } from '../support/clients.mjs';
 import { logIn, openSite } from '../support/logins.mjs';
-import { sessionProcesses } from '../support/processes.mjs';
-import { Server, sleep, tempFile, until } from '../support/server.mjs';
+import { isAlive, sessionProcesses } from '../support/processes.mjs';
+import { Server, letTimePass, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const site = await startSite({
@@ -143,10 +143,10 @@ test('a session whose host is killed as it ends says that its site data is not s
   const name = await identity();
   const { id, client } = await openSite(server, site, name);
   await logIn(client, 'new');
-  const { host, browser } = sessionProcesses(id);
+  const { host, browser, recorder } = sessionProcesses(id);
   process.kill(browser.pid, 'SIGSTOP'); // so that the host cannot get as far as the save
   const released = server.release(id);
-  await sleep(200);
+  await until(() => !isAlive(recorder.pid), 'the session to begin its end');
   process.kill(host.pid, 'SIGKILL');
   await released;
   const ended = await server.sealed(id);
@@ -168,10 +168,11 @@ test('an identity can be deleted while a checkpoint waits its turn', async (t) =
   const { id, client } = await openSite(own, site, 'doomed');
   await logIn(client, 'new');
   client.ask('Vitrine.checkpoint');
-  // Work on stored profiles runs one at a time, so these keep the checkpoint waiting.
-  await sleep(1000);
+  // A checkpoint gives Chromium over a second to write, and then queues its save. Work on stored
+  // profiles runs one at a time, so requests that span that moment keep the save waiting.
+  await letTimePass(1000);
   const busy = Array.from({ length: 24 }, () => own.api('GET', '/v1/identities/large/cookies'));
-  await sleep(700);
+  await letTimePass(700);
   await own.api('DELETE', '/v1/identities/doomed');
   await Promise.all(busy);
   assert.equal((await own.sealed(id)).endReason, 'identityDeleted');

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { WebSocketServer } from 'ws';
 import { openPage } from '../support/clients.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { Server, letTimePass, until } from '../support/server.mjs';
 import { makeCertificates, redirect, startSite } from '../support/site.mjs';
 
 const { ca, tls } = await makeCertificates(['pay.test', 'a.test']);
@@ -90,7 +90,7 @@ for (const engine of ['shell', 'full']) {
   test(`${engine}: speculative loads do not get round a rule`, async (t) => {
     const { page } = await open(t, { requests: noTransfer }, engine);
     await page.goto(site.url('pay.test', '/speculate'));
-    await sleep(2000);
+    await letTimePass(2000); // No event says that Chromium has decided not to prefetch.
     assert.deepEqual(
       site.requests.map(({ path }) => path),
       ['/speculate'],

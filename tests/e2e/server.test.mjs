@@ -6,7 +6,7 @@ import net from 'node:net';
 import { after, test } from 'node:test';
 import { BareClient, bareTab, openBare, refusedUpgrade } from '../support/clients.mjs';
 import { allProcesses, descendants, isAlive } from '../support/processes.mjs';
-import { BIN, Server, run, sleep, tempFolder, until } from '../support/server.mjs';
+import { BIN, Server, letTimePass, run, tempFolder, until } from '../support/server.mjs';
 
 const server = await Server.start({ args: ['--pool', '1', '--max-sessions', '4', '--show-url'] });
 after(() => server.stop());
@@ -229,19 +229,24 @@ test('clients that vanish in the middle of a request leave nothing open', async 
   const descriptors = () => fs.readdirSync(`/proc/${own.process.pid}/fd`).length;
   const { id } = await own.create();
   const before = descriptors();
-  async function vanish(line, rest, ms) {
+  async function vanish(line, rest, moment) {
     const socket = net.connect(own.port, '127.0.0.1').on('error', () => {});
     socket.write(`${line} HTTP/1.1\r\nAuthorization: Bearer ${own.key}\r\n${rest}\r\n`);
     await once(socket, 'connect');
-    await sleep(ms);
+    await moment(socket);
     socket.resetAndDestroy();
   }
-  await vanish(`GET /v1/sessions/${id}/actions`, 'Accept: text/event-stream\r\n', 50);
-  await vanish(`POST /v1/sessions/${id}/uploads`, 'Content-Length: 9999\r\n', 50);
+  const answered = (socket) => once(socket, 'data');
+  await vanish(`GET /v1/sessions/${id}/actions`, 'Accept: text/event-stream\r\n', answered);
+  await vanish(
+    `POST /v1/sessions/${id}/uploads`,
+    'Content-Length: 9999\r\nExpect: 100-continue\r\n',
+    answered,
+  );
   await own.release(id);
   for (let ms = 0; ms < 10; ms++)
     for (const part of ['evidence', 'video', 'actions'])
-      await vanish(`GET /v1/sessions/${id}/${part}`, '', ms);
+      await vanish(`GET /v1/sessions/${id}/${part}`, '', () => letTimePass(ms));
   await until(() => descriptors() <= before, 'the descriptors to close');
   await own.assertVerifies(id);
   await own.stop();

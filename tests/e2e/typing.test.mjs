@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { openPage } from '../support/clients.mjs';
-import { Server, mustRun, sleep, until } from '../support/server.mjs';
+import { Server, mustRun, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const CARD = '4242 4242 4242 4242';
@@ -133,7 +133,8 @@ test('a card, a token and a typed password are masked wherever they turn up, and
   await page.fill('#notes', 'export DB_PASSWORD=MARKER-db; sort(key=len)');
   await page.focus('#search');
   await page.keyboard.type(CARD.slice(0, 13));
-  await sleep(1000);
+  const halfTyped = ({ name }) => name === 'Search';
+  await until(async () => (await server.log(id, 'input')).some(halfTyped), 'the first half');
   await cdp.send('Vitrine.annotate', { text: 'Half way' });
   await page.keyboard.type(CARD.slice(13));
   await until(() => site.seen('/suggest').length === CARD.length, 'every suggestion');

@@ -5,7 +5,7 @@ import { after, test } from 'node:test';
 import { bareTab, openBare, openPage } from '../support/clients.mjs';
 import { needRoot } from '../support/needs.mjs';
 import { descendants, isAlive, sessionProcesses, statusOf } from '../support/processes.mjs';
-import { SANITIZED, Server, sleep, until } from '../support/server.mjs';
+import { SANITIZED, Server, letTimePass, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { MOTION, colourAt, colourChanges, coloursOf } from '../support/video.mjs';
 import { frameTimes, nameOf, probe } from '../support/video.mjs';
@@ -39,9 +39,10 @@ test('a recorder rests while the page is still, and players seek across the rest
     await until(() => megabytes() > 15, 'the encoder to be opened');
     await until(() => megabytes() < 10, 'its memory to be given back');
   }
-  await sleep(1000);
+  // Each colour has to last long enough for the seeks below to land within it.
+  await letTimePass(1000);
   await paint(client, 'blue');
-  await sleep(600);
+  await letTimePass(600);
   const { usage } = await server.release(id);
   const file = await server.video(id);
   assert.ok(Math.abs((await probe(file)).ms - usage.durationMs) < 50);
@@ -74,10 +75,10 @@ test('a field that has the focus makes no frames, and a change after a long rest
   const { id, client } = await openBare(t, server);
   await client.evaluate('document.body.appendChild(document.createElement("input")).focus()');
   await paint(client, 'red');
-  await sleep(14000); // past the screencast's renewal
+  await letTimePass(14000); // past the screencast's renewal
   // Painted over before the end, so that only the screencast can have seen it.
   await client.evaluate(`setTimeout(() => (document.body.style.background = 'blue'), 1000)`);
-  await sleep(3000);
+  await letTimePass(3000);
   await paint(client, 'lime');
   await server.release(id);
   const file = await server.video(id);

@@ -3,16 +3,18 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
-import { Server, tempFolder } from '../support/server.mjs';
+import { Server, tempFolder, until } from '../support/server.mjs';
 import { BUCKETS, CREDENTIALS, s3 } from './store.mjs';
 
 async function startLine() {
   const sockets = new Set();
+  const toStore = new Set();
   let isCut = false;
   let stalling;
   const server = net.createServer({ noDelay: true }, (near) => {
     if (isCut) return near.destroy();
     const far = net.connect({ port: process.env.STORE_PORT, host: '127.0.0.1', noDelay: true });
+    toStore.add(far.on('close', () => toStore.delete(far)));
     near.on('data', (data) => {
       if (!stalling?.test(data)) return;
       stalling = undefined;
@@ -35,6 +37,15 @@ async function startLine() {
     cut() {
       isCut = true;
       for (const socket of sockets) socket.destroy();
+    },
+    /** Cuts the line, and waits until the store has finished with the requests that it had got. */
+    cutAndSettle() {
+      isCut = true;
+      for (const socket of sockets) socket.unpipe();
+      for (const socket of sockets)
+        if (toStore.has(socket)) socket.end().resume();
+        else socket.destroy();
+      return until(() => !toStore.size, 'the store to close its connections');
     },
     /** The next request that matches gets no answer. */
     stall: (pattern) => (stalling = pattern),

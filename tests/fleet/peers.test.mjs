@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { bareTab, refusedUpgrade } from '../support/clients.mjs';
-import { sleep, until } from '../support/server.mjs';
+import { until } from '../support/server.mjs';
 import { BUCKETS, s3 } from './store.mjs';
 import { newFleet } from './nodes.mjs';
 
@@ -62,8 +62,7 @@ describe('signs of life', { concurrency: true }, () => {
 
   test('a node that was cut off and replaced stops by itself', async (t) => {
     const { fleet, a } = await startPair(t);
-    a.line.cut();
-    await sleep(200); // for a write that is on its way
+    await a.line.cutAndSettle();
     const next = await fleet.start('a');
     a.line.mend();
     await a.exited;

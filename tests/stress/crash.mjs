@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { BareClient } from '../support/clients.mjs';
 import { allProcesses, descendants, isAlive, sessionProcesses } from '../support/processes.mjs';
-import { Server, sleep, until } from '../support/server.mjs';
+import { Server, letTimePass, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { centrePixels } from '../support/video.mjs';
 
@@ -75,7 +75,7 @@ export class Bench {
       await client.evaluate(`document.documentElement.style.background = '${colourOf(step)}'`);
       await client.send('Vitrine.annotate', { text: String(step) });
       steps.push(step);
-      await sleep(100);
+      await letTimePass(100);
     }
   }
 
@@ -128,7 +128,7 @@ export class Bench {
       async () => await ids().then((id) => id !== before && id),
       'the session',
     );
-    await sleep(random() * 300);
+    await letTimePass(random() * 300);
     const processes = await until(async () => {
       const { endReason, endMessage } = await this.server.get(id);
       assert.ok(!endReason, `it ended before the kill, by ${endReason}: ${endMessage}`);
@@ -152,7 +152,7 @@ export class Bench {
     const processes = sessionProcesses(id);
     const steps = [];
     const working = this.#work(client, steps).catch(() => {});
-    await sleep(random() * 3500);
+    await letTimePass(random() * 3500);
     let saving;
     if (moment === 'checkpoint') saving = client.send('Vitrine.checkpoint').then(() => round);
     if (moment === 'release')
@@ -161,7 +161,7 @@ export class Bench {
         .then(({ context }) => (victim === 'server' && context.savedVersion ? round : 0));
     let underWay = Boolean(saving);
     saving = saving?.catch(() => 0).finally(() => (underWay = false));
-    await sleep(random() * { work: 0, checkpoint: 1600, release: 200 }[moment]);
+    await letTimePass(random() * { work: 0, checkpoint: 1600, release: 200 }[moment]);
     const interrupted = underWay;
     await this.#kill(victim, processes);
     await working;

@@ -5,10 +5,9 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-export { sleep };
 export const BIN =
   process.env.VITRINE_BIN ?? fileURLToPath(new URL('../../build/vitrine', import.meta.url));
 
@@ -40,9 +39,15 @@ export function startProcess(command, args, options) {
   return child;
 }
 
+/**
+ * For where time itself is the subject: a timeout, the length of a video, the moment of a kill. To
+ * wait for something to happen, use `until`.
+ */
+export const letTimePass = delay;
+
 /** Polls until `probe` gives something truthy, and returns that. */
 export async function until(probe, what, timeoutMs = 30000) {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(25)) {
+  for (const deadline = Date.now() + timeoutMs; ; await delay(25)) {
     const value = await probe();
     if (value) return value;
     assert.ok(Date.now() < deadline, `timed out waiting for ${what}`);
@@ -104,7 +109,7 @@ export class Server {
     this.process.kill(signal);
     const [status] = await this.exited;
     // Its children report leaks as they exit, and share its standard error until then.
-    if (SANITIZED && status === 0) await Promise.race([this.closed, sleep(5000)]);
+    if (SANITIZED && status === 0) await Promise.race([this.closed, delay(5000)]);
     assert.doesNotMatch(this.output, /Sanitizer|runtime error/);
     return status;
   }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { openBare } from '../../support/clients.mjs';
 import { sessionProcesses } from '../../support/processes.mjs';
-import { Server, sleep } from '../../support/server.mjs';
+import { Server, letTimePass } from '../../support/server.mjs';
 import { MOTION, colourChanges, coloursOf, frameTimes } from '../../support/video.mjs';
 
 const server = await Server.start({ args: ['--pool', '0'] });
@@ -45,10 +45,10 @@ test('a frame that a starved browser draws late counts as dropped', async (t) =>
   const { id, client } = await openBare(t, server);
   const { browser } = sessionProcesses(id);
   await client.evaluate(MOTION);
-  await sleep(1500);
+  await letTimePass(1500);
   process.kill(browser.pid, 'SIGSTOP');
-  await sleep(1500);
+  await letTimePass(1500);
   process.kill(browser.pid, 'SIGCONT');
-  await sleep(700);
+  await letTimePass(700);
   assert.ok((await server.release(id)).usage.droppedFrames > 0);
 });

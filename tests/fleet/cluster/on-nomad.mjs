@@ -5,7 +5,7 @@ import { after, afterEach, before, describe, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { bareTab } from '../../support/clients.mjs';
 import { allProcesses } from '../../support/processes.mjs';
-import { BIN, mustRun, sleep, tempFile, until } from '../../support/server.mjs';
+import { BIN, letTimePass, mustRun, tempFile, until } from '../../support/server.mjs';
 import { startSite } from '../../support/site.mjs';
 import { BUCKETS, CREDENTIALS, startStore } from '../store.mjs';
 import { killAll, nomad, signalAll, startCluster } from './nomad.mjs';
@@ -247,7 +247,7 @@ describe('a fleet on Nomad', () => {
     await until(async () => (await statusOf(`${leaving.url}/readyz`)) === 503, 'the drain');
     await cluster.ready(2);
     // Longer than Nomad's own limit, which client.hcl raises.
-    for (const end = Date.now() + 32000; Date.now() < end; await sleep(1000))
+    for (const end = Date.now() + 32000; Date.now() < end; await letTimePass(1000))
       assert.equal(await session.page.evaluate('6 * 7'), 42);
     assert.notEqual(nodeOf((await open(front)).id), leaving.name);
     const again = await bareTab(socketUrl(session.route));
@@ -274,7 +274,7 @@ describe('a fleet on Nomad', () => {
       assert.match(refused.body.message, /bucket/);
       await logIn(ending, 'three');
       assert.ok((await front.release(ending.id)).sealed);
-      await sleep(35000); // past fleet.lostSeconds: an outage must not pass for the death of a node
+      await letTimePass(35000); // past fleet.lostSeconds: an outage must not pass for the death of a node
       assert.equal(await lasting.page.evaluate('6 * 7'), 42);
       assert.equal((await front.get(lasting.id)).status, 'RUNNING');
       assert.equal(await statusOf(front.url), 200);
@@ -309,7 +309,7 @@ describe('a fleet on Nomad', () => {
         async () => {
           await front.release((await open(front)).id);
           served++;
-          await sleep(2000);
+          await letTimePass(2000);
           return isDone();
         },
         'the update',
