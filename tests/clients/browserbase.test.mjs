@@ -66,7 +66,7 @@ async function open(t, options, client = bb) {
   return { session, browser, page: browser.contexts()[0].pages()[0] };
 }
 
-/** Holds a value against the required fields of an interface in the SDK's own types. */
+/** Checks a value against the required fields of an interface in the SDK's own types. */
 function assertShape(value, file, name) {
   const url = new URL(`node_modules/@browserbasehq/sdk/resources/${file}.d.ts`, import.meta.url);
   const types = fs.readFileSync(url, 'utf8');

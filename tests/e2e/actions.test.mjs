@@ -1,4 +1,4 @@
-// The log in human terms, and what is kept out of it.
+// How the action log describes what a user did, and what it leaves out.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import puppeteer from 'puppeteer-core';
@@ -73,7 +73,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('the same for Puppeteer, which types key by key', async (t) => {
+test('the log tells what Puppeteer did, although it types key by key', async (t) => {
   const { id, connectUrl } = await openBare(t, server, { identity: 'shell' });
   const [page] = await (await puppeteer.connect({ browserWSEndpoint: connectUrl })).pages();
   await page.goto(site.url('a.test', '/pay'));
@@ -89,7 +89,7 @@ test('the same for Puppeteer, which types key by key', async (t) => {
   assert.doesNotMatch(await everything(id), /MARK/);
 });
 
-test('scripts, cross-site frames, popups, workers, dialogs and errors are all in it', async (t) => {
+test('the log covers scripts, cross-site frames, popups, workers, dialogs and errors', async (t) => {
   const { id, page, context } = await open(t);
   await page.goto(site.url('a.test'));
   await page.setContent(
@@ -148,7 +148,7 @@ test('neither page nor client can silence or forge what is observed', async (t) 
     contexts.filter(({ params }) => params.context.name),
     [],
   );
-  // A debugger can find the world's id and name. Neither is of use.
+  // A debugger can find the id and name of the observer's isolated world, but can use neither.
   const script = client.events.findLast(
     ({ params }) => params.executionContextAuxData?.type === 'isolated',
   ).params;
@@ -212,7 +212,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('any viewport fits the canvas, and no picture is stamped before its entry', async (t) => {
+test('any viewport is fitted into the video, and no frame is stamped before the click that caused it', async (t) => {
   const { id, browser } = await open(t);
   for (const [colour, width, height] of [
     ['blue', 390, 844],

@@ -74,7 +74,7 @@ const delivered = (id, type, path = '/hook') =>
     `the webhook ${type}`,
   );
 
-test('a form waits, shown masked, and leaves only once it is approved', async (t) => {
+test('a form is shown masked to the approver, and is sent only once it is approved', async (t) => {
   const { id, page } = await openShop(t);
   await page.fill('[name=amount]', '120.50');
   await page.fill('[name=w]', 'hunter2');
@@ -114,7 +114,7 @@ test('a form waits, shown masked, and leaves only once it is approved', async (t
   assert.match((await delivered(id, 'approval.closed')).data.summary, /^desk approved POST/);
 });
 
-test('a denial, silence, a page that gives up and the end all keep the request in', async (t) => {
+test('a request is not sent if it is denied, times out or is cancelled, or if the session ends', async (t) => {
   const { id, page } = await openShop(t);
   const clicked = page.click('button');
   await server.mustCli([
@@ -184,7 +184,7 @@ test('the approver sees what would be sent, without secrets, and is told what is
   assert.match(String(site.seen('/transfer')[0].body), /the-real-value/);
 });
 
-test('neither an agent nor the maker of the session approves, and only so many wait', async (t) => {
+test('neither an agent nor the key that made the session may approve, and waiting requests are limited', async (t) => {
   const maker = await keyOf('maker', 'operator');
   const session = await server.create({ identity: 'payer' }, maker);
   t.after(() => server.release(session.id));
@@ -253,7 +253,7 @@ test('a waiting request and a failed webhook both outlive the server', async () 
   await server.release(session.id);
 });
 
-test('a webhook without a sound secret stops the start, with the remedy', async () => {
+test('a webhook without a valid secret stops the server from starting, with the remedy', async () => {
   const file = tempFile(
     'config.json',
     JSON.stringify({ webhooks: [{ url: 'http://127.0.0.1:1/', secret: 'tiny-one' }] }),

@@ -63,7 +63,7 @@ test('a backup of a busy server restores elsewhere, with its logins, keys, holds
   assert.match(await restored.mustCli(['audit', '--verify']), /^OK/);
 });
 
-test('a backup takes in what happened between its copies of the catalog and of the files', async () => {
+test('a backup includes what changed between its copies of the catalog and of the files', async () => {
   await server.stop();
   const source = `${tempFolder()}/source`;
   fs.cpSync(data, source, { recursive: true });

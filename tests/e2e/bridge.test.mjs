@@ -36,7 +36,7 @@ const prelude = `import fs from 'node:fs'; import assert from 'node:assert/stric
   const playwright = async () => (await require('playwright-core').chromium.connectOverCDP(cdp)).contexts()[0].pages()[0];
   const puppeteer = async (options) => (await (await require('puppeteer-core').connect({ browserWSEndpoint: cdp, ...options })).pages())[0];`;
 
-/** Runs the script as an agent, in a folder of its own. The command finds the server as a stranger does. */
+/** Runs the script as an agent, in a folder of its own. The command gets only a URL and a key. */
 async function agent(
   script,
   { flags = ['--identity', 'open'], url = server.url, cwd = tempFolder() } = {},
@@ -150,7 +150,7 @@ test('the bridge serves no page and no other route, and --no-bridge leaves it ou
   assert.equal(Number(stdout), server.port);
 });
 
-test('a server that lies gets nothing read, and nothing written outside the named folder', async (t) => {
+test('a dishonest server cannot make the bridge read a file, or write outside the named folder', async (t) => {
   const [secret, outside] = [tempFile('secret.txt', 'private'), tempFolder()];
   const asked = [];
   const liar = http.createServer((request, response) => {

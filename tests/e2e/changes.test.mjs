@@ -11,7 +11,7 @@ import { Server } from '../support/server.mjs';
 const server = await Server.start({ args: ['--pool', '0'] });
 after(() => server.stop());
 
-/** The server finds all these requests waiting at one moment. Gives their statuses. */
+/** Makes the server receive all these requests at the same moment, and returns their statuses. */
 async function atOnce(requests) {
   const sockets = requests.map(() => net.connect(server.port, '127.0.0.1'));
   const statuses = () =>
@@ -45,7 +45,7 @@ test('a secret that is put while its identity is deleted does not outlive it', a
   assert.deepEqual(await names('brief/secrets'), []);
 });
 
-test('secrets that are put at once keep to the limit', async () => {
+test('secrets that are stored at the same time cannot exceed the limit', async () => {
   await server.identity('many');
   const puts = Array.from({ length: 300 }, (_, i) => ['PUT', `many/secrets/s${i}`, VALUE]);
   const statuses = await atOnce(puts);

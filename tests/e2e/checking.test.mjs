@@ -80,7 +80,7 @@ test('a missing timestamp is shown, asked for again after a restart, and exporte
   assert.match((await verify(folder)).stdout, /^FAILED.*\.tsr\.minisig/);
 });
 
-test('a late timestamp outlasts a rebuild, and fits no other session', async () => {
+test('a late timestamp survives a rebuild of the catalog, and is not valid for another session', async () => {
   await server.stop();
   await mustRun(BIN, ['catalog', 'rebuild', '--data', server.data]);
   server = await Server.start({ args: options.args, data: server.data });
@@ -125,7 +125,7 @@ test('--since and --until take a date as people type it', async () => {
   }
 });
 
-test('a log that lost its end fails the check and stops the server, with no --head', async () => {
+test('a truncated audit log fails the check and stops the server, with no --head', async () => {
   const { data } = server;
   await server.mustCli(['hold', prompt, '--reason', 'case 1']);
   await server.stop();

@@ -17,7 +17,7 @@ const confirm = (page, name) => button(page.getByRole('dialog'), name).click();
 const stored = (name, rest = '') => server.api('GET', `/v1/identities/${name}${rest}`);
 const keyOf = async (role) => (await server.api('POST', '/v1/keys', { name: role, role })).key;
 
-test('empty pages give commands that work', async (t) => {
+test('the commands that the console shows on empty pages work', async (t) => {
   const page = await open(t, '#/identities');
   const cwd = tempFile('agent.mjs', 'new URL(process.env.VITRINE_CDP_URL)').replace(
     'agent.mjs',

@@ -137,7 +137,7 @@ test('the commands of the empty states work, and a session can be ended', async 
   assert.equal(session.endReason, 'released');
 });
 
-test('the wall puts a call for a person first, and handing back answers it', async (t) => {
+test('the wall lists a session that asks for a person first, and releasing control answers the handoff', async (t) => {
   const red = await agentAt(t, '/red');
   const needy = await agentAt(t, '/hostile');
   const page = await openConsole(t, browser, server, { key: operator });
@@ -372,7 +372,7 @@ test('each role is offered only what it may do', async (t) => {
   }
 });
 
-test('below a path prefix, the picture outlives a blip, and a crash is explained', async (t) => {
+test('below a path prefix, the live view survives a dropped connection, and a crash is explained', async (t) => {
   const session = await agentAt(t, '/red');
   const proxy = await startProxy(t, server);
   const page = await openConsole(t, browser, proxy, {

@@ -25,7 +25,7 @@ const counts = (locator, count) =>
 
 async function videoShows(page, colour) {
   const video = page.locator('video');
-  await video.evaluate((element) => (element.width = 9)); // `shows` takes no width for no picture
+  await video.evaluate((element) => (element.width = 9)); // `shows` reads a width of 0 as "no picture yet"
   await shows(video, colour);
 }
 
@@ -48,7 +48,10 @@ async function brief(options, act) {
   return server.release(session.id);
 }
 
-/** Red, a hostile click and download, a long pause, green, and a refusal. An admin ends it. */
+/**
+ * Records a session with a red page, a hostile click and download, a long pause, a green page and a
+ * refusal. An admin ends it.
+ */
 async function recordStory() {
   const site = await startSite({
     '/red': colourPage(
@@ -92,7 +95,7 @@ before(async () => {
 });
 after(() => Promise.all([browser.close(), server.stop()]));
 
-test('the timeline words entries as the report does, and keeps hostile text inert', async (t) => {
+test('the timeline describes entries in the same words as the report, and keeps hostile text inert', async (t) => {
   const page = await open(t, story.hash);
   await entries(page).filter({ hasText: 'Session ended' }).waitFor();
   const printed = await server.mustCli(['session', 'log', story.id]);
@@ -224,7 +227,7 @@ test('a running session without video grows, plays, and is sealed in place', asy
   await counts(entries(page).filter({ hasText: 'still here' }), 1);
 });
 
-test('100,000 entries make few elements, and playback yields to a reader who scrolls', async (t) => {
+test('100,000 entries make few DOM elements, and playback stops following when the reader scrolls', async (t) => {
   const { id } = await brief({}, async (client) => {
     for (let batch = 0; batch < 100; batch++)
       await Promise.all(Array.from({ length: 1000 }, () => client.ask('Browser.getVersion')));
@@ -323,7 +326,7 @@ test('a hold stops an erasure until it is lifted, and the audit log tells of eac
   await page.getByText(/legal hold by admin on .*: Later/).waitFor();
 });
 
-test('history searches from its address, pages, and exports a selection', async (t) => {
+test('the history page searches by its URL, pages through results, and exports a selection', async (t) => {
   const { id } = await brief();
   const page = await open(t, '#/history?limit=1', 'auditor');
   const rows = page.locator('tbody tr');

@@ -99,7 +99,7 @@ for (const engine of ['shell', 'full']) {
     assert.deepEqual(await stored(t, name), [{ token: last }, [last]]);
   });
 
-  test(`${engine}: Puppeteer's context is saved, and nobody sees how`, async (t) => {
+  test(`${engine}: Puppeteer's context is saved, and the saving is hidden from clients`, async (t) => {
     const name = await identity({ browser: { engine } });
     const { id, connectUrl } = await server.create({ identity: name });
     const browser = await puppeteer.connect({ browserWSEndpoint: connectUrl });
@@ -204,7 +204,7 @@ test('frames of the same site, pages that leave at once and sites with a service
   assert.deepEqual(await server.log(id, 'profile.skip'), []);
 });
 
-test("a client's own state goes first, a reader saves nothing, and without a profile contexts stay apart", async (t) => {
+test("a client's own state takes precedence, a read-only session saves nothing, and without a profile contexts stay apart", async (t) => {
   const name = await identity();
   const first = await openPage(t, server, { identity: name });
   await visit(first.page);
@@ -280,7 +280,7 @@ const describeDatabase = async () => {
   };
 };
 
-test('every kind of value that can be copied is, and the session names what cannot', async (t) => {
+test('every kind of IndexedDB value that can be copied is saved, and the session reports the rest', async (t) => {
   const name = await identity();
   const { id, browser, page } = await openPage(t, server, { identity: name });
   const storeKey = async (tab, key) => {

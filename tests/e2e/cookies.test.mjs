@@ -7,7 +7,7 @@ import { Server, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 
 const site = await startSite({
-  // As most sites do, it gives a visitor whom it does not know a session.
+  // Like most sites, this one gives each unknown visitor a session cookie.
   '/app': (request, response) => {
     if (!/sid=(MARKER|anonymous)/.test(request.headers.cookie ?? ''))
       response.setHeader('set-cookie', ['sid=anonymous; HttpOnly; Path=/', 'seen=1; Path=/']);
@@ -85,7 +85,7 @@ test('a client sees and replaces an HttpOnly cookie that it gave itself', async 
 });
 
 for (const engine of ['shell', 'full']) {
-  test(`${engine}: a state is logged in when put back, into a new context, or into the next session`, async (t) => {
+  test(`${engine}: a saved storage state keeps its login when it is restored, also in a new context or the next session`, async (t) => {
     const name = await identity([LOGIN], { browser: { engine } });
     const { id, browser, context, page } = await openPage(t, server, { identity: name });
     const state = await context.storageState();
@@ -112,7 +112,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('a stand-in gives its cookie to no other host, name or script', async (t) => {
+test('the stand-in value of an HttpOnly cookie gives the real value to no other host, name or script', async (t) => {
   const { context, page } = await openPage(t, server, { identity: await identity() });
   const [cookie] = await context.cookies();
   await context.clearCookies();
@@ -125,7 +125,7 @@ test('a stand-in gives its cookie to no other host, name or script', async (t) =
   assert.equal(await sent(page, 'b.test'), undefined);
   assert.equal(await sent(page), 'sid=MARKER');
   assert.equal(await page.evaluate('document.cookie'), '');
-  // Nor does a right guess show.
+  // A client cannot tell whether it has guessed the value, either.
   await context.clearCookies();
   await context.addCookies([LOGIN]);
   await context.clearCookies();
@@ -221,7 +221,7 @@ test('with cookies.reveal, a client replaces and clears any cookie', async (t) =
   );
 });
 
-test('of all contexts the later change is saved, and a new one starts with it', async (t) => {
+test('the latest change to a cookie in any context is saved, and a new context starts with it', async (t) => {
   const name = await identity();
   const { id, browser, page } = await openPage(t, server, { identity: name });
   const [one, two] = [await browser.newPage(), await browser.newPage()];
@@ -247,7 +247,7 @@ test('4,000 cookies stay stored, and each site that is visited gets its own', as
   const { id, context, page } = await openPage(t, server, { identity: name });
   await page.goto(setUrl('c3998=; Max-Age=0', 'site39.test'));
   assert.equal(pairs(lastCookies()), 99);
-  // These fill the browser, which then evicts the first.
+  // These cookies fill Chromium's jar, so that it evicts the first one.
   for (const index of [25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 0, 1, 2])
     assert.equal(pairs(await sent(page, `site${index}.test`)), 100, `site ${index}`);
   assert.equal(await sent(page), 'sid=MARKER');

@@ -6,7 +6,7 @@ import { atRest, runSessions } from '../stress/load.mjs';
 import { bareTab } from '../support/clients.mjs';
 import { Server, letTimePass, until } from '../support/server.mjs';
 
-// First, so that the other tests fill the wait.
+// The last test's outage starts here, so that the other tests run while it lasts.
 const absent = await Server.start({ args: ['--pool', '0'] });
 const orphan = await absent.create();
 await (await bareTab(orphan.connectUrl)).evaluate('window.kept = "still here"');
@@ -28,7 +28,7 @@ test('after each kill the session is sealed and whole, and the profile is a good
   await bench.finish();
 });
 
-test('sessions that come and go leave the server no descriptor', async () => {
+test('the server leaks no descriptor as sessions start and end', async () => {
   const server = await Server.start();
   assert.deepEqual(await runSessions(server, 2, 2), []);
   const { descriptors } = await atRest(server, 1);

@@ -34,7 +34,7 @@ const between = new Date().toISOString();
 const second = await visit({ identity: 'north', userMetadata: { job: 'other' } }, 'c.test', bot);
 const third = await visit({ identity: 'south', userMetadata: { job: 'a b' } }, 'b.test');
 
-test('sessions are found by each filter, and by pages', async () => {
+test('sessions are found by each filter, and are listed in pages', async () => {
   const find = async (...args) =>
     JSON.parse(await server.mustCli(['session', 'list', '--json', ...args])).map(({ id }) => id);
   const cases = [

@@ -67,7 +67,7 @@ test("/json/protocol is Chromium's, with every method of Vitrine's own", async (
   assert.deepEqual(methods('Vitrine').sort(), own.sort());
 });
 
-test('tabs are opened, listed, shown and closed under the rules, and on record', async (t) => {
+test('tabs are opened, listed, shown and closed under the rules, and each step is logged', async (t) => {
   const session = await create(t);
   const version = await ask('GET', '/json/version/', { key: session.token });
   assert.equal(version.body.webSocketDebuggerUrl, session.connectUrl);
@@ -130,7 +130,7 @@ test("a page's socket is a client like any other, and closes with its page", asy
   await server.assertVerifies(session.id);
 });
 
-test('both wait while a person has control, and a request that was given up never runs', async (t) => {
+test('page sockets and /json requests wait while a person has control, and an aborted request never runs', async (t) => {
   const session = await create(t);
   const client = await BareClient.connect(`${session.connectUrl}/devtools/page/current`);
   const count = async (type) => (await server.log(session.id, type)).length;

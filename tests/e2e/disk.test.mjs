@@ -11,7 +11,7 @@ import { startSite } from '../support/site.mjs';
 
 const disk = process.env.SMALL_DISK;
 if (!disk) {
-  // Without the right to mount, a user namespace gives it, and a second one drops it again.
+  // An ordinary user gets the right to mount from a user namespace, and drops it in a second one.
   const mayMount = spawnSync('unshare', ['-m', 'true']).status === 0;
   const asUser = mayMount ? '' : 'unshare --map-user=1000 --map-group=1000';
   const script = `mount -t tmpfs -o size=48m small "$SMALL_DISK" && exec ${asUser} "$@"`;
@@ -91,7 +91,7 @@ test('on a disk without a free byte, the server starts, and an admin can erase',
   assert.ok(!fs.existsSync(`${disk}/data/sessions/${old.id}`));
 });
 
-test('with room again it serves by itself, and nothing stored was damaged', async () => {
+test('once the disk has room the server resumes by itself, and nothing stored was damaged', async () => {
   await free();
   assert.deepEqual(await storedLogin(server, site, 'kept'), ['sid=new', 'new']);
   assert.match(await server.mustCli(['audit', '--verify']), /^OK/);

@@ -82,7 +82,7 @@ const form = {
   body: `password=${PLACEHOLDER}`,
 };
 
-test('an echo comes back as the placeholder: in a page, JSON, a header, a redirect and the cache', async (t) => {
+test('a secret that the site echoes comes back as its placeholder: in a page, JSON, a header, a redirect and the cache', async (t) => {
   const { page } = await open(t);
   const answer = await page.evaluate(async (init) => {
     const response = await fetch('/open/json', init);
@@ -100,7 +100,7 @@ test('an echo comes back as the placeholder: in a page, JSON, a header, a redire
   assert.equal(given(site.seen('/open/page').at(-1)), VALUE);
 });
 
-test('a path that is not listed gets no swap, however it is spelled', async (t) => {
+test('a placeholder is not swapped on a path that is not listed, however it is spelled', async (t) => {
   const { page } = await open(t);
   for (const path of ['/delete', '/open/..%2fdelete', '/open-not'])
     await assert.rejects(text(page, path, form), /this path is not in secrets\.key\.origins/);

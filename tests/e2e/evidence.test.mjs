@@ -103,7 +103,7 @@ test('a bundle is a bag that stock tools accept', async () => {
   }
 });
 
-test('it verifies without a server: as exported, zipped again, and unpacked', async () => {
+test('a bundle verifies without a server: as exported, zipped again, and unpacked', async () => {
   const folder = await unpack(bundle);
   const windowsKey = tempFile(
     'signing.pub',
@@ -202,7 +202,7 @@ test('a name that is in the ZIP twice, or leads out of it, is refused', async ()
   }
 });
 
-test('what is no bundle, or has no trusted key, gets a clear error', async () => {
+test('a file that is not a bundle, or a bundle without a trusted key, gets a clear error', async () => {
   await assertRefused(
     tempFile('cut.zip', fs.readFileSync(bundle).subarray(0, 3000)),
     /not a whole ZIP/,

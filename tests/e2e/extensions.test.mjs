@@ -83,7 +83,7 @@ test('a bad package is refused with its cause, and nothing is kept', async () =>
   assert.doesNotMatch(needed, /libarchive/);
 });
 
-test('an extension and a policy that it would get round never meet', async () => {
+test('an identity cannot have both a policy and an extension that could bypass it', async () => {
   const open = { browser, cookies: { reveal: true } };
   for (const [permission, strict, why] of [
     ['cookies', { cookies: {} }, /cookies\.reveal/],
@@ -129,7 +129,7 @@ test('folders, ZIPs and CRXs are stored, audited, and go with their identity', a
   assert.deepEqual(await server.api('GET', route('kept')), []);
 });
 
-test('an extension runs for its identity alone, out of reach, and is in the evidence', async (t) => {
+test('an extension runs for its identity alone, is out of the reach of clients, and is in the evidence', async (t) => {
   await server.identity('marked', { browser, cookies: { reveal: true } });
   await server.identity('unmarked', { browser });
   const manifest = {
@@ -217,42 +217,51 @@ test('a driven extension stays under the policy', async (t) => {
   const inside = await enterExtension(client);
   const get = (url) => inside(async (at) => (await fetch(at)).status, url);
 
-  await t.test('its requests pass the gate and the rules, and it reads no file', async () => {
-    assert.equal(await get(site.url('a.test', '/yes')), 200);
-    for (const url of [
-      site.url('a.test', '/no'),
-      site.url('localhost', '/no'),
-      `${server.url}/healthz`,
-      'file:///extensions/tool/manifest.json',
-    ])
-      assert.match(await get(url), /Failed to fetch/, url);
-    const page = { url: 'off.html', reasons: ['BLOBS'], justification: 'a test' };
-    await inside((options) => globalThis.chrome.offscreen.createDocument(options), page);
-    await inside((url) => globalThis.chrome.tabs.create({ url }), site.url('a.test', '/no-tab'));
-    const blocked = async () => (await server.log(id, 'request')).filter((entry) => entry.verdict);
-    await until(
-      async () => (await blocked()).length === 3 && site.seen('/after').length,
-      'refusals',
-    );
-    const logged = async () => (await server.log(id, 'request')).map((entry) => entry.url);
-    await until(async () => (await logged()).includes(site.url('a.test', '/after')), 'its entry');
-    assert.ok(!site.requests.some((request) => request.path.startsWith('/no')));
-  });
+  await t.test(
+    'the requests of an extension pass the gate and the rules, and it reads no file',
+    async () => {
+      assert.equal(await get(site.url('a.test', '/yes')), 200);
+      for (const url of [
+        site.url('a.test', '/no'),
+        site.url('localhost', '/no'),
+        `${server.url}/healthz`,
+        'file:///extensions/tool/manifest.json',
+      ])
+        assert.match(await get(url), /Failed to fetch/, url);
+      const page = { url: 'off.html', reasons: ['BLOBS'], justification: 'a test' };
+      await inside((options) => globalThis.chrome.offscreen.createDocument(options), page);
+      await inside((url) => globalThis.chrome.tabs.create({ url }), site.url('a.test', '/no-tab'));
+      const blocked = async () =>
+        (await server.log(id, 'request')).filter((entry) => entry.verdict);
+      await until(
+        async () => (await blocked()).length === 3 && site.seen('/after').length,
+        'refusals',
+      );
+      const logged = async () => (await server.log(id, 'request')).map((entry) => entry.url);
+      await until(async () => (await logged()).includes(site.url('a.test', '/after')), 'its entry');
+      assert.ok(!site.requests.some((request) => request.path.startsWith('/no')));
+    },
+  );
 
-  await t.test('its debugger attaches to nothing, and nobody to a hidden tab', async () => {
-    const attach = (targetId) => globalThis.chrome.debugger.attach({ targetId }, '1.3');
-    await client.send('Page.navigate', { url: site.url('a.test') }, client.tab);
-    for (const { targetId } of (await client.send('Target.getTargets')).targetInfos)
-      assert.match(String(await inside(attach, targetId)), /restricted by policy/);
-    const hide = (url) =>
-      client.send('Target.createTarget', { url, hidden: true, background: true });
-    await assert.rejects(hide(site.url('a.test')), /could not be recorded/);
-    const { targetId } = await hide('about:blank');
-    const { result } = await client.ask('Target.attachToTarget', { targetId, flatten: true });
-    assert.ok((await client.ask('Runtime.evaluate', { expression: '1' }, result?.sessionId)).error);
-  });
+  await t.test(
+    'the debugger API of an extension attaches to nothing, and no client attaches to a hidden tab',
+    async () => {
+      const attach = (targetId) => globalThis.chrome.debugger.attach({ targetId }, '1.3');
+      await client.send('Page.navigate', { url: site.url('a.test') }, client.tab);
+      for (const { targetId } of (await client.send('Target.getTargets')).targetInfos)
+        assert.match(String(await inside(attach, targetId)), /restricted by policy/);
+      const hide = (url) =>
+        client.send('Target.createTarget', { url, hidden: true, background: true });
+      await assert.rejects(hide(site.url('a.test')), /could not be recorded/);
+      const { targetId } = await hide('about:blank');
+      const { result } = await client.ask('Target.attachToTarget', { targetId, flatten: true });
+      assert.ok(
+        (await client.ask('Runtime.evaluate', { expression: '1' }, result?.sessionId)).error,
+      );
+    },
+  );
 
-  await t.test('the browser has its files read-only', () => {
+  await t.test('the files of an extension are read-only in the sandbox', () => {
     const mounts = (pid) => {
       try {
         return fs.readFileSync(`/proc/${pid}/mountinfo`, 'utf8');
@@ -263,18 +272,24 @@ test('a driven extension stays under the policy', async (t) => {
     assert.match(fs.readdirSync('/proc').map(mounts).join(''), / \/extensions\/tool ro,/);
   });
 
-  await t.test('it reaches its own session under any host name, and nothing else', async () => {
-    const renamed = `ws://vitrine.example${new URL(connectUrl).pathname}`;
-    for (const url of [connectUrl, renamed]) assert.equal((await inside(dial, url)).result.id, id);
-    const large = await inside(dial, connectUrl, 'Vitrine.annotate', { text: 'x'.repeat(300000) });
-    assert.match(large.error.message, /1 to 4096 bytes/);
-    assert.match((await inside(dial, connectUrl, 'Tethering.bind')).error.message, /refused/);
-    const other = await server.create();
-    const fresh = `ws://127.0.0.1:${server.port}/connect?apiKey=${server.key}`;
-    for (const url of [other.connectUrl, fresh]) assert.equal(await inside(dial, url), 'closed');
-    assert.deepEqual(await server.log(other.id, 'client.connect'), []);
-    await server.release(other.id);
-  });
+  await t.test(
+    'an extension reaches its own session under any host name, and nothing else',
+    async () => {
+      const renamed = `ws://vitrine.example${new URL(connectUrl).pathname}`;
+      for (const url of [connectUrl, renamed])
+        assert.equal((await inside(dial, url)).result.id, id);
+      const large = await inside(dial, connectUrl, 'Vitrine.annotate', {
+        text: 'x'.repeat(300000),
+      });
+      assert.match(large.error.message, /1 to 4096 bytes/);
+      assert.match((await inside(dial, connectUrl, 'Tethering.bind')).error.message, /refused/);
+      const other = await server.create();
+      const fresh = `ws://127.0.0.1:${server.port}/connect?apiKey=${server.key}`;
+      for (const url of [other.connectUrl, fresh]) assert.equal(await inside(dial, url), 'closed');
+      assert.deepEqual(await server.log(other.id, 'client.connect'), []);
+      await server.release(other.id);
+    },
+  );
 
   await t.test('a page that knows the URL is refused', async () => {
     const expression = `(${dial})(${JSON.stringify(connectUrl)})`;
@@ -285,7 +300,7 @@ test('a driven extension stays under the policy', async (t) => {
     assert.ok(connections.at(-1).refused);
   });
 
-  await t.test('its open connections do not keep the session alive', async () => {
+  await t.test('the open connections of an extension do not keep the session alive', async () => {
     await client.close();
     assert.equal((await server.sealed(id)).endReason, 'clientClosed');
     assert.ok(!JSON.stringify(await server.log(id)).includes(connectUrl.split('/').pop()));

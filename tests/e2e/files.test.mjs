@@ -118,7 +118,7 @@ test('where downloads are forbidden, the connect works, and one is cancelled and
   assert.match((await server.log(id, 'download'))[0].reason, /downloads\.allow/);
 });
 
-test('type, size and count are enforced, and a refused file is nowhere to be had', async (t) => {
+test('type, size and count are enforced, and a refused file is not kept anywhere', async (t) => {
   const session = await open(t, {
     downloads: { types: ['.PDF', 'csv'], maxBytes: 100000, maxFiles: 2 },
   });

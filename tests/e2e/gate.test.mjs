@@ -96,7 +96,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('an entry is exact, in any case and with a final dot', async (t) => {
+test('an allow entry matches one exact host, in any letter case and with a final dot', async (t) => {
   const { page } = await open(t, { allow: ['a.test'] });
   await page.goto(site.url('A.TEST.'));
   assert.equal(await page.textContent('h1'), 'Hello');

@@ -46,7 +46,7 @@ for (const [who, user] of [
   describe(`for ${who}`, () => {
     after(() => server.stop());
 
-    test('no path leads to the key, however the server was named', async () => {
+    test('the command finds the admin key by no path, however it was told where the server is', async () => {
       const script = `ls -A "$DATA" 2>&1; echo listed
         for root in "" /proc/$PPID/root /proc/${server.process.pid}/root; do cat "$root$DATA/admin.key"; done
         cat "the data/admin.key" /proc/${server.process.pid}/fd/*/admin.key /proc/$PPID/environ
@@ -64,7 +64,7 @@ for (const [who, user] of [
       assert.equal(open.stdout.trim(), server.key);
     });
 
-    test('nor does a second mount of it, or a folder that was open before', async () => {
+    test('the command finds the key neither in a second mount of the data folder nor through an open folder', async () => {
       const [whole, part] = [ownFolder(), ownFolder()];
       const inner = `cat "${whole}/the data/admin.key" /proc/self/fd/7/*/admin.key; ls ${part}; echo done`;
       const outer = `mount --bind . ${whole} && mount --bind "$DATA/live" ${part} &&
@@ -127,7 +127,7 @@ for (const [who, user] of [
       assert.equal((await server.api('GET', '/v1/sessions')).length, before);
     });
 
-    test('a container with no data folder and no user namespaces runs it, and says so', async () => {
+    test('in a container with no data folder and no user namespaces, the command runs with a notice', async () => {
       const script = `echo 0 > /proc/sys/user/max_user_namespaces &&
         exec ${bin} run -- sh -c 'cat /proc/$PPID/environ; echo ran'`;
       const args = ['-Urpf', '--mount-proc', 'sh', '-c', script];

@@ -64,7 +64,7 @@ test('holds stack, outlast a backup and a rebuild, and all must be lifted', asyn
   assert.match(log, /admin +Lifted the hold of legal on \S+: settled/);
 });
 
-test('a session takes 32 holds', async () => {
+test('a session takes at most 32 holds', async () => {
   const id = await finished();
   for (let n = 0; n < 32; n++) await act(id, 'hold', { reason: `case ${n}` });
   assert.match((await act(id, 'hold', { reason: 'one more' })).body.message, /32 holds/);
@@ -75,7 +75,7 @@ test('a folder that cannot be deleted does not stop retention', async () => {
   const [stuck, due] = [await finished(), await finished()];
   const { data } = server;
   await server.stop();
-  // Too deep for the server, which stops root as well.
+  // The server refuses to delete a tree this deep. Permissions would not stop it as root.
   fs.mkdirSync(`${data}/sessions/${stuck}/${'deep/'.repeat(20)}`, { recursive: true });
   await mustRun('sqlite3', [`${data}/catalog.sqlite`, "UPDATE sessions SET retain_until = '2020'"]);
   server = await Server.start({ args, data });

@@ -1,4 +1,4 @@
-// Rules that let an agent do one thing and nothing else, and refusals that say which rule it was.
+// Request rules that let an agent do one thing only, and refusals that name their rule.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';

@@ -81,7 +81,7 @@ for (const [what, key, limit, reason, times, step] of [
     assert.equal((await session.client.closed).reason, reason);
   });
 
-test('a page that sleeps, and then fills its heap unasked, is noticed', async (t) => {
+test('the watchdog notices an idle page that fills its heap without a command', async (t) => {
   const session = await openLimited(t, { memoryMb: 512 });
   await session.client.evaluate(`setTimeout(() => {
     window.held = Array.from({ length: 25 }, () => new Uint8Array(32 << 20).fill(1));
@@ -130,7 +130,7 @@ test('doctor says what is in force, for the running server or for a new one', as
 });
 
 // A plain folder enforces nothing: this test writes what the kernel would.
-test('with a cgroup, the server fills it in, and a kill for memory is given as the reason', async (t) => {
+test('with a cgroup, the server writes the limits into it, and a kill for memory is given as the reason', async (t) => {
   const cgroup = tempFolder();
   fs.writeFileSync(`${cgroup}/cgroup.controllers`, 'cpu memory pids\n');
   fs.writeFileSync(`${cgroup}/cgroup.procs`, '');

@@ -85,7 +85,7 @@ test('saves that fail say so, and name no version', async () => {
   assert.match(sealedFile(id, 'report.html'), /Could not save the profile/);
 });
 
-test("a reader's renewal and offer are logged, and the offer goes with its context", async (t) => {
+test("a read-only session's renewed and offered logins are logged, and an offer is deleted with its context", async (t) => {
   const name = await identity();
   const shop = (await server.api('POST', '/v1/contexts', { projectId: name })).id;
   await storeToken(name, shop);
@@ -227,7 +227,7 @@ test('each change of a cookie has its actor and its cause', async (t) => {
   );
 });
 
-test("a token that Vitrine hands to another context is not that page's doing", async (t) => {
+test('a token that Vitrine copies to another context is not logged as the act of a page', async (t) => {
   const name = await identity();
   await storeToken(name, 'default');
   const { id, browser, context, page } = await openPage(t, server, { identity: name });

@@ -52,7 +52,7 @@ function globalsOfObserver() {
   ]);
 }
 
-test('a client cannot silence the observer or shut out input, except on record', async (t) => {
+test('a client cannot silence the observer or block input without an entry in the log', async (t) => {
   const { id, send } = await openRed(t);
   const globals = globalsOfObserver();
   assert.ok(globals.has('JSON') && globals.has('Element'));

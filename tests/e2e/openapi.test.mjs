@@ -19,7 +19,7 @@ const operations = Object.entries(document.paths).flatMap(([path, item]) =>
   })),
 );
 
-test('it is valid OpenAPI 3.1, for this server', async () => {
+test('the document is valid OpenAPI 3.1, and names this server', async () => {
   const validator = new Validator();
   assert.deepEqual(await validator.validate(structuredClone(document)), { valid: true });
   assert.equal(validator.version, '3.1');
@@ -108,7 +108,7 @@ async function call(name, { at = [], body, query = '', fails, ...options } = {})
   return JSON.parse(text);
 }
 
-test('every operation answers as it says', async () => {
+test('every operation answers as the document says', async () => {
   const form = (name, content) => {
     const body = new FormData();
     body.append('file', new Blob([content]), name);

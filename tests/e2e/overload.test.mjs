@@ -1,4 +1,4 @@
-// More than the server can take: a full house, a stop, and peers that are slow or never read.
+// Overload: a server at its session limit, one that stops, and peers that are slow or never read.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
@@ -31,7 +31,7 @@ async function crowd(t, count, text) {
   return sockets;
 }
 
-test('keys take turns in the queue, and one that fills it makes way', async () => {
+test('API keys take turns in the queue, and a key that fills it loses places to others', async () => {
   const [greedy, modest] = [await keyOf('greedy'), await keyOf('modest')];
   const first = await server.create({}, greedy);
   assert.equal((await server.request('GET', '/readyz')).status, 503);
@@ -124,7 +124,7 @@ test('too many headers, parameters or levels are refused by name', async () => {
   }
 });
 
-test('half-open connections past the limit make way for a client with a request', async (t) => {
+test('past the limit, half-open connections are closed in favour of a client with a request', async (t) => {
   await crowd(t, 4300, 'GET /healthz HTTP/1.1\r\nX: ');
   const [late] = await crowd(t, 1, 'GET /healthz HTTP/1.1\r\n\r\n');
   assert.match(String((await once(late.resume(), 'data'))[0]), /^HTTP\/1.1 200/);
@@ -151,7 +151,7 @@ test('one key cannot take every connection', async (t) => {
     1030,
     `POST /v1/sessions HTTP/1.1\r\nAuthorization: Bearer ${key}\r\nContent-Length: 9\r\n\r\n`,
   );
-  // A request of the test's own would take one of the places until the crowd has them all.
+  // The test sends no request until the idle connections have every place, or it would take one.
   let refused = 0;
   for (const socket of sockets) socket.resume().once('data', () => refused++);
   await until(() => refused === 6, 'the refusals');

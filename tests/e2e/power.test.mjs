@@ -52,7 +52,7 @@ function assertOrder(calls, ...patterns) {
   }
 }
 
-test('records are synced off the loop while they change, and all is synced before it is named', async (t) => {
+test('records are synced off the event loop while they change, and each file is synced before its rename', async (t) => {
   const { server, calls } = await startTraced(t);
   await server.identity('kept', persist);
   const { id, client } = await openSite(server, site, 'kept');

@@ -100,7 +100,7 @@ test('partitioned cookies last, and their partitions stay apart', async (t) => {
   assert.equal(await cookiesSent(page, secure.url('widget.test'), secure), undefined);
 });
 
-test('a new context starts with the cookies and is saved; only kept hosts are; a cookie jar uses the pool', async (t) => {
+test('a new context starts with the cookies and is saved; only the hosts of cookies.keep are stored; a profile of cookies alone uses the pool', async (t) => {
   const name = await identity({ cookies: { keep: ['a.test'] } });
   const first = await openPage(t, server, { identity: name });
   await set(first.page, 'sid=1');
@@ -148,7 +148,7 @@ test('nothing of one identity, or of a session that does not persist, reaches th
   );
 });
 
-test('one writer at a time, any number of readers, and each context apart', async (t) => {
+test('a profile has one writer at a time and any number of readers, and each context has its own lease', async (t) => {
   const name = await identity();
   const create = (context) =>
     server.request('POST', '/v1/sessions', {

@@ -107,7 +107,7 @@ test('after a dropped connection, the same URL leads to the same tabs 8 s later'
 });
 
 for (const identity of ['shell', 'full']) {
-  test(`${identity}: the ways round the policy are refused and logged`, async (t) => {
+  test(`${identity}: commands that would bypass the policy are refused and logged`, async (t) => {
     const { id, client } = await open(t, { identity });
     const { targetId, tab } = client;
     const urls = [
@@ -176,7 +176,7 @@ for (const identity of ['shell', 'full']) {
   });
 }
 
-test('what is checked is what would run, whatever the spelling', async (t) => {
+test('the relay checks a command as the browser would read it, however its JSON is spelled', async (t) => {
   const { client } = await open(t);
   const session = `"sessionId":"${client.tab}"`;
   const texts = [

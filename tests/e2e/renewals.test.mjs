@@ -40,7 +40,7 @@ const give = (page, value, name = 'me') =>
     site.url('a.test', `/set?c=${encodeURIComponent(`${name}=${value}; HttpOnly; Max-Age=9999`)}`),
   );
 
-test("Gitea's remember-me token outlasts readers, who cannot log it out", async (t) => {
+test("Gitea's remember-me token stays valid across read-only sessions, which cannot log it out", async (t) => {
   const gitea = await startGitea();
   t.after(gitea.stop);
   const signIn = async (page) => {
@@ -87,7 +87,7 @@ test("Gitea's remember-me token outlasts readers, who cannot log it out", async 
   assert.deepEqual(await values('gitea'), before, 'another login is not stored');
 });
 
-test('a reader changes the next token of a series and nothing else, while it still runs', async (t) => {
+test('a running read-only session stores the next token of a series, and nothing else', async (t) => {
   const name = await identity();
   const { id, page } = await openPage(t, server, { identity: name, ...READ_ONLY });
   await give(page, 'planted', 'other');
@@ -100,7 +100,7 @@ test('a reader changes the next token of a series and nothing else, while it sti
   assert.deepEqual(await values(name), [token(OURS, 3)]);
 });
 
-test("a token that a reader's client writes is not kept, even where cookies are revealed", async (t) => {
+test('a token that the client of a read-only session writes is not kept, even where cookies are revealed', async (t) => {
   const name = await identity(undefined, { cookies: { reveal: true } });
   const { id, context } = await openPage(t, server, { identity: name, ...READ_ONLY });
   await context.addCookies([{ ...(await context.cookies())[0], value: token(OURS, 2) }]);
@@ -108,7 +108,7 @@ test("a token that a reader's client writes is not kept, even where cookies are 
   assert.deepEqual(await values(name), [token(OURS, 1)]);
 });
 
-test('any other replacement waits for an admin, who is told and can adopt it', async (t) => {
+test('a replaced login that is not a renewal waits for an admin, who is told and can adopt it', async (t) => {
   for (const [before, replacement] of [
     [token(OURS, 1), token(THEIRS, 2)],
     ['first', 'second'],
@@ -126,7 +126,7 @@ test('any other replacement waits for an admin, who is told and can adopt it', a
   }
 });
 
-test("a token waits for a writer's end, and never goes over a newer login", async (t) => {
+test('a renewed token waits for the writing session to end, and never replaces a newer login', async (t) => {
   for (const written of [undefined, token(THEIRS, 1)]) {
     const name = await identity();
     const writer = await openPage(t, server, { identity: name });
@@ -155,7 +155,7 @@ test('a session whose host is killed as it ends says that its site data is not s
 });
 
 test('an identity can be deleted while a checkpoint waits its turn', async (t) => {
-  // With this, the server stops if it uses memory that it has freed.
+  // MALLOC_PERTURB_ makes the server crash if it uses memory that it has freed.
   const own = await Server.start({ env: { MALLOC_PERTURB_: '165' } });
   t.after(() => own.stop());
   for (const name of ['doomed', 'large']) await own.identity(name, { profile: { persist: true } });

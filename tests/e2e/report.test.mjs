@@ -69,7 +69,7 @@ const send = (page, method, address, options) =>
     [method, address, options],
   );
 
-test('the first screen has the writes, every kind of refusal, secrets, files and human acts', async (t) => {
+test('the first screen of the report has the writes, every kind of refusal, secrets, files and human acts', async (t) => {
   await server.identity('clerk', {
     egress: { allow: [HOST, `a.test:${neighbour.port}`] },
     requests: [
@@ -180,7 +180,7 @@ test('the first screen has the writes, every kind of refusal, secrets, files and
   assert.ok(await report.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
 });
 
-test('a crowded session fits the first screen too, and says whose writes are in doubt', async (t) => {
+test('a crowded session fits the first screen too, and says which writes have an uncertain actor', async (t) => {
   const { id, page } = await openPage(t, server, { identity: 'plain' });
   await page.goto(url('/'));
   await page.route('**/faked', (route) => route.fulfill({ body: 'Saved' }));

@@ -25,7 +25,7 @@ const NAME = 'vitrine.localhost'; // Chromium finds it without DNS
 const server = await Server.start();
 const { ca, tls } = await makeCertificates([NAME, 'localhost']);
 
-// Opened first, since the first ping takes 20 s. It never answers one.
+// This socket opens first, since the server's first ping takes 20 s. It never answers a ping.
 const silent = { session: await server.create(), bytes: Buffer.alloc(0) };
 silent.socket = net.connect(server.port, '127.0.0.1');
 silent.socket.on('data', (data) => (silent.bytes = Buffer.concat([silent.bytes, data])));

@@ -104,7 +104,7 @@ const table = {
   'DELETE /v1/keys/*': ADMINS,
 };
 
-test('the table here covers every route of the server', async () => {
+test('the table of roles in this file covers every route of the document', async () => {
   const routes = await routesOf(server);
   const keyed = routes.filter(({ method, roles }) => method !== 'WS' && roles.length);
   assert.deepEqual(

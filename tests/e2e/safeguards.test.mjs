@@ -48,7 +48,7 @@ function doctor() {
   return run(BIN, ['doctor', '--config', config]);
 }
 
-test('a browser is tried once, and again when an upgrade lets prefetches through', async (t) => {
+test('a browser is probed once, and again after an upgrade that lets prefetches through', async (t) => {
   const first = await start();
   await first.identity('ruled', RULES);
   await assertStarts(first, 'default');
@@ -73,7 +73,7 @@ test('a browser is tried once, and again when an upgrade lets prefetches through
   assert.equal(running.ino, fs.statSync(chromium.shell).ino, 'the pool drops the older browser');
 });
 
-test('the full engine has the policies wherever a build of it looks', async (t) => {
+test('the full engine finds its managed policies in every folder that a build of Chromium reads', async (t) => {
   const server = await start();
   t.after(() => server.stop());
   await server.identity('full', { browser: { engine: 'full' } });
@@ -96,7 +96,7 @@ test('the full engine has the policies wherever a build of it looks', async (t) 
     assert.match(stdout, /warning +full guards .*chrome\.debugger/);
   });
 
-  await t.test('one that reads no policies gets no session', async () => {
+  await t.test('a browser that ignores its managed policies gets no session', async () => {
     install('full', '/etc/chromium/policies');
     await assertRefused(server, { identity: 'full' }, /does not read the managed policies/);
   });

@@ -124,7 +124,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('as root, it works from a checkout and a data folder that are closed to the sandbox', async () => {
+test('as root, a server works from a checkout and a data folder that are closed to the sandbox', async () => {
   needRoot('start a server that changes user');
   const closed = await Server.start({ bin: copyPrograms(0o700), args: ['--pool', '0'] });
   const { id, connectUrl } = await closed.create();
@@ -134,7 +134,7 @@ test('as root, it works from a checkout and a data folder that are closed to the
   await closed.stop();
 });
 
-test('it works for an ordinary user', async () => {
+test('the sandbox works for an ordinary user', async () => {
   needRoot('act as another user');
   const [uid, data] = [54321, tempFolder()];
   fs.chownSync(data, uid, uid);
@@ -198,7 +198,7 @@ test('doctor passes here, and gives the remedy for what is missing', async () =>
   assert.match(wrong.stdout, /failed +shell engine .*chromium\.shell names \/nowhere\/chrome/);
 });
 
-test('WebGL works, unless the policy trades it for a filter on the GPU process', async (t) => {
+test('WebGL works, unless the policy turns it off, which puts the GPU process under a seccomp filter', async (t) => {
   const hasWebGl = `document.createElement('canvas').getContext('webgl') !== null`;
   assert.equal(await (await openPage(t, server)).page.evaluate(hasWebGl), true);
   await server.identity('flat', { browser: { webgl: false } });

@@ -125,7 +125,7 @@ for (const engine of ['shell', 'full']) {
   });
 }
 
-test('with reveal, the same steps do show them', async (t) => {
+test('with cookies.reveal, a client does see HttpOnly values', async (t) => {
   await server.identity('shown', { cookies: { reveal: true } });
   assert.match((await exerciseCookies(t, 'shown')).received, /MARKER/);
 });
@@ -194,7 +194,7 @@ test('a placeholder is swapped in forms, JSON, multipart and headers, and the va
   assert.equal((await run('grep', ['-r', 'MARKER', server.data])).status, 1);
 });
 
-test('anywhere else, the request is blocked and logged, and no redirect carries the value away', async (t) => {
+test('a request with a placeholder in any other place is blocked and logged, and no redirect carries the value away', async (t) => {
   const { id, page } = await openPage(t, server, { identity: 'login' });
   const before = site.requests.length;
   const placeholder = 'VITRINE_SECRET_password';

@@ -18,7 +18,7 @@ async function exchange(text) {
   return answer;
 }
 
-// Started first, since it takes half a minute.
+// The last test's session starts here, since it takes half a minute to end.
 const dropped = await server.create();
 (await BareClient.connect(dropped.connectUrl)).socket.terminate();
 
@@ -30,7 +30,7 @@ test('the first start makes private keys, and the catalog holds only a hash', ()
   assert.ok(!server.output.includes(server.key));
 });
 
-test('the URL that it prints works, for the default identity alone', async () => {
+test('the URL that the server prints works, for the default identity alone', async () => {
   const url = server.output.match(/ws:\/\/\S+apiKey=\w+/)[0];
   const client = await bareTab(url);
   assert.equal(await client.evaluate('6 * 7'), 42);
@@ -126,7 +126,7 @@ test('a session has the fields of the contract, and a release answers once it is
   assert.match((await refusedUpgrade(session.connectUrl)).message, /has ended/);
 });
 
-test('a session outlives all but its last client, and with keepAlive that one too', async (t) => {
+test('a session ends when its last client leaves, unless it has keepAlive', async (t) => {
   const { id, client, connectUrl } = await openBare(t, server);
   const second = await bareTab(connectUrl);
   await client.close();
@@ -162,7 +162,7 @@ test('the time limit ends a busy session, and the idle limit one that only anima
   assert.match(longer.body.message, /at most 60 seconds/);
 });
 
-test('past the limit of an identity comes a 429 that names the limit', async (t) => {
+test('a session past the limit of its identity gets a 429 that names the limit', async (t) => {
   await server.identity('single', { limits: { sessions: 1 } });
   await openBare(t, server, { identity: 'single' });
   const second = await server.request('POST', '/v1/sessions', { body: { identity: 'single' } });

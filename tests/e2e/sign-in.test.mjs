@@ -42,7 +42,7 @@ test('a server on another port gets nothing by replaying the cookie', async (t) 
     assert.equal((await refusedUpgrade(vnc, { headers })).status, 401);
   }
 
-  // Nor has it signed anyone out, and a cookie of its own making does not either.
+  // The other server has signed nobody out, and cannot do so with a cookie of its own either.
   await page.evaluate((each) => (document.cookie = `${each}=planted; path=/v1/sign-in`), name);
   await page.goto(server.url);
   await sections(page);

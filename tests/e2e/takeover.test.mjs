@@ -44,7 +44,7 @@ const typed = (id, text) =>
     `the text ${text}`,
   );
 
-test('only the holder of control is heard, in any script, and is logged with the same masking', async (t) => {
+test('only the input of the person in control counts, in any alphabet, and it is logged with the usual masking', async (t) => {
   const { id, page } = await openPage(t, server, shop);
   await page.goto(url('/form'));
   const [holder, other] = [
@@ -321,7 +321,7 @@ test('an agent can ask for a person and wait, past its idle limit', async (t) =>
   assert.deepEqual(await handoff, { key: 'day-shift' });
 });
 
-test('an agent that leaves does not end the session under a person, and cannot flood it', async (t) => {
+test('an agent that leaves does not end the session while a person has control, and cannot flood it', async (t) => {
   const { id, client } = await openBare(t, server, shop);
   await steer(id, 'take');
   for (let i = 0; i < 10000; i++) client.ask('Browser.getVersion');

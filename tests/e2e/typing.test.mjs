@@ -39,7 +39,7 @@ async function sealed(id) {
   };
 }
 
-test('the log has the input and not the content, and only if the page shows it', async (t) => {
+test('the log has the typed text and not the rest of the field, and only if the page shows that text', async (t) => {
   const { id, page } = await open(t);
   for (const [selector, text] of [
     ['#note', 'one'],
@@ -88,7 +88,7 @@ test('keys, other buttons, double clicks and drags have entries, and Enter is no
   ]);
 });
 
-test("what the agent's script does is the agent's, and what the page's does is the page's", async (t) => {
+test('the log attributes an act to the agent or to the page, by whose script caused it', async (t) => {
   const { id, page, connectUrl } = await open(t, {
     requests: [{ url: 'a.test/refused', action: 'block' }],
   });

@@ -15,7 +15,7 @@ const site = await startSite({
       <input name=title value=Report><input type=file name=file><button>Send</button></form>
     <p id=zone>Drop here</p>
     <script>
-      // As many applications do, it sends a file in ways that no request shows as one.
+      // Like many applications, this page sends a file in requests that do not look like uploads.
       async function send([file]) {
         const content = btoa(await file.text());
         const socket = new WebSocket('ws://' + location.host);
@@ -83,7 +83,7 @@ for (const [policy, reason] of [
   [{ types: ['png'] }, /uploads\.types/],
   [{ maxBytes: 10 }, /uploads\.maxBytes/],
 ]) {
-  test(`with ${JSON.stringify(policy)}, no way delivers the file, and each is logged`, async (t) => {
+  test(`with ${JSON.stringify(policy)}, every way to upload the file is refused and logged`, async (t) => {
     const { id, page } = await open(t, policy, '/?on-change');
     for (const [index, [way, send]] of WAYS.entries()) {
       const failure = await send(page, 'a.pdf', PDF).catch((error) => error);
@@ -154,14 +154,14 @@ test('an accepted file may go in chunks, and not under a forbidden name', async 
   );
 });
 
-test('a body that cannot be read goes only if it can be a file that was accepted', async (t) => {
+test('an unreadable request body is sent only if it can be a file that was accepted', async (t) => {
   const { id, page, context } = await open(t, {});
   const post = (body) =>
     page.evaluate(
       `fetch('/sent', { method: 'POST', duplex: 'half', body: ${body} }).then((r) => r.status)`,
     );
   await assert.rejects(post('new Blob(["x"]).stream()'), /its body is a stream/);
-  // Chromium spells each zero in six bytes, so this is too much for the pipe.
+  // Chromium escapes each zero byte as six, so this body exceeds the CDP pipe's limit.
   await assert.rejects(post('new Blob([new Uint8Array(37e6)])'), /too large to be read/);
   const body = new FormData();
   body.set('file', new Blob([Buffer.alloc(37e6)]), 'zeros.bin');

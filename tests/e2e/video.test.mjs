@@ -30,7 +30,7 @@ test('the last change is in the video, however soon the release follows', async 
   }
 });
 
-test('a recorder rests while the page is still, and players seek across the rest', async (t) => {
+test('a recorder stops its encoder while the page is still, and players seek across that pause', async (t) => {
   const { id, client } = await openBare(t, server);
   const { recorder } = sessionProcesses(id);
   const megabytes = () => parseInt(statusOf(recorder.pid, 'RssAnon')) / 1024;
@@ -71,7 +71,7 @@ test('a recorder rests while the page is still, and players seek across the rest
   );
 });
 
-test('a field that has the focus makes no frames, and a change after a long rest does', async (t) => {
+test('a field that has the focus makes no frames, and a change after a long pause does', async (t) => {
   const { id, client } = await openBare(t, server);
   await client.evaluate('document.body.appendChild(document.createElement("input")).focus()');
   await paint(client, 'red');

@@ -24,7 +24,7 @@ const ids = (sessions) => sessions.map(({ id }) => id);
 const evicted = (id) => until(() => !hasFolder(b, id), 'the eviction');
 let first, second;
 
-test('a session is on record before it acts, and another node serves all that it left', async (t) => {
+test('a session has a record in the bucket before it acts, and another node serves all its files', async (t) => {
   await a.identity('filer', { downloads: { allow: true } });
   const session = await openPage(t, a, { identity: 'filer', userMetadata: { job: 'one' } });
   first = session.id;
@@ -78,7 +78,7 @@ test('sessions of several nodes export as one, and page in the same order everyw
   assert.equal((await fleet.s3('GET', 'changes/00000000001000-old')).status, 404);
 });
 
-test('the audit check allows for dropped copies, and finds a changed one', async () => {
+test('the audit check accepts evicted local copies, and finds a changed one', async () => {
   await evicted(second);
   const report = await b.api('GET', '/v1/audit/verify');
   assert.deepEqual([report.problems, report.inBucket], [[], 1]);

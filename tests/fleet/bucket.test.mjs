@@ -27,7 +27,7 @@ const storeFile = (driver, key, content) =>
   driver.must('putFile', { key, path: tempFile('sent', content) });
 
 describe('the bucket', { concurrency: 3 }, () => {
-  test('a store that does not answer is given up on, and the write is not repeated', async (t) => {
+  test('a request to a silent store times out, and the write is not repeated', async (t) => {
     const { relay, driver } = await throughRelay(t, () => new Promise(() => {}));
     await driver.fails('put', { key: 'a', text: 'x' }, 'unavailable', /took too long/);
     assert.equal(relay.seen.length, 1);
@@ -55,7 +55,7 @@ describe('the bucket', { concurrency: 3 }, () => {
   });
 
   for (const bucket of Object.values(BUCKETS)) {
-    test(`conditions hold in the ${bucket} bucket, and the check leaves nothing`, async (t) => {
+    test(`conditional writes work in the ${bucket} bucket, and the check leaves nothing`, async (t) => {
       const place = newPlace(bucket);
       const drivers = [0, 1, 2, 3].map(() => startDriver(t, { place }));
       for (const { lock } of await Promise.all(drivers.map((each) => each.must('check'))))
@@ -221,7 +221,7 @@ describe('the bucket', { concurrency: 3 }, () => {
     assert.deepEqual(await driver.must('read', { key: 'doc' }), { count });
   });
 
-  test('a write that landed at its first try is not called a conflict', async (t) => {
+  test('a write that landed at its first try is not reported as a conflict', async (t) => {
     const { relay, driver } = await throughRelay(t);
     for (const [key, answer] of Object.entries({ a: 'drop', b: refusal(503, 'SlowDown') })) {
       await driver.fails('get', { key }, 'not found');
@@ -291,7 +291,7 @@ describe('the bucket', { concurrency: 3 }, () => {
     await driver.fails('purge', { key: 'a' }, 'unavailable');
   });
 
-  test("the check removes what an interrupted one left, by the store's clock", async (t) => {
+  test("the start-up check removes what an interrupted check left, by the store's clock", async (t) => {
     const { relay, driver } = await throughRelay(t);
     await driver.must('put', { key: 'checks/left', text: 'first' });
     await driver.must('check');

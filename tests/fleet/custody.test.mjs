@@ -12,7 +12,7 @@ after(() => fleet.stop());
 let a = await fleet.start('a');
 const b = await fleet.start('b');
 
-/** Of every version below the prefix. */
+/** Lists every version of every object below the prefix. */
 async function versions(prefix) {
   const [bucket, place] = fleet.place.split('/');
   const query = `prefix=${encodeURIComponent(`${place}/${prefix}`)}&versions=`;
@@ -28,7 +28,7 @@ async function locks(id) {
   return [...new Set((await Promise.all(asked)).map(({ body }) => /<Status>ON/.test(body)))];
 }
 
-test('a hold from a session’s lifetime locks its files, and an erasure leaves only a stub', async () => {
+test('a hold that was placed on a running session locks its files, and an erasure leaves only a stub', async () => {
   const { id } = await a.create({ userMetadata: { customer: 'private' } });
   assert.equal((await act(b, id, 'hold')).body.hold.reason, 'to hold');
   await until(async () => (await a.get(id)).hold, 'the hold on its own node');
@@ -62,7 +62,7 @@ test('a hold from a session’s lifetime locks its files, and an erasure leaves 
   }
 });
 
-test('of a hold and an erasure that race, one wins', async () => {
+test('when a hold and an erasure race, exactly one succeeds', async () => {
   const id = await finishedSession(fleet, a);
   await known(b, id);
   const [hold, erase] = await Promise.all([act(b, id, 'hold'), act(a, id, 'erase')]);

@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { tempFolder } from '../support/server.mjs';
 import { newFleet } from './nodes.mjs';
 
-test('the command finds no key, also not where the secrets are links', async (t) => {
+test('the command finds no key, even where the secrets are symbolic links', async (t) => {
   const fleet = newFleet();
   t.after(() => fleet.stop());
   const linked = `${tempFolder()}/admin.key`;

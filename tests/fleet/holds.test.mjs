@@ -16,7 +16,7 @@ const [a, b] = [await fleet.start('a', { config }), await fleet.start('b', { con
 const act = (node, id, verb, reason, hold) =>
   node.request('POST', `/v1/sessions/${id}/${verb}`, { body: { reason, hold } });
 
-test('holds through both nodes stack on one in the earlier form, and all must be lifted', async () => {
+test('holds through both nodes add to a hold in the earlier stored format, and all must be lifted', async () => {
   const id = await finishedSession(fleet, a);
   await known(b, id);
   const earlier = { reason: 'case 1', key: 'legal', time: '2026-03-17T09:30:00.000Z' };

@@ -48,7 +48,7 @@ test('a login made on one node is on the other at once, for writers and readers'
   const read = { browserSettings: { context: { persist: false } } };
   let before = ['', null];
   for (const [turn, [node, options]] of [[a], [b], [a, read]].entries()) {
-    // A reader's own wait for this news is too short for a loaded machine.
+    // A read-only session waits for this change too, but not long enough for a loaded machine.
     if (options) await until(async () => (await head(name)).lease?.closing !== false, 'the news');
     const { browser, page } = await openPage(t, node, { identity: name, ...options });
     await page.goto(site.url('a.test'));
@@ -62,7 +62,7 @@ test('a login made on one node is on the other at once, for writers and readers'
   assert.equal(versions.length, 2);
 });
 
-test('of the writers that race one wins, and a checkpoint reaches the other node', async () => {
+test('when writers race for a profile exactly one starts, and a checkpoint reaches the other node', async () => {
   const name = await identity('raced');
   const nodes = [a, b, a, b];
   const answers = await Promise.all(nodes.map((node) => create(node, name)));
@@ -104,7 +104,7 @@ test('imports and rollbacks go through any node; site data is sent once; ten ver
   assert.deepEqual(await storedLogin(b, site, name), ['sid=v4', 'first']);
 });
 
-test('a file with other bytes than were sent is refused', async (t) => {
+test('a profile file that was changed in the bucket is refused', async (t) => {
   const plain = newFleet(); // where an object can be overwritten
   t.after(() => plain.stop());
   const node = await plain.start('a');

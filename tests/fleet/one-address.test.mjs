@@ -1,4 +1,4 @@
-// Through node b, everything of a session that runs on node a.
+// Node b answers every request for a session that runs on node a.
 import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -105,7 +105,7 @@ test('large messages, uploads, ranges and events pass', async () => {
   await until(onlyTheAgent, 'the others to close');
 });
 
-test('a connection carries one request to the owner, and for one hop', async () => {
+test('a forwarded connection carries one request to the node of the session, and is not forwarded again', async () => {
   const get = (route, more = '') =>
     `GET ${route} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer ${b.key}\r\n${more}\r\n`;
   const reply = await rawExchange(b, get('/healthz') + get(`${path}/control`) + get('/v1/keys'));
@@ -126,7 +126,7 @@ test('the listing has the sessions of other nodes, by the same filters and roles
     assert.deepEqual(await running(`&${query}`), [], query);
 });
 
-test('only a node gets the roll, and a repeated call soon gets nothing', async () => {
+test('only a node may list the live sessions of another, and a replayed call soon expires', async () => {
   assert.equal((await a.request('GET', '/v1/nodes/self/live')).status, 403);
   const call = tapped.match(/GET \/v1\/nodes\/self\/live[^]*?\r\n\r\n/g).at(-1);
   assert.match(await rawExchange(a, call.replace('Call: ', 'Call: 0')), /^HTTP\/1.1 403/);
@@ -148,7 +148,7 @@ test("the console shows another node's session, watches it and decides its appro
   assert.equal(await paid, 200);
 });
 
-test('limits count the fleet, and a full node sends requests elsewhere', async () => {
+test('limits count the sessions of the whole fleet, and a full node tells clients to try another', async () => {
   const second = await a.create({ identity: 'single' });
   await until(async () => (await running()).length === 2, 'both');
   const over = await b.request('POST', '/v1/sessions', { body: { identity: 'single' } });
@@ -164,7 +164,7 @@ test('limits count the fleet, and a full node sends requests elsewhere', async (
   }, 'the sealed session to come from the bucket');
 });
 
-test('a node that hangs hides no other, and a lost session says so', async (t) => {
+test('a node that hangs does not hide the sessions of the others, and a lost session says so', async (t) => {
   const c = await fleet.start('c');
   const doomed = await c.create({ keepAlive: true });
   await until(async () => (await running()).length === 2, "c's session");

@@ -1,4 +1,4 @@
-// Signs of life: names, silence, outages and leaving.
+// Heartbeats: names, silence, outages and leaving.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { bareTab, refusedUpgrade } from '../support/clients.mjs';
@@ -23,8 +23,8 @@ const sees = (node, name, state) =>
 const metric = async (node, name) =>
   Number(String(await node.bytes('/metrics')).match(`\nvitrine_${name} (.*)`)[1]);
 
-describe('signs of life', { concurrency: true }, () => {
-  test('a name has one holder, and a replacement gets in after a death', async (t) => {
+describe('heartbeats', { concurrency: true }, () => {
+  test('only one node may have a name, and a replacement takes it once that node has died', async (t) => {
     const { fleet, a, b } = await startPair(t);
     await assert.rejects(fleet.start('a'), /the node a is running at 127.0.0.1:\d+; give this/);
     const { id, connectUrl } = await a.create({ keepAlive: true });
@@ -47,7 +47,7 @@ describe('signs of life', { concurrency: true }, () => {
     assert.equal((await nodeAt(b, 'a')).address, `127.0.0.1:${next.port}`);
   });
 
-  test('an outage of the bucket makes nobody gone', async (t) => {
+  test('an outage of the bucket does not mark any node as lost', async (t) => {
     const { a, b } = await startPair(t);
     for (const node of [a, b]) node.line.cut();
     const silence = () => metric(b, 'fleet_bucket_silence_seconds');
@@ -102,7 +102,7 @@ describe('signs of life', { concurrency: true }, () => {
     assert.equal(await (await bareTab(throughB)).evaluate('kept'), 7);
   });
 
-  test('a node on every address must say by which it is reached', async () => {
+  test('a node that listens on every address must be given the one by which its peers reach it', async () => {
     const args = ['--pool', '0', '--listen', '0.0.0.0:0'];
     await assert.rejects(newFleet().start('a', { args }), /set fleet.address/);
   });

@@ -1,4 +1,4 @@
-// What a site gives a reader on one node reaches the others.
+// A login that a site renews in a read-only session on one node reaches the other nodes.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { openPage } from '../support/clients.mjs';
@@ -20,7 +20,7 @@ const route = '/v1/identities/reader/cookies';
 const token = (digit) => `aB3dE5gH7j:${digit.repeat(32)}`;
 const stored = async () => (await a.api('GET', `${route}?format=playwright`)).cookies[0].value;
 
-test("a reader's next token is kept, and another login is offered, for every node", async (t) => {
+test("a read-only session's renewed token is stored, and its other login is offered, on every node", async (t) => {
   await a.identity('reader', { recording: { video: false } });
   await until(async () => (await b.fetch('GET', '/v1/identities/reader')).ok, 'the identity');
   const expires = Math.floor(Date.now() / 1000) + 9999;
@@ -38,7 +38,7 @@ test("a reader's next token is kept, and another login is offered, for every nod
   assert.equal(await stored(), 'other');
 });
 
-test('a context takes its offers with it, and a late reader makes none', async (t) => {
+test('deleting a context deletes its offers, and a read-only session that ends later makes none', async (t) => {
   await a.identity('shopper', { recording: { video: false } });
   await until(async () => (await b.fetch('GET', '/v1/identities/shopper')).ok, 'the identity');
   const { id: context } = await a.api('POST', '/v1/contexts', { projectId: 'shopper' });

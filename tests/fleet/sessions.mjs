@@ -16,7 +16,7 @@ export async function recordOf(fleet, id) {
 export const uploaded = (fleet, id) =>
   until(async () => (await recordOf(fleet, id)).files, `the upload of ${id}`);
 
-/** From then on, the node no longer passes requests for the session to its own node. */
+/** Waits until `node` has the sealed session in its catalog, and so answers for it by itself. */
 export const known = (node, id) =>
   until(async () => (await listed(node, id))?.sealed, `${node.name} to learn of ${id}`);
 

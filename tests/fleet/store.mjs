@@ -40,7 +40,7 @@ export async function versionsIn(place) {
 /** With a plain bucket, and one with Object Lock. `start` brings it back after `kill`. */
 export async function startStore() {
   const folder = tempFolder();
-  // It names Unix sockets after its ports, in a folder that network namespaces share.
+  // SeaweedFS names Unix sockets after its ports, in a folder that network namespaces share.
   const port = 10000 + 10 * randomInt(1000);
   const [accessKey, secretKey] = Object.values(CREDENTIALS);
   const actions = ['Admin', 'Read', 'Write', 'List', 'Tagging'];
@@ -66,7 +66,7 @@ export async function startStore() {
         cwd: folder,
         stdio: ['ignore', log, log],
       });
-      // For its first 15 s it holds writes back, waiting for more volume servers.
+      // For its first 15 s SeaweedFS holds writes back, waiting for more volume servers.
       const lock = ['x-amz-bucket-object-lock-enabled: true'];
       await until(() => isWritable(BUCKETS.plain), 'the store', 120000);
       await until(() => isWritable(BUCKETS.locked, lock), 'the bucket with Object Lock', 120000);

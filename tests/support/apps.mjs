@@ -111,7 +111,7 @@ export async function startJupyter() {
     ...['--no-browser', '--allow-root', '--ip=127.0.0.1', `--port=${app.port}`],
     ...['--ServerApp.port_retries=0', '--ServerApp.allow_remote_access=True'],
     `--ServerApp.root_dir=${app.files}`,
-    // Without these it asks its makers for news, updates and extensions.
+    // Without these JupyterLab asks its makers for news, updates and extensions.
     '--LabApp.news_url=',
     '--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate',
     '--LabApp.extension_manager=readonly',

@@ -94,7 +94,7 @@ export async function openPage(t, server, options) {
   return { ...session, browser, context, page: context.pages()[0] };
 }
 
-/** The same, with the bare client. */
+/** Like openPage, with the bare client. */
 export async function openBare(t, server, options) {
   const session = await server.create(options);
   t.after(() => server.release(session.id));

@@ -75,7 +75,7 @@ async function askBySocket(route) {
   const socket = await connect(route);
   return socket.name().finally(socket.close);
 }
-/** Who answers twelve requests. */
+/** Sends twelve requests, and returns the nodes that answered. */
 async function spread(request) {
   const names = new Set();
   for (let i = 0; i < 12; i++) names.add(await request().catch((error) => error.message));

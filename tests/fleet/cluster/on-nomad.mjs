@@ -31,7 +31,7 @@ const sealedAt = (at, id) =>
     at.get(id),
   );
 
-/** Playwright in a session that `at` has started. Only that choice goes past HAProxy. */
+/** Playwright in a session that `at` has started. Only the start bypasses HAProxy. */
 async function open(at, identity = 'plain') {
   const { id, connectUrl } = await at.create({ identity, keepAlive: true });
   const route = new URL(connectUrl).pathname;
@@ -75,7 +75,7 @@ describe('a fleet on Nomad', () => {
     ({ front } = cluster);
     secrets.push(front.key);
   });
-  // So that one failure does not fill the nodes for the tests after it.
+  // A failed test's sessions are ended, or they would fill the nodes for the later tests.
   afterEach(async () => {
     for (const node of await cluster.nodes()) {
       if ((await statusOf(`${node.url}/healthz`)) !== 200) continue;
@@ -323,7 +323,7 @@ describe('a fleet on Nomad', () => {
   });
 
   test('every finished session is listed by every node, and exports and verifies from each', async (t) => {
-    // On empty disks, so that all of it has to come from the bucket.
+    // The nodes start on empty disks, so that everything has to come from the bucket.
     const old = await cluster.ready();
     await cluster.submit({ count: 0 });
     for (const node of old) await exitAndLoseDisk(node);
