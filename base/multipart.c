@@ -51,7 +51,8 @@ bool multipart_begin(struct multipart *form, const char *content_type, struct sp
 static bool is_regular_disposition(const struct multipart *form, struct span value) {
     size_t len = strlen("form-data; name=\"\"") + form->name.len +
                  (form->filename.data ? strlen("; filename=\"\"") + form->filename.len : 0);
-    bool escapes_quote = form->filename.len && form->filename.data[form->filename.len - 1] == '\\';
+    bool escapes_quote = form->filename.data && form->filename.len &&
+                         form->filename.data[form->filename.len - 1] == '\\';
     if (escapes_quote || span_contains(form->name, "\\"))
         return false;
     return span_starts(value, "form-data; name=\"") && value.len == len;

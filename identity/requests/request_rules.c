@@ -75,7 +75,7 @@ struct request_rules *request_rules_new(const struct request_rule_list *list, st
     for (; rules->count < list->count; rules->count++) {
         const struct request_rule *given = &list->items[rules->count];
         struct rule *rule = &rules->rules[rules->count];
-        struct span path;
+        struct span path = {0};
         if (!parse_url(span_of(given->url), rule, &path, err)) {
             request_rules_free(rules);
             return NULL;

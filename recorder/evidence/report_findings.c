@@ -55,7 +55,7 @@ static const struct topic {
                       NULL, "<th>Kind<th>Name<th>Size<th>Outcome",
                       "<td class=who>{entry.type}<td class=what>{entry.name}[<br><code "
                       "class=soft>{entry.path}</code>][<br><code class=soft>SHA-256 "
-                      "{entry.sha256}</code>]<td class=who>{entry.size} bytes<td "
+                      "{entry.sha256}</code>]<td class=who>{entry.size} byte{entry.size:s}<td "
                       "class=wide>{outcome}[: {entry.reason}]"},
     [FINDING_HUMAN_ACT] = {"people", "Human acts", 4, false, NULL, NULL, "<th>Key<th>What", NULL},
 };

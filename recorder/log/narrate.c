@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* The first row that fits is used: its type, and its `field` if it names one, which must then be
- * there and have `value` if that is given.  */
+ * there, be no empty list, and have `value` if that is given. */
 static const struct sentence {
     const char *type, *field, *value, *template;
 } sentences[] = {
@@ -64,12 +64,13 @@ static const struct sentence {
      "The dialog was {answer}, with hidden text[ (masked because {reason})]"},
     {"dialog.answer", NULL, NULL, "The dialog was {answer}"},
     {"error", NULL, NULL, "The page had an error: {message}"},
-    {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} bytes) from {url}"},
+    {"download", "verdict", "allow", "Downloaded \"{name}\" ({size} byte{size:s}) from {url}"},
     {"download", NULL, NULL, "Did not keep the download \"{name}\" from {url}: {reason}"},
     {"download.start", NULL, NULL, "Began to download \"{name}\" from {url}"},
     {"upload.start", NULL, NULL, "Began to judge the upload \"{name}\""},
     {"upload", "verdict", "failed", "Did not keep the upload \"{name}\": {reason}"},
-    {"upload", "verdict", "allow", "Accepted \"{name}\" ({size} bytes) for upload[ to {url}]"},
+    {"upload", "verdict", "allow",
+     "Accepted \"{name}\" ({size} byte{size:s}) for upload[ to {url}]"},
     {"upload", NULL, NULL, "Refused the upload \"{name}\": {reason}"},
     {"attach", NULL, NULL, "Gave the page the files {files}"},
     {"secret", "refused", NULL, "Refused to type the secret \"{secret}\": {refused}"},
@@ -85,8 +86,8 @@ static const struct sentence {
     {"cookie", "cause", "loading", "Vitrine put the cookie \"{name}\" of {domain} into a context"},
     {"cookie", NULL, NULL, "The cookie \"{name}\" of {domain} was {change}"},
     {"profile.restore", NULL, NULL,
-     "Restored version {version} of the profile {context}, with {cookies} cookies[, but not "
-     "{skipped}]"},
+     "Restored version {version} of the profile {context}, with {cookies} cookie{cookies:s}[, but "
+     "not {skipped}]"},
     {"profile.skip", NULL, NULL, "Could not {step} all the site data of {origin}: {reason}"},
     {"profile.save", "failed", NULL, "Could not save the profile {context}: {failed}"},
     {"profile.save", "reason", "renewal",
@@ -142,12 +143,18 @@ static const struct sentence {
     {"context.create", NULL, NULL, "Created the context {identity}/{context}"},
     {"context.delete", NULL, NULL, "Deleted the context {identity}/{context}"},
     {"cookies.export", NULL, NULL, "Exported the cookies of {identity}/{context}"},
-    {"key.create", NULL, NULL, "Made the {role} key {name}, for {identities}"},
+    {"key.create", "identities", NULL, "Made the {role} key {name}, for {identities}"},
+    {"key.create", "role", "agent", "Made the agent key {name}, for the default identity"},
+    {"key.create", NULL, NULL, "Made the {role} key {name}, for every identity"},
     {"key.revoke", NULL, NULL, "Revoked the key {name}"},
     {"catalog.rebuild", NULL, NULL, "Rebuilt the catalog"},
     {"signing.rotate", NULL, NULL, "Changed to the signing key {to}"},
     {NULL, NULL, NULL, "{type}"},
 };
+
+static bool is_empty_list(const json_t *value) {
+    return json_is_array(value) && !json_array_size(value);
+}
 
 static bool fits(const struct sentence *sentence, const json_t *entry) {
     if (!sentence->type)
@@ -156,15 +163,16 @@ static bool fits(const struct sentence *sentence, const json_t *entry) {
         return false;
     if (!sentence->field)
         return true;
+    const json_t *value = json_at(entry, sentence->field);
     if (!sentence->value)
-        return json_at(entry, sentence->field) != NULL;
-    return text_equals(sentence->value, json_text_at(entry, sentence->field));
+        return value && !is_empty_list(value);
+    return text_equals(sentence->value, json_string_value(value));
 }
 
 /* False if the value is missing or empty. */
 static bool add_value(struct bytes *out, const json_t *value, narrate_add_fn *add,
                       struct error *err) {
-    if (!value || json_is_null(value))
+    if (!value || json_is_null(value) || is_empty_list(value))
         return false;
     if (json_is_string(value))
         return json_string_length(value) && add(out, json_span(value), err);
@@ -185,8 +193,12 @@ void narrate_fill(struct bytes *out, const char *template, const json_t *values,
         } else if (*at == '{') {
             char path[64];
             size_t len = strcspn(++at, "}");
-            span_copy((struct span){at, len}, path, sizeof path);
-            part_whole &= add_value(out, json_at(values, path), add, err);
+            struct span plural = {at, len};
+            span_copy(span_cut(&plural, ':'), path, sizeof path);
+            if (!plural.data)
+                part_whole &= add_value(out, json_at(values, path), add, err);
+            else if (json_int_or(values, path, 0) != 1)
+                bytes_add(out, plural, err);
             at += len;
         } else {
             bytes_append(out, at, 1, err);

@@ -97,8 +97,7 @@ static void *try_calls(void *user) {
     FORBIDDEN(syscall(SYS_pidfd_open, world->server, 0) >= 0);
     FORBIDDEN(signals_by_folder(world));
     FORBIDDEN(fcntl(world->own, F_SETOWN, world->server) == 0);
-    if (landlock_version() > 0)
-        try_files(world);
+    try_files(world);
     return NULL;
 }
 
@@ -192,8 +191,8 @@ static void confine_below_readable(struct world *world) {
 }
 
 Test(confine, a_data_folder_below_a_readable_one_is_refused) {
-    if (landlock_version() <= 0)
-        cr_skip_test("the kernel has no Landlock");
+    cr_assert_gt(landlock_version(), 0,
+                 "this test needs Linux 5.13 or later, with landlock in the boot option lsm=");
     const char *report = report_of(confine_below_readable);
     assert_contains(report, "lies below /usr/share/zoneinfo/");
 }

@@ -50,8 +50,9 @@ Test(cgroup, write_access_is_no_delegation_but_a_setting_is) {
 Test(cgroup, the_mark_of_systemd_delegates) {
     AUTO_SCRATCH struct scratch mount = mount_with_unit();
     AUTO_FD int unit = openat(mount.fd, "unit", O_RDONLY | O_CLOEXEC);
-    if (fsetxattr(unit, "user.delegate", "1", 1, 0) < 0)
-        cr_skip_test("the temporary folder has no extended attributes");
+    cr_assert_eq(
+        fsetxattr(unit, "user.delegate", "1", 1, 0), 0,
+        "this test needs /tmp on a file system with user extended attributes, such as ext4");
     expect_choice(&mount, false, NULL);
     put(&mount, "membership", "0::/unit/vitrine-server\n");
     expect_choice(&mount, false, NULL);

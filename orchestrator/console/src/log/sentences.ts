@@ -15,10 +15,13 @@ export interface Part {
 const valueAt = (values: unknown, path: string) =>
   path.split('.').reduce((at, key) => (at as Record<string, unknown> | null)?.[key], values);
 
+const isEmptyList = (value: unknown) => Array.isArray(value) && value.length === 0;
+
 export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
   const sentence = sentences.find(({ type, field, value }) => {
     if (!type || type !== entry.type || !field) return !type || type === entry.type;
-    return value ? valueAt(entry, field) === value : valueAt(entry, field) !== undefined;
+    const found = valueAt(entry, field);
+    return value ? found === value : found !== undefined && !isEmptyList(found);
   });
   const parts: Part[] = [];
   let optionStart = 0;
@@ -29,12 +32,16 @@ export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
       optionIsWhole = true;
     } else if (token === ']') {
       if (!optionIsWhole) parts.length = optionStart;
+    } else if (token.startsWith('{') && token.includes(':')) {
+      const [path = '', plural = ''] = token.slice(1, -1).split(':');
+      if (valueAt(entry, path) !== 1) parts.push({ text: plural, isValue: false });
     } else if (token.startsWith('{')) {
       const value =
         token === '{ending}'
           ? (endings[entry.reason as string] ?? entry.reason)
           : valueAt(entry, token.slice(1, -1));
-      if (value === undefined || value === null || value === '') optionIsWhole = false;
+      if (value === undefined || value === null || value === '' || isEmptyList(value))
+        optionIsWhole = false;
       else
         parts.push({
           text: typeof value === 'string' ? value : JSON.stringify(value),
