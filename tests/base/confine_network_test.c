@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <signal.h>
@@ -122,9 +123,22 @@ static pid_t start_idler(void) {
     return child;
 }
 
+/* With either of these, the kernel shows any process's environment in spite of Landlock. A real
+ * host has neither, because it gives up root before it confines itself. */
+static bool drop_monitoring_capabilities(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return false;
+    sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+    sets[CAP_TO_INDEX(CAP_PERFMON)].effective &= ~CAP_TO_MASK(CAP_PERFMON);
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
 static void play_host(struct world *world) {
     struct error err;
     pthread_t thread;
+    NEEDED(drop_monitoring_capabilities());
     world->sandbox = start_idler();
     world->pidfd = (int)syscall(SYS_pidfd_open, world->sandbox, 0);
     try_calls(world);
@@ -177,7 +191,13 @@ static const char *report_of(void (*play)(struct world *world)) {
     return world.report;
 }
 
+static void require_landlock(void) {
+    cr_assert_gt(landlock_version(), 0,
+                 "this test needs Linux 5.13 or later, with landlock in the boot option lsm=");
+}
+
 Test(confine, a_host_keeps_what_it_needs_and_reaches_nothing_of_the_server) {
+    require_landlock();
     const char *report = report_of(play_server);
     cr_assert_str_empty(report, "%s", report);
     report = report_of(play_ordinary_server);
@@ -191,8 +211,7 @@ static void confine_below_readable(struct world *world) {
 }
 
 Test(confine, a_data_folder_below_a_readable_one_is_refused) {
-    cr_assert_gt(landlock_version(), 0,
-                 "this test needs Linux 5.13 or later, with landlock in the boot option lsm=");
+    require_landlock();
     const char *report = report_of(confine_below_readable);
     assert_contains(report, "lies below /usr/share/zoneinfo/");
 }
