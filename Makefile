@@ -134,7 +134,7 @@ demo: all $(NODE_READY)
 RUN_PARTS = failed=; for part in $(1); do $(MAKE) $$part $(2) || failed="$$failed $$part"; done; \
 	[ -z "$$failed" ] || { echo "These parts failed:$$failed" >&2; exit 1; }
 NODE_TEST = $(NODE) --test --test-reporter=spec
-QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,released openapi roles)
+QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,cli released openapi roles)
 
 # The tools come first, so that a missing micromamba stops the run before the build.
 test: test-tools

@@ -4,8 +4,10 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { checkAuditGoesOn, checkEverything } from '../released/checks.mjs';
 import { INPUTS, unpack } from '../released/inputs.mjs';
-import { startShop } from '../released/site.mjs';
+import { ORIGIN, startShop } from '../released/site.mjs';
+import { openPage } from '../support/clients.mjs';
 import { BIN, Server, mustRun, run, tempFolder } from '../support/server.mjs';
+import { coloursOf } from '../support/video.mjs';
 
 const shop = await startShop();
 
@@ -15,6 +17,19 @@ test("the released build's data folder opens whole", async (t) => {
   t.after(() => server.stop());
   await checkEverything(t, { server, shop, known });
   await t.test('the audit log verifies and goes on', () => checkAuditGoesOn(server, known));
+});
+
+test('a session that the released build left unsealed is sealed, and its login is saved', async (t) => {
+  const { folder, known } = await unpack('killed');
+  const server = await Server.start({ args: ['--pool', '0'], data: `${folder}/data` });
+  t.after(() => server.stop());
+  const { endReason, userMetadata } = await server.sealed(known.id);
+  assert.deepEqual([endReason, userMetadata], ['hostCrashed', { job: 'killed' }]);
+  assert.deepEqual(await coloursOf(await server.video(known.id)), ['red']);
+  await server.assertVerifies(known.id);
+  const { page } = await openPage(t, server, { identity: 'billing' });
+  await page.goto(ORIGIN);
+  assert.equal(shop.requests.at(-1).headers.cookie, 'sid=killed');
 });
 
 test("the released build's bundle verifies with its two keys, until a file changes", async () => {

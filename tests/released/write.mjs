@@ -9,8 +9,9 @@ import { newFleet } from '../fleet/nodes.mjs';
 import { uploaded } from '../fleet/sessions.mjs';
 import { versionsIn } from '../fleet/store.mjs';
 import { makeExtension } from '../support/extensions.mjs';
+import { isAlive, sessionProcesses } from '../support/processes.mjs';
 import { BIN, Server, mustRun, tempFolder, until } from '../support/server.mjs';
-import { showsColour } from '../support/video.mjs';
+import { coloursOf, showsColour } from '../support/video.mjs';
 import { INPUTS } from './inputs.mjs';
 import { FILES, ORIGIN, PORT, PROXY_LOGIN, SECRETS, siteData, startShop } from './site.mjs';
 
@@ -172,6 +173,30 @@ test('write a data folder and a bundle', async (t) => {
   fs.copyFileSync(`${data}/signing.pub`, `${INPUTS}/signing.pub`);
   const [retired] = fs.readdirSync(`${data}/retired-keys`);
   fs.copyFileSync(`${data}/retired-keys/${retired}`, `${INPUTS}/retired.pub`);
+});
+
+test('write a data folder whose server was killed, with a session running', async (t) => {
+  const folder = tempFolder();
+  const server = await Server.start({ args: ['--pool', '0'], data: `${folder}/data` });
+  t.after(() => server.stop());
+  const browser = { viewport: { width: 320, height: 240 } };
+  await server.identity('billing', { profile: { persist: true }, browser });
+  const { id, connectUrl } = await server.create({
+    identity: 'billing',
+    userMetadata: { job: 'killed' },
+  });
+  const page = (await chromium.connectOverCDP(connectUrl)).contexts()[0].pages()[0];
+  await page.goto(`${ORIGIN}/login?as=killed`);
+  await page.goto(`${ORIGIN}/?colour=red`);
+  const live = `${server.data}/live/${id}`;
+  await until(() => fs.existsSync(`${live}/new-jar`), 'the host to write its cookies');
+  const colours = () => coloursOf(`${live}/data/video.mp4`).catch(() => []);
+  await until(async () => (await colours()).includes('red'), 'the picture to be on disk');
+  const { host, all } = sessionProcesses(id);
+  await server.stop('SIGKILL');
+  process.kill(host.pid, 'SIGKILL');
+  await until(() => !all.some(({ pid }) => isAlive(pid)), 'every process to end');
+  await pack('killed', folder, { id });
 });
 
 test("write a fleet's bucket, its secrets and its node's folder", async (t) => {
