@@ -23,15 +23,19 @@ int main(int argc, char **argv) {
         fputs("vitrine-host is started by `vitrine serve`.\n", stderr);
         return 2;
     }
-    if (read(STDIN_FILENO, &(char){0}, 1) != 0) /* it ends once this process is in its cgroup */
+    /* The server closes this pipe once it has put the process into its cgroup. */
+    if (read(STDIN_FILENO, &(char){0}, 1) != 0)
         return 1;
     uv_loop_t *loop = uv_default_loop();
-    struct session *session = session_new(loop);
-    uv_signal_t terminate = {.data = session};
+    struct session session;
+    struct parts parts = {0};
+    session_build(&session, &parts, loop);
+    uv_signal_t terminate = {.data = &session};
     uv_signal_init(loop, &terminate);
     uv_signal_start(&terminate, on_terminate, SIGTERM);
     uv_unref((uv_handle_t *)&terminate);
     uv_run(loop, UV_RUN_DEFAULT);
-    session_free(session);
+    parts_free(&parts);
+    session_clear(&session);
     return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "orchestrator/wire/messages.h"
 
-static json_t *profile_to_json(const struct session_profile *profile) {
+static json_t *profile_to_json(const struct session_config_profile *profile) {
     json_t *json =
         json_pack("{ss sI}", "context", profile->context, "version", (json_int_t)profile->version);
     if (profile->has_write_key)
@@ -32,7 +32,7 @@ static bool read_key(const json_t *profile, const char *name, struct vault_key *
     return true;
 }
 
-static bool profile_from_json(const json_t *json, struct session_profile *profile,
+static bool profile_from_json(const json_t *json, struct session_config_profile *profile,
                               struct error *err) {
     TEXT_SET(profile->context, json_text_or(json, "context", ""));
     profile->version = json_int_or(json, "version", 0);

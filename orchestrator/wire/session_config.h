@@ -5,7 +5,7 @@
 #include "profiles/vault.h"
 
 /* The profile that the session starts from; handover.h has its files. */
-struct session_profile {
+struct session_config_profile {
     char context[TEXT_NAME_SIZE];
     int64_t version;  /* 0 if none is stored yet */
     bool has_jar_key; /* that version has a cookie jar */
@@ -23,7 +23,7 @@ struct session_config {
     int64_t timeout_seconds;
     int server_port;        /* Vitrine's own, which the gate never opens */
     int64_t disk_low_bytes; /* the disk counts as full with less free space than this */
-    struct session_profile profile;
+    struct session_config_profile profile;
 };
 
 json_t *session_config_to_json(const struct session_config *config); /* with its "type" */

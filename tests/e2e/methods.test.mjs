@@ -42,7 +42,7 @@ test('every method of the installed Chromium has a decision', async (t) => {
 });
 
 function globalsOfObserver() {
-  const file = new URL('../../orchestrator/session/observer.js', import.meta.url);
+  const file = new URL('../../orchestrator/session/page/observer.js', import.meta.url);
   const linter = new Linter();
   linter.verify(fs.readFileSync(file, 'utf8'), {});
   const { globalScope } = linter.getSourceCode().scopeManager;

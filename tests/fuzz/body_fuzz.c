@@ -4,7 +4,7 @@
 #include "base/multipart.h"
 #include "base/redact.h"
 #include "base/url.h"
-#include "orchestrator/session/body_mask.h"
+#include "orchestrator/session/network/body_mask.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MULTIPART "multipart/form-data; boundary=b"
@@ -23,8 +23,7 @@ static void check_parts(const char *type, struct span body) {
 }
 
 static void check_mask(const char *type, struct span body, bool hides_password) {
-    json_auto_t *words = json_pack("[s]", "pass");
-    struct body_masking masking = {.words = words};
+    struct body_masking masking = {.words = {(const char *[]){"pass"}, 1}};
     AUTO_BYTES struct bytes all = {.limit = 8 * body.len + KIB}, cut = {.limit = body.len / 2};
     body_mask(type, body, &masking, &all);
     assert(!body_mask(type, body, &masking, &cut) || cut.len == all.len);

@@ -1,64 +1,34 @@
-/* The head of a ws:// connection at the gate. It is taken for the session's own endpoint only if
- * its first line has the token. The origin that is judged is all of one Origin header. A caller who
- * is not a driven extension is logged and refused; the session is stood in for by one without any.
- */
-#include "orchestrator/session/clients.h"
-#include "orchestrator/session/endpoint.h"
-#include "orchestrator/session/extensions.h"
+/* The head of a ws:// connection at the gate. The path that may hold the connect token is from the
+ * first line and has no query. The origin that is judged is the value of one Origin header. */
+#include "orchestrator/session/agent/websocket_handshake.h"
 #include "tests/fuzz/fuzz.h"
 
-#include <sys/socket.h>
-
-#define TOKEN "t0ken"
-
-struct trial {
-    struct session session;
-    struct span head;
-    int logged;
-};
-
-const char *extensions_driven_at(const struct session *session, struct span url) {
-    struct span before = ((const struct trial *)session)->head;
-    if (!url.len)
-        return NULL;
-    assert(url.data > before.data && url.data + url.len <= before.data + before.len);
-    const char *newline = memrchr(before.data, '\n', (size_t)(url.data - before.data));
-    assert(newline && !fuzz_holds(url, "\n"));
-    struct span name = {newline + 1, (size_t)(url.data - newline - 1)};
-    assert(span_equals_nocase(span_trim(name), "origin:"));
-    return NULL;
+static bool lies_within(struct span part, struct span whole) {
+    return part.data >= whole.data && part.data + part.len <= whole.data + whole.len;
 }
 
-bool session_log(struct session *session, const struct action *action, json_t *fields) {
-    ((struct trial *)session)->logged += json_text_at(fields, "refused") != NULL;
-    json_decref(fields);
-    return true;
-}
-
-json_t *session_text(const struct session *session, struct span text, size_t limit) {
-    return json_clean_span(text, limit);
-}
-
-const char *session_key(const struct session *session) {
-    abort();
-}
-
-void clients_accept(struct clients *clients, struct channel *channel, const json_t *greeting) {
-    abort();
+static void check_header(struct span head, struct span value, const char *name) {
+    if (!value.len)
+        return;
+    assert(lies_within(value, head) && !fuzz_holds(value, "\n"));
+    const char *newline = memrchr(head.data, '\n', (size_t)(value.data - head.data));
+    assert(newline);
+    struct span before = {newline + 1, (size_t)(value.data - newline - 1)};
+    assert(span_equals_nocase(span_trim(before), name));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct span head = fuzz_input(data, size);
-    json_auto_t *plan = json_pack("{ss}", "connectToken", TOKEN);
-    struct trial trial = {.session.plan = plan, .head = head};
-    int pair[2];
-    assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0);
-    AUTO_FD int gate = pair[0], browser = pair[1];
-    bool taken = endpoint_take(&trial.session, head, gate);
-    char answer[64] = "";
-    recv(browser, answer, sizeof answer - 1, MSG_DONTWAIT);
-    assert(trial.logged == taken && text_starts(answer, "HTTP/1.1 403 ") == taken);
-    assert(!taken || fuzz_holds(span_cut(&head, '\n'), "/" TOKEN));
-    assert(taken || !span_starts(fuzz_input(data, size), "GET /v1/connect/" TOKEN "?"));
+    struct websocket_handshake handshake;
+    bool is_whole = websocket_handshake_read(head, &handshake);
+    if (handshake.path.len)
+        assert(lies_within(handshake.path, head) && !fuzz_holds(handshake.path, "?") &&
+               !fuzz_holds(handshake.path, "\n"));
+    if (span_starts(head, "GET /v1/connect/t0ken?a=1 HTTP/1.1\r\n"))
+        assert(span_equals(handshake.path, "/v1/connect/t0ken"));
+    if (!is_whole)
+        return 0;
+    check_header(head, handshake.origin, "origin:");
+    check_header(head, handshake.key, "sec-websocket-key:");
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The server's handle on a session host (orchestrator/session/control.h has the notes). A host gets
+/* The server's handle on a session host (orchestrator/session/core/server_channel.h has the notes). A host gets
  * its session's id and folder when it starts, so it can wait in the pool with everything open. */
 #pragma once
 #include "base/crypto.h"

@@ -1,6 +1,6 @@
 /* The connect URLs. The upgrade is answered only once the session's host has accepted the client,
  * so every failure is an HTTP error with a message. After that, bytes pass between the WebSocket
- * and the host unread (orchestrator/session/clients.h), and each side stops when the other is slow.
+ * and the host unread (orchestrator/session/agent/clients.h), and each side stops when the other is slow.
  */
 #pragma once
 #include "orchestrator/http/http.h"

@@ -1,6 +1,6 @@
 /* Chromium's /json routes for one session. The session's token is the first parameter of a route
  * below its connect URL, and is presented like a key to a route at the root. The host does the work
- * (orchestrator/session/errands.h). */
+ * (orchestrator/session/agent/discovery_client.h). */
 #pragma once
 #include "orchestrator/server/api/route.h"
 

@@ -1,0 +1,145 @@
+#include "orchestrator/session/network/session_gate.h"
+
+#include "base/memory.h"
+#include "orchestrator/session/core/journal.h"
+#include "orchestrator/wire/messages.h"
+
+#define SHOWN_HOST_LIMIT 200
+
+struct session_gate {
+    struct session *session;
+    struct server_channel *server;
+    struct watchdog *watchdog;
+    struct interceptor *interceptor;
+    struct refusals *refusals;
+    struct websocket_paths *paths;
+    struct gate *gate; /* NULL until it listens */
+    struct gate_events events;
+    websocket_taker_fn *take_websocket;
+    void *taker;
+};
+
+static void add_route(const struct gate_attempt *attempt, json_t *fields) {
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < attempt->addresses.count; i++)
+        json_array_append_new(addresses,
+                              json_string(address_format(&attempt->addresses.items[i]).text));
+    json_put(fields, "addresses", addresses);
+    if (attempt->proxy)
+        json_put(fields, "proxy", json_string(attempt->proxy));
+}
+
+static void explain_refusal(struct session_gate *gate, const struct gate_attempt *attempt) {
+    json_auto_t *host = json_clean_span(attempt->host, SHOWN_HOST_LIMIT);
+    AUTO_FREE char *text = memory_format(REFUSALS_BLOCKED_ERROR
+                                         " (Vitrine: the identity \"%s\" may not reach %s:%d: %s)",
+                                         gate->session->policy->name, json_string_value(host),
+                                         attempt->port, attempt->verdict.remedy);
+    refusals_note_connection(gate->refusals, json_span(host), attempt->port, true, text);
+}
+
+static bool on_verdict(void *user, const struct gate_attempt *attempt) {
+    struct session_gate *gate = user;
+    const struct egress_verdict *verdict = &attempt->verdict;
+    json_t *fields = json_pack("{so si ss ss}", "host", json_clean_span(attempt->host, KIB), "port",
+                               attempt->port, "verdict", verdict->allowed ? "allow" : "deny",
+                               "rule", verdict->rule);
+    watchdog_count(gate->watchdog, WATCHDOG_CONNECTIONS);
+    if (verdict->allowed) {
+        add_route(attempt, fields);
+    } else {
+        json_put(fields, "remedy", json_string(verdict->remedy));
+        explain_refusal(gate, attempt);
+    }
+    return journal_write(gate->session->journal, &(struct action){"page", NULL, "gate", "egress"},
+                         fields);
+}
+
+static void on_failure(void *user, const struct gate_attempt *attempt, const char *code,
+                       const char *why) {
+    struct session_gate *gate = user;
+    json_auto_t *host = json_clean_span(attempt->host, SHOWN_HOST_LIMIT);
+    AUTO_FREE char *text =
+        memory_format("%s (Vitrine: %s:%d is allowed, but could not be reached: %s)", code,
+                      json_string_value(host), attempt->port, why);
+    refusals_note_connection(gate->refusals, json_span(host), attempt->port, false, text);
+    journal_write(gate->session->journal,
+                  &(struct action){"system", NULL, "gate", "egress.failure"},
+                  json_pack("{sO si ss so}", "host", host, "port", attempt->port, "error", code,
+                            "message", json_clean(why)));
+}
+
+static bool on_websocket(void *user, struct span head, int fd) {
+    struct session_gate *gate = user;
+    return gate->take_websocket(gate->taker, head, fd);
+}
+
+static void on_hidden_path(void *user, struct gate_question *question) {
+    struct session_gate *gate = user;
+    websocket_paths_answer(gate->paths, question);
+}
+
+void session_gate_listen(struct session_gate *gate, int fd, websocket_taker_fn *take_websocket,
+                         void *user) {
+    gate->take_websocket = take_websocket;
+    gate->taker = user;
+    gate->events = (struct gate_events){.on_verdict = on_verdict,
+                                        .on_failure = on_failure,
+                                        .on_websocket = take_websocket ? on_websocket : NULL,
+                                        .on_hidden_path = on_hidden_path};
+    gate->gate = gate_new(gate->session->loop, fd, &gate->events, gate);
+}
+
+static void on_interceptor_enabled(void *user, const struct cdp_message *reply) {
+    struct session_gate *gate = user;
+    struct session *session = gate->session;
+    struct error err;
+    if (session->state != SESSION_RUNNING)
+        return;
+    if (reply->error.data)
+        session_end(session, "launchFailed", "the browser would not take the rules on requests",
+                    NULL);
+    else if (!gate_open(gate->gate, session->policy, session->config.secrets,
+                        session->config.server_port, &err))
+        session_end(session, "launchFailed", err.message, NULL);
+    else
+        server_channel_send(gate->server, MESSAGE_STARTED, NULL);
+}
+
+static void start(void *user) {
+    struct session_gate *gate = user;
+    interceptor_enable(gate->interceptor, on_interceptor_enabled, gate);
+}
+
+void session_gate_shut(struct session_gate *gate) {
+    gate_stop(gate->gate);
+}
+
+static void on_usage_report(void *user, json_t *report) {
+    const struct session_gate *gate = user;
+    struct gate_traffic traffic = gate_traffic(gate->gate);
+    json_put(report, "connections", json_integer(traffic.connections));
+    json_put(report, "refusals",
+             json_integer(traffic.refusals + refusals_count_requests(gate->refusals)));
+    json_put(report, "bytesSent", json_integer(traffic.bytes_sent));
+    json_put(report, "bytesReceived", json_integer(traffic.bytes_received));
+}
+
+struct session_gate *session_gate_new(struct session *session, struct server_channel *server,
+                                      struct watchdog *watchdog, struct usage *usage,
+                                      struct interceptor *interceptor, struct refusals *refusals,
+                                      struct websocket_paths *paths) {
+    static const struct usage_events events = {.on_report = on_usage_report};
+    struct session_gate *gate = memory_new(sizeof *gate);
+    *gate = (struct session_gate){session, server, watchdog, interceptor, refusals, .paths = paths};
+    usage_subscribe(usage, &events, gate);
+    return gate;
+}
+
+static void destroy(void *user) {
+    struct session_gate *gate = user;
+    gate_free(gate->gate);
+    free(gate);
+}
+
+const struct part session_gate_part = {.start = start, .free = destroy};

@@ -1,0 +1,36 @@
+/* Runs this folder's scripts in an isolated world of every frame, and passes their reports on.
+ * Clients are not told of that world, and may not name it. */
+#pragma once
+#include "orchestrator/session/browser/tabs.h"
+
+/* The scripts tell a person's pointer by this pen angle, which no mouse has. */
+#define OBSERVER_PERSON_TWIST 1
+#define OBSERVER_FILES_LIMIT ((size_t)128 << 20) /* in bytes, of the files in one report */
+#define OBSERVER_SCRIPT_URL "vitrine:observer"
+#define OBSERVER_NAME_LIMIT 120
+
+struct observer;
+extern const struct part observer_part;
+extern const struct command_handler observer_commands;
+
+/* A renderer wrote the report, so take only known fields from it, each with a limit. */
+struct page_report {
+    const struct target *target;
+    int64_t context; /* the execution context that sent it */
+    const char *type;
+    const json_t *fields;
+    struct span stack; /* of the script that fired the event; absent for real input */
+};
+
+struct observer_events {
+    void (*on_report)(void *user, const struct page_report *report);
+};
+
+struct observer *observer_new(struct session *session, struct tabs *tabs);
+void observer_subscribe(struct observer *observer, const struct observer_events *events,
+                        void *user);
+
+/* Runs `expression` in the isolated world of each of a target's frames. */
+void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
+/* The element that a report is about, as the fields {tab, role, name} of an entry. */
+json_t *observer_describe(const struct journal *journal, const struct page_report *report);
