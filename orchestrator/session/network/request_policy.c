@@ -101,7 +101,8 @@ static bool read_allowed_domains(struct request_policy *policy, struct error *er
     AUTO_FREE const char **items = memory_new((count + 1) * sizeof *items);
     for (size_t i = 0; i < count; i++)
         items[i] = json_string_value(json_array_get(domains, i));
-    return host_list_init(&policy->allowed_domains, &(struct text_list){items, count}, err);
+    struct text_list list = {items, count};
+    return host_list_init(&policy->allowed_domains, &list, err);
 }
 
 static void start(void *user) {
