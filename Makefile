@@ -86,7 +86,7 @@ EMBEDDING_OBJECTS = $(foreach kind,objects sanitized,$(EMBEDDING:%.c=$(BUILD)/$(
 $(EMBEDDING_OBJECTS): $(filter-out tests/%,$(SCRIPTS)) recorder/evidence/report.css docs/openapi.json
 
 include orchestrator/console/console.mk
-CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/api/console.o)
+CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/api/rest/console_routes.o)
 $(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg)
 $(CONSOLE_OBJECTS): private LANGUAGE += -Wa,-I$(BUILD)
 
@@ -163,7 +163,7 @@ test-e2e: all $(NODE_READY) $(if $(FILES),,test-tools)
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)
 
-test-nodes: all $(BUILD)/bucket-driver $(NODE_READY)
+test-nodes: all $(BUILD)/unit-tests $(BUILD)/bucket-driver $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine AT_ONCE=$(AT_ONCE) tests/fleet/run $(abspath $(BUILD))/seaweedfs $(FILES)
 
 # Writes tests/inputs/released/ with another build: make released-inputs RELEASED=FOLDER/build/vitrine

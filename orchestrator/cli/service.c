@@ -28,7 +28,7 @@ void service_choose_data_folder(void) {
     if (own && can_read(own, DATA_SERVER_URL))
         return;
     struct error err;
-    json_auto_t *settings = settings_load(SERVICE_SETTINGS, NULL, &err);
-    if (settings && can_read(json_text_at(settings, "data"), DATA_ADMIN_KEY))
-        setenv("VITRINE_DATA", json_text_at(settings, "data"), 1);
+    AUTO_SETTINGS struct settings *settings = settings_load(SERVICE_SETTINGS, NULL, &err);
+    if (settings && can_read(settings->data, DATA_ADMIN_KEY))
+        setenv("VITRINE_DATA", settings->data, 1);
 }

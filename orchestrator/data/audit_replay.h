@@ -6,7 +6,7 @@
 struct audit_replay {
     json_t *seals, *erasures;  /* by session */
     json_t *holds;             /* by session: all that stand, as in holds.h */
-    json_t *stamps;            /* by session, as in stamping.h */
+    json_t *stamps;            /* by session, as in store/session_store.h */
     json_t *policies;          /* by identity */
     json_t *secrets;           /* by identity, then by name */
     json_t *keys;              /* by name, revoked ones too */

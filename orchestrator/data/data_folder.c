@@ -10,7 +10,7 @@
 
 #define SERVER_KEY_FORMAT 1
 
-enum purpose { FOR_TOKENS = 2, FOR_STORAGE, FOR_FLEET };
+enum purpose { FOR_TOKENS = 2, FOR_STORAGE, FOR_MACS };
 
 bool data_folder_is_node(int data_fd) {
     return faccessat(data_fd, DATA_MEMBERSHIP, F_OK, 0) == 0;
@@ -46,7 +46,7 @@ static json_t *read_keys(int dir_fd, struct error *err) {
     return file ? file : json_object(); /* which is then found to be damaged */
 }
 
-/* By its path, since schedulers mount secrets as symlinks. */
+/* This opens the file by its path, because schedulers mount secrets as symlinks. */
 static json_t *read_shared_keys(const char *secrets, struct error *err) {
     AUTO_FREE char *path = memory_format("%s/" DATA_SERVER_KEY, secrets);
     AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
@@ -83,8 +83,8 @@ bool data_folder_read_keys(struct data_folder *data, const char *secrets, struct
                                secret);
     crypto_kdf_derive_from_key(data->storage_key, sizeof data->storage_key, FOR_STORAGE, "vitrine_",
                                secret);
-    crypto_kdf_derive_from_key(data->fleet_key, sizeof data->fleet_key, FOR_FLEET, "vitrine_",
-                               secret);
+    crypto_kdf_derive_from_key(data->mac_key.bytes, sizeof data->mac_key.bytes, FOR_MACS,
+                               "vitrine_", secret);
     minisign_from_seed(seed, &data->signing);
     return true;
 }
@@ -97,12 +97,14 @@ bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct
 bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
                         struct error *err) {
     json_auto_t *file = read_keys(data->fd, err);
-    AUTO_FD int retired =
-        json_object_size(file) && !is_flat ? file_make_folder(data->fd, TRUST_RETIRED, err) : -1;
+    if (!json_object_size(file))
+        return false;
+    AUTO_FD int retired = is_flat ? -1 : file_make_folder(data->fd, TRUST_RETIRED, err);
+    if (!is_flat && retired < 0)
+        return false;
     AUTO_FREE char *name = memory_format("%s%s.pub", is_flat ? "retired-" : "",
                                          minisign_id(&data->signing.public).text);
-    if (!json_object_size(file) || (!is_flat && retired < 0) ||
-        !write_public(data, is_flat ? data->fd : retired, name, err))
+    if (!write_public(data, is_flat ? data->fd : retired, name, err))
         return false;
     json_put(file, "signing", json_base64(seed, crypto_sign_SEEDBYTES));
     if (!write_keys(data->fd, file, err))
@@ -121,7 +123,7 @@ int64_t data_folder_reserved(const struct data_folder *data) {
     return fstat(data->reserve_fd, &status) == 0 ? status.st_size : 0;
 }
 
-/* Never more than half, since another program may take what is given up. */
+/* This never gives up more than half, because another program may take what is given up. */
 void data_folder_draw(const struct data_folder *data, int64_t wanted_bytes) {
     int64_t held = data_folder_reserved(data), lacking = wanted_bytes - file_free_bytes(data->fd);
     if (lacking > 0 &&
@@ -146,17 +148,23 @@ static bool open_parts(struct data_folder *data, const char *path, struct error 
     if (data->reserve_fd < 0)
         return false;
     data_folder_draw(data, DATA_SMALL_WRITE_BYTES);
-    data->live_fd = file_make_folder(data->fd, "live", err);
-    data->sessions_fd = data->live_fd < 0 ? -1 : file_make_folder(data->fd, "sessions", err);
-    data->profiles_fd = data->sessions_fd < 0 ? -1 : file_make_folder(data->fd, "profiles", err);
-    data->extensions_fd =
-        data->profiles_fd < 0 ? -1 : file_make_folder(data->fd, "extensions", err);
-    return data->extensions_fd >= 0;
+    const struct {
+        const char *name;
+        int *fd;
+    } folders[] = {{"live", &data->live_fd},
+                   {"sessions", &data->sessions_fd},
+                   {"profiles", &data->profiles_fd},
+                   {"extensions", &data->extensions_fd}};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if ((*folders[i].fd = file_make_folder(data->fd, folders[i].name, err)) < 0)
+            return false;
+    return true;
 }
 
 bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
                       struct error *err) {
     *data = (struct data_folder){
+        .path = path,
         .fd = -1,
         .lock_fd = -1,
         .reserve_fd = -1,

@@ -4,11 +4,12 @@
  *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
  *   reserve       space that is kept for a full disk; see disk.h
- *   extensions/   see extension_store.h
+ *   extensions/   packages, and locally their index
  *   profiles/     see profiles/profile_folder.h
  *   sessions/ID/  a sealed session, which is a complete bag */
 #pragma once
 #include "base/json.h"
+#include "base/mac.h"
 #include "recorder/evidence/trust.h"
 
 #define DATA_SERVER_KEY "server.key"
@@ -20,17 +21,17 @@
 #define DATA_SMALL_WRITE_BYTES (1 << 20) /* ample for a few rows and audit entries */
 
 struct data_folder {
+    const char *path;
     int fd, lock_fd, reserve_fd, live_fd, sessions_fd, profiles_fd, extensions_fd;
-    int secrets_fd;     /* a fleet's; only held open, so that `vitrine run` finds and hides it */
-    json_t *extensions; /* the lists in extensions/index.json, by identity */
-    struct turn *turns; /* turns.h */
-    struct minisign_secret signing;
+    int secrets_fd; /* a fleet's; only held open, so that `vitrine run` finds and hides it */
+    struct minisign_secret signing; /* changes at a rotation, so a thread needs its own copy */
     unsigned char storage_key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
-    unsigned char token_key[crypto_generichash_KEYBYTES], fleet_key[crypto_generichash_KEYBYTES];
+    unsigned char token_key[crypto_generichash_KEYBYTES];
+    struct mac_key mac_key; /* the same on every node of a fleet */
 };
 
-/* Makes what is missing, and refuses a folder that another server is using. `secrets` is NULL, or
- * a fleet's folder of secrets, whose server.key is then used and not copied. */
+/* Keeps `path`. Makes what is missing, and refuses a folder that another server is using. `secrets`
+ * is NULL, or a fleet's folder of secrets, whose server.key is then used and not copied. */
 bool data_folder_open(struct data_folder *data, const char *path, const char *secrets,
                       struct error *err);
 /* The part of that which concerns server.key. The first leaves signing.pub as it is. */

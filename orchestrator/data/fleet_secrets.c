@@ -67,7 +67,7 @@ bool fleet_secrets_list(const struct fleet_secrets *secrets, const char *public_
     return false;
 }
 
-/* The key in use may have been listed while another was. */
+/* The key that is in use is no retired one, though an earlier start may have listed it there. */
 static bool keep(const struct minisign_public *key, const struct data_folder *data,
                  struct error *err) {
     AUTO_FD int retired = file_make_folder(data->fd, TRUST_RETIRED, err);

@@ -2,15 +2,17 @@
 
 #include "base/memory.h"
 #include "base/os/file.h"
-#include "base/schema.h"
+#include "base/schema_struct.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/net/host.h"
+#include "orchestrator/data/url_path.h"
+#include "orchestrator/data/webhook_format.h"
 #include "orchestrator/sandbox/user.h"
-#include "orchestrator/server/api/address.h"
-#include "orchestrator/server/events/webhook_format.h"
 
 #include <pwd.h>
+
+#define DEFAULT_NODE "local"
 
 static bool check_listen(json_t *value, struct error *err) {
     struct span text = span_trim(json_span(value));
@@ -55,7 +57,7 @@ static bool check_public_url(json_t *value, struct error *err) {
         return false;
     url = url_split(span_of(bare));
     struct host host;
-    if (!url_port(&url) || !address_is_prefix(url.path))
+    if (!url_port(&url) || !url_path_is_prefix(url.path))
         return error_set(err, ERR_INVALID,
                          "may have a port from 1 to 65535, and a path of up to 200 letters, digits "
                          "and - . _ ~ /");
@@ -82,9 +84,11 @@ static const struct schema webhook_fields[] = {
 static const struct schema webhook_entry = {.type = SCHEMA_OBJECT, .fields = webhook_fields};
 static const struct schema host_entry = {.type = SCHEMA_TEXT, .check = host_pattern_check};
 
+#define INTO(member) .into = SCHEMA_MEMBER(struct settings, member)
+
 static const struct schema chromium_fields[] = {
-    {.key = "shell", .type = SCHEMA_TEXT},
-    {.key = "full", .type = SCHEMA_TEXT},
+    {"shell", SCHEMA_TEXT, INTO(sandbox.chromium_shell)},
+    {"full", SCHEMA_TEXT, INTO(sandbox.chromium_full)},
     {0},
 };
 
@@ -95,7 +99,7 @@ static bool check_bucket(json_t *value, struct error *err) {
     AUTO_FREE char *bare = memory_format("%.*s", (int)text.len, text.data);
     struct url url = url_split(span_of(bare));
     if (!span_equals_nocase(url.scheme, "s3") || !url.host.len || url.userinfo.data ||
-        url.port.data || url.query.data || url.fragment.data || !address_is_prefix(url.path))
+        url.port.data || url.query.data || url.fragment.data || !url_path_is_prefix(url.path))
         return error_set(
             err, ERR_INVALID,
             "write s3://BUCKET or s3://BUCKET/PREFIX, the prefix of letters, digits and - . _ ~ /");
@@ -104,43 +108,43 @@ static bool check_bucket(json_t *value, struct error *err) {
 }
 
 static const struct schema fleet_fields[] = {
-    {.key = "bucket", .type = SCHEMA_TEXT, .max = 300, .check = check_bucket},
-    {.key = "endpoint", .type = SCHEMA_TEXT, .max = 2000, .check = check_public_url},
-    {.key = "secrets", .type = SCHEMA_TEXT},
-    {.key = "address", .type = SCHEMA_TEXT, .check = check_listen},
-    {.key = "lostSeconds", .type = SCHEMA_INTEGER, .min = 4, .max = 3600},
-    {.key = "uploadSeconds", .type = SCHEMA_INTEGER, .min = 1, .max = 604800},
-    {.key = "cacheMb", .type = SCHEMA_INTEGER, .max = INT32_MAX},
+    {"bucket", SCHEMA_TEXT, .max = 300, .check = check_bucket, INTO(fleet.bucket)},
+    {"endpoint", SCHEMA_TEXT, .max = 2000, .check = check_public_url, INTO(fleet.endpoint)},
+    {"secrets", SCHEMA_TEXT, INTO(fleet.secrets)},
+    {"address", SCHEMA_TEXT, .check = check_listen, INTO(fleet.address)},
+    {"lostSeconds", SCHEMA_INTEGER, .min = 4, .max = 3600, .fallback = 30,
+     INTO(fleet.lost_seconds)},
+    {"uploadSeconds", SCHEMA_INTEGER, .min = 1, .max = 604800, .fallback = 60,
+     INTO(fleet.upload_seconds)},
+    {"cacheMb", SCHEMA_INTEGER, .max = INT32_MAX, .fallback = 10240, INTO(fleet.cache_mb)},
     {0},
 };
 
 static const struct schema settings_fields[] = {
-    {.key = "listen", .type = SCHEMA_TEXT, .check = check_listen},
-    {.key = "data", .type = SCHEMA_TEXT},
-    {.key = "pool", .type = SCHEMA_INTEGER, .max = 1000},
-    {.key = "maxSessions", .type = SCHEMA_INTEGER, .min = 1, .max = 10000},
-    {.key = "queueLength", .type = SCHEMA_INTEGER, .max = 2000},
-    {.key = "queueSeconds", .type = SCHEMA_INTEGER, .min = 1, .max = 3600},
-    {.key = "drainSeconds", .type = SCHEMA_INTEGER, .max = 604800},
-    {.key = "reserveMb", .type = SCHEMA_INTEGER, .min = 8, .max = 65536},
-    {.key = "allow", .type = SCHEMA_LIST, .item = &host_entry, .max = 1000},
-    {.key = "node", .type = SCHEMA_TEXT, .max = 24, .check = check_node},
-    {.key = "fleet", .type = SCHEMA_OBJECT, .fields = fleet_fields},
-    {.key = "chromium", .type = SCHEMA_OBJECT, .fields = chromium_fields},
-    {.key = "timestampUrl", .type = SCHEMA_TEXT, .max = 2000, .check = check_url},
-    {.key = "publicUrl", .type = SCHEMA_TEXT, .max = 2000, .check = check_public_url},
-    {.key = "webhooks",
-     .type = SCHEMA_LIST,
-     .item = &webhook_entry,
-     .max = 16,
-     .check = check_webhooks},
-    {.key = "mergeMemory", .type = SCHEMA_BOOLEAN},
-    {.key = "cgroup", .type = SCHEMA_TEXT, .max = 2000},
-    {.key = "sandboxUid", .type = SCHEMA_INTEGER, .min = 1, .max = INT32_MAX},
+    {"listen", SCHEMA_TEXT, .check = check_listen, .fallback_text = SETTINGS_DEFAULT_LISTEN,
+     INTO(listen)},
+    {"data", SCHEMA_TEXT, INTO(data)},
+    {"pool", SCHEMA_INTEGER, .max = 1000, .fallback = 2, INTO(pool)},
+    {"maxSessions", SCHEMA_INTEGER, .min = 1, .max = 10000, .fallback = 32, INTO(max_sessions)},
+    {"queueLength", SCHEMA_INTEGER, .max = 2000, .fallback = 128, INTO(queue_length)},
+    {"queueSeconds", SCHEMA_INTEGER, .min = 1, .max = 3600, .fallback = 10, INTO(queue_seconds)},
+    {"drainSeconds", SCHEMA_INTEGER, .max = 604800, .fallback = 20, INTO(drain_seconds)},
+    {"reserveMb", SCHEMA_INTEGER, .min = 8, .max = 65536, .fallback = 64, INTO(reserve_mb)},
+    {"allow", SCHEMA_LIST, .item = &host_entry, .max = 1000, INTO(allow)},
+    {"node", SCHEMA_TEXT, .max = 24, .check = check_node, .fallback_text = DEFAULT_NODE,
+     INTO(node)},
+    {"fleet", SCHEMA_OBJECT, .fields = fleet_fields},
+    {"chromium", SCHEMA_OBJECT, .fields = chromium_fields},
+    {"timestampUrl", SCHEMA_TEXT, .max = 2000, .check = check_url, INTO(timestamp_url)},
+    {"publicUrl", SCHEMA_TEXT, .max = 2000, .check = check_public_url, INTO(public_url)},
+    {"webhooks", SCHEMA_LIST, .item = &webhook_entry, .max = 16, .check = check_webhooks,
+     INTO(webhooks)},
+    {"mergeMemory", SCHEMA_BOOLEAN, INTO(sandbox.merge_memory)},
+    {"cgroup", SCHEMA_TEXT, .max = 2000, INTO(cgroup)},
+    {"sandboxUid", SCHEMA_INTEGER, .min = 1, .max = INT32_MAX, INTO(sandbox.uid)},
     {0},
 };
-
-static const struct schema settings_shape = {.type = SCHEMA_OBJECT, .fields = settings_fields};
+static const struct schema settings_schema = {.type = SCHEMA_OBJECT, .fields = settings_fields};
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -162,27 +166,25 @@ static bool add_file(json_t *settings, const char *path, struct error *err) {
     if (!file_read_path(path, &text, err))
         return false;
     json_auto_t *file = json_read_document(bytes_span(&text), err);
-    if (!file || !schema_check(&settings_shape, file, err))
+    if (!file || !schema_check(&settings_schema, file, err))
         return error_prefix(err, "%s", path);
     return json_object_update(settings, file) == 0;
 }
 
-static bool complete_fleet(json_t *settings, struct error *err) {
-    json_t *fleet = json_object_get(settings, "fleet");
+static bool check_fleet(const json_t *document, struct error *err) {
+    const json_t *fleet = json_object_get(document, "fleet");
     if (!fleet)
         return true;
-    json_object_update_missing_new(
-        fleet, json_pack("{si si si}", "lostSeconds", 30, "uploadSeconds", 60, "cacheMb", 10240));
     if (!json_at(fleet, "bucket") || !json_at(fleet, "secrets"))
         return error_set(err, ERR_INVALID,
                          "a fleet needs both fleet.bucket (VITRINE_BUCKET) and fleet.secrets "
                          "(VITRINE_SECRETS); see docs/fleet.md");
-    return !text_equals(json_text_at(settings, "node"), "local") ||
+    return !text_equals(json_text_or(document, "node", DEFAULT_NODE), DEFAULT_NODE) ||
            error_set(err, ERR_INVALID,
                      "each node of a fleet needs a name of its own; set node, or VITRINE_NODE");
 }
 
-json_t *settings_load(const char *config_path, const json_t *flags, struct error *err) {
+static void add_environment(json_t *document) {
     static const char *const variables[][2] = {{"VITRINE_DATA", "data"},
                                                {"VITRINE_NODE", "node"},
                                                {"VITRINE_BUCKET", "fleet.bucket"},
@@ -190,30 +192,50 @@ json_t *settings_load(const char *config_path, const json_t *flags, struct error
                                                {"VITRINE_ADDRESS", "fleet.address"},
                                                {"VITRINE_CHROMIUM_SHELL", "chromium.shell"},
                                                {"VITRINE_CHROMIUM_FULL", "chromium.full"}};
-    AUTO_FREE char *data = settings_data_folder();
-    json_auto_t *settings =
-        json_pack("{ss ss* si si s[] ss}", "listen", SETTINGS_DEFAULT_LISTEN, "data", data, "pool",
-                  2, "maxSessions", 32, "allow", "node", "local");
-    json_object_update_new(settings, json_pack("{si si si}", "queueLength", 128, "queueSeconds", 10,
-                                               "drainSeconds", 20));
-    json_put(settings, "reserveMb", json_integer(64));
-    if (config_path && !add_file(settings, config_path, err))
-        return NULL;
     for (size_t i = 0; i < COUNT(variables); i++)
         if (variable(variables[i][0]))
-            json_put(settings, variables[i][1], json_string(variable(variables[i][0])));
+            json_put(document, variables[i][1], json_string(variable(variables[i][0])));
+}
+
+/* --allow adds to the file's list. Every other flag replaces its setting. */
+static bool add_flags(json_t *document, const json_t *flags, struct error *err) {
     json_auto_t *given = flags ? json_deep_copy(flags) : json_object();
-    if (!schema_check(&settings_shape, settings, err) || !complete_fleet(settings, err) ||
-        !schema_check(&settings_shape, given, err))
-        return NULL;
-    json_array_extend(json_object_get(settings, "allow"), json_object_get(given, "allow"));
+    if (!schema_check(&settings_schema, given, err))
+        return false;
+    json_array_extend(json_object_get(document, "allow"), json_object_get(given, "allow"));
     json_object_del(given, "allow");
-    json_object_update(settings, given);
-    const char *folder = json_text_at(settings, "data");
-    if (folder && !json_at(settings, "sandboxUid"))
-        json_put(settings, "sandboxUid", json_integer(geteuid() ?: user_for_folder(folder)));
-    if (folder)
-        return json_incref(settings);
-    error_set(err, ERR_INVALID, "there is no home folder to keep data in; pass --data DIR");
-    return NULL;
+    return json_object_update(document, given) == 0;
+}
+
+struct settings *settings_load(const char *config_path, const json_t *flags, struct error *err) {
+    AUTO_FREE char *data = settings_data_folder();
+    json_auto_t *document = json_pack("{ss* s[]}", "data", data, "allow");
+    if (config_path && !add_file(document, config_path, err))
+        return NULL;
+    add_environment(document);
+    if (!schema_check(&settings_schema, document, err) || !check_fleet(document, err))
+        return NULL;
+    if (!add_flags(document, flags, err))
+        return NULL;
+    const char *folder = json_text_at(document, "data");
+    if (!folder) {
+        error_set(err, ERR_INVALID, "there is no home folder to keep data in; pass --data DIR");
+        return NULL;
+    }
+    if (!json_at(document, "sandboxUid"))
+        json_put(document, "sandboxUid", json_integer(geteuid() ?: user_for_folder(folder)));
+    return settings_from_document(document);
+}
+
+struct settings *settings_from_document(json_t *document) {
+    struct settings *settings = memory_new(sizeof *settings);
+    settings->document = json_incref(document);
+    schema_fill(&settings_schema, document, settings);
+    return settings;
+}
+
+void settings_free(struct settings **settings) {
+    if (*settings)
+        json_decref((*settings)->document);
+    free(*settings);
 }

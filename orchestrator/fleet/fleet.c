@@ -1,159 +1,95 @@
 #include "orchestrator/fleet/fleet.h"
 
-#include "base/clock.h"
-#include "base/logging.h"
 #include "base/memory.h"
-#include "base/os/file.h"
+#include "base/os/loop.h"
 #include "base/text.h"
-#include "orchestrator/data/fleet_secrets.h"
+#include "base/url.h"
+#include "identity/net/host.h"
+#include "orchestrator/data/catalog/catalog.h"
 #include "orchestrator/fleet/config/config_sync.h"
-#include "orchestrator/fleet/nodes/forwarding.h"
-#include "orchestrator/fleet/nodes/peer_sessions.h"
-#include "orchestrator/fleet/nodes/peers.h"
-#include "orchestrator/fleet/profiles/leases.h"
-#include "orchestrator/fleet/records/session_store.h"
-#include "orchestrator/s3/signed_document.h"
+#include "orchestrator/fleet/nodes/fleet_cluster.h"
+#include "orchestrator/fleet/profiles/fleet_profiles.h"
+#include "orchestrator/fleet/records/fleet_session_store.h"
 
-#define MEMBERSHIP_FORMAT 1
-#define CHARTER "fleet.json" /* in the bucket */
-#define LAYOUT_VERSION 1
-#define LEAVING_LOOK_MS 50
-
-struct digest fleet_mac(const struct fleet *fleet, const char *purpose, struct span content) {
-    const struct data_folder *data = &fleet->server->data;
-    crypto_generichash_state state;
-    unsigned char raw[crypto_generichash_BYTES];
-    struct digest mac;
-    crypto_generichash_init(&state, data->fleet_key, sizeof data->fleet_key, sizeof raw);
-    crypto_generichash_update(&state, (const unsigned char *)purpose, strlen(purpose) + 1);
-    crypto_generichash_update(&state, (const unsigned char *)content.data, content.len);
-    crypto_generichash_final(&state, raw, sizeof raw);
-    sodium_bin2hex(mac.hex, sizeof mac.hex, raw, sizeof raw);
-    return mac;
-}
-
-static bool enrol(struct fleet *fleet, const char *bucket, struct error *err) {
-    const struct data_folder *data = &fleet->server->data;
-    if (data_folder_was_used(data))
-        return error_set(
-            err, ERR_CONFLICT,
-            "this data folder is that of a server which stood alone, and its sessions and "
-            "identities would stay behind; give the node an empty one with --data");
-    fleet->is_new = true;
-    crypto_random_hex(fleet->instance, sizeof fleet->instance - 1);
-    json_auto_t *membership =
-        json_pack("{si ss ss ss}", "formatVersion", MEMBERSHIP_FORMAT, "bucket", bucket, "node",
-                  fleet->node, "instance", fleet->instance);
-    AUTO_FREE char *text = json_pretty(membership);
-    return file_replace(data->fd, DATA_MEMBERSHIP, span_of(text), 0600, err);
-}
-
-/* What waits in a data folder belongs to one bucket, under one name. */
-static bool find_instance(struct fleet *fleet, struct error *err) {
-    const char *bucket = json_text_at(fleet->server->settings, "fleet.bucket");
-    AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
-    if (!file_read(fleet->server->data.fd, DATA_MEMBERSHIP, &text, err))
-        return err->kind == ERR_NOT_FOUND && enrol(fleet, bucket, err);
-    json_auto_t *membership = json_read_document(bytes_span(&text), err);
-    TEXT_SET(fleet->instance, json_text_or(membership, "instance", ""));
-    if (json_int_or(membership, "formatVersion", 0) != MEMBERSHIP_FORMAT ||
-        !text_is_name(fleet->instance))
-        return error_set(
-            err, ERR_CONFLICT,
-            DATA_MEMBERSHIP
-            " in the data folder is damaged, or from a newer Vitrine; restore it, or upgrade");
-    return (text_equals(json_text_at(membership, "bucket"), bucket) &&
-            text_equals(json_text_at(membership, "node"), fleet->node)) ||
-           error_set(err, ERR_CONFLICT,
-                     "this data folder is that of the node %s of %s; start it as that, or choose "
-                     "another with --data",
-                     json_text_or(membership, "node", ""), json_text_or(membership, "bucket", ""));
-}
-
-static bool found_or_check(void *user, json_t *charter, struct error *err) {
-    (void)user;
-    if (!json_object_size(charter))
-        json_put(charter, "layoutVersion", json_integer(LAYOUT_VERSION));
-    return json_int_or(charter, "layoutVersion", 0) == LAYOUT_VERSION ||
-           error_set(err, ERR_CONFLICT,
-                     "the bucket has the layout of a newer Vitrine; upgrade this node");
-}
-
-/* Before the audit log is opened, whose head a key that is now retired may have signed. */
-static bool trust_keys(const struct server *server, struct error *err) {
-    AUTO_FREE struct fleet_secrets *secrets =
-        fleet_secrets_read(json_text_at(server->settings, "fleet.secrets"), err);
-    return secrets && fleet_secrets_trust(secrets, &server->data, err);
-}
-
-bool fleet_open(struct server *server, struct error *err) {
-    const json_t *settings = json_object_get(server->settings, "fleet");
-    if (!settings)
-        return true; /* data_folder_open has refused the folder of a node */
-    struct fleet *fleet = server->fleet = memory_new(sizeof *fleet);
-    fleet->server = server;
-    fleet->forwarding = forwarding_new(fleet);
-    fleet->roster = peer_sessions_new(fleet);
-    TEXT_SET(fleet->node, json_text_at(server->settings, "node"));
-    AUTO_DOCUMENT struct signed_document charter = {0};
-    fleet->bucket = bucket_new(settings, err);
-    return fleet->bucket && bucket_check(fleet->bucket, err) &&
-           signed_document_change(fleet, CHARTER, found_or_check, NULL, &charter, err) &&
-           find_instance(fleet, err) && trust_keys(server, err);
-}
-
-bool fleet_start(struct fleet *fleet, struct error *err) {
-    return !fleet || (peers_start(fleet, err) && leases_start(fleet, err) &&
-                      archive_start(fleet, err) && config_sync_start(fleet, err));
-}
-
-bool fleet_may_admit(const struct fleet *fleet, struct error *err) {
-    return !fleet || config_sync_may_admit(fleet, err);
-}
-
-size_t fleet_count_unsent(const struct fleet *fleet) {
-    return leases_unsent(fleet->leases) + archive_count_unsent(fleet);
-}
-
-struct leaving {
-    struct fleet *fleet;
-    struct timer *look;
-    int64_t until_steady_ms;
-    void (*on_left)(void *user, bool whole);
-    void *user;
-    bool whole;
+struct fleet {
+    struct storage storage;
+    const struct settings *settings;
+    struct peers *peers;
 };
 
-static void has_left(void *user) {
-    AUTO_FREE struct leaving *leaving = user;
-    leaving->on_left(leaving->user, leaving->whole);
+/* The address at which the other nodes reach this one. The caller frees it. */
+static char *own_address(const struct settings *settings, const char *authority,
+                         struct error *err) {
+    struct url chosen = url_split(span_of(settings->fleet.address ?: settings->listen));
+    struct url bound = url_split(span_of(authority));
+    struct host host;
+    if (!host_parse(chosen.host, &host, err))
+        return NULL;
+    if (!text_equals(host.name, "0.0.0.0") && !text_equals(host.name, "::"))
+        return memory_text(host_format(&host, url_port(&chosen) ?: url_port(&bound)).text);
+    error_set(err, ERR_INVALID,
+              "other nodes cannot reach this one at %s; set fleet.address (VITRINE_ADDRESS) to an "
+              "IP address and port by which they can",
+              host.name);
+    return NULL;
 }
 
-static void leave_once_sent(void *user) {
-    struct leaving *leaving = user;
-    size_t unsent = fleet_count_unsent(leaving->fleet);
-    if (unsent && clock_steady_ms() < leaving->until_steady_ms) {
-        timer_start(leaving->look, LEAVING_LOOK_MS);
-        return;
-    }
-    if (unsent)
-        log_error("%zu uploads did not reach the bucket within fleet.uploadSeconds; keep the data "
-                  "folder, "
-                  "and start this node on it again",
-                  unsent);
-    leaving->whole = !unsent;
-    timer_free(leaving->look);
-    peers_leave(leaving->fleet->peers, has_left, leaving);
+static bool start(struct storage *storage, const char *authority, struct error *err) {
+    const struct fleet *fleet = (struct fleet *)storage;
+    AUTO_FREE char *address = own_address(fleet->settings, authority, err);
+    if (!address || !peers_start(fleet->peers, address, err))
+        return false;
+    if (!fleet_session_store_start(storage->sessions, err))
+        return false;
+    return storage->config->ops->start(storage->config, err);
 }
 
-void fleet_leave(struct fleet *fleet, void (*on_left)(void *user, bool whole), void *user) {
-    struct leaving *leaving = memory_new(sizeof *leaving);
-    int64_t seconds = json_int_or(fleet->server->settings, "fleet.uploadSeconds", 0);
-    *leaving = (struct leaving){fleet,
-                                timer_new(fleet->server->loop, leave_once_sent, leaving),
-                                clock_steady_ms() + 1000 * seconds,
-                                on_left,
-                                user,
-                                false};
-    timer_start(leaving->look, 0);
+static void is_stored(void *source, const char *id, void (*on_known)(void *user, bool is_stored),
+                      void *user) {
+    fleet_session_store_recall(((struct storage *)source)->sessions, id, on_known, user);
+}
+
+static size_t count_unsent(void *source) {
+    const struct storage *storage = source;
+    return fleet_profiles_count_unsent(storage->profiles) +
+           fleet_session_store_count_unsent(storage->sessions);
+}
+
+static void begin_draining(void *source) {
+    fleet_session_store_begin_draining(((struct storage *)source)->sessions);
+}
+
+struct storage *fleet_open(uv_loop_t *loop, const struct settings *settings,
+                           const struct data_folder *data, struct disk *disk, struct error *err) {
+    struct node *node = node_open(loop, settings, data, err);
+    if (!node)
+        return NULL;
+    struct catalog *catalog =
+        catalog_open(loop, data->path, CATALOG_FILE, !data_folder_was_used(data), err);
+    struct audit_log *audit = catalog ? audit_log_open(loop, data, err) : NULL;
+    if (!audit)
+        return NULL;
+    struct serial *disk_work = serial_new(loop);
+    struct config_store *config = config_sync_open(node, audit, disk_work, err);
+    if (!config)
+        return NULL;
+    struct peers *peers = peers_new(node);
+    struct profile_store *profiles = fleet_profiles_open(node, peers, config, disk_work, err);
+    if (!profiles)
+        return NULL;
+
+    struct fleet *fleet = memory_new(sizeof *fleet);
+    struct fleet_uploads uploads = {is_stored, count_unsent, begin_draining, &fleet->storage};
+    fleet->settings = settings;
+    fleet->peers = peers;
+    fleet->storage = (struct storage){
+        .audit = audit,
+        .outbox = outbox_new(catalog),
+        .config = config,
+        .profiles = profiles,
+        .sessions = fleet_session_store_new(node, peers, catalog, audit, disk),
+        .cluster = fleet_cluster_new(node, peers, uploads),
+        .start = start,
+    };
+    return &fleet->storage;
 }

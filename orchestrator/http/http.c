@@ -1,4 +1,7 @@
+#include "orchestrator/http/http.h"
+
 #include "orchestrator/http/http_connection.h"
+#include "orchestrator/http/http_parse.h"
 
 #include "base/memory.h"
 #include "base/os/stream.h"
@@ -13,30 +16,41 @@ static struct connection *connection_of(const struct request *request) {
     return (struct connection *)request;
 }
 
+static void request_init(struct request *request, const struct http *http) {
+    *request = (struct request){
+        .loop = http->loop, .owner = http->user, .body.limit = HTTP_BODY_LIMIT, .spool_fd = -1};
+}
+
 static void request_clear(struct request *request) {
+    const struct http *http = connection_of(request)->http;
     if (request->on_release)
         request->on_release(request->release_user);
+    http->events->on_end(request);
     free(request->path);
     free(request->query_text);
     json_decref(request->query);
     json_decref(request->headers);
-    json_decref(request->key);
-    json_decref(request->state);
     bytes_clear(&request->body);
     drop_fd(&request->spool_fd);
-    *request =
-        (struct request){.owner = request->owner, .body.limit = HTTP_BODY_LIMIT, .spool_fd = -1};
+    request_init(request, http);
 }
 
 static void note_held(struct connection *connection) {
     struct http *http = connection->http;
     if (!connection->stream)
         return;
-    connection_eviction_note_held(&http->crowd, &connection->member,
-                                  connection->request.body.cap + connection->unread.len +
-                                      stream_queued(connection->stream));
-    if (http->crowd.held > HTTP_MAX_HELD)
-        timer_ensure(http->thin_out, 0);
+    eviction_set_held(&http->connections, &connection->member,
+                      connection->request.body.cap + connection->unread.len +
+                          stream_queued(connection->stream));
+    if (http->connections.held > HTTP_MAX_HELD)
+        timer_ensure(http->eviction, 0);
+}
+
+static void tell_abandoned(struct request *request) {
+    void (*on_abandoned)(void *user) = request->on_abandoned;
+    request->on_abandoned = NULL;
+    if (on_abandoned)
+        on_abandoned(request->abandoned_user);
 }
 
 static void hang_up(struct connection *connection, void (*close_stream)(struct stream *)) {
@@ -45,17 +59,19 @@ static void hang_up(struct connection *connection, void (*close_stream)(struct s
     connection->stream = NULL;
     connection->flow = (struct http_flow){0};
     timer_stop(connection->deadline);
-    connection_eviction_leave(&connection->http->crowd, &connection->member);
+    eviction_leave(&connection->http->connections, &connection->member);
     if (!connection->answering)
         timer_start(connection->resume, 0); /* frees it, once the parser is off the stack */
     else if (flow.on_gone)
         flow.on_gone(flow.user);
+    else
+        tell_abandoned(&connection->request);
 }
 
-static void thin_out(void *user) {
+static void evict_slow_holders(void *user) {
     struct http *http = user;
-    while (http->crowd.held > HTTP_MAX_HELD)
-        hang_up(connection_eviction_slowest_holder(&http->crowd), stream_close);
+    while (http->connections.held > HTTP_MAX_HELD)
+        hang_up(eviction_slowest_holder(&http->connections), stream_close);
 }
 
 static void connection_free(struct connection *connection) {
@@ -70,8 +86,8 @@ static void connection_free(struct connection *connection) {
     free(connection);
 }
 
-/* The end of an earlier reply would be lost with the socket. A client that sends ahead must expect
- * a close. */
+/* The unsent end of an earlier reply would be lost with the socket. So if a client has sent this
+ * request ahead, its connection is closed instead, as HTTP allows. */
 static void divert(struct connection *connection) {
     if (stream_queued(connection->stream))
         http_end(&connection->request, false);
@@ -109,7 +125,7 @@ static void parse_unread(struct connection *connection) {
                       "not a valid HTTP request (%s); this port speaks plain HTTP",
                       llhttp_get_error_reason(&connection->parser));
     }
-    http_reply_error(&connection->request, err);
+    connection->http->events->on_refused(&connection->request, err);
 }
 
 static void on_resume(void *user) {
@@ -128,8 +144,8 @@ static void on_resume(void *user) {
     note_held(connection);
 }
 
-/* Reading goes on during an answer, to notice a client that leaves, until the next request comes.
- */
+/* The server keeps reading while it answers, so that it notices a client that leaves. It stops
+ * when the next request begins to come. */
 static void on_data(void *user, struct span data) {
     struct connection *connection = user;
     struct error err;
@@ -145,7 +161,7 @@ static void on_data(void *user, struct span data) {
 
 static void on_drain(void *user) {
     struct connection *connection = user;
-    connection_eviction_note_progress(&connection->http->crowd, &connection->member);
+    eviction_touch(&connection->http->connections, &connection->member);
     note_held(connection);
     if (!connection->answering) {
         timer_start(connection->resume, 0);
@@ -164,6 +180,8 @@ static void on_end(void *user, bool failed) {
         hang_up(connection, stream_close);
     else if (!connection->answering)
         timer_start(connection->resume, 0);
+    else
+        tell_abandoned(&connection->request);
 }
 
 static void on_deadline(void *user) {
@@ -172,8 +190,8 @@ static void on_deadline(void *user) {
 
 static struct connection *connection_new(struct http *http, int fd) {
     static const struct stream_events events = {on_data, on_drain, on_end, NULL};
-    if (http->crowd.count >= HTTP_MAX_CONNECTIONS) {
-        struct connection *idlest = connection_eviction_idlest(&http->crowd);
+    if (http->connections.count >= HTTP_MAX_CONNECTIONS) {
+        struct connection *idlest = eviction_idlest(&http->connections);
         if (!idlest) {
             close(fd);
             return NULL;
@@ -183,10 +201,9 @@ static struct connection *connection_new(struct http *http, int fd) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     struct connection *connection = memory_new(sizeof *connection);
     connection->member.owner = connection;
-    connection_eviction_note_progress(&http->crowd, &connection->member);
+    eviction_touch(&http->connections, &connection->member);
     connection->http = http;
-    connection->request =
-        (struct request){.owner = http->user, .body.limit = HTTP_BODY_LIMIT, .spool_fd = -1};
+    request_init(&connection->request, http);
     connection->unread.limit = 256 * KIB;
     connection->target.limit = connection->name.limit = connection->value.limit = HTTP_HEAD_LIMIT;
     llhttp_init(&connection->parser, HTTP_REQUEST, http_parse_callbacks());
@@ -211,24 +228,16 @@ void http_adopt_socket(struct http *http, int fd, struct span begun) {
 void http_refuse_socket(struct http *http, int fd, const struct error *err) {
     struct connection *connection = connection_new(http, fd);
     if (connection)
-        http_reply_error(&connection->request, err);
+        http->events->on_refused(&connection->request, err);
 }
 
 struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events, void *user) {
     struct http *http = memory_new(sizeof *http);
     *http = (struct http){.loop = loop, .events = events, .user = user};
-    connection_eviction_init(&http->crowd);
-    http->thin_out = timer_new(loop, thin_out, http);
+    eviction_init(&http->connections);
+    http->eviction = timer_new(loop, evict_slow_holders, http);
     listener_new(loop, fd, on_accept, http);
     return http;
-}
-
-const char *http_header(const struct request *request, const char *name) {
-    return json_string_value(json_object_get(request->headers, name));
-}
-
-const char *http_query(const struct request *request, const char *name) {
-    return json_string_value(json_object_get(request->query, name));
 }
 
 int http_socket(const struct request *request) {
@@ -239,9 +248,36 @@ bool http_is_gone(const struct request *request) {
     return !connection_of(request)->stream || connection_of(request)->read_ended;
 }
 
+static const char *status_text(int status) {
+    static const struct {
+        int status;
+        const char *text;
+    } texts[] = {
+        {200, "OK"},
+        {201, "Created"},
+        {206, "Partial Content"},
+        {304, "Not Modified"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {409, "Conflict"},
+        {413, "Content Too Large"},
+        {416, "Range Not Satisfiable"},
+        {429, "Too Many Requests"},
+        {503, "Service Unavailable"},
+    };
+    for (size_t i = 0; i < COUNT(texts); i++)
+        if (texts[i].status == status)
+            return texts[i].text;
+    return "Internal Server Error";
+}
+
 void http_begin(struct request *request, int status, const char *headers, int64_t length,
                 const struct http_flow *flow) {
     struct connection *connection = connection_of(request);
+    request->on_abandoned = NULL;
     if (!connection->stream)
         return;
     connection->flow = flow ? *flow : (struct http_flow){0};
@@ -254,7 +290,7 @@ void http_begin(struct request *request, int status, const char *headers, int64_
         memory_format("HTTP/1.1 %d %s\r\n%s%s%s%sCache-Control: "
                       "no-store\r\nX-Content-Type-Options: nosniff\r\n"
                       "Cross-Origin-Resource-Policy: same-origin\r\n\r\n",
-                      status, http_status_text(status), headers, framing,
+                      status, status_text(status), headers, framing,
                       connection->chunked ? "Transfer-Encoding: chunked\r\n" : "",
                       connection->keep_alive ? "" : "Connection: close\r\n");
     stream_write(connection->stream, span_of(head));

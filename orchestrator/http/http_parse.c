@@ -1,10 +1,10 @@
-/* Reads a request from llhttp's pieces, within the limits of http.h. */
-#include "orchestrator/http/http_connection.h"
+#include "orchestrator/http/http_parse.h"
 
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "orchestrator/http/http_connection.h"
 
 static int on_message_begin(llhttp_t *parser) {
     struct connection *connection = parser->data;
@@ -74,19 +74,20 @@ static bool read_target(struct request *request, struct span rest, struct error 
     return true;
 }
 
-/* A request whose key is known is not dropped for a newcomer, so each key has only so many. */
-static bool seat(struct connection *connection) {
-    struct connection_eviction *crowd = &connection->http->crowd;
-    const json_t *key = connection->request.key;
-    if (key && crowd->count > HTTP_MAX_FOR_KEY &&
-        connection_eviction_count_for(crowd, key) >= HTTP_MAX_FOR_KEY)
+/* The server never drops a request with a valid key to make room, so each key may have only so
+ * many under way. */
+static bool count_against_key(struct connection *connection) {
+    struct eviction_list *connections = &connection->http->connections;
+    const struct principal *key = connection->request.principal;
+    if (key && connections->count > HTTP_MAX_FOR_KEY &&
+        eviction_count_for(connections, key) >= HTTP_MAX_FOR_KEY)
         return error_set(&connection->refusal, ERR_LIMIT,
                          "this key has %d requests under way; let some finish", HTTP_MAX_FOR_KEY);
     if (!key && connection->request.body.limit > HTTP_BODY_STEP)
         connection->request.body.limit = HTTP_BODY_STEP;
     connection->member.key = key;
     connection->member.is_served = key != NULL;
-    connection_eviction_note_progress(crowd, &connection->member);
+    eviction_touch(connections, &connection->member);
     return true;
 }
 
@@ -109,8 +110,11 @@ static int on_headers_complete(llhttp_t *parser) {
         span_equals_nocase(span_of(http_header(request, "upgrade")), "websocket");
     request->is_http_1_0 = parser->http_minor == 0;
     parser->upgrade = request->is_websocket; /* an offer of another protocol is passed over */
-    if (!read_target(request, bytes_span(&connection->target), &connection->refusal) ||
-        !connection->http->events->on_head(request, &connection->refusal) || !seat(connection))
+    if (!read_target(request, bytes_span(&connection->target), &connection->refusal))
+        return -1;
+    if (!connection->http->events->on_head(request, &connection->refusal))
+        return -1;
+    if (!count_against_key(connection))
         return -1;
     if (request->divert)
         return HPE_PAUSED;
@@ -127,7 +131,7 @@ static int on_body(llhttp_t *parser, const char *at, size_t n) {
     struct request *request = &connection->request;
     if ((request->body.len + n) / HTTP_BODY_STEP > request->body.len / HTTP_BODY_STEP) {
         timer_start(connection->deadline, HTTP_SILENCE_MS);
-        connection_eviction_note_progress(&connection->http->crowd, &connection->member);
+        eviction_touch(&connection->http->connections, &connection->member);
     }
     if (request->spool_fd < 0)
         return bytes_append(&request->body, at, n, &err) ? 0 : body_too_large(connection);

@@ -1,33 +1,6 @@
-/* Whole JSON bodies, in and out, and the words for statuses and errors. */
 #include "orchestrator/http/http_reply.h"
 #include "base/logging.h"
 #include "base/memory.h"
-
-const char *http_status_text(int status) {
-    static const struct {
-        int status;
-        const char *text;
-    } texts[] = {
-        {200, "OK"},
-        {201, "Created"},
-        {206, "Partial Content"},
-        {304, "Not Modified"},
-        {400, "Bad Request"},
-        {401, "Unauthorized"},
-        {403, "Forbidden"},
-        {404, "Not Found"},
-        {405, "Method Not Allowed"},
-        {409, "Conflict"},
-        {413, "Content Too Large"},
-        {416, "Range Not Satisfiable"},
-        {429, "Too Many Requests"},
-        {503, "Service Unavailable"},
-    };
-    for (size_t i = 0; i < COUNT(texts); i++)
-        if (texts[i].status == status)
-            return texts[i].text;
-    return "Internal Server Error";
-}
 
 /* Parts of a body are stored inside other documents, whose readers have limits of their own. */
 static bool is_shallow(json_t *value, int levels) {
@@ -49,15 +22,19 @@ json_t *http_read_json(const struct request *request, const struct schema *field
                        struct error *err) {
     struct span text = bytes_span(&request->body);
     json_auto_t *body = span_trim(text).len ? json_read_document(text, err) : json_object();
-    if (!body)
+    if (!body) {
         error_prefix(err, "the body");
-    bool ok = body &&
-              (is_shallow(body, HTTP_JSON_DEPTH) ||
-               error_set(err, ERR_INVALID, "the body may be nested at most %d levels deep",
-                         HTTP_JSON_DEPTH)) &&
-              (!fields ||
-               schema_check(&(struct schema){.type = SCHEMA_OBJECT, .fields = fields}, body, err));
-    return ok ? json_incref(body) : NULL;
+        return NULL;
+    }
+    if (!is_shallow(body, HTTP_JSON_DEPTH)) {
+        error_set(err, ERR_INVALID, "the body may be nested at most %d levels deep",
+                  HTTP_JSON_DEPTH);
+        return NULL;
+    }
+    const struct schema object = {.type = SCHEMA_OBJECT, .fields = fields};
+    if (fields && !schema_check(&object, body, err))
+        return NULL;
+    return json_incref(body);
 }
 
 void http_reply(struct request *request, int status, const char *headers, struct span body) {
@@ -101,14 +78,6 @@ void http_reply_error_advising(struct request *request, const struct error *err,
     http_reply_json_with(
         request, answers[kind].status, headers,
         json_pack("{ss so}", "error", answers[kind].code, "message", json_clean(err->message)));
-}
-
-void http_reply_state(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (failure)
-        http_reply_error(request, failure);
-    else
-        http_reply_json(request, 200, json_incref(request->state));
 }
 
 void http_reply_error(struct request *request, const struct error *err) {

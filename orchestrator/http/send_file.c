@@ -1,8 +1,9 @@
 #include "orchestrator/http/send_file.h"
 
 #include "base/memory.h"
+#include "base/os/loop.h"
 #include "base/text.h"
-#include "orchestrator/server/server.h"
+#include "orchestrator/http/http_reply.h"
 
 #include <sys/stat.h>
 
@@ -27,7 +28,7 @@ static bool read_piece(void *user, struct error *err) {
 
 static void proceed(void *user);
 
-static void piece_read(void *user, const struct error *failure) {
+static void on_piece_read(void *user, const struct error *failure) {
     struct transfer *transfer = user;
     transfer->reading = false;
     transfer->gone |= failure != NULL;
@@ -43,8 +44,7 @@ static void proceed(void *user) {
         return;
     transfer->reading = !transfer->gone && transfer->offset < transfer->end;
     if (transfer->reading) {
-        job_run(((struct server *)transfer->request->owner)->loop, read_piece, piece_read,
-                transfer);
+        job_run(transfer->request->loop, read_piece, on_piece_read, transfer);
         return;
     }
     http_end(transfer->request, !transfer->gone);
@@ -63,9 +63,11 @@ static bool read_range(const char *header, int64_t size, int64_t *from, int64_t 
         return false;
     struct span last = span_of(header + strlen("bytes=")), first = span_cut(&last, '-');
     int64_t a = 0, b = size;
-    if (!last.data || (!first.len && !last.len) ||
-        (first.len && !text_to_number(first, 0, INT64_MAX, &a)) ||
-        (last.len && !text_to_number(last, a, INT64_MAX, &b)))
+    if (!last.data || (!first.len && !last.len))
+        return false;
+    if (first.len && !text_to_number(first, 0, INT64_MAX, &a))
+        return false;
+    if (last.len && !text_to_number(last, a, INT64_MAX, &b))
         return false;
     *from = first.len ? a : size - (b < size ? b : size);
     *to = first.len && b < size ? b + 1 : size;

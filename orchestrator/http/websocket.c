@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/memory.h"
+#include "base/os/loop.h"
 #include "base/text.h"
 
 #include "base/url.h"
@@ -306,7 +307,7 @@ void websocket_send(struct websocket *socket, struct span piece, bool last) {
     queued->len = piece.len;
     queued->last = last;
     memcpy(queued->space + LWS_PRE, piece.data, piece.len);
-    /* Waiting for the library's leave to write would take a turn of the loop and two calls. */
+    /* Asking the library when it may write would cost a turn of the loop and two system calls. */
     bool at_once = piece.len < AT_ONCE_SIZE && STAILQ_EMPTY(&socket->queue) &&
                    socket->established && !socket->held && !lws_partial_buffered(socket->wsi);
     STAILQ_INSERT_TAIL(&socket->queue, queued, link);

@@ -1,10 +1,12 @@
-/* Objects that fit in memory, and legal holds. */
+#include "orchestrator/s3/bucket.h"
+
 #include "base/memory.h"
 #include "orchestrator/s3/s3.h"
+#include "orchestrator/s3/s3_refusal.h"
 
-struct bucket *bucket_new(const json_t *settings, struct error *err) {
+struct bucket *bucket_new(const char *url, const char *endpoint, struct error *err) {
     struct bucket *bucket = memory_new(sizeof *bucket);
-    if (s3_place_read(&bucket->place, settings, err) && s3_connect(bucket, err))
+    if (s3_place_read(&bucket->place, url, endpoint, err) && s3_connect(bucket, err))
         return bucket;
     free(bucket);
     return NULL;

@@ -1,6 +1,8 @@
-/* Tries at start-up what a fleet relies on. Each start has a key of its own to try it with. */
+#include "orchestrator/s3/bucket_check.h"
+
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/s3.h"
 
 #define TRIALS "checks/"

@@ -1,8 +1,10 @@
-/* Files to and from the bucket, streamed and hashed. */
+#include "orchestrator/s3/bucket_file.h"
+
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/s3/s3.h"
+#include "orchestrator/s3/s3_refusal.h"
 
 #define PARTS 10000
 

@@ -1,4 +1,5 @@
-/* Listings, page by page, and the removal of what they find. */
+#include "orchestrator/s3/bucket_list.h"
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/s3/s3_refusal.h"
 #include "orchestrator/s3/s3_signature.h"
 
 #define CONNECT_MS 3000L

@@ -1,6 +1,6 @@
-/* The hashes that go with a body. The signature covers SHA-256, but some stores check only MD5. */
+#include "orchestrator/s3/s3_body.h"
+
 #include "base/memory.h"
-#include "orchestrator/s3/s3.h"
 
 #include <nettle/md5.h>
 

@@ -76,9 +76,10 @@ static bool is_plain_path(struct span path) {
     return path.len && is_printable(path);
 }
 
-bool s3_place_read(struct s3_place *place, const json_t *settings, struct error *err) {
+bool s3_place_read(struct s3_place *place, const char *bucket, const char *chosen_endpoint,
+                   struct error *err) {
     *place = (struct s3_place){0};
-    struct url url = url_split(span_of(json_text_or(settings, "bucket", "")));
+    struct url url = url_split(span_of(bucket));
     char name[TEXT_NAME_SIZE], endpoint[2048];
     if (!span_copy(url.host, name, sizeof name) || !text_is_name(name))
         return error_set(err, ERR_INVALID, "fleet.bucket: a bucket's name has " TEXT_NAME_RULE);
@@ -89,7 +90,7 @@ bool s3_place_read(struct s3_place *place, const json_t *settings, struct error 
                              "fleet.bucket: no part of the prefix may be empty, . or ..");
         snprintf(place->prefix, sizeof place->prefix, "%.*s/", (int)prefix.len, prefix.data);
     }
-    TEXT_SET(endpoint, json_text_at(settings, "endpoint"));
+    TEXT_SET(endpoint, chosen_endpoint);
     if (!read_account(place, err) || !READ("AWS_ENDPOINT_URL_S3", endpoint) ||
         !READ("AWS_ENDPOINT_URL", endpoint))
         return false;

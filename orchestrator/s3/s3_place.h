@@ -12,8 +12,9 @@ struct s3_place {
     char authorities[4096]; /* a path, or "" for the system's */
 };
 
-/* From the setting "fleet" and the AWS variables. */
-bool s3_place_read(struct s3_place *place, const json_t *settings, struct error *err);
+/* From the settings fleet.bucket and fleet.endpoint, and the AWS variables. */
+bool s3_place_read(struct s3_place *place, const char *bucket, const char *chosen_endpoint,
+                   struct error *err);
 
 struct s3_parameter {
     const char *name, *value; /* left out if `value` is NULL */

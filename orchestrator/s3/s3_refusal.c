@@ -1,7 +1,7 @@
-/* What a store's error means to the caller, and what the operator can do about it. */
+#include "orchestrator/s3/s3_refusal.h"
+
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/s3/s3.h"
 
 #define LATER "try again later"
 

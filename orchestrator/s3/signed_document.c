@@ -14,12 +14,13 @@ void signed_document_clear(struct signed_document *document) {
     *document = (struct signed_document){0};
 }
 
-static struct digest mac_of(const struct fleet *fleet, const char *key, const json_t *envelope) {
+static struct digest mac_of(const struct document_store *store, const char *key,
+                            const json_t *envelope) {
     AUTO_FREE char *text = json_compact(envelope);
-    return fleet_mac(fleet, key, span_of(text));
+    return mac_sign(store->key, key, span_of(text));
 }
 
-static bool open_envelope(const struct fleet *fleet, const char *key, json_t *envelope,
+static bool open_envelope(const struct document_store *store, const char *key, json_t *envelope,
                           int64_t least_revision, struct error *err) {
     json_auto_t *mac = json_incref(json_object_get(envelope, "mac"));
     json_object_del(envelope, "mac");
@@ -27,7 +28,7 @@ static bool open_envelope(const struct fleet *fleet, const char *key, json_t *en
         return error_set(err, ERR_INVALID,
                          "%s in the bucket is from a newer Vitrine; upgrade this node", key);
     if (!json_is_string(mac) ||
-        !crypto_text_equals(json_string_value(mac), mac_of(fleet, key, envelope).hex))
+        !crypto_text_equals(json_string_value(mac), mac_of(store, key, envelope).hex))
         return error_set(
             err, ERR_INVALID,
             "%s in the bucket is damaged, or was written with other secrets; give every node "
@@ -36,21 +37,20 @@ static bool open_envelope(const struct fleet *fleet, const char *key, json_t *en
     return json_int_or(envelope, "revision", 0) >= least_revision ||
            error_set(err, ERR_INVALID,
                      "%s in the bucket has gone back to an earlier revision; restore the latest, "
-                     "or if this "
-                     "is meant, restart the node",
+                     "or if this is meant, restart the node",
                      key);
 }
 
-bool signed_document_read(const struct fleet *fleet, const char *key,
+bool signed_document_read(const struct document_store *store, const char *key,
                           struct signed_document *document, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = SIGNED_DOCUMENT_LIMIT};
     struct bucket_object object = document->object;
-    if (!bucket_get(fleet->bucket, key, &text, &object, err))
+    if (!bucket_get(store->bucket, key, &text, &object, err))
         return false;
     if (!text.len && document->content && text_equals(object.etag, document->object.etag))
         return true;
     json_auto_t *envelope = text.len ? json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL) : NULL;
-    if (!open_envelope(fleet, key, envelope, document->revision, err))
+    if (!open_envelope(store, key, envelope, document->revision, err))
         return false;
     signed_document_clear(document);
     *document = (struct signed_document){json_incref(json_object_get(envelope, "content")),
@@ -59,18 +59,18 @@ bool signed_document_read(const struct fleet *fleet, const char *key,
     return true;
 }
 
-static bool put(const struct fleet *fleet, const char *key, struct signed_document *document,
-                const char *if_etag, struct error *err) {
+static bool put(const struct document_store *store, const char *key,
+                struct signed_document *document, const char *if_etag, struct error *err) {
     json_auto_t *envelope = json_pack("{si sI sO sO}", "formatVersion", FORMAT, "revision",
                                       (json_int_t)document->revision, "writes", document->writes,
                                       "content", document->content);
-    json_object_set_new(envelope, "mac", json_string(mac_of(fleet, key, envelope).hex));
+    json_object_set_new(envelope, "mac", json_string(mac_of(store, key, envelope).hex));
     AUTO_FREE char *text = json_compact(envelope);
     if (strlen(text) > SIGNED_DOCUMENT_LIMIT)
         return error_set(err, ERR_TOO_LARGE,
                          "%s would pass its limit of %zu MiB; remove something from it", key,
                          SIGNED_DOCUMENT_LIMIT / MIB);
-    return bucket_put(fleet->bucket, key, span_of(text), if_etag, &document->object, err);
+    return bucket_put(store->bucket, key, span_of(text), if_etag, &document->object, err);
 }
 
 static struct signed_document successor(const struct signed_document *before,
@@ -85,16 +85,16 @@ static struct signed_document successor(const struct signed_document *before,
     return next;
 }
 
-bool signed_document_write(const struct fleet *fleet, const char *key, const json_t *content,
-                           struct error *err) {
+bool signed_document_write(const struct document_store *store, const char *key,
+                           const json_t *content, struct error *err) {
     AUTO_DOCUMENT struct signed_document document =
         successor(&(struct signed_document){0}, content);
-    return put(fleet, key, &document, NULL, err);
+    return put(store, key, &document, NULL, err);
 }
 
-static bool read_if_there(const struct fleet *fleet, const char *key,
+static bool read_if_there(const struct document_store *store, const char *key,
                           struct signed_document *document, struct error *err) {
-    if (signed_document_read(fleet, key, document, err))
+    if (signed_document_read(store, key, document, err))
         return true;
     if (err->kind == ERR_NOT_FOUND)
         signed_document_clear(document);
@@ -102,10 +102,10 @@ static bool read_if_there(const struct fleet *fleet, const char *key,
 }
 
 /* A refusal is read back too, since it may be that of a repeated request whose first try landed. */
-bool signed_document_change(const struct fleet *fleet, const char *key,
+bool signed_document_change(const struct document_store *store, const char *key,
                             bool (*edit)(void *user, json_t *content, struct error *err),
                             void *user, struct signed_document *document, struct error *err) {
-    if (!read_if_there(fleet, key, document, err))
+    if (!read_if_there(store, key, document, err))
         return false;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         AUTO_DOCUMENT struct signed_document next = successor(document, document->content);
@@ -113,7 +113,7 @@ bool signed_document_change(const struct fleet *fleet, const char *key,
             return false;
         if (json_equal(next.content, document->content))
             return true;
-        if (put(fleet, key, &next, document->content ? document->object.etag : BUCKET_IF_ABSENT,
+        if (put(store, key, &next, document->content ? document->object.etag : BUCKET_IF_ABSENT,
                 err)) {
             struct signed_document before = *document;
             *document = next;
@@ -124,7 +124,7 @@ bool signed_document_change(const struct fleet *fleet, const char *key,
         if (err->kind != ERR_CONFLICT && err->kind != ERR_UNAVAILABLE)
             return false;
         usleep(randombytes_uniform(FIRST_PAUSE_US << (attempt < 4 ? attempt : 4)));
-        if (!read_if_there(fleet, key, document, &later))
+        if (!read_if_there(store, key, document, &later))
             return error_set(err, ERR_UNAVAILABLE, "%s", later.message);
         if (json_lists(document->writes, json_string_value(json_array_get(next.writes, 0))))
             return true;

@@ -1,13 +1,19 @@
-/* JSON documents in the bucket. Each is bound to its key by a MAC under the fleet's secret, so one
- * who can write to the bucket cannot forge a key, a policy or a lease. Blocks; for any thread.
+/* JSON documents in the bucket. A MAC binds each to its key, so that someone who can write to the
+ * bucket cannot forge an API key, a policy or a lease. Blocks; for any thread.
  *
- * Format 1: {"formatVersion", "revision", "writes", "content", "mac"}. `revision` counts the
- * changes, and `writes` names the last few, by which a writer that got no answer finds out what
- * happened. */
+ * Format 1 is {"formatVersion", "revision", "writes", "content", "mac"}. `revision` counts the
+ * changes. `writes` names the last few, so that a writer which got no answer can find out whether
+ * its change arrived. */
 #pragma once
-#include "orchestrator/fleet/fleet.h"
+#include "base/mac.h"
+#include "orchestrator/s3/bucket.h"
 
 #define SIGNED_DOCUMENT_LIMIT ((size_t)32 << 20)
+
+struct document_store {
+    struct bucket *bucket;
+    const struct mac_key *key;
+};
 
 struct signed_document { /* starts zeroed */
     json_t *content, *writes;
@@ -18,19 +24,19 @@ struct signed_document { /* starts zeroed */
 void signed_document_clear(struct signed_document *document);
 #define AUTO_DOCUMENT __attribute__((cleanup(signed_document_clear)))
 
-/* Brings `document` up to date, and transfers nothing if it is. ERR_NOT_FOUND if there is none, and
- * ERR_INVALID if it is not the fleet's, or older than the revision that `document` has already. */
-bool signed_document_read(const struct fleet *fleet, const char *key,
+/* Brings `document` up to date, and transfers nothing if it is. Fails with ERR_NOT_FOUND if there
+ * is none, and with ERR_INVALID if its MAC is wrong or it is older than the one in `document`. */
+bool signed_document_read(const struct document_store *store, const char *key,
                           struct signed_document *document, struct error *err);
 
 /* For a document that has one writer. */
-bool signed_document_write(const struct fleet *fleet, const char *key, const json_t *content,
-                           struct error *err);
+bool signed_document_write(const struct document_store *store, const char *key,
+                           const json_t *content, struct error *err);
 
-/* Has `edit` change the content, which is {} at first, and writes that unless another node wrote in
- * between; then it starts over, so `edit` may run several times. If `edit` refuses, so does this,
- * and if it leaves a document as it was, nothing is written. On success `document` is the result.
- * After ERR_UNAVAILABLE the change may still land. */
-bool signed_document_change(const struct fleet *fleet, const char *key,
+/* Has `edit` change the content, which is {} at first, and writes the result. If another node wrote
+ * in between, it starts over, so `edit` may run several times. If `edit` refuses, so does this, and
+ * if it changes nothing, nothing is written. On success `document` is the result. After
+ * ERR_UNAVAILABLE the change may still arrive. */
+bool signed_document_change(const struct document_store *store, const char *key,
                             bool (*edit)(void *user, json_t *content, struct error *err),
                             void *user, struct signed_document *document, struct error *err);

@@ -1,7 +1,6 @@
-/* vitrine-server: what `vitrine serve` becomes. It is a program of its own so that the process
+/* vitrine-server: what `vitrine serve` becomes. It is a program of its own, so that the process
  * which holds the keys does not load the libraries that only the command line needs. Descriptor 3
- * has
- * {"settings", "showUrl"}, already checked. */
+ * has {"settings", "showUrl"}, which the command line has checked. */
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/os/process.h"
@@ -22,8 +21,8 @@ int main(void) {
         return 2;
     }
     close(REQUEST_FD);
-    if (server_run(json_object_get(request, "settings"), json_bool_or(request, "showUrl", false),
-                   &err))
+    if (server_run(settings_from_document(json_object_get(request, "settings")),
+                   json_bool_or(request, "showUrl", false), &err))
         return 0;
     fputs("vitrine serve: ", stderr);
     text_print(stderr, err.message);

@@ -4,15 +4,18 @@
 #include "base/os/file.h"
 #include "base/os/process.h"
 #include "base/text.h"
+#include "orchestrator/s3/bucket_check.h"
+#include "orchestrator/s3/bucket_file.h"
+#include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/signed_document.h"
 
 struct driver {
-    struct fleet fleet;
+    struct document_store store;
     struct signed_document document; /* as last read or changed */
 };
 
 #define KEY json_text_or(order, "key", "")
-#define BUCKET driver->fleet.bucket
+#define BUCKET driver->store.bucket
 
 static json_t *check(struct driver *driver, json_t *order, struct error *err) {
     (void)order;
@@ -73,7 +76,7 @@ static json_t *purge(struct driver *driver, json_t *order, struct error *err) {
 }
 
 static json_t *read_document(struct driver *driver, json_t *order, struct error *err) {
-    return signed_document_read(&driver->fleet, KEY, &driver->document, err)
+    return signed_document_read(&driver->store, KEY, &driver->document, err)
                ? json_incref(driver->document.content)
                : NULL;
 }
@@ -86,7 +89,7 @@ static bool count_up(void *name, json_t *content, struct error *err) {
 
 static json_t *count(struct driver *driver, json_t *order, struct error *err) {
     AUTO_FREE char *name = memory_text(json_text_or(order, "name", "count"));
-    return signed_document_change(&driver->fleet, KEY, count_up, name, &driver->document, err)
+    return signed_document_change(&driver->store, KEY, count_up, name, &driver->document, err)
                ? json_incref(driver->document.content)
                : NULL;
 }
@@ -114,11 +117,13 @@ static json_t *answer(struct driver *driver, json_t *order) {
 }
 
 int main(int argc, char **argv) {
-    static struct server server; /* its key for documents is all zeros */
-    static struct driver driver = {.fleet.server = &server};
+    static const struct mac_key zeros;
+    static struct driver driver = {.store.key = &zeros};
     struct error err = {ERR_INVALID, "usage: driver SETTINGS"};
     json_auto_t *settings = argc == 2 ? json_read_document(span_of(argv[1]), &err) : NULL;
-    if (!process_prepare() || !settings || !(driver.fleet.bucket = bucket_new(settings, &err))) {
+    if (!process_prepare() || !settings ||
+        !(driver.store.bucket = bucket_new(json_text_or(settings, "bucket", ""),
+                                           json_text_at(settings, "endpoint"), &err))) {
         fprintf(stderr, "%s\n", err.message);
         return 2;
     }

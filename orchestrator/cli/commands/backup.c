@@ -4,12 +4,13 @@
  * belong. What was erased or replaced under the copy shows in the check at the end, and another
  * round mends it. */
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/cli/command.h"
 #include "orchestrator/cli/commands/evidence.h"
 #include "orchestrator/cli/output.h"
+#include "orchestrator/data/catalog/catalog_restore.h"
 #include "orchestrator/data/data_folder.h"
-#include "orchestrator/data/reindex.h"
 #include "orchestrator/data/settings.h"
 #include "profiles/profile_folder.h"
 #include "recorder/evidence/audit_check.h"
@@ -124,32 +125,13 @@ static bool copy_records(const struct backup *backup, struct error *err) {
     return copy_tree(backup, TRUST_RETIRED, TRUST_RETIRED, err);
 }
 
-/* Running sessions leave the copy's catalog, and those sealed since it was taken enter it. */
-static bool align_catalog(const struct backup *backup, const struct audit_replay *history,
-                          struct error *err) {
-    json_auto_t *unreadable = json_array(); /* the check names them too */
-    AUTO_FD int sessions = file_make_folder(backup->to, AUDIT_SESSIONS, err);
-    struct catalog *catalog =
-        sessions < 0 ? NULL : catalog_open(NULL, backup->to_path, CATALOG_FILE, false, err);
-    bool ok =
-        catalog && catalog_do_now(catalog, "BEGIN", NULL, err) &&
-        reindex_sealed(catalog, sessions, history, unreadable, err) &&
-        catalog_do_now(
-            catalog,
-            "DELETE FROM facts WHERE number IN (SELECT number FROM sessions WHERE NOT sealed)",
-            NULL, err) &&
-        catalog_do_now(catalog, "DELETE FROM sessions WHERE NOT sealed", NULL, err) &&
-        catalog_do_now(catalog, "COMMIT", NULL, err);
-    catalog_close(catalog);
-    return ok;
-}
-
 static bool copy_round(struct backup *backup, struct error *err) {
     AUTO_HISTORY struct audit_replay history = {0};
     struct trust trust = {0};
     json_decref(take_json(&backup->report));
     if (copy_records(backup, err) && audit_replay_read(&history, backup->to_path, err) &&
-        copy_sessions(backup, &history, err) && align_catalog(backup, &history, err) &&
+        copy_sessions(backup, &history, err) &&
+        catalog_restore_align(backup->to_path, backup->to, &history, err) &&
         trust_add_data_folder(&trust, backup->to_path, err))
         backup->report = audit_check(backup->to_path, &trust, NULL, err);
     return backup->report != NULL;

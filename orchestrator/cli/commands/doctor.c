@@ -7,7 +7,7 @@
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/data/fleet_secrets.h"
 #include "orchestrator/data/settings.h"
-#include "orchestrator/s3/bucket.h"
+#include "orchestrator/s3/bucket_check.h"
 #include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/sandbox/probe.h"
 #include "orchestrator/sandbox/programs.h"
@@ -22,7 +22,7 @@
 #define MIN_FREE_MIB 256
 
 /* Each returns what it found, which the caller frees, or NULL with the remedy in `err`. */
-static char *check_kernel(const json_t *settings, struct error *err) {
+static char *check_kernel(const struct settings *settings, struct error *err) {
     (void)settings;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC};
     AUTO_FD int root = (int)syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how);
@@ -33,7 +33,7 @@ static char *check_kernel(const json_t *settings, struct error *err) {
     return NULL;
 }
 
-static char *check_landlock(const json_t *settings, struct error *err) {
+static char *check_landlock(const struct settings *settings, struct error *err) {
     (void)settings;
     int version = landlock_version();
     if (version > 0)
@@ -44,7 +44,7 @@ static char *check_landlock(const json_t *settings, struct error *err) {
     return NULL;
 }
 
-static char *check_programs(const json_t *settings, struct error *err) {
+static char *check_programs(const struct settings *settings, struct error *err) {
     static const char *const names[] = {"vitrine-server",   "vitrine-host",     "vitrine-init",
                                         "vitrine-recorder", "vitrine-evidence", "vitrine-timestamp",
                                         "vitrine-live",     "vitrine-webhook"};
@@ -56,60 +56,61 @@ static char *check_programs(const json_t *settings, struct error *err) {
     return memory_text(dirname(path.text));
 }
 
-static char *check_bubblewrap(const json_t *settings, struct error *err) {
+static char *check_bubblewrap(const struct settings *settings, struct error *err) {
     (void)settings;
     struct path path;
     return programs_find_bubblewrap(&path, err) ? memory_text(path.text) : NULL;
 }
 
-static char *check_engine(const json_t *settings, const char *engine, struct error *err) {
-    AUTO_FREE char *product = probe_engine(settings, engine, err);
-    return product ? memory_format("%s starts in the sandbox, as the user %lld", product,
-                                   geteuid() ? (long long)geteuid()
-                                             : (long long)json_int_or(settings, "sandboxUid", 0))
-                   : NULL;
-}
-
-static char *check_shell(const json_t *settings, struct error *err) {
-    return check_engine(settings, "shell", err);
-}
-
-static char *check_full(const json_t *settings, struct error *err) {
-    return check_engine(settings, "full", err);
-}
-
-static char *check_guards(const json_t *settings, const char *engine, const char *kept,
+static char *check_engine(const struct settings *settings, enum browser_engine engine,
                           struct error *err) {
-    json_auto_t *verdict = probe_safeguards(settings, engine, err);
+    AUTO_FREE char *product = probe_engine(&settings->sandbox, engine, err);
+    if (!product)
+        return NULL;
+    return memory_format("%s starts in the sandbox, as the user %u", product,
+                         geteuid() ?: settings->sandbox.uid);
+}
+
+static char *check_shell(const struct settings *settings, struct error *err) {
+    return check_engine(settings, ENGINE_SHELL, err);
+}
+
+static char *check_full(const struct settings *settings, struct error *err) {
+    return check_engine(settings, ENGINE_FULL, err);
+}
+
+static char *check_guards(const struct settings *settings, enum browser_engine engine,
+                          const char *kept, struct error *err) {
+    json_auto_t *verdict = probe_safeguards(&settings->sandbox, engine, err);
     return verdict && safeguards_check(verdict, engine, safeguards_of_engine(engine), err)
                ? memory_text(kept)
                : NULL;
 }
 
-static char *check_shell_guards(const json_t *settings, struct error *err) {
-    return check_guards(settings, "shell", "speculation rules send nothing", err);
+static char *check_shell_guards(const struct settings *settings, struct error *err) {
+    return check_guards(settings, ENGINE_SHELL, "speculation rules send nothing", err);
 }
 
-static char *check_full_guards(const json_t *settings, struct error *err) {
-    return check_guards(settings, "full",
+static char *check_full_guards(const struct settings *settings, struct error *err) {
+    return check_guards(settings, ENGINE_FULL,
                         "speculation rules send nothing, the managed policies are read, and "
                         "chrome.debugger attaches to nothing",
                         err);
 }
 
-static char *check_video(const json_t *settings, struct error *err) {
+static char *check_video(const struct settings *settings, struct error *err) {
     (void)settings;
     AUTO_FREE char *version = probe_helper("vitrine-recorder", NULL, err);
     return version ? memory_format("FFmpeg %s decodes JPEG and encodes H.264", version) : NULL;
 }
 
-static char *check_certutil(const json_t *settings, struct error *err) {
+static char *check_certutil(const struct settings *settings, struct error *err) {
     (void)settings;
     struct path path;
     return programs_find_certutil(&path, err) ? memory_text(path.text) : NULL;
 }
 
-static char *check_fonts(const json_t *settings, struct error *err) {
+static char *check_fonts(const struct settings *settings, struct error *err) {
     (void)settings;
     if (access("/usr/share/fonts/truetype", R_OK) == 0 ||
         access("/usr/share/fonts/opentype", R_OK) == 0)
@@ -120,8 +121,8 @@ static char *check_fonts(const json_t *settings, struct error *err) {
     return NULL;
 }
 
-static char *check_data(const json_t *settings, struct error *err) {
-    const char *path = json_text_at(settings, "data");
+static char *check_data(const struct settings *settings, struct error *err) {
+    const char *path = settings->data;
     AUTO_FREE char *copy = memory_text(path);
     char *existing = copy;
     while (access(existing, F_OK) < 0 && strlen(existing) > 1)
@@ -141,21 +142,21 @@ static char *check_data(const json_t *settings, struct error *err) {
     return NULL;
 }
 
-/* A service has another cgroup than this command, so its own word comes first. */
-static char *check_limits(const json_t *settings, struct error *err) {
-    AUTO_FD int data = open(json_text_at(settings, "data"), O_PATH | O_DIRECTORY | O_CLOEXEC);
+/* A service has another cgroup than this command, so what a running server says comes first. */
+static char *check_limits(const struct settings *settings, struct error *err) {
+    AUTO_FD int data = open(settings->data, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_BYTES struct bytes said = {.limit = 4 * KIB};
     if (data >= 0 && faccessat(data, DATA_SERVER_URL, F_OK, 0) == 0 &&
         file_read(data, DATA_SERVER_LIMITS, &said, err))
         return memory_format("the server uses %s", bytes_span(&said).data);
-    const char *named = json_text_at(settings, "cgroup");
+    const char *named = settings->cgroup;
     AUTO_FREE char *path = cgroup_choose(named, CGROUP_MOUNT, CGROUP_MEMBERSHIP, err);
     AUTO_FREE char *in_force = cgroup_describe(path, err);
     return named && !path ? NULL : memory_format("a server started here would use %s", in_force);
 }
 
-static char *check_secrets(const json_t *settings, struct error *err) {
-    const char *folder = json_text_at(settings, "fleet.secrets");
+static char *check_secrets(const struct settings *settings, struct error *err) {
+    const char *folder = settings->fleet.secrets;
     struct data_folder keys = {.fd = -1};
     AUTO_FREE struct fleet_secrets *secrets =
         data_folder_read_keys(&keys, folder, err) ? fleet_secrets_read(folder, err) : NULL;
@@ -164,38 +165,37 @@ static char *check_secrets(const json_t *settings, struct error *err) {
                    : NULL;
 }
 
-static char *check_bucket(const json_t *settings, struct error *err) {
+static char *check_bucket(const struct settings *settings, struct error *err) {
     static struct bucket *bucket; /* lasts as long as the process */
-    bucket = bucket_new(json_at(settings, "fleet"), err);
+    bucket = bucket_new(settings->fleet.bucket, settings->fleet.endpoint, err);
     return bucket && bucket_check(bucket, err)
                ? memory_format("%s honours conditional writes, and has %sObject Lock",
-                               json_text_at(settings, "fleet.bucket"),
-                               bucket_has_lock(bucket) ? "" : "no ")
+                               settings->fleet.bucket, bucket_has_lock(bucket) ? "" : "no ")
                : NULL;
 }
 
-static char *check_membership(const json_t *settings, struct error *err) {
+static char *check_membership(const struct settings *settings, struct error *err) {
     error_set(err, ERR_UNAVAILABLE,
               "%.300s is a node's folder, but these settings have no fleet, so its bucket and "
               "secrets are not checked; give this command the node's --config and environment",
-              json_text_at(settings, "data"));
+              settings->data);
     return NULL;
 }
 
-static bool has_fleet(const json_t *settings) {
-    return json_at(settings, "fleet") != NULL;
+static bool has_fleet(const struct settings *settings) {
+    return settings->fleet.bucket != NULL;
 }
 
-static bool lacks_its_fleet(const json_t *settings) {
-    AUTO_FD int data = open(json_text_at(settings, "data"), O_PATH | O_DIRECTORY | O_CLOEXEC);
+static bool lacks_its_fleet(const struct settings *settings) {
+    AUTO_FD int data = open(settings->data, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return !has_fleet(settings) && data_folder_is_node(data);
 }
 
 static const struct check {
     const char *name;
     bool optional;
-    char *(*run)(const json_t *settings, struct error *err);
-    bool (*applies)(const json_t *settings); /* NULL: always */
+    char *(*run)(const struct settings *settings, struct error *err);
+    bool (*applies)(const struct settings *settings); /* NULL: always */
 } checks[] = {
     {"kernel", false, check_kernel, NULL},      {"landlock", true, check_landlock, NULL},
     {"programs", false, check_programs, NULL},  {"bubblewrap", false, check_bubblewrap, NULL},
@@ -209,7 +209,7 @@ static const struct check {
 
 static bool doctor(struct invocation *call, struct error *err) {
     json_auto_t *flags = json_pack("{sO*}", "data", json_at(call->flags, "data"));
-    json_auto_t *settings = settings_load(flag_text(call, "config"), flags, err);
+    AUTO_SETTINGS struct settings *settings = settings_load(flag_text(call, "config"), flags, err);
     if (!settings)
         return false;
     signal(SIGPIPE, SIG_IGN);

@@ -6,7 +6,7 @@
 #include "orchestrator/cli/command.h"
 #include "orchestrator/cli/output.h"
 #include "orchestrator/data/data_folder.h"
-#include "orchestrator/server/access/keys.h"
+#include "orchestrator/store/key_text.h"
 #include "recorder/evidence/audit_check.h"
 
 static bool has(const struct data_folder *folder, const char *name) {
@@ -21,7 +21,7 @@ static bool make(struct data_folder *folder, const char *path, struct error *err
                              "%.300s has %s already, and a fleet's data is lost with its secrets; "
                              "name a new folder, or pass --rotate for a new signing key",
                              path, names[i]);
-    AUTO_FREE char *line = memory_format("%s\n", keys_generate().text);
+    AUTO_FREE char *line = memory_format("%s\n", key_text_generate().text);
     if (!data_folder_load_keys(folder, NULL, err) ||
         !file_replace(folder->fd, DATA_ADMIN_KEY, span_of(line), 0600, err))
         return false;

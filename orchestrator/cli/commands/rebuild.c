@@ -2,11 +2,12 @@
  * place only once it is whole. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/cli/command.h"
 #include "orchestrator/cli/output.h"
+#include "orchestrator/data/catalog/catalog_restore.h"
 #include "orchestrator/data/data_folder.h"
-#include "orchestrator/data/reindex.h"
 #include "orchestrator/data/settings.h"
 #include "recorder/evidence/audit_check.h"
 #include "recorder/evidence/audit_head.h"
@@ -17,63 +18,13 @@
 
 static const char *const endings[] = {"", "-wal", "-shm"};
 
-/* A policy too long for the audit log comes back as one that allows nothing. */
-static bool add_identities(struct catalog *catalog, const struct audit_replay *history,
-                           struct error *err) {
-    const char *name;
-    json_t *entry;
-    json_object_foreach (history->policies, name, entry) {
-        json_t *policy = json_incref(json_at(entry, "policy"))
-                             ?: json_pack("{ss s{s[]}}", "name", name, "egress", "allow");
-        json_t *time = json_at(entry, "policy") ? json_incref(json_at(entry, "time"))
-                                                : json_string(clock_format(clock_wall_ms()).text);
-        if (!catalog_do_now(
-                catalog, "INSERT INTO identities VALUES (?, ?, '{}', ?)",
-                json_pack("[so{sO* so}]", name, policy, "key", json_at(entry, "key"), "time", time),
-                err))
-            return false;
-    }
-    return true;
-}
-
-/* Keys come back as revoked, so that their names stay taken. Only admin.key is known in full. */
-static bool add_keys(struct catalog *catalog, const struct audit_replay *history, int data_fd,
-                     struct error *err) {
-    AUTO_BYTES struct bytes admin = {.limit = KIB};
-    bool has_admin = file_read(data_fd, DATA_ADMIN_KEY, &admin, err) && admin.len;
-    const char *name;
-    json_t *entry;
-    json_object_foreach (history->keys, name, entry) {
-        bool is_admin = text_equals(name, "admin");
-        json_auto_t *hash = is_admin ? json_string(crypto_digest(span_trim(bytes_span(&admin))).hex)
-                                     : json_sprintf("lost %s", name);
-        if ((!is_admin || has_admin) &&
-            !catalog_do_now(catalog, "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?)",
-                            json_pack("[sOOOOs?O?]", name, hash, json_at(entry, "role"),
-                                      json_at(entry, "identities"), json_at(entry, "time"),
-                                      is_admin ? NULL : clock_format(clock_wall_ms()).text,
-                                      json_at(entry, "key")),
-                            err))
-            return false;
-    }
-    return true;
-}
-
-static bool write_draft(const struct data_folder *data, const char *path,
-                        const struct audit_replay *history, json_t *unreadable, struct error *err) {
+static bool write_draft(const struct data_folder *data, const struct audit_replay *history,
+                        json_t *unreadable, struct error *err) {
     for (size_t i = 0; i < COUNT(endings); i++) {
         AUTO_FREE char *name = memory_format(DRAFT "%s", endings[i]);
         unlinkat(data->fd, name, 0);
     }
-    struct catalog *catalog = catalog_open(NULL, path, DRAFT, true, err);
-    bool ok = catalog && catalog_do_now(catalog, "BEGIN", NULL, err) &&
-              add_identities(catalog, history, err) && add_keys(catalog, history, data->fd, err) &&
-              reindex_live(catalog, data->live_fd, err) &&
-              reindex_sealed(catalog, data->sessions_fd, history, unreadable, err) &&
-              catalog_do_now(catalog, "COMMIT", NULL, err) &&
-              catalog_do_now(catalog, "PRAGMA journal_mode = DELETE", NULL, err); /* one file */
-    catalog_close(catalog);
-    return ok;
+    return catalog_restore_rebuild(data, DRAFT, history, unreadable, err);
 }
 
 static bool put_on_record(const struct data_folder *data, const struct audit_replay *history,
@@ -157,7 +108,7 @@ static bool rebuild(struct invocation *call, struct error *err) {
     AUTO_HISTORY struct audit_replay history = {0};
     json_auto_t *unreadable = json_array();
     if (!data_folder_open(&data, path, NULL, err) || !audit_replay_read(&history, path, err) ||
-        !write_draft(&data, path, &history, unreadable, err) || !check_end(data.fd, path, err) ||
+        !write_draft(&data, &history, unreadable, err) || !check_end(data.fd, path, err) ||
         !put_on_record(&data, &history, err) || !swap_in(data.fd, err))
         return false;
     report(&history, unreadable);

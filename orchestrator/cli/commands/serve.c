@@ -8,14 +8,14 @@
 
 #define REQUEST_FD 3
 
-static json_t *load_settings(struct invocation *call, struct error *err) {
+static struct settings *load_settings(struct invocation *call, struct error *err) {
     json_auto_t *flags =
         json_pack("{sO* sO* sO*}", "listen", json_at(call->flags, "listen"), "data",
                   json_at(call->flags, "data"), "allow", json_at(call->flags, "allow"));
     if (!flag_put_number(call, "pool", flags, "pool", err) ||
         !flag_put_number(call, "max-sessions", flags, "maxSessions", err))
         return NULL;
-    json_auto_t *flags_alone = settings_load(NULL, flags, err);
+    AUTO_SETTINGS struct settings *flags_alone = settings_load(NULL, flags, err);
     if (!flags_alone && !flag_is_set(call, "config"))
         command_misused(call);
     return settings_load(flag_text(call, "config"), flags, err);
@@ -24,10 +24,10 @@ static json_t *load_settings(struct invocation *call, struct error *err) {
 /* Becomes the server, so that the process id and the command line stay as they were started. */
 static bool serve(struct invocation *call, struct error *err) {
     struct path program;
-    json_auto_t *settings = load_settings(call, err);
+    AUTO_SETTINGS struct settings *settings = load_settings(call, err);
     if (!settings || !process_find_helper("vitrine-server", &program, err))
         return false;
-    json_auto_t *request = json_pack("{sO sb}", "settings", settings, "showUrl",
+    json_auto_t *request = json_pack("{sO sb}", "settings", settings->document, "showUrl",
                                      flag_is_set(call, "show-url") || isatty(STDOUT_FILENO));
     AUTO_FREE char *text = json_compact(request);
     int fd = memfd_create("settings", 0);

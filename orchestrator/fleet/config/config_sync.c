@@ -4,279 +4,397 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/workers.h"
-#include "base/text.h"
-#include "orchestrator/data/audit.h"
-#include "orchestrator/data/fleet_secrets.h"
-#include "orchestrator/fleet/config/config_state.h"
+#include "orchestrator/fleet/config/config_document.h"
+#include "orchestrator/fleet/config/endings.h"
 #include "orchestrator/fleet/config/packages.h"
-#include "orchestrator/server/access/keys.h"
+#include "orchestrator/store/admin_key.h"
+#include "orchestrator/store/package_folder.h"
 
-#define POLL_MS 1000
-#define PROMPT_POLL_MS 50 /* the least between two checks, however many ask */
-#define RELEASE_LOOK_MS 20
-#define QUEUED_MS 10000
+#include <sys/queue.h>
 
-/* A check, or with `edit` a change. It works on a copy, which it hands back to the loop. */
-struct errand {
-    struct shared *shared;
+#define CHECK_MS 1000
+#define PROMPT_CHECK_MS 50 /* the least between two checks, however many ask */
+#define FRESH_MS 5000      /* from the beginning of a good check, for admitting */
+#define REFRESH_WAIT_MS 2000
+#define MAX_WAITERS 256
+#define MAX_EDITS 64
+/* Any key can sign out, and must not crowd a revocation out of the queue of edits. */
+#define MAX_EDITS_BEFORE_SIGN_OUT 8
+#define EDIT_WAIT_MS 10000
+
+struct waiter {
+    STAILQ_ENTRY(waiter) link;
+    int64_t asked_steady_ms;
+    done_fn *on_fresh;
+    void *user;
+};
+
+struct config_sync {
+    struct config_store store;
+    const struct node *node;
+    struct signed_document document; /* never changed in place, because threads read it too */
+    struct digest admin_hash;
+    struct endings endings;
+    struct packages *packages;
+    struct workers *reader, *writer;
+    struct timer *next_check, *wait_limit;
+    /* When the last check began; the last that has ended; and the last that succeeded. */
+    int64_t tried_steady_ms, ended_steady_ms, good_steady_ms;
+    struct error failure; /* of the last check; its kind is 0 if there was none */
+    STAILQ_HEAD(, waiter) waiters;
+    size_t waiter_count;
+};
+
+/* A check or an edit. It works on a copy of the document, which it hands back to the loop. */
+struct job {
+    struct config_sync *sync;
     struct signed_document document;
     int64_t asked_steady_ms;
-    shared_edit_fn *edit;
-    json_t *change;
-    bool was_refused; /* by `edit` */
-    void (*on_done)(void *user, const struct error *failure);
-    void *user;
+    config_edit_fn *edit;
+    struct config_change *change;
+    json_t *package;
+    struct config_request request;
 };
 
-struct catching_up {
-    STAILQ_ENTRY(catching_up) link;
-    int64_t asked_steady_ms;
-    void (*on_done)(void *user);
-    void *user;
-};
-
-static struct errand *errand_new(struct shared *shared) {
-    struct errand *errand = memory_new(sizeof *errand);
-    *errand = (struct errand){shared, shared->document, .asked_steady_ms = clock_steady_ms()};
-    json_incref(errand->document.content);
-    json_incref(errand->document.writes);
-    return errand;
+static struct job *job_new(struct config_sync *sync) {
+    struct job *job = memory_new(sizeof *job);
+    job->sync = sync;
+    return job;
 }
 
-static void errand_free(struct errand *errand) {
-    signed_document_clear(&errand->document);
-    json_decref(errand->change);
-    free(errand);
+static void job_begin(struct job *job) {
+    job->asked_steady_ms = clock_steady_ms();
+    job->document = job->sync->document;
+    json_incref(job->document.content);
+    json_incref(job->document.writes);
 }
 
-/* A check and a change may overtake each other, so the older result is dropped. */
-static bool take_result(struct errand *errand) {
-    struct shared *shared = errand->shared;
-    struct signed_document before = shared->document;
-    if (errand->asked_steady_ms > shared->good_steady_ms)
-        shared->good_steady_ms = errand->asked_steady_ms;
-    if (errand->document.revision <= before.revision)
-        return false;
-    shared->document = errand->document;
-    errand->document = before;
-    shared_apply(shared);
-    return true;
+static void job_free(struct job *job) {
+    signed_document_clear(&job->document);
+    config_change_free(job->change);
+    json_decref(job->package);
+    free(job);
 }
 
-static bool check(void *user, struct error *err) {
-    struct errand *errand = user;
-    return (signed_document_read(errand->shared->fleet, SHARED_KEY, &errand->document, err) ||
-            (err->kind == ERR_NOT_FOUND && shared_check_format(NULL, err))) &&
-           shared_check_format(errand->document.content, err);
+/* The names of a table whose entries differ, as the keys of a new object. */
+static json_t *changed_names(const json_t *before, const json_t *after, const char *table) {
+    json_t *old = json_at(before, table), *new = json_at(after, table), *entry;
+    json_t *names = json_object();
+    const char *name;
+    json_object_foreach (old, name, entry)
+        if (!json_object_get(new, name))
+            json_object_set_new(names, name, json_true());
+    json_object_foreach (new, name, entry)
+        if (!json_equal(entry, json_object_get(old, name)))
+            json_object_set_new(names, name, json_true());
+    return names;
 }
 
-static void plan_check(struct shared *shared) {
-    const struct catching_up *each;
-    int64_t pause_ms = POLL_MS;
-    if (workers_pending(shared->reader))
+/* The admin key dates from the fleet's founding. */
+static json_t *with_admin_key(json_t *stored, const struct digest *hash) {
+    json_t *content = json_copy(stored), *keys = json_copy(json_at(stored, "keys"));
+    json_object_set_new(keys, CONFIG_ADMIN_KEY,
+                        json_pack("{ss ss ss s[] sO}", "name", CONFIG_ADMIN_KEY, "hash", hash->hex,
+                                  "role", "admin", "identities", "createdAt",
+                                  json_at(stored, "createdAt")));
+    json_put(content, "keys", keys);
+    return content;
+}
+
+static void put_in_force(struct config_sync *sync) {
+    struct config_store *store = &sync->store;
+    json_auto_t *before = (json_t *)store->content;
+    json_t *content = with_admin_key(sync->document.content, &sync->admin_hash), *value;
+    json_auto_t *keys = changed_names(before, content, "keys");
+    json_auto_t *identities = changed_names(before, content, "identities");
+    const char *name;
+    struct error err;
+    store->content = content;
+    packages_want(sync->packages, json_at(content, "packages"));
+    if (!fleet_secrets_trust_one(json_text_or(content, "signingKey", ""), sync->node->data, &err))
+        log_error("the fleet's newest signing key: %s", err.message);
+    json_object_foreach (keys, name, value)
+        SUBSCRIBERS_EMIT(&store->subscribers, config_events, on_key_changed, name);
+    json_object_foreach (identities, name, value)
+        SUBSCRIBERS_EMIT(&store->subscribers, config_events, on_identity_changed, name);
+}
+
+/* A check and an edit may overtake each other, so the older result is dropped. */
+static void take_result(struct job *job) {
+    struct config_sync *sync = job->sync;
+    struct signed_document before = sync->document;
+    if (job->asked_steady_ms > sync->good_steady_ms)
+        sync->good_steady_ms = job->asked_steady_ms;
+    if (job->document.revision <= before.revision)
         return;
-    STAILQ_FOREACH(each, &shared->waiting, link)
-    if (each->asked_steady_ms >= shared->tried_steady_ms)
-        pause_ms = PROMPT_POLL_MS;
-    int64_t left_ms = shared->tried_steady_ms + pause_ms - clock_steady_ms();
-    timer_start(shared->poll, left_ms > 0 ? left_ms : 0);
+    sync->document = job->document;
+    job->document = before;
+    put_in_force(sync);
 }
 
-static void release_waiting(void *user) {
-    struct shared *shared = user;
-    for (struct catching_up *first; (first = STAILQ_FIRST(&shared->waiting));) {
-        if ((first->asked_steady_ms >= shared->ended_steady_ms ||
-             packages_are_coming(shared->fleet)) &&
-            clock_steady_ms() - first->asked_steady_ms < CONFIG_SYNC_WAIT_MS) {
-            timer_start(shared->release, RELEASE_LOOK_MS);
+static void release_waiters(void *user) {
+    struct config_sync *sync = user;
+    for (struct waiter *first; (first = STAILQ_FIRST(&sync->waiters));) {
+        bool is_served =
+            first->asked_steady_ms < sync->ended_steady_ms && !packages_are_coming(sync->packages);
+        int64_t left_ms = first->asked_steady_ms + REFRESH_WAIT_MS - clock_steady_ms();
+        if (!is_served && left_ms > 0) {
+            timer_start(sync->wait_limit, left_ms);
             return;
         }
-        STAILQ_REMOVE_HEAD(&shared->waiting, link);
-        shared->waiting_count--;
-        first->on_done(first->user);
+        STAILQ_REMOVE_HEAD(&sync->waiters, link);
+        sync->waiter_count--;
+        first->on_fresh(first->user, NULL);
         free(first);
     }
 }
 
-static void checked(void *user, const struct error *failure) {
-    struct errand *errand = user;
-    struct shared *shared = errand->shared;
-    if (failure && !shared->failure.kind)
+static void on_packages_fetched(void *user) {
+    struct config_sync *sync = user;
+    SUBSCRIBERS_EMIT(&sync->store.subscribers, config_events, on_packages_fetched);
+    release_waiters(sync);
+}
+
+static void plan_check(struct config_sync *sync) {
+    const struct waiter *waiter;
+    int64_t pause_ms = CHECK_MS;
+    if (workers_pending(sync->reader))
+        return;
+    STAILQ_FOREACH(waiter, &sync->waiters, link)
+    if (waiter->asked_steady_ms >= sync->tried_steady_ms)
+        pause_ms = PROMPT_CHECK_MS;
+    int64_t left_ms = sync->tried_steady_ms + pause_ms - clock_steady_ms();
+    timer_start(sync->next_check, left_ms > 0 ? left_ms : 0);
+}
+
+static bool run_check(void *user, struct error *err) {
+    struct job *job = user;
+    return config_document_read(job->sync->node, &job->document, err);
+}
+
+static void on_check_ended(void *user, const struct error *failure) {
+    struct job *job = user;
+    struct config_sync *sync = job->sync;
+    if (failure && !sync->failure.kind)
         log_error("cannot check keys and policies: %s", failure->message);
-    else if (!failure && shared->failure.kind)
+    else if (!failure && sync->failure.kind)
         log_info("keys and policies are being checked again");
-    shared->failure = failure ? *failure : (struct error){0};
-    shared->ended_steady_ms = errand->asked_steady_ms;
-    if (!failure && take_result(errand))
-        shared_apply_endings(shared);
-    errand_free(errand);
-    release_waiting(shared);
-    plan_check(shared);
+    sync->failure = failure ? *failure : (struct error){0};
+    sync->ended_steady_ms = job->asked_steady_ms;
+    if (!failure)
+        take_result(job);
+    endings_emit(&sync->endings, &sync->store);
+    job_free(job);
+    release_waiters(sync);
+    plan_check(sync);
 }
 
 static void begin_check(void *user) {
-    struct shared *shared = user;
-    struct errand *errand = errand_new(shared);
-    shared_apply_endings(shared); /* the first time, for sessions that were taken up again */
-    shared->tried_steady_ms = errand->asked_steady_ms;
-    workers_run(shared->reader, check, checked, errand);
+    struct config_sync *sync = user;
+    struct job *job = job_new(sync);
+    endings_emit(&sync->endings, &sync->store); /* the first time, for what the node has missed */
+    job_begin(job);
+    sync->tried_steady_ms = job->asked_steady_ms;
+    workers_run(sync->reader, run_check, on_check_ended, job);
 }
 
-static bool is_fresh(const struct shared *shared) {
-    return clock_steady_ms() - shared->good_steady_ms <= CONFIG_SYNC_FRESH_MS;
+static bool start(struct config_store *store, struct error *err) {
+    struct config_sync *sync = (struct config_sync *)store;
+    struct job *job = job_new(sync);
+    job_begin(job);
+    bool ok = run_check(job, err);
+    if (ok)
+        take_result(job);
+    job_free(job);
+    timer_start(sync->next_check, 0);
+    return ok;
 }
 
-bool config_sync_catch_up(struct fleet *fleet, void (*on_done)(void *user), void *user) {
-    struct shared *shared = fleet->shared;
-    if (!is_fresh(shared) || shared->waiting_count >= CONFIG_SYNC_MAX_WAITING)
-        return false;
-    struct catching_up *waiter = memory_new(sizeof *waiter);
-    *waiter = (struct catching_up){
-        .asked_steady_ms = clock_steady_ms(), .on_done = on_done, .user = user};
-    STAILQ_INSERT_TAIL(&shared->waiting, waiter, link);
-    shared->waiting_count++;
-    timer_ensure(shared->release, RELEASE_LOOK_MS);
-    plan_check(shared);
+static bool check_fresh(const struct config_store *store, struct error *err) {
+    const struct config_sync *sync = (const struct config_sync *)store;
+    if (clock_steady_ms() - sync->good_steady_ms <= FRESH_MS)
+        return true;
+    return error_set(err, ERR_UNAVAILABLE,
+                     "this node could not check keys and policies in the bucket for over %d s, "
+                     "so it starts no sessions; use another, or try again (%s)",
+                     FRESH_MS / 1000, sync->failure.kind ? sync->failure.message : "no answer yet");
+}
+
+static bool may_be_behind(const struct config_store *store) {
+    (void)store;
     return true;
 }
 
-static bool edit_content(void *user, json_t *content, struct error *err) {
-    struct errand *errand = user;
-    if (!shared_check_format(content, err))
+static bool refresh(struct config_store *store, done_fn *on_fresh, void *user) {
+    struct config_sync *sync = (struct config_sync *)store;
+    struct error stale;
+    if (!check_fresh(store, &stale) || sync->waiter_count >= MAX_WAITERS)
         return false;
-    errand->was_refused = !shared_edit(content, errand->edit, errand->change, err);
-    return !errand->was_refused;
+    struct waiter *waiter = memory_new(sizeof *waiter);
+    *waiter =
+        (struct waiter){.asked_steady_ms = clock_steady_ms(), .on_fresh = on_fresh, .user = user};
+    STAILQ_INSERT_TAIL(&sync->waiters, waiter, link);
+    sync->waiter_count++;
+    timer_ensure(sync->wait_limit, REFRESH_WAIT_MS);
+    plan_check(sync);
+    return true;
 }
 
-/* Whatever is wrong with the bucket is no fault of the request, so that is always a 503. */
-static bool write_change(void *user, struct error *err) {
-    struct errand *errand = user;
-    if (clock_steady_ms() - errand->asked_steady_ms > QUEUED_MS)
+static bool run_edit(void *user, struct error *err) {
+    struct job *job = user;
+    if (clock_steady_ms() - job->asked_steady_ms > EDIT_WAIT_MS)
         return error_set(err, ERR_UNAVAILABLE,
                          "the fleet's bucket is slow or away, so nothing was changed; try again");
-    if (signed_document_change(errand->shared->fleet, SHARED_KEY, edit_content, errand,
-                               &errand->document, err))
-        return true;
-    if (errand->was_refused || err->kind == ERR_TOO_LARGE)
-        return false;
-    error_prefix(err, "%s",
-                 err->kind == ERR_UNAVAILABLE
-                     ? "the fleet's bucket did not confirm the change, which may or may not take "
-                       "effect; make it again"
-                     : "nothing was changed");
-    err->kind = ERR_UNAVAILABLE;
-    return false;
+    return config_document_edit(job->sync->node, job->edit, job->change, job->package,
+                                &job->document, err);
 }
 
-static void changed(void *user, const struct error *failure) {
-    struct errand *errand = user;
-    if (!failure && take_result(errand))
-        shared_apply_endings(errand->shared);
-    errand->on_done(errand->user, failure);
-    errand_free(errand);
-}
-
-size_t config_sync_changes_waiting(const struct fleet *fleet) {
-    return workers_pending(fleet->shared->writer);
-}
-
-void config_sync_change(struct fleet *fleet, shared_edit_fn *edit, json_t *change,
-                        void (*on_done)(void *user, const struct error *failure), void *user) {
-    json_auto_t *taken = change;
-    if (config_sync_changes_waiting(fleet) >= CONFIG_SYNC_MAX_CHANGES) {
-        on_done(user, &(struct error){ERR_LIMIT, "too many changes wait for the fleet's bucket; "
-                                                 "try again when they are done"});
-        return;
+static void on_edit_ended(void *user, const struct error *failure) {
+    struct job *job = user;
+    if (!failure) {
+        take_result(job);
+        endings_emit(&job->sync->endings, &job->sync->store);
     }
-    struct errand *errand = errand_new(fleet->shared);
-    errand->edit = edit;
-    errand->change = json_deep_copy(taken);
-    errand->on_done = on_done;
-    errand->user = user;
-    workers_run(fleet->shared->writer, write_change, changed, errand);
+    job->request.on_done(job->request.user, failure);
+    job_free(job);
 }
 
-bool config_sync_may_admit(const struct fleet *fleet, struct error *err) {
-    const struct shared *shared = fleet->shared;
-    if (!is_fresh(shared))
-        return error_set(err, ERR_UNAVAILABLE,
-                         "this node could not check keys and policies in the bucket for over %d s, "
-                         "so it starts no sessions; use another, or try again (%s)",
-                         CONFIG_SYNC_FRESH_MS / 1000,
-                         shared->failure.kind ? shared->failure.message : "no answer yet");
-    return !shared->unenforceable.kind ||
-           error_set(err, ERR_UNAVAILABLE, "%s", shared->unenforceable.message);
-}
-
-const json_t *config_sync_content(const struct fleet *fleet) {
-    return fleet->shared->document.content;
-}
-
-int64_t config_sync_generation(const struct fleet *fleet, const char *identity) {
-    return json_int_or(json_object_get(json_at(config_sync_content(fleet), "deleted"), identity),
-                       "times", 0);
-}
-
-struct joining {
-    const struct shared *shared;
-    const struct fleet_secrets *secrets;
-    const char *signing_key;
-    bool rotates;
-};
-
-/* Nodes that still run on the secrets from before a rotation learn the new public key from here. */
-static bool join(void *user, json_t *content, struct error *err) {
-    struct joining *joining = user;
-    if (!json_object_size(content) && joining->shared->endings < 0)
-        shared_found(content, joining->signing_key);
-    if (!shared_check_format(content, err))
-        return false;
-    const char *newest = json_text_or(content, "signingKey", "");
-    joining->rotates =
-        !text_equals(newest, joining->signing_key) && fleet_secrets_list(joining->secrets, newest);
-    if (joining->rotates)
-        json_put(content, "signingKey", json_string(joining->signing_key));
+static bool queue_edit(struct job *job, struct error *err) {
+    struct workers *writer = job->sync->writer;
+    if (job->edit == config_sign_out && workers_pending(writer) >= MAX_EDITS_BEFORE_SIGN_OUT)
+        return error_set(err, ERR_LIMIT,
+                         "other changes wait for the fleet's bucket, so the sign-in has not ended; "
+                         "try again");
+    if (workers_pending(writer) >= MAX_EDITS)
+        return error_set(
+            err, ERR_LIMIT,
+            "too many changes wait for the fleet's bucket; try again when they are done");
+    job_begin(job);
+    workers_run(writer, run_edit, on_edit_ended, job);
     return true;
 }
 
-bool config_sync_open(struct fleet *fleet, struct error *err) {
-    struct server *server = fleet->server;
-    struct shared *shared = fleet->shared = memory_new(sizeof *shared);
-    *shared = (struct shared){.fleet = fleet,
-                              .reader = workers_new(server->loop, 1),
-                              .writer = workers_new(server->loop, 1),
-                              .poll = timer_new(server->loop, begin_check, shared),
-                              .release = timer_new(server->loop, release_waiting, shared)};
-    STAILQ_INIT(&shared->waiting);
-    packages_open(fleet);
-    AUTO_FREE struct fleet_secrets *secrets =
-        fleet_secrets_read(json_text_at(server->settings, "fleet.secrets"), err);
-    AUTO_FREE char *signing_key = minisign_public_write(&server->data.signing.public);
-    struct joining joining = {shared, secrets, signing_key, false};
-    if (!secrets || !keys_load_given(server, secrets->admin_key, err) ||
-        !shared_recall(shared, err) ||
-        !signed_document_change(fleet, SHARED_KEY, join, &joining, &shared->document, err))
-        return false;
-    if (joining.rotates &&
-        !audit_write(server, NULL, "signing.rotate",
-                     json_pack("{ss ss}", "to", minisign_id(&server->data.signing.public).text,
-                               "publicKey", signing_key),
-                     err))
-        return false;
-    server->identities = json_object();
-    server->secrets = json_object();
-    server->applied = json_object();
-    server->data.extensions = json_object();
-    shared_apply(shared);
-    return shared_remember(shared, err);
+static struct job *edit_job_new(struct config_store *store, config_edit_fn *edit,
+                                const struct config_change *change,
+                                const struct config_request *request) {
+    struct job *job = job_new((struct config_sync *)store);
+    job->edit = edit;
+    job->change = config_change_copy(change);
+    job->request = *request;
+    return job;
 }
 
-bool config_sync_start(struct fleet *fleet, struct error *err) {
-    struct errand *errand = errand_new(fleet->shared);
-    bool ok = check(errand, err);
-    if (ok)
-        take_result(errand);
-    errand_free(errand);
-    timer_start(fleet->shared->poll, 0);
-    return ok;
+/* This tries the edit on what the node knows. The edit runs again on the document that it replaces,
+ * and may still be refused there, because of what another node has changed. */
+static bool check_edit(const struct job *job, struct error *err) {
+    if (!job->request.on_checked)
+        return true;
+    json_auto_t *excerpt = config_excerpt(job->sync->store.content, job->change);
+    return config_edit(excerpt, job->edit, job->change, err) &&
+           job->request.on_checked(job->request.user, err);
+}
+
+static void edit(struct config_store *store, config_edit_fn *edit_fn,
+                 const struct config_change *change, const struct config_request *request) {
+    struct job *job = edit_job_new(store, edit_fn, change, request);
+    struct error err;
+    if (!check_edit(job, &err) || !queue_edit(job, &err))
+        callback_done(job->sync->node->loop, on_edit_ended, job, &err);
+}
+
+static void on_package_sent(void *user, json_t *package, const struct error *failure) {
+    struct job *job = user;
+    struct error err;
+    job->package = json_incref(package);
+    if (failure)
+        on_edit_ended(job, failure);
+    else if (!queue_edit(job, &err))
+        on_edit_ended(job, &err);
+}
+
+static void put_package(struct config_store *store, int fd, const struct config_change *change,
+                        const struct config_request *request) {
+    struct job *job = edit_job_new(store, config_install_extension, change, request);
+    struct error err;
+    if (check_edit(job, &err))
+        packages_send(job->sync->packages, fd, json_text_or(change->value, "sha256", ""),
+                      on_package_sent, job);
+    else
+        callback_done(job->sync->node->loop, on_edit_ended, job, &err);
+}
+
+static bool check_package(const struct config_store *store, const char *name, const char *sha256,
+                          struct error *err) {
+    return packages_check(((const struct config_sync *)store)->packages, name, sha256, err);
+}
+
+static int open_package(const struct config_store *store, const char *name, const char *sha256,
+                        struct error *err) {
+    const struct config_sync *sync = (const struct config_sync *)store;
+    if (!check_package(store, name, sha256, err))
+        return -1;
+    return package_folder_open(sync->node->data->extensions_fd, name, sha256, err);
+}
+
+static bool check_may_rotate(const struct config_store *store, struct error *err) {
+    (void)store;
+    return error_set(err, ERR_CONFLICT,
+                     "a fleet's signing key comes from its secrets; run `vitrine fleet secrets "
+                     "DIR --rotate`, give them to the scheduler, and restart the nodes");
+}
+
+static const struct config_store_ops ops = {
+    .start = start,
+    .edit = edit,
+    .put_package = put_package,
+    .check_package = check_package,
+    .open_package = open_package,
+    .may_be_behind = may_be_behind,
+    .refresh = refresh,
+    .check_fresh = check_fresh,
+    .check_may_rotate = check_may_rotate,
+};
+
+static bool join_fleet(struct config_sync *sync, struct audit_log *audit, struct serial *disk_work,
+                       struct error *err) {
+    const struct node *node = sync->node;
+    AUTO_FREE struct fleet_secrets *secrets = fleet_secrets_read(node->settings->secrets, err);
+    if (!secrets)
+        return false;
+    sync->admin_hash = crypto_digest(span_of(secrets->admin_key));
+    if (!admin_key_is_written(node->data, secrets->admin_key) &&
+        !admin_key_write(node->data, audit, secrets->admin_key, err))
+        return false;
+    if (!endings_load(&sync->endings, node->data->fd, disk_work, err))
+        return false;
+    /* A node that has seen the document must not found an empty one in its place. */
+    bool may_found = sync->endings.seen < 0;
+    return config_document_join(node, secrets, audit, may_found, &sync->document, err) &&
+           endings_begin(&sync->endings, sync->document.content, err);
+}
+
+struct config_store *config_sync_open(const struct node *node, struct audit_log *audit,
+                                      struct serial *disk_work, struct error *err) {
+    struct config_sync *sync = memory_new(sizeof *sync);
+    sync->node = node;
+    if (!join_fleet(sync, audit, disk_work, err)) {
+        signed_document_clear(&sync->document);
+        free(sync);
+        return NULL;
+    }
+    sync->store.ops = &ops;
+    sync->store.admin_key_advice =
+        "change " DATA_ADMIN_KEY " in fleet.secrets and restart every node";
+    sync->packages = packages_new(node, on_packages_fetched, sync);
+    sync->reader = workers_new(node->loop, 1);
+    sync->writer = workers_new(node->loop, 1);
+    sync->next_check = timer_new(node->loop, begin_check, sync);
+    sync->wait_limit = timer_new(node->loop, release_waiters, sync);
+    STAILQ_INIT(&sync->waiters);
+    put_in_force(sync);
+    return &sync->store;
+}
+
+int64_t config_sync_generation(const struct config_store *store, const char *identity) {
+    return json_int_or(json_object_get(json_at(store->content, "deleted"), identity), "times", 0);
 }

@@ -14,7 +14,8 @@ static void pass(struct stream *from, struct stream *to, struct span data) {
     stream_pause(from, stream_queued(to) > 0);
 }
 
-/* What is malformed goes on too, as the last: the node's own parser then says what is wrong. */
+/* A malformed piece is passed on too, as the last one, so that the other node says what is wrong.
+ */
 static void on_client_data(void *user, struct span data) {
     struct splice *splice = user;
     if (splice->request_is_sent && !splice->parser.upgrade)

@@ -5,6 +5,7 @@
 #include "base/os/file.h"
 #include "base/os/workers.h"
 #include "base/text.h"
+#include "orchestrator/s3/bucket_list.h"
 
 #include <stdatomic.h>
 
@@ -14,14 +15,15 @@
 #define LAST_RETRY_MS 30000
 
 struct purges {
-    struct fleet *fleet;
+    struct bucket *bucket;
     struct workers *worker;
     struct timer *timer;
     uv_async_t wake;
     int fd;
     int64_t retry_ms;
     atomic_size_t ordered;
-    size_t taken, done; /* of those, by the pass that runs, and by the last that succeeded */
+    size_t taken; /* how many had been ordered when the running pass began */
+    size_t done;  /* the same for the last pass that succeeded */
 };
 
 struct generations {
@@ -30,7 +32,7 @@ struct generations {
     json_t *prefixes;
 };
 
-static bool note_generation(void *user, const struct bucket_entry *entry, struct error *err) {
+static bool add_generation(void *user, const struct bucket_entry *entry, struct error *err) {
     (void)err;
     const struct generations *found = user;
     struct span rest = span_of(entry->key + strlen(found->folder));
@@ -48,7 +50,7 @@ static bool find_generations(struct bucket *bucket, json_t *order, struct error 
     AUTO_FREE char *folder = memory_format("profiles/%s/", json_text_at(order, "identity"));
     struct generations found = {folder, json_int_or(order, "before", 0), json_array()};
     json_put(order, "prefixes", found.prefixes);
-    return bucket_list(bucket, folder, NULL, note_generation, &found, err);
+    return bucket_list(bucket, folder, NULL, add_generation, &found, err);
 }
 
 static bool carry_out(void *user, const struct file_entry *entry, struct error *err) {
@@ -64,23 +66,23 @@ static bool carry_out(void *user, const struct file_entry *entry, struct error *
                   entry->name);
         return true;
     }
-    if (json_text_at(order, "identity") && !find_generations(purges->fleet->bucket, order, err))
+    if (json_text_at(order, "identity") && !find_generations(purges->bucket, order, err))
         return false;
     size_t index;
     json_t *prefix;
     json_array_foreach (json_at(order, "prefixes"), index, prefix)
         if (json_string_length(prefix) &&
-            !bucket_purge(purges->fleet->bucket, json_string_value(prefix),
+            !bucket_purge(purges->bucket, json_string_value(prefix),
                           json_bool_or(order, "olderOnly", false), err))
             return false;
     return file_remove_tree(entry->dir_fd, entry->name, err);
 }
 
-static bool pass(void *purges, struct error *err) {
+static bool run_pass(void *purges, struct error *err) {
     return file_walk(((struct purges *)purges)->fd, 1, carry_out, purges, err);
 }
 
-static void passed(void *user, const struct error *failure) {
+static void on_pass_done(void *user, const struct error *failure) {
     struct purges *purges = user;
     if (failure && !purges->retry_ms)
         log_error("old profile data stays in the bucket for now: %s", failure->message);
@@ -97,14 +99,14 @@ static void start_pass(void *user) {
     if (workers_pending(purges->worker) || !purges_pending(purges))
         return;
     purges->taken = purges->ordered;
-    workers_run(purges->worker, pass, passed, purges);
+    workers_run(purges->worker, run_pass, on_pass_done, purges);
 }
 
 static void on_wake(uv_async_t *handle) {
     timer_ensure(((struct purges *)handle->data)->timer, 0);
 }
 
-static void keep(struct purges *purges, const json_t *order) {
+static void store_order(struct purges *purges, const json_t *order) {
     char id[17];
     struct error err;
     crypto_random_hex(id, sizeof id - 1);
@@ -119,13 +121,13 @@ void purges_order(struct purges *purges, json_t *prefixes, bool older_only) {
     json_auto_t *order = json_pack("{si so sb}", "formatVersion", FORMAT, "prefixes", prefixes,
                                    "olderOnly", older_only);
     if (json_array_size(prefixes))
-        keep(purges, order);
+        store_order(purges, order);
 }
 
 void purges_order_generations(struct purges *purges, const char *identity, int64_t before) {
     json_auto_t *order = json_pack("{si ss sI}", "formatVersion", FORMAT, "identity", identity,
                                    "before", (json_int_t)before);
-    keep(purges, order);
+    store_order(purges, order);
 }
 
 size_t purges_pending(const struct purges *purges) {
@@ -139,15 +141,14 @@ static bool count_order(void *purges, const struct file_entry *entry, struct err
     return true;
 }
 
-struct purges *purges_new(struct fleet *fleet, struct error *err) {
-    uv_loop_t *loop = fleet->server->loop;
+struct purges *purges_new(const struct node *node, struct error *err) {
     struct purges *purges = memory_new(sizeof *purges);
-    purges->fleet = fleet;
-    purges->worker = workers_new(loop, 1);
-    purges->timer = timer_new(loop, start_pass, purges);
+    purges->bucket = node->bucket;
+    purges->worker = workers_new(node->loop, 1);
+    purges->timer = timer_new(node->loop, start_pass, purges);
     purges->wake.data = purges;
-    uv_async_init(loop, &purges->wake, on_wake);
+    uv_async_init(node->loop, &purges->wake, on_wake);
     timer_start(purges->timer, 0);
-    purges->fd = file_make_folder(fleet->server->data.fd, FOLDER, err);
+    purges->fd = file_make_folder(node->data->fd, FOLDER, err);
     return purges->fd >= 0 && file_walk(purges->fd, 1, count_order, purges, err) ? purges : NULL;
 }

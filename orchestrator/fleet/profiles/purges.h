@@ -2,10 +2,10 @@
  * {"formatVersion": 1, "prefixes", "olderOnly"} or {"formatVersion": 1, "identity", "before"},
  * until it has been carried out. */
 #pragma once
-#include "orchestrator/fleet/fleet.h"
+#include "orchestrator/fleet/nodes/node.h"
 
 struct purges;
-struct purges *purges_new(struct fleet *fleet, struct error *err);
+struct purges *purges_new(const struct node *node, struct error *err);
 
 /* Takes `prefixes`, which mean what they do to bucket_purge. Nothing may be put below them again,
  * unless `older_only`. Blocks on the disk; for any thread. A failure is logged. */

@@ -2,23 +2,23 @@
 
 #include "base/memory.h"
 #include "base/os/file.h"
-#include "base/os/workers.h"
 #include "base/text.h"
-#include "orchestrator/data/disk.h"
 #include "orchestrator/fleet/nodes/heartbeat.h"
 #include "orchestrator/fleet/records/audit_shipping.h"
 #include "orchestrator/fleet/records/evidence_transfer.h"
-#include "orchestrator/fleet/records/session_store_parts.h"
+#include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
 
 #define MAX_SEGMENTS 500000
 #define ATTEMPTS 3 /* parts may give way to their whole between the listing and the reading */
 
 struct copy {
-    struct fleet *fleet;
-    struct request *request;
-    session_handler *handler;
-    char node[TEXT_NAME_SIZE], instance[TEXT_NAME_SIZE], path[64];
+    const struct node *self;
+    const struct disk *disk;
+    result_fn *on_fetched;
+    void *user;
+    char node[TEXT_NAME_SIZE], instance[TEXT_NAME_SIZE]; /* whose log it is */
+    char path[64];
     int fd;
     json_t *segments; /* by instance, then by the offset at which they start: {key, from, to} */
     json_t *ages;     /* by instance, of its youngest segment */
@@ -77,7 +77,7 @@ static int by_start(const json_t *a, const json_t *b, void *unused) {
     return (left > right) - (left < right);
 }
 
-/* Those that add something, up to the first gap. */
+/* Chooses the segments that add something, up to the first gap. */
 static json_t *choose_segments(struct copy *copy, int64_t *size) {
     json_auto_t *all = json_sorted_values(json_object_get(copy->segments, copy->instance), SIZE_MAX,
                                           by_start, NULL);
@@ -102,10 +102,10 @@ static bool read_segment(void *user, json_t *segment, struct error *err) {
     const char *key = json_text_at(segment, "key");
     int64_t from = json_int_or(segment, "from", 0);
     AUTO_BYTES struct bytes content = {.limit = 2 * AUDIT_BLOCK_BYTES};
-    if (!bucket_get(copy->fleet->bucket, key, &content, NULL, err))
+    if (!bucket_get(copy->self->bucket, key, &content, NULL, err))
         return false;
     AUTO_FREE char *right =
-        audit_segment_key(copy->fleet, copy->node, copy->instance, from, bytes_span(&content));
+        audit_segment_key(copy->self, copy->node, copy->instance, from, bytes_span(&content));
     if (!crypto_text_equals(key, right))
         return error_set(err, ERR_INVALID, "has a segment that its node did not write: %s", key);
     return pwrite(copy->fd, content.data, content.len, from) == (ssize_t)content.len ||
@@ -113,15 +113,14 @@ static bool read_segment(void *user, json_t *segment, struct error *err) {
 }
 
 static bool assemble_once(struct copy *copy, struct error *err) {
-    const struct server *server = copy->fleet->server;
     AUTO_FREE char *prefix = memory_format("audit/%s/", copy->node);
     json_object_clear(copy->segments);
     json_object_clear(copy->ages);
     copy->count = 0;
     copy->problem.kind = 0;
     json_auto_t *sent = json_object(); /* read first, as the log only grows */
-    if (!heartbeat_audit_bytes(copy->fleet, copy->node, sent, err) ||
-        !bucket_list(copy->fleet->bucket, prefix, NULL, note_segment, copy, err) ||
+    if (!heartbeat_audit_bytes(copy->self, copy->node, sent, err) ||
+        !bucket_list(copy->self->bucket, prefix, NULL, note_segment, copy, err) ||
         !choose_instance(copy, err))
         return false;
     int64_t size = 0;
@@ -131,7 +130,7 @@ static bool assemble_once(struct copy *copy, struct error *err) {
         error_set(&copy->problem, ERR_SYSTEM,
                   "was cut short: the node had sent %lld bytes, and the bucket has %lld",
                   (long long)due, (long long)size);
-    if (file_free_bytes(server->data.fd) - size < 2 * disk_low_bytes(server))
+    if (file_free_bytes(copy->self->data->fd) - size < 2 * disk_low_bytes(copy->disk))
         return error_set(err, ERR_UNAVAILABLE, "this node's disk has no room for that log");
     if (parallel_requests_over(chosen, read_segment, copy, err))
         return true;
@@ -141,7 +140,7 @@ static bool assemble_once(struct copy *copy, struct error *err) {
 
 static bool assemble(void *user, struct error *err) {
     struct copy *copy = user;
-    copy->fd = file_open(copy->fleet->server->data.fd, copy->path, O_WRONLY | O_CREAT, err);
+    copy->fd = file_open(copy->self->data->fd, copy->path, O_WRONLY | O_CREAT, err);
     bool ok = copy->fd >= 0;
     for (int attempt = 0; ok && attempt < ATTEMPTS && (!attempt || copy->problem.kind); attempt++)
         ok = assemble_once(copy, err);
@@ -149,9 +148,8 @@ static bool assemble(void *user, struct error *err) {
     return ok;
 }
 
-static void assembled(void *user, const struct error *failure) {
-    struct copy *copy = user;
-    struct request *request = copy->request;
+static void on_assembled(void *user, const struct error *failure) {
+    AUTO_FREE struct copy *copy = user;
     json_t *instances = json_array(), *age;
     const char *instance;
     json_object_foreach (copy->ages, instance, age)
@@ -160,47 +158,35 @@ static void assembled(void *user, const struct error *failure) {
         json_pack("{ss so* s{ss ss so}}", "log", copy->path, "problem",
                   json_clean(copy->problem.kind ? copy->problem.message : NULL), "about", "node",
                   copy->node, "instance", copy->instance, "instances", instances);
-    struct error err;
-    if (failure || !copy->handler(request, result, &err))
-        http_reply_error(request, failure ?: &err);
-}
-
-static void release(void *user) {
-    struct copy *copy = user;
-    unlinkat(copy->fleet->server->data.fd, copy->path, 0);
+    if (failure)
+        unlinkat(copy->self->data->fd, copy->path, 0);
+    copy->on_fetched(copy->user, failure ? NULL : result, failure);
     json_decref(copy->segments);
     json_decref(copy->ages);
-    free(copy);
 }
 
-bool audit_copy_is_wanted(const struct request *request) {
-    const char *node = http_query(request, "node");
-    const struct server *server = request->owner;
-    return http_query(request, "instance") ||
-           (node && !text_equals(node, json_text_at(server->settings, "node")));
-}
-
-bool audit_copy_fetch(struct request *request, session_handler *handler, struct error *err) {
-    struct fleet *fleet = ((struct server *)request->owner)->fleet;
-    const char *node = http_query(request, "node"), *instance = http_query(request, "instance");
-    if (!fleet)
-        return error_set(err, ERR_INVALID,
-                         "this server stands alone, and has only its own log; name no node");
-    if (!node || !text_is_name(node) || (instance && !text_is_name(instance)))
-        return error_set(err, ERR_INVALID,
-                         "give a node, and perhaps its instance; each is " TEXT_NAME_RULE);
+void audit_copy_fetch(const struct node *node, const struct disk *disk, struct workers *workers,
+                      const char *name, const char *instance, result_fn *on_fetched, void *user) {
+    static const struct error unnamed = {
+        ERR_INVALID, "give a node, and perhaps its instance; each is " TEXT_NAME_RULE};
+    if (!instance && (!name || text_equals(name, node->name))) {
+        callback_result(node->loop, on_fetched, user, json_object(), NULL);
+        return;
+    }
+    if (!name || !text_is_name(name) || (instance && !text_is_name(instance))) {
+        callback_result(node->loop, on_fetched, user, NULL, &unnamed);
+        return;
+    }
     struct copy *copy = memory_new(sizeof *copy);
-    *copy = (struct copy){fleet,
-                          request,
-                          handler,
-                          .path = EVIDENCE_TRANSFER_TRANSIT "/audit-",
+    *copy = (struct copy){node,
+                          disk,
+                          on_fetched,
+                          user,
+                          .path = EVIDENCE_TRANSIT "/audit-",
                           .segments = json_object(),
                           .ages = json_object()};
-    TEXT_SET(copy->node, node);
+    TEXT_SET(copy->node, name);
     TEXT_SET(copy->instance, instance ?: "");
     crypto_random_hex(copy->path + strlen(copy->path), 16);
-    request->on_release = release;
-    request->release_user = copy;
-    workers_run(fleet->archive->downloads, assemble, assembled, copy);
-    return true;
+    workers_run(workers, assemble, on_assembled, copy);
 }

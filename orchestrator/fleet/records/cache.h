@@ -1,15 +1,18 @@
-/* Gets the folders of sealed sessions into sessions/ for a request, and keeps them there until it
- * is answered. Thread: the event loop. */
+/* Fetches the folders of sealed sessions from the bucket into sessions/, and keeps them there while
+ * somebody reads them. Thread: the event loop. */
 #pragma once
-#include "orchestrator/fleet/fleet.h"
-#include "orchestrator/server/api/rest/api_sessions.h"
+#include "base/os/workers.h"
+#include "orchestrator/data/audit_log.h"
+#include "orchestrator/data/catalog/catalog.h"
+#include "orchestrator/fleet/records/evidence_transfer.h"
 
-struct cache *cache_new(struct fleet *fleet);
-void cache_trim(struct fleet *fleet); /* soon, to fleet.cacheMb */
+/* Keeps its arguments. */
+struct cache *cache_new(struct session_index *index, struct evidence_transfer *transfer,
+                        struct catalog *catalog, struct audit_log *audit,
+                        struct workers *downloads);
+void cache_trim(struct cache *cache); /* soon, to fleet.cacheMb */
 
-/* For a handler that needs the session's folder. False if it may go on at once, as always without
- * a fleet. Else the request is answered here, or `handler` is run again when the folder has come.
- */
-bool cache_defers(struct request *request, const json_t *record, session_handler *handler);
-/* The same for an array of the ids of sealed sessions, which `handler` then gets as its record. */
-bool cache_defers_all(struct request *request, const json_t *ids, session_handler *handler);
+/* As open_files and close_files in store/session_store.h. */
+void cache_open(struct cache *cache, const json_t *records, const bool *is_abandoned,
+                done_fn *on_open, void *user);
+void cache_close(struct cache *cache, const json_t *records);

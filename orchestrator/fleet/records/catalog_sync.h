@@ -1,6 +1,9 @@
-/* Keeps the catalog up with the records that other nodes write: by their markers each second, and
- * by listing every record once a day, or when markers may have been missed. Thread: the loop. */
+/* Keeps the catalog up with the documents that other nodes write. It reads their markers each
+ * second. It scans every document once a day, and whenever it may have missed markers.
+ * Thread: the event loop. */
 #pragma once
-#include "orchestrator/fleet/fleet.h"
+#include "orchestrator/fleet/records/session_index.h"
 
-bool catalog_sync_start(struct fleet *fleet, struct error *err); /* blocks */
+/* Keeps `index`. `on_scanned` fires after each whole scan. Blocks. */
+struct catalog_sync *catalog_sync_open(struct session_index *index, void (*on_scanned)(void *user),
+                                       void *user, struct error *err);

@@ -1,165 +1,194 @@
 #include "orchestrator/fleet/records/session_sync.h"
 
 #include "base/memory.h"
-#include "orchestrator/data/audit.h"
+#include "orchestrator/data/catalog/catalog.h"
 #include "orchestrator/data/holds.h"
-#include "orchestrator/fleet/records/evidence_transfer.h"
-#include "orchestrator/fleet/records/records.h"
-#include "orchestrator/fleet/records/session_index.h"
+#include "orchestrator/fleet/records/session_document.h"
+#include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
-#include "orchestrator/server/evidence/retention.h"
+#include "orchestrator/store/record.h"
 
 #define ROW                                                                                    \
     "SELECT own, stored, cached_bytes, sealed, record_json, erased, erasure_json, stamp_json," \
     " (SELECT json_group_array(fact) FROM facts WHERE number = sessions.number) AS facts_json" \
     " FROM sessions JOIN archive USING (id) WHERE id = ?"
+#define OWE \
+    "INSERT INTO archive (id, own, owed) VALUES (?, 1, 1) ON CONFLICT DO UPDATE SET owed = 1"
+/* A session that still runs stays owed, and so does an erasure that came after the first step. */
+#define OWE_NO_MORE                                                                      \
+    "UPDATE archive SET owed = 0 WHERE id = ?1 AND (NOT own OR (stored AND ?2)) AND NOT" \
+    " EXISTS (SELECT 1 FROM sessions WHERE id = ?1 AND erasure_json IS NOT NULL AND NOT erased)"
 
-void session_sync_clear(struct session_sync *settlement) {
-    signed_document_clear(&settlement->document);
-    json_decref(settlement->act);
-    json_decref(settlement->row);
-    json_decref(settlement->upload);
+struct session_act session_act_of(enum session_act_kind kind, const json_t *value) {
+    return (struct session_act){kind, json_deep_copy(value), NULL};
 }
 
-static bool read_row(struct session_sync *settlement, struct error *err) {
-    json_decref(settlement->row);
-    settlement->row = session_index_row(settlement->fleet, ROW, settlement->id, err);
-    return settlement->row != NULL;
+struct session_act session_act_erase(const json_t *record, const json_t *why) {
+    return (struct session_act){SESSION_ACT_ERASE, json_deep_copy(why), record_stub(record)};
 }
 
-static bool is_set(const struct session_sync *settlement, const char *column) {
-    return json_int_or(settlement->row, column, 0);
+void session_act_clear(struct session_act *act) {
+    json_decref(act->value);
+    json_decref(act->stub);
+    *act = (struct session_act){0};
 }
 
-/* A record says "sealed" only together with the files, which any node can then serve. */
+void session_sync_clear(struct session_sync *sync) {
+    signed_document_clear(&sync->document);
+    session_act_clear(&sync->act);
+    json_decref(sync->row);
+    json_decref(sync->upload);
+}
+
+static const struct node *node_of(const struct session_sync *sync) {
+    return session_index_node(sync->index);
+}
+
+static bool read_row(struct session_sync *sync, struct error *err) {
+    json_decref(sync->row);
+    sync->row = session_index_row(sync->index, ROW, sync->id, err);
+    return sync->row != NULL;
+}
+
+static bool is_set(const struct session_sync *sync, const char *column) {
+    return json_int_or(sync->row, column, 0);
+}
+
+static bool is_stored(const json_t *content) {
+    return json_at(content, "files") || json_at(content, "erasure");
+}
+
+/* A document says "sealed" only together with the files, which any node can then serve. */
 static bool publish(void *user, json_t *content, struct error *err) {
-    const struct session_sync *settlement = user;
-    const struct fleet *fleet = settlement->fleet;
+    const struct session_sync *sync = user;
+    const struct node *node = node_of(sync);
     bool is_new = !json_object_size(content);
-    if (is_new && !is_set(settlement, "own"))
+    if (is_new && !is_set(sync, "own"))
         return error_set(err, ERR_NOT_FOUND,
                          "the record of the session %s is missing from the bucket; restore it",
-                         settlement->id);
+                         sync->id);
     if (is_new)
         json_object_update_new(
-            content, json_pack("{ss ss}", "node", fleet->node, "instance", fleet->instance));
-    if (!text_equals(json_text_at(content, "instance"), fleet->instance) ||
-        json_at(content, "files") || json_at(content, "erasure") ||
-        (!is_new && is_set(settlement, "sealed") && !settlement->upload))
+            content, json_pack("{ss ss}", "node", node->name, "instance", node->instance));
+    if (!text_equals(json_text_at(content, "instance"), node->instance) || is_stored(content))
         return true;
-    json_put(content, "record", json_deep_copy(json_at(settlement->row, "record")));
-    json_put(content, "record.sealed", json_boolean(settlement->upload));
-    json_object_set(content, "facts", json_at(settlement->row, "facts"));
-    json_object_update(content, settlement->upload);
-    if (settlement->upload && json_is_object(json_at(settlement->row, "stamp")))
-        json_object_set(content, "stamp", json_at(settlement->row, "stamp"));
+    if (!is_new && is_set(sync, "sealed") && !sync->upload)
+        return true;
+    json_put(content, "record", json_deep_copy(json_at(sync->row, "record")));
+    json_put(content, "record.sealed", json_boolean(sync->upload));
+    json_object_set(content, "facts", json_at(sync->row, "facts"));
+    json_object_update(content, sync->upload);
+    if (sync->upload && json_is_object(json_at(sync->row, "stamp")))
+        json_object_set(content, "stamp", json_at(sync->row, "stamp"));
     return true;
 }
 
-static bool change_holds(const json_t *act, json_t *content, struct error *err) {
+static bool change_holds(const struct session_act *act, json_t *content, struct error *err) {
     json_auto_t *holds = holds_read(json_at(content, "hold"));
-    json_t *added = json_at(act, "hold");
-    if (added && !holds_have_room(holds, added, err))
-        return false;
-    if (added)
-        holds_add(holds, added);
+    if (act->kind == SESSION_ACT_UNHOLD)
+        holds_remove(holds, json_text_at(act->value, "id"));
+    else if (holds_have_room(holds, act->value, err))
+        holds_add(holds, act->value);
     else
-        holds_remove(holds, json_text_at(act, "unhold.id"));
+        return false;
     json_object_del(content, "hold");
     if (json_array_size(holds))
         json_object_update_new(content, json_pack("{sO sb}", "hold", holds, "wasHeld", true));
     return true;
 }
 
-static bool decide(void *user, json_t *content, struct error *err) {
-    const struct session_sync *settlement = user;
-    json_t *stamp = json_at(settlement->act, "stamp");
-    if (!publish(user, content, err))
-        return false;
-    if (json_at(content, "erasure"))
-        return stamp || error_set(err, ERR_CONFLICT, CUSTODY_BEING_ERASED);
-    if (stamp) /* of two, the earlier says more */
-        return json_at(content, "stamp.token") || json_object_set(content, "stamp", stamp) == 0;
-    if (!json_at(settlement->act, "erasure"))
-        return change_holds(settlement->act, content, err);
+static bool mark_erased(const struct session_sync *sync, json_t *content, struct error *err) {
     json_auto_t *holds = holds_read(json_at(content, "hold"));
     if (json_array_size(holds))
         return holds_refuse_erasure(holds, err);
     json_object_del(content, "stamp");
     json_object_del(content, "facts");
-    json_object_update_new(content,
-                           json_pack("{sO sO ss}", "record", json_at(settlement->act, "stub"),
-                                     "erasure", json_at(settlement->act, "erasure"), "erasedOn",
-                                     settlement->fleet->node));
+    json_object_update_new(content, json_pack("{sO sO ss}", "record", sync->act.stub, "erasure",
+                                              sync->act.value, "erasedOn", node_of(sync)->name));
     return true;
 }
 
-static bool upload_if_due(struct session_sync *settlement, struct error *err) {
-    if (!is_set(settlement, "own") || !is_set(settlement, "sealed") || is_set(settlement, "stored"))
+static bool decide(void *user, json_t *content, struct error *err) {
+    const struct session_sync *sync = user;
+    if (!publish(user, content, err))
+        return false;
+    if (sync->act.kind == SESSION_ACT_STAMP) {
+        /* Of two timestamps, the earlier one proves more. */
+        if (!json_at(content, "erasure") && !json_at(content, "stamp.token"))
+            json_object_set(content, "stamp", sync->act.value);
         return true;
-    AUTO_FREE char *key = records_key(settlement->id);
-    if (!signed_document_read(settlement->fleet, key, &settlement->document, err) &&
+    }
+    if (json_at(content, "erasure"))
+        return error_set(err, ERR_CONFLICT, RECORD_BEING_ERASED);
+    if (sync->act.kind == SESSION_ACT_ERASE)
+        return mark_erased(sync, content, err);
+    return change_holds(&sync->act, content, err);
+}
+
+static bool upload_if_due(struct session_sync *sync, struct error *err) {
+    if (!is_set(sync, "own") || !is_set(sync, "sealed") || is_set(sync, "stored"))
+        return true;
+    if (!session_document_read(node_of(sync), sync->id, &sync->document, err) &&
         err->kind != ERR_NOT_FOUND)
         return false;
-    const json_t *content = settlement->document.content;
-    return json_at(content, "files") || json_at(content, "erasure") ||
-           (settlement->upload = evidence_transfer_upload(settlement->fleet, settlement->id, err));
+    if (is_stored(sync->document.content))
+        return true;
+    sync->upload = evidence_transfer_upload(sync->transfer, sync->id, err);
+    return sync->upload != NULL;
 }
 
-bool session_sync_write(void *user, struct error *err) {
-    struct session_sync *settlement = user;
-    const struct fleet *fleet = settlement->fleet;
-    const struct data_folder *data = &fleet->server->data;
-    const char *id = settlement->id;
-    if (!session_index_do(
-            fleet,
-            "INSERT INTO archive (id, own, owed) VALUES (?, 1, 1) ON CONFLICT DO UPDATE"
-            " SET owed = 1",
-            json_pack("[s]", id), err) ||
-        !read_row(settlement, err))
+static bool change_document(struct session_sync *sync,
+                            bool (*edit)(void *user, json_t *content, struct error *err),
+                            struct error *err) {
+    return session_document_change(sync->index, sync->id, edit, sync, &sync->document, err);
+}
+
+static void plan_second_step(struct session_sync *sync) {
+    const json_t *content = sync->document.content;
+    bool is_uploaded = json_at(content, "files") && !json_at(content, "erasure");
+    bool is_cached = json_is_integer(json_at(sync->row, "cached_bytes"));
+    sync->erases = json_is_object(json_at(sync->row, "erasure")) && !is_set(sync, "erased");
+    sync->adopts = is_uploaded && !is_cached &&
+                   faccessat(node_of(sync)->data->sessions_fd, sync->id, F_OK, 0) == 0;
+}
+
+bool session_sync_write(struct session_sync *sync, struct error *err) {
+    if (!session_index_do(sync->index, OWE, json_pack("[s]", sync->id), err) ||
+        !read_row(sync, err))
         return false;
-    if (settlement->act) {
-        if (!catalog_flush(data->fd, err) ||
-            !records_change(fleet, id, decide, settlement, &settlement->document, err))
+    if (sync->act.kind) {
+        if (!catalog_flush(node_of(sync)->data->fd, err) || !change_document(sync, decide, err))
             return false;
-        settlement->decided = true;
+        sync->is_decided = true;
     }
-    if (!upload_if_due(settlement, err))
+    if (!upload_if_due(sync, err))
         return false;
-    if ((!settlement->act || settlement->upload) &&
-        !records_change(fleet, id, publish, settlement, &settlement->document, err))
-        return err->kind == ERR_NOT_FOUND && !is_set(settlement, "own"); /* nothing is left to do */
-    if (!read_row(settlement, err))
+    /* If the document of another node's session has gone, nothing is left to do. */
+    if ((!sync->act.kind || sync->upload) && !change_document(sync, publish, err))
+        return err->kind == ERR_NOT_FOUND && !is_set(sync, "own");
+    if (!read_row(sync, err))
         return false;
-    const json_t *content = settlement->document.content;
-    settlement->erases =
-        json_is_object(json_at(settlement->row, "erasure")) && !is_set(settlement, "erased");
-    settlement->adopts = json_at(content, "files") && !json_at(content, "erasure") &&
-                         !json_is_integer(json_at(settlement->row, "cached_bytes")) &&
-                         faccessat(data->sessions_fd, id, F_OK, 0) == 0;
+    plan_second_step(sync);
     return true;
 }
 
+/* An interrupted erasure has removed some files. Its purge reports any that is still locked. */
 static bool lock_file(void *user, json_t *stored, struct error *err) {
-    const struct session_sync *settlement = user;
-    const json_t *content = settlement->document.content;
-    /* An erasure that was interrupted has removed some. The purge finds any that is still locked.
-     */
-    return bucket_hold(settlement->fleet->bucket, stored, json_at(content, "hold"), err) ||
+    const struct session_sync *sync = user;
+    const json_t *content = sync->document.content;
+    return bucket_hold(node_of(sync)->bucket, stored, json_at(content, "hold"), err) ||
            (json_at(content, "erasure") && err->kind != ERR_UNAVAILABLE);
 }
 
 /* Another node may be doing the opposite. Each looks again afterwards, so the last one is right. */
-static bool lock_files(struct session_sync *settlement, struct error *err) {
-    struct signed_document *document = &settlement->document;
-    AUTO_FREE char *key = records_key(settlement->id);
-    if (!bucket_has_lock(settlement->fleet->bucket) || !json_at(document->content, "wasHeld"))
+static bool lock_files(struct session_sync *sync, struct error *err) {
+    struct signed_document *document = &sync->document;
+    if (!bucket_has_lock(node_of(sync)->bucket) || !json_at(document->content, "wasHeld"))
         return true;
     for (int64_t applied = 0; applied != document->revision;) {
         applied = document->revision;
-        if (!parallel_requests_over(json_at(document->content, "files"), lock_file, settlement,
-                                    err) ||
-            !signed_document_read(settlement->fleet, key, document, err))
+        if (!parallel_requests_over(json_at(document->content, "files"), lock_file, sync, err) ||
+            !session_document_read(node_of(sync), sync->id, document, err))
             return false;
     }
     return true;
@@ -174,37 +203,35 @@ static bool mark_purged(void *user, json_t *content, struct error *err) {
     return true;
 }
 
-/* The session's own node purges in any case, as it may have been uploading meanwhile. Older
- * versions go before "purged" is written, and the one that this leaves behind goes after. */
-static bool erase(struct session_sync *settlement, struct error *err) {
-    const struct fleet *fleet = settlement->fleet;
-    const char *id = settlement->id;
-    AUTO_FREE char *key = records_key(id), *files = records_files_key(id);
-    bool purged = json_at(settlement->document.content, "purged");
-    return evidence_transfer_remove(fleet, id, err) &&
-           ((purged && !is_set(settlement, "own")) ||
-            bucket_purge(fleet->bucket, files, false, err)) &&
-           (purged || (bucket_purge(fleet->bucket, key, true, err) &&
-                       records_change(fleet, id, mark_purged, NULL, &settlement->document, err))) &&
-           bucket_purge(fleet->bucket, key, true, err) &&
-           session_index_do(fleet, "UPDATE sessions SET erased = 1 WHERE id = ?",
-                            json_pack("[s]", id), err);
+static bool erase(struct session_sync *sync, struct error *err) {
+    struct bucket *bucket = node_of(sync)->bucket;
+    AUTO_FREE char *key = session_document_key(sync->id);
+    AUTO_FREE char *files = session_document_files_key(sync->id);
+    bool is_purged = json_at(sync->document.content, "purged");
+    if (!evidence_transfer_remove(sync->transfer, sync->id, err))
+        return false;
+    /* The session's own node purges in any case, because it may have been uploading meanwhile. */
+    if ((!is_purged || is_set(sync, "own")) && !bucket_purge(bucket, files, false, err))
+        return false;
+    /* The document's older versions go before it says "purged". Writing that leaves one more. */
+    if (!is_purged &&
+        (!bucket_purge(bucket, key, true, err) || !change_document(sync, mark_purged, err)))
+        return false;
+    return bucket_purge(bucket, key, true, err) &&
+           session_index_do(sync->index, "UPDATE sessions SET erased = 1 WHERE id = ?",
+                            json_pack("[s]", sync->id), err);
 }
 
-/* An erasure that came in since the first step stays owed, as does a session that still runs. */
-bool session_sync_carry_out(void *user, struct error *err) {
-    struct session_sync *settlement = user;
-    const struct fleet *fleet = settlement->fleet;
-    bool has_ended =
-        is_set(settlement, "sealed") || json_is_object(json_at(settlement->row, "erasure"));
-    return (!(settlement->erases || settlement->adopts) || audit_sync(fleet->server, err)) &&
-           lock_files(settlement, err) && (!settlement->erases || erase(settlement, err)) &&
-           (!settlement->adopts ||
-            evidence_transfer_adopt(fleet, settlement->id, settlement->document.content, err)) &&
-           session_index_do(
-               fleet,
-               "UPDATE archive SET owed = 0 WHERE id = ?1 AND (NOT own OR (stored AND ?2))"
-               " AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1 AND erasure_json IS"
-               " NOT NULL AND NOT erased)",
-               json_pack("[sb]", settlement->id, has_ended), err);
+bool session_sync_carry_out(struct session_sync *sync, struct error *err) {
+    if ((sync->erases || sync->adopts) && !audit_sync(sync->audit, err))
+        return false;
+    if (!lock_files(sync, err))
+        return false;
+    if (sync->erases && !erase(sync, err))
+        return false;
+    if (sync->adopts &&
+        !evidence_transfer_adopt(sync->transfer, sync->id, sync->document.content, err))
+        return false;
+    bool has_ended = is_set(sync, "sealed") || json_is_object(json_at(sync->row, "erasure"));
+    return session_index_do(sync->index, OWE_NO_MORE, json_pack("[sb]", sync->id, has_ended), err);
 }

@@ -1,325 +1,316 @@
 #include "orchestrator/server/access/identities.h"
 
-#include "base/clock.h"
+#include "base/logging.h"
 #include "base/memory.h"
-#include "base/redact.h"
-#include "base/text.h"
-#include "identity/net/proxy.h"
-#include "identity/policy/extension_rules.h"
-#include "identity/policy/policy.h"
-#include "orchestrator/data/audit.h"
-#include "orchestrator/fleet/config/config_sync.h"
-#include "orchestrator/server/access/extension_store.h"
-#include "orchestrator/server/access/keys.h"
-#include "orchestrator/server/access/secret_store.h"
-#include "orchestrator/server/access/turns.h"
-#include "orchestrator/server/sessions/pool.h"
-#include "orchestrator/server/sessions/profiles.h"
-#include "orchestrator/server/sessions/sessions.h"
+#include "orchestrator/server/access/config_editor.h"
+#include "orchestrator/server/access/secret_box.h"
 
-/* The row of the built-in default has no policy, and may have secrets. */
-static void take_row(struct server *server, const json_t *row) {
-    json_object_set(server->secrets, json_text_at(row, "name"), json_object_get(row, "secrets"));
-    json_object_set(server->applied, json_text_at(row, "name"), json_object_get(row, "applied"));
-    if (json_is_object(json_object_get(row, "policy")))
-        json_object_set(server->identities, json_text_at(row, "name"),
-                        json_object_get(row, "policy"));
+#include <search.h>
+
+#define LOGGED_POLICY_LIMIT (128 * KIB) /* of a longer one, the audit log gets only the hash */
+
+struct identities {
+    struct config_editor editor;
+    const struct data_folder *data;
+    const json_t *allow;
+    struct subscribers subscribers;
+    void *by_name;         /* a tree, which holds one reference to each identity */
+    json_t *unenforceable; /* by identity: why its stored policy is not in force */
+};
+
+static bool is_default(const char *name) {
+    return text_equals(name, CONFIG_DEFAULT_IDENTITY);
 }
 
-bool identities_load(struct server *server, struct error *err) {
-    /* Secrets without an identity would pass to the next one of that name. */
-    if (!catalog_do_now(server->catalog,
-                        "DELETE FROM identities WHERE policy_json IS NULL AND name != 'default'",
-                        NULL, err))
-        return false;
-    json_auto_t *rows = catalog_run_now(server->catalog, "SELECT * FROM identities", NULL, err);
-    server->identities = json_object();
-    server->secrets = json_object();
-    server->applied = json_object();
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        json_t *policy = json_object_get(row, "policy");
-        /* A newer Vitrine may have stored a rule that this one would not enforce. */
-        if (!json_is_null(policy) && !policy_check(policy, err))
-            return error_prefix(err, "the stored identity %s", json_text_or(row, "name", ""));
-        take_row(server, row);
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const struct identity *)a)->name, ((const struct identity *)b)->name);
+}
+
+struct identity *identities_find(const struct identities *identities, const char *name) {
+    struct identity wanted;
+    if (!span_copy(span_of(name), wanted.name, sizeof wanted.name))
+        return NULL;
+    struct identity **found = tfind(&wanted, &identities->by_name, compare_names);
+    return found ? *found : NULL;
+}
+
+struct identity *identities_require(const struct identities *identities, const char *name,
+                                    struct error *err) {
+    struct identity *identity = identities_find(identities, name);
+    if (!identity)
+        config_no_such_identity(name, err);
+    return identity;
+}
+
+/* Takes `next`, which is NULL if the identity is gone. */
+static void replace(struct identities *identities, const char *name, struct identity *next) {
+    struct identity *last = identities_find(identities, name);
+    const json_t *before = last ? last->extensions : NULL, *after = next ? next->extensions : NULL;
+    bool keeps_extensions = before == after || json_equal(before, after);
+    if (last)
+        tdelete(last, &identities->by_name, compare_names);
+    if (next && !tsearch(next, &identities->by_name, compare_names))
+        abort(); /* as memory_new does */
+    identity_unref(last);
+    if (!keeps_extensions)
+        SUBSCRIBERS_EMIT(&identities->subscribers, identity_events, on_extensions_changed, name);
+    SUBSCRIBERS_EMIT(&identities->subscribers, identity_events, on_changed, name);
+}
+
+/* A newer node may have stored a rule that this one does not know. The identity then stays as it
+ * was, and the default, which must exist, is the built-in one if it had no earlier form. */
+static void note_unenforceable(struct identities *identities, const char *name, struct error *err) {
+    error_set(err, ERR_UNAVAILABLE,
+              "this node cannot enforce the policy of the identity %s, so it starts no sessions; "
+              "upgrade it, or apply a policy that it knows (%s)",
+              name, err->message);
+    log_error("%s", err->message);
+    json_object_set_new(identities->unenforceable, name, json_clean(err->message));
+}
+
+static void on_identity_changed(void *user, const char *name) {
+    struct identities *identities = user;
+    const json_t *entry = config_identity(identities->editor.store->content, name);
+    json_object_del(identities->unenforceable, name);
+    if (!json_at(entry, "policy") && !is_default(name)) {
+        replace(identities, name, NULL);
+        return;
     }
-    return rows && extension_store_load(server, err);
+    struct error err;
+    struct identity *identity = identity_new(name, entry, identities->allow, &err);
+    if (identity)
+        replace(identities, name, identity);
+    else
+        note_unenforceable(identities, name, &err);
 }
 
-json_t *identities_policy(const struct server *server, const char *name) {
-    json_t *policy = json_deep_copy(json_object_get(server->identities, name));
-    if (!text_equals(name, "default"))
-        return policy;
-    if (!policy)
-        policy = policy_default();
-    if (!json_at(policy, "egress.allow"))
-        json_put(policy, "egress.allow", json_array());
-    size_t index;
-    json_t *entry, *allow = json_at(policy, "egress.allow");
-    json_array_foreach (json_object_get(server->settings, "allow"), index, entry)
-        if (!json_lists(allow, json_string_value(entry)))
-            json_array_append(allow, entry);
-    return policy;
+static void on_identity_deleted(void *user, const char *name, const char *by) {
+    struct identities *identities = user;
+    SUBSCRIBERS_EMIT(&identities->subscribers, identity_events, on_deleted, name, by);
 }
 
-bool identities_not_found(const char *name, struct error *err) {
-    return error_set(err, ERR_NOT_FOUND,
-                     "there is no identity \"%.80s\"; `vitrine identity list` shows those that "
-                     "exist, and `vitrine identity apply FILE` adds one",
-                     name);
+static void on_packages_fetched(void *user) {
+    struct identities *identities = user;
+    SUBSCRIBERS_EMIT(&identities->subscribers, identity_events, on_packages_arrived);
 }
 
-bool identities_too_many_secrets(struct error *err) {
-    return error_set(err, ERR_CONFLICT, "the identity has %d secrets already; delete one",
-                     POLICY_MAX_SECRETS);
-}
-
-bool api_identities_list(struct server *server, struct request *request, struct error *err) {
-    (void)err;
-    json_t *list = json_array(), *policy;
-    if (key_opens(request->key, "default"))
-        json_array_append_new(list, identities_policy(server, "default"));
+struct identities *identities_new(uv_loop_t *loop, struct config_store *store,
+                                  struct audit_log *audit, const struct data_folder *data,
+                                  const json_t *allow) {
+    static const struct config_events events = {.on_identity_changed = on_identity_changed,
+                                                .on_identity_deleted = on_identity_deleted,
+                                                .on_packages_fetched = on_packages_fetched};
+    struct identities *identities = memory_new(sizeof *identities);
+    *identities = (struct identities){.editor = {loop, store, audit},
+                                      .data = data,
+                                      .allow = allow,
+                                      .unenforceable = json_object()};
     const char *name;
-    json_object_foreach (server->identities, name, policy)
-        if (!text_equals(name, "default") && key_opens(request->key, name))
-            json_array_append(list, policy);
-    http_reply_json(request, 200, list);
+    json_t *entry;
+    struct error err;
+    replace(identities, CONFIG_DEFAULT_IDENTITY,
+            identity_new(CONFIG_DEFAULT_IDENTITY, NULL, allow, &err));
+    json_object_foreach (json_at(store->content, "identities"), name, entry)
+        on_identity_changed(identities, name);
+    subscribers_add(&store->subscribers, &events, identities);
+    return identities;
+}
+
+void identities_subscribe(struct identities *identities, const struct identity_events *events,
+                          void *user) {
+    subscribers_add(&identities->subscribers, events, user);
+}
+
+json_t *identities_names(const struct identities *identities, const struct principal *principal) {
+    json_t *names = json_array(), *entry;
+    const char *name;
+    if (principal_opens(principal, CONFIG_DEFAULT_IDENTITY))
+        json_array_append_new(names, json_string(CONFIG_DEFAULT_IDENTITY));
+    json_object_foreach (json_at(identities->editor.store->content, "identities"), name, entry)
+        if (!is_default(name) && principal_opens(principal, name) &&
+            identities_find(identities, name))
+            json_array_append_new(names, json_string(name));
+    return names;
+}
+
+static bool is_uuid(const char *text) {
+    static const char pattern[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    size_t i = 0;
+    while (pattern[i] && (pattern[i] == '-' ? text[i] == '-' : text_hex_digit(text[i]) >= 0))
+        i++;
+    return !pattern[i] && !text[i];
+}
+
+const char *identities_choose_project(const struct identities *identities,
+                                      const struct principal *asker, const char *project,
+                                      struct error *err) {
+    if (!project || (is_uuid(project) && !identities_find(identities, project)))
+        project = principal_own_identity(asker);
+    if (!principal_opens(asker, project)) {
+        error_set(err, ERR_DENIED,
+                  "a project is an identity, and this key does not open \"%.80s\"; GET "
+                  "/v1/projects lists those that it does",
+                  project);
+        return NULL;
+    }
+    return identities_require(identities, project, err) ? project : NULL;
+}
+
+const char *identities_built_in_date(const struct identities *identities) {
+    return json_text_or(identities->editor.store->content, "createdAt", "");
+}
+
+bool identities_check_ready(const struct identities *identities, struct error *err) {
+    const struct config_store *store = identities->editor.store;
+    const json_t *why = json_object_iter_value(json_object_iter(identities->unenforceable));
+    if (!store->ops->check_fresh(store, err))
+        return false;
+    return !why || error_set(err, ERR_UNAVAILABLE, "%s", json_string_value(why));
+}
+
+bool identities_check_packages(const struct identities *identities, const struct identity *identity,
+                               struct error *err) {
+    const struct config_store *store = identities->editor.store;
+    size_t index;
+    json_t *record;
+    json_array_foreach (identity->extensions, index, record)
+        if (!store->ops->check_package(store, json_text_or(record, "name", ""),
+                                       json_text_or(record, "sha256", ""), err))
+            return false;
     return true;
 }
 
-bool api_identity_get(struct server *server, struct request *request, struct error *err) {
-    json_t *policy = identities_policy(server, request->params[0]);
-    if (policy)
-        http_reply_json(request, 200, policy);
-    return policy || identities_not_found(request->params[0], err);
+int identities_open_package(const struct identities *identities,
+                            const struct launch_extension *extension, struct error *err) {
+    const struct config_store *store = identities->editor.store;
+    return store->ops->open_package(store, extension->name, extension->sha256, err);
 }
 
-/* Without a state it is the default's policy, which in force has more than was sent. */
-static void answer_stored(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (!request->state)
-        request->state = identities_policy(request->owner, "default");
-    turns_end(request, failure);
-}
-
-static void stored(void *user, json_t *rows, const struct error *failure) {
-    struct server *server = ((struct request *)user)->owner;
-    if (!failure) {
-        take_row(server, json_array_get(rows, 0));
-        pool_refill(server->pool);
+json_t *identities_open_secrets(const struct identities *identities,
+                                const struct identity *identity, struct error *err) {
+    json_auto_t *values = json_object();
+    const char *name;
+    json_t *box;
+    json_object_foreach (identity->secrets, name, box) {
+        if (!policy_uses_secret(identity->policy, name))
+            continue;
+        json_t *value = secret_box_open(identities->data, identity->name, name, box);
+        if (!value) {
+            error_set(err, ERR_CONFLICT, "the stored secret \"%s\" cannot be opened; set it again",
+                      name);
+            return NULL;
+        }
+        json_object_set_new(values, name, value);
     }
-    answer_stored(user, failure);
+    return take_json(&values);
 }
 
-/* Takes `boxes`, in which null removes a secret. A NULL `policy` stays as it is. */
-static void store(struct server *server, struct request *request, json_t *policy, json_t *boxes) {
-    json_t *applied = policy ? json_pack("{ss ss}", "key", key_name(request->key), "time",
-                                         clock_format(clock_wall_ms()).text)
-                             : NULL;
-    if (server->fleet) {
-        config_sync_change(server->fleet, shared_store_identity,
-                           json_pack("{ss ss so sO* so*}", "by", key_name(request->key), "identity",
-                                     request->params[0], "secrets", boxes, "policy", policy,
-                                     "applied", applied),
-                           answer_stored, request);
+bool identities_lack(const struct identities *identities, const char *name) {
+    struct error err;
+    if (!name)
+        return false;
+    const struct identity *identity = identities_find(identities, name);
+    return !identity || !identities_check_packages(identities, identity, &err);
+}
+
+json_t *identities_list(const struct identities *identities, const struct principal *asker,
+                        struct error *err) {
+    if (!principal_check(asker, STAFF, NULL, err))
+        return NULL;
+    json_auto_t *names = identities_names(identities, asker);
+    json_t *list = json_array(), *name;
+    size_t index;
+    json_array_foreach (names, index, name)
+        json_array_append(list,
+                          identities_find(identities, json_string_value(name))->policy->document);
+    return list;
+}
+
+json_t *identities_show(const struct identities *identities, const struct principal *asker,
+                        const char *name, struct error *err) {
+    if (!principal_check(asker, STAFF, name, err))
+        return NULL;
+    const struct identity *identity = identities_require(identities, name, err);
+    return identity ? json_incref(identity->policy->document) : NULL;
+}
+
+/* `credentials` gets those that were written inline, by the names of the secrets that they become.
+ */
+static json_t *read_policy(const struct principal *asker, const char *name, struct span text,
+                           json_t **credentials, struct error *err) {
+    if (!principal_check(asker, ROLE_ADMIN, name, err))
+        return NULL;
+    json_auto_t *document = json_read_document(text, err);
+    *credentials = proxy_take_credentials(document);
+    if (json_is_object(document) && !json_object_get(document, "name"))
+        json_put(document, "name", json_string(name));
+    if (!document || !policy_check(document, err)) {
+        error_prefix(err, "the policy was refused");
+        return NULL;
+    }
+    if (!text_equals(json_text_at(document, "name"), name)) {
+        error_set(err, ERR_INVALID,
+                  "the policy is named \"%s\", but the route names \"%s\"; make them agree",
+                  json_text_at(document, "name"), name);
+        return NULL;
+    }
+    return take_json(&document);
+}
+
+json_t *identities_check_policy(const struct identities *identities, const struct principal *asker,
+                                const char *name, struct span text, struct error *err) {
+    json_auto_t *credentials = NULL;
+    json_auto_t *document = read_policy(asker, name, text, &credentials, err);
+    if (!document)
+        return NULL;
+    const struct identity *identity = identities_find(identities, name);
+    AUTO_POLICY const struct policy *policy = policy_new(document);
+    if (identity && !extension_rules_check(policy, identity->extensions, err)) {
+        error_prefix(err, CONFIG_POLICY_MISFIT);
+        return NULL;
+    }
+    return take_json(&document);
+}
+
+void identities_apply(struct identities *identities, struct principal *asker, const char *name,
+                      struct span text, result_fn *on_result, void *user) {
+    struct error err;
+    json_auto_t *credentials = NULL;
+    json_auto_t *document = read_policy(asker, name, text, &credentials, &err);
+    if (!document) {
+        callback_result(identities->editor.loop, on_result, user, NULL, &err);
         return;
     }
-    catalog_run(
-        server->catalog,
-        "INSERT INTO identities VALUES (?1, ?2, json_patch('{}', ?3), ?4) ON CONFLICT DO UPDATE "
-        "SET "
-        "policy_json = coalesce(?2, policy_json), secrets_json = json_patch(secrets_json, ?3), "
-        "applied_json = coalesce(?4, applied_json) RETURNING *",
-        json_pack("[sO?oo?]", request->params[0], policy, boxes, applied), stored, request);
-}
-
-/* Takes `fields`. */
-static bool put_on_record(struct request *request, const char *type, json_t *fields,
-                          struct error *err) {
-    json_put(fields, "identity", json_string(request->params[0]));
-    return audit_write(request->owner, key_name(request->key), type, fields, err);
-}
-
-/* Boxes for the credentials that were written inline, and null for those that nothing names now. */
-static json_t *inline_boxes(const struct server *server, const json_t *policy,
-                            json_t *credentials) {
-    const char *identity = json_text_at(policy, "name"), *name;
     json_t *boxes = json_object(), *value;
-    json_object_foreach (json_object_get(server->secrets, identity), name, value)
-        if (text_starts(name, PROXY_SECRET_PREFIX) && !secret_store_is_used(policy, name))
-            json_object_set_new(boxes, name, json_null());
-    json_object_foreach (credentials, name, value)
-        json_object_set_new(boxes, name,
-                            secret_store_box(server, identity, name, json_span(value)));
-    return boxes;
+    const char *secret;
+    json_object_foreach (credentials, secret, value)
+        json_object_set_new(boxes, secret,
+                            secret_box_seal(identities->data, name, secret, json_span(value)));
+    AUTO_FREE char *pretty = json_pretty(document); /* as in a bundle's policy.json */
+    json_t *logged = strlen(pretty) < LOGGED_POLICY_LIMIT ? document : NULL;
+    struct audited_edit edit = {
+        .edit = config_apply_policy,
+        .change = {.by = asker->name,
+                   .identity = name,
+                   .value = json_pack("{sO so}", "policy", document, "secrets", boxes)},
+        .audit_type = "policy.apply",
+        .audit_fields = json_pack("{ss sO* ss}", "sha256", crypto_digest(span_of(pretty)).hex,
+                                  "policy", logged, "identity", name),
+        .result = identity_policy_in_force(name, document, identities->allow)};
+    config_editor_submit(&identities->editor, &edit, on_result, user);
 }
 
-static bool put_policy(struct server *server, struct request *request, struct error *err) {
-    const char *name = request->params[0];
-    json_auto_t *policy = json_read_document(bytes_span(&request->body), err);
-    json_auto_t *credentials = proxy_take_credentials(policy);
-    if (json_is_object(policy) && !json_object_get(policy, "name"))
-        json_put(policy, "name", json_string(name));
-    if (!policy || !policy_check(policy, err))
-        return error_prefix(err, "the policy was refused");
-    if (!text_equals(json_text_at(policy, "name"), name))
-        return error_set(err, ERR_INVALID,
-                         "the policy is named \"%s\", but the route names \"%s\"; make them agree",
-                         json_text_at(policy, "name"), name);
-    if (!extension_rules_check(policy, extension_store_list(server, name), err))
-        return error_prefix(err, "the policy does not fit the identity's extensions");
-    const char *check = http_query(request, "check");
-    if (check && !text_equals(check, "true"))
-        return error_set(err, ERR_INVALID, "check: must be true, or left out");
-    if (check) {
-        http_reply_json(request, 200, json_incref(policy));
-        return true;
-    }
-    AUTO_FREE char *text = json_pretty(policy); /* as in a bundle's policy.json */
-    if (!put_on_record(request, "policy.apply",
-                       json_pack("{ss sO*}", "sha256", crypto_digest(span_of(text)).hex, "policy",
-                                 strlen(text) < 128 * KIB ? policy : NULL),
-                       err))
-        return false;
-    request->state = text_equals(name, "default") ? NULL : json_incref(policy);
-    store(server, request, policy, inline_boxes(server, policy, credentials));
-    return true;
-}
-
-/* A check changes nothing, and is answered at once. */
-bool api_identity_put(struct server *server, struct request *request, struct error *err) {
-    if (http_query(request, "check"))
-        return put_policy(server, request, err);
-    turns_wait(request, put_policy);
-    return true;
-}
-
-void identities_end(struct server *server, const char *name, const char *by) {
-    sessions_end_matching(server->sessions, "identity", name, "identityDeleted", by);
-    profiles_remove(server, name);
-}
-
-static void deleted(void *user, json_t *rows, const struct error *failure) {
-    (void)rows;
-    struct request *request = user;
-    struct server *server = request->owner;
-    const char *name = request->params[0];
-    if (failure) {
-        turns_end(request, failure);
+void identities_delete(struct identities *identities, struct principal *asker, const char *name,
+                       result_fn *on_result, void *user) {
+    struct error err;
+    if (!principal_check(asker, ROLE_ADMIN, name, &err)) {
+        callback_result(identities->editor.loop, on_result, user, NULL, &err);
         return;
     }
-    json_object_del(server->identities, name);
-    json_object_del(server->secrets, name);
-    json_object_del(server->applied, name);
-    identities_end(server, name, key_name(request->key));
-    pool_refill(server->pool);
-    turns_end(request, NULL);
-}
-
-static void delete_row(void *user, const struct error *failure) {
-    struct request *request = user;
-    if (failure)
-        turns_end(request, failure);
-    else
-        catalog_run(((struct server *)request->owner)->catalog,
-                    "DELETE FROM identities WHERE name = ?", json_pack("[s]", request->params[0]),
-                    deleted, request);
-}
-
-/* Its extensions go first, so that no failure leaves them to the next identity of that name. */
-static bool delete_identity(struct server *server, struct request *request, struct error *err) {
-    const char *name = request->params[0];
-    if (!json_object_get(server->identities, name))
-        return text_equals(name, "default")
-                   ? error_set(err, ERR_CONFLICT,
-                               "the default identity is built in; to close it, apply a policy "
-                               "named \"default\" that allows nothing")
-                   : identities_not_found(name, err);
-    if (!put_on_record(request, "policy.delete", json_object(), err))
-        return false;
-    request->state = json_pack("{ss sb}", "name", name, "deleted", true);
-    if (server->fleet)
-        config_sync_change(server->fleet, shared_delete_identity,
-                           json_pack("{ss ss}", "by", key_name(request->key), "identity", name),
-                           turns_end, request);
-    else if (extension_store_list(server, name))
-        extension_store_set(server, name, NULL, delete_row, request);
-    else
-        delete_row(request, NULL);
-    return true;
-}
-
-bool api_identity_delete(struct server *server, struct request *request, struct error *err) {
-    (void)server;
-    (void)err;
-    turns_wait(request, delete_identity);
-    return true;
-}
-
-static json_t *describe_secret(const json_t *policy, const char *name) {
-    return json_pack("{ss sb}", "name", name, "used", secret_store_is_used(policy, name));
-}
-
-bool api_secrets_list(struct server *server, struct request *request, struct error *err) {
-    json_auto_t *policy = identities_policy(server, request->params[0]);
-    if (!policy)
-        return identities_not_found(request->params[0], err);
-    json_t *list = json_array(), *box;
-    const char *name;
-    json_object_foreach (json_object_get(server->secrets, request->params[0]), name, box)
-        json_array_append_new(list, describe_secret(policy, name));
-    http_reply_json(request, 200, list);
-    return true;
-}
-
-static bool put_secret(struct server *server, struct request *request, struct error *err) {
-    static const struct schema fields[] = {
-        {.key = "value", .type = SCHEMA_TEXT, .required = true, .max = REDACT_MAX_SECRET}, {0}};
-    const char *identity = request->params[0], *name = request->params[1];
-    json_auto_t *policy = identities_policy(server, identity);
-    json_auto_t *body = http_read_json(request, fields, err);
-    const json_t *boxes = json_object_get(server->secrets, identity);
-    struct span value = json_span(json_object_get(body, "value"));
-    if (!policy || !body)
-        return !policy && identities_not_found(identity, err);
-    if (!text_is_name(name))
-        return error_set(err, ERR_INVALID, "a secret's name takes " TEXT_NAME_RULE);
-    if (!value.len)
-        return error_set(err, ERR_INVALID, "the value is empty; give it on standard input");
-    if (json_object_size(boxes) >= POLICY_MAX_SECRETS && !json_object_get(boxes, name))
-        return identities_too_many_secrets(err);
-    if (!put_on_record(request, "secret.set", json_pack("{ss}", "name", name), err))
-        return false;
-    request->state = describe_secret(policy, name);
-    store(server, request, NULL,
-          json_pack("{so}", name, secret_store_box(server, identity, name, value)));
-    return true;
-}
-
-bool api_secret_put(struct server *server, struct request *request, struct error *err) {
-    (void)server;
-    (void)err;
-    turns_wait(request, put_secret);
-    return true;
-}
-
-static bool delete_secret(struct server *server, struct request *request, struct error *err) {
-    const char *name = request->params[1];
-    if (!json_object_get(json_object_get(server->secrets, request->params[0]), name))
-        return error_set(err, ERR_NOT_FOUND,
-                         "there is no such secret; `vitrine secret list` shows them");
-    if (!put_on_record(request, "secret.delete", json_pack("{ss}", "name", name), err))
-        return false;
-    request->state = json_pack("{ss sb}", "name", name, "deleted", true);
-    store(server, request, NULL, json_pack("{sn}", name));
-    return true;
-}
-
-bool api_secret_delete(struct server *server, struct request *request, struct error *err) {
-    (void)server;
-    (void)err;
-    turns_wait(request, delete_secret);
-    return true;
+    struct audited_edit edit = {.edit = config_delete_identity,
+                                .change = {.by = asker->name, .identity = name},
+                                .audit_type = "policy.delete",
+                                .audit_fields = json_pack("{ss}", "identity", name),
+                                .result = json_pack("{ss sb}", "name", name, "deleted", true)};
+    config_editor_submit(&identities->editor, &edit, on_result, user);
 }

@@ -1,21 +1,66 @@
-/* Identities and their routes. server->identities maps each stored name to its checked policy. */
+/* The identities in force. `default` always exists, and its policy has the hosts of the setting
+ * `allow` added. Thread: the event loop. */
 #pragma once
-#include "orchestrator/http/http.h"
-#include "orchestrator/server/server.h"
+#include "orchestrator/data/audit_log.h"
+#include "orchestrator/server/access/identity.h"
+#include "orchestrator/server/access/principal.h"
+#include "orchestrator/store/config_store.h"
+#include "orchestrator/wire/launch_plan.h"
 
-bool identities_load(struct server *server, struct error *err);
+struct identity_events {
+    /* It is new or gone, or its policy, secrets or extensions differ. */
+    void (*on_changed)(void *user, const char *name);
+    /* Fires just before on_changed. Browsers that were launched for the identity are out of date.
+     */
+    void (*on_extensions_changed)(void *user, const char *name);
+    /* The key named `by` has deleted it, so its sessions must end and its profiles must go. Start
+     * both inside this call. Another identity may have the name already. */
+    void (*on_deleted)(void *user, const char *name, const char *by);
+    void (*on_packages_arrived)(void *user); /* identities_check_packages may pass now */
+};
 
-/* A copy of the policy in force, or NULL. `default` always exists, and has --allow's entries. */
-json_t *identities_policy(const struct server *server, const char *name);
-bool identities_not_found(const char *name, struct error *err); /* returns false */
-bool identities_too_many_secrets(struct error *err);            /* likewise */
-/* For one that the key named `by` has deleted: its sessions end, and its profiles here go. */
-void identities_end(struct server *server, const char *name, const char *by);
+/* Keeps its arguments. `allow` is the setting. Call it before the store's `start`. */
+struct identities *identities_new(uv_loop_t *loop, struct config_store *store,
+                                  struct audit_log *audit, const struct data_folder *data,
+                                  const json_t *allow);
+void identities_subscribe(struct identities *identities, const struct identity_events *events,
+                          void *user);
 
-bool api_identities_list(struct server *server, struct request *request, struct error *err);
-bool api_identity_get(struct server *server, struct request *request, struct error *err);
-bool api_identity_put(struct server *server, struct request *request, struct error *err);
-bool api_identity_delete(struct server *server, struct request *request, struct error *err);
-bool api_secrets_list(struct server *server, struct request *request, struct error *err);
-bool api_secret_put(struct server *server, struct request *request, struct error *err);
-bool api_secret_delete(struct server *server, struct request *request, struct error *err);
+/* Both borrow until the loop goes on, and give NULL if there is none. */
+struct identity *identities_find(const struct identities *identities, const char *name);
+struct identity *identities_require(const struct identities *identities, const char *name,
+                                    struct error *err);
+/* A new array of the names that the key opens, with `default` first. */
+json_t *identities_names(const struct identities *identities, const struct principal *principal);
+/* The identity that a Browserbase project stands for, borrowed. Without `project`, or with an id
+ * that was left over from Browserbase, it is the key's own. */
+const char *identities_choose_project(const struct identities *identities,
+                                      const struct principal *asker, const char *project,
+                                      struct error *err);
+const char *identities_built_in_date(const struct identities *identities); /* RFC 3339 */
+
+/* Whether sessions may start: the config is recent, and this server can enforce all of it. */
+bool identities_check_ready(const struct identities *identities, struct error *err);
+/* Whether the packages of the identity's extensions have arrived. */
+bool identities_check_packages(const struct identities *identities, const struct identity *identity,
+                               struct error *err);
+int identities_open_package(const struct identities *identities,
+                            const struct launch_extension *extension, struct error *err);
+/* A new object of the values that the policy refers to, by name, for a session's host. */
+json_t *identities_open_secrets(const struct identities *identities,
+                                const struct identity *identity, struct error *err);
+/* Whether that identity, or a package of its, is missing here. False for NULL. */
+bool identities_lack(const struct identities *identities, const char *name);
+
+/* Both give policies as documents. */
+json_t *identities_list(const struct identities *identities, const struct principal *asker,
+                        struct error *err);
+json_t *identities_show(const struct identities *identities, const struct principal *asker,
+                        const char *name, struct error *err);
+/* `text` is the policy as a person wrote it. Both give it in its canonical form. */
+json_t *identities_check_policy(const struct identities *identities, const struct principal *asker,
+                                const char *name, struct span text, struct error *err);
+void identities_apply(struct identities *identities, struct principal *asker, const char *name,
+                      struct span text, result_fn *on_result, void *user);
+void identities_delete(struct identities *identities, struct principal *asker, const char *name,
+                       result_fn *on_result, void *user);

@@ -1,40 +1,30 @@
-/* API keys. The catalog holds only their SHA-256, which is enough for 192 random bits. server->keys
- * maps each valid hash to {hash, name, role, identities}. */
+/* The API keys that are valid, each as a principal. Thread: the event loop. */
 #pragma once
-#include "orchestrator/server/server.h"
+#include "orchestrator/data/audit_log.h"
+#include "orchestrator/server/access/principal.h"
+#include "orchestrator/store/config_store.h"
+#include "orchestrator/store/key_text.h"
 
-enum role { ROLE_AGENT = 1, ROLE_OPERATOR = 2, ROLE_AUDITOR = 4, ROLE_ADMIN = 8 };
-
-struct key_text {
-    char text[56];
+struct key_events {
+    /* No request passes with the key any more, and what it began must end. `by` names the key that
+     * revoked it. It may fire again for the same key after a restart. */
+    void (*on_revoked)(void *user, const char *name, const char *by);
 };
 
-#define KEY_TEMPORARY_NAME "quickstart"
+/* Keeps its arguments. Call it before the store's `start`. */
+struct keys *keys_new(uv_loop_t *loop, struct config_store *store, struct audit_log *audit);
+void keys_subscribe(struct keys *keys, const struct key_events *events, void *user);
 
-extern const char *const key_role_names[];
+/* Both borrow, and give NULL unless the key is valid. */
+struct principal *keys_find(const struct keys *keys, const char *text);
+struct principal *keys_find_by_name(const struct keys *keys, const char *name);
 
-static inline struct key_text keys_generate(void) {
-    struct key_text key = {"vk_"};
-    crypto_random_hex(key.text + 3, 48);
-    return key;
-}
-
-/* Also makes admin.key if it is missing, which replaces the admin key before it. */
-bool keys_load(struct server *server, struct error *err);
-/* In a fleet: the admin key alone, which is copied to admin.key for the command line. */
-bool keys_load_given(struct server *server, const char *admin_key, struct error *err);
 /* An agent key for the default identity, which is never stored. */
-struct key_text keys_make_temporary(struct server *server);
+struct key_text keys_make_temporary(struct keys *keys);
 
-/* The two halves of revoking: no request passes with it, and what it began ends. */
-void keys_withdraw(struct server *server, const char *hash);
-void keys_end_sessions(struct server *server, const char *name, const char *by);
-
-bool keys_is_own_name(const char *name); /* of a key that the server itself provides */
-bool keys_name_taken(const char *name, struct error *err); /* returns false */
-bool keys_not_found(struct error *err);                    /* likewise */
-
-json_t *keys_find(const struct server *server, const char *text); /* borrowed; NULL if not valid */
-enum role key_role(const json_t *key);                            /* 0 once it is revoked */
-const char *key_name(const json_t *key);
-bool key_opens(const json_t *key, const char *identity);
+json_t *keys_list(const struct keys *keys, const struct principal *asker, struct error *err);
+/* `options` is {name, role, identities}. The result also has the key's text, this one time. */
+void keys_create(struct keys *keys, struct principal *asker, json_t *options, result_fn *on_result,
+                 void *user);
+void keys_revoke(struct keys *keys, struct principal *asker, const char *name, result_fn *on_result,
+                 void *user);

@@ -1,22 +1,41 @@
-/* Signing in to the console. The cookie holds a random token that stands for the key. Tokens live
- * in memory alone; those of a fleet are fleet/cookie.h's.
+/* Signing in to the console. A sign-in is a signed token that stands for a key, so any node can
+ * check it, and nothing is stored until its holder signs out. The token is
+ * 1:KEY:ID:UNTIL:ORIGIN:MAC, with the key's name, the time in milliseconds and the origin's
+ * SHA-256. The MAC also covers the key's hash.
  *
  * A browser sends a host's cookies to every port of it, and a server there can forge any header. So
  * a token counts only together with a proof: a MAC of it, which the console keeps in storage that
  * other ports cannot read. Addresses end up in logs and histories, so the proof that goes in one is
- * another, which opens CONSOLE_LINK routes alone. */
+ * another, which opens only what the console links to. Thread: the event loop. */
 #pragma once
-
-#include "orchestrator/http/http.h"
-#include "orchestrator/server/server.h"
+#include "orchestrator/server/access/keys.h"
 
 #define SIGN_IN_SECONDS (12 * 3600)
-#define SIGN_INS_PER_KEY 100
 
-/* The key that the request's cookie stands for, borrowed. NULL unless the request has its proof,
- * and comes from the origin that signed in. */
-json_t *sign_in_key(const struct request *request);
+enum proof_use { PROOF_IN_HEADER, PROOF_IN_LINK };
 
-bool api_sign_in(struct server *server, struct request *request, struct error *err);
-bool api_signed_in(struct server *server, struct request *request, struct error *err);
-bool api_sign_out(struct server *server, struct request *request, struct error *err);
+struct sign_in {
+    struct principal *principal; /* borrowed */
+    char id[33];
+    int64_t until_ms;
+    struct digest origin_hash; /* "" if it signed in without an origin */
+};
+
+/* Keeps its arguments. */
+struct sign_ins *sign_ins_new(uv_loop_t *loop, struct config_store *store, struct audit_log *audit,
+                              const struct data_folder *data, const struct keys *keys);
+
+/* The same on every node of a fleet, and another for each server or fleet, so that two servers on
+ * one host do not sign each other's users out. */
+const char *sign_ins_cookie_name(const struct sign_ins *sign_ins);
+struct digest sign_ins_proof(const struct sign_ins *sign_ins, enum proof_use use,
+                             struct span token);
+/* False unless the token is this server's, its key is valid, and it has neither lapsed nor ended.
+ */
+bool sign_ins_open(const struct sign_ins *sign_ins, struct span token, struct sign_in *out);
+
+/* Ends the sign-in of `old_token`, which may be empty, and gives a new token as a string. `origin`
+ * may be NULL. */
+void sign_ins_begin(struct sign_ins *sign_ins, struct principal *asker, const char *origin,
+                    struct span old_token, result_fn *on_token, void *user);
+void sign_ins_end(struct sign_ins *sign_ins, struct span token, done_fn *on_done, void *user);

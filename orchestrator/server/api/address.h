@@ -1,18 +1,17 @@
-/* The address by which others reach this server, which may be a reverse proxy's. */
+/* The address by which others reach this server, which may be that of a reverse proxy. */
 #pragma once
 #include "orchestrator/http/http.h"
-#include "orchestrator/server/server.h"
 
-/* The setting publicUrl, else where it listens; without a final slash. The caller frees it. */
-char *address_public(const struct server *server);
+struct server_address {
+    const char *public_url; /* the setting publicUrl, or NULL */
+    char authority[64];     /* HOST:PORT, for a client on this machine */
+    int port;
+};
 
-/* As this client sees it: http(s)://HOST:PORT[/PREFIX], with the port always written and no final
- * slash. It is publicUrl, else Host with X-Forwarded-Proto, -Host, -Port and -Prefix, of which a
- * malformed one is ignored. Anyone can send those, so use it only in the reply to that request.
- * The caller frees it. */
-char *address_base(const struct request *request);
+/* The address as this client sees it: http(s)://HOST:PORT[/PREFIX], with the port always written
+ * and no final slash. It is publicUrl, or else Host with X-Forwarded-Proto, -Host, -Port and
+ * -Prefix, of which a malformed one is ignored. Anyone can send those headers, so use the result
+ * only in the reply to that request. The caller frees it. */
+char *address_base(const struct server_address *address, const struct request *request);
 
-bool address_is_public_origin(const struct server *server, const char *origin); /* publicUrl's */
-
-/* Empty, or up to 200 characters of segments that need no escaping and are not . or .. */
-bool address_is_prefix(struct span path);
+bool address_is_public_origin(const struct server_address *address, const char *origin);

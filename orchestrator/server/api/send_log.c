@@ -1,22 +1,29 @@
 #include "orchestrator/server/api/send_log.h"
 
 #include "base/memory.h"
+#include "base/os/loop.h"
 #include "base/text.h"
-#include "orchestrator/server/access/keys.h"
-#include "orchestrator/server/sessions/sessions.h"
 #include "recorder/log/action_log.h"
 
-#define FOLLOW_POLL_MS 100
+#define FOLLOW_POLL_MS 100 /* the host writes the log, and tells the server nothing of it */
 
 struct transfer {
     struct request *request;
-    struct server *server;
+    const struct records *followed;
     struct timer *poll;
     int fd;
     int64_t offset, seq, after;
-    bool follow, may_grow, at_end, reading, gone;
+    bool may_grow, at_end, reading, gone;
     struct bytes out;
 };
+
+static bool add_line(struct transfer *transfer, struct span line, struct error *err) {
+    struct bytes *out = &transfer->out;
+    if (transfer->followed && !bytes_format(out, err, "id: %lld\ndata: ", (long long)transfer->seq))
+        return false;
+    return bytes_add(out, line, err) &&
+           bytes_add(out, transfer->followed ? SPAN("\n\n") : SPAN("\n"), err);
+}
 
 /* An entry's seq is its line number, so nothing that the host wrote is parsed here. */
 static bool read_lines(void *user, struct error *err) {
@@ -32,12 +39,7 @@ static bool read_lines(void *user, struct error *err) {
             break;
         transfer->at_end = false;
         transfer->offset += (int64_t)line.len + 1;
-        if (++transfer->seq <= transfer->after)
-            continue;
-        if ((transfer->follow &&
-             !bytes_format(&transfer->out, err, "id: %lld\ndata: ", (long long)transfer->seq)) ||
-            !bytes_add(&transfer->out, line, err) ||
-            !bytes_add(&transfer->out, transfer->follow ? SPAN("\n\n") : SPAN("\n"), err))
+        if (++transfer->seq > transfer->after && !add_line(transfer, line, err))
             return false;
     }
     return true;
@@ -53,7 +55,7 @@ static void finish(struct transfer *transfer) {
 
 static void proceed(void *user);
 
-static void lines_read(void *user, const struct error *failure) {
+static void on_lines_read(void *user, const struct error *failure) {
     struct transfer *transfer = user;
     transfer->reading = false;
     transfer->gone |= failure != NULL;
@@ -67,6 +69,13 @@ static void lines_read(void *user, const struct error *failure) {
         proceed(transfer);
 }
 
+static bool is_followed(const struct transfer *transfer) {
+    const struct request *request = transfer->request;
+    if (!transfer->followed || http_is_gone(request) || !request->principal->role)
+        return false;
+    return records_is_open(transfer->followed, request->params[0]);
+}
+
 static void proceed(void *user) {
     struct transfer *transfer = user;
     if (transfer->reading)
@@ -75,12 +84,10 @@ static void proceed(void *user) {
         finish(transfer);
         return;
     }
-    /* Asked before the read, so that the read after a session's end is the last. */
-    transfer->may_grow = transfer->follow && !http_is_gone(transfer->request) &&
-                         key_role(transfer->request->key) &&
-                         sessions_find(transfer->server->sessions, transfer->request->params[0]);
+    /* This is asked before the read, so that the read after a session's end is the last. */
+    transfer->may_grow = is_followed(transfer);
     transfer->reading = true;
-    job_run(transfer->server->loop, read_lines, lines_read, transfer);
+    job_run(transfer->request->loop, read_lines, on_lines_read, transfer);
 }
 
 static void on_gone(void *user) {
@@ -88,18 +95,14 @@ static void on_gone(void *user) {
     proceed(user);
 }
 
-void send_log(struct request *request, int fd, int64_t after, bool follow) {
+void send_log(struct request *request, int fd, int64_t after, const struct records *followed) {
     struct transfer *transfer = memory_new(sizeof *transfer);
-    *transfer = (struct transfer){.request = request,
-                                  .server = request->owner,
-                                  .fd = fd,
-                                  .after = after,
-                                  .follow = follow,
-                                  .out.limit = 8 * MIB};
-    transfer->poll = timer_new(transfer->server->loop, proceed, transfer);
+    *transfer = (struct transfer){
+        .request = request, .followed = followed, .fd = fd, .after = after, .out.limit = 8 * MIB};
+    transfer->poll = timer_new(request->loop, proceed, transfer);
     http_begin(request, 200,
-               follow ? "Content-Type: text/event-stream\r\nX-Accel-Buffering: no\r\n"
-                      : "Content-Type: application/x-ndjson\r\n",
+               followed ? "Content-Type: text/event-stream\r\nX-Accel-Buffering: no\r\n"
+                        : "Content-Type: application/x-ndjson\r\n",
                -1, &(struct http_flow){proceed, on_gone, transfer});
     proceed(transfer);
 }

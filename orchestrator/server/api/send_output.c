@@ -3,10 +3,10 @@
 #include "base/memory.h"
 #include "base/os/process.h"
 #include "base/os/stream.h"
-#include "orchestrator/server/server.h"
 
 struct output {
     struct request *request;
+    size_t *children;
     struct stream *stream;
     int awaited; /* the child's exit and the end of its output */
     bool whole;
@@ -15,7 +15,7 @@ struct output {
 static void step(struct output *output) {
     if (--output->awaited)
         return;
-    ((struct server *)output->request->owner)->conversions--;
+    --*output->children;
     http_end(output->request, output->whole);
     free(output);
 }
@@ -51,36 +51,27 @@ static void on_client_gone(void *user) {
     on_output_end(user, true); /* the child's next write fails, and it ends */
 }
 
-bool send_output(struct request *request, const char *verb, const json_t *order, int fd,
-                 const char *headers, struct error *err) {
+bool send_output(struct request *request, size_t *children, const char *verb, const json_t *order,
+                 int fd, const char *headers, struct error *err) {
     static const struct stream_events events = {on_output, NULL, on_output_end, on_output_closed};
-    struct server *server = request->owner;
-    struct path program;
     AUTO_FD int ours = -1, theirs = -1;
-    if (!process_find_helper("vitrine-evidence", &program, err) ||
-        !process_socket_pair(&ours, &theirs, err))
+    if (!process_socket_pair(&ours, &theirs, err))
         return false;
     struct output *output = memory_new(sizeof *output);
-    *output = (struct output){request, .awaited = 2, .whole = true};
-    const char *argv[] = {program.text, verb, NULL};
+    *output = (struct output){request, children, .awaited = 2, .whole = true};
+    const char *argv[] = {"vitrine-evidence", verb, NULL};
     int fds[] = {theirs, theirs, STDERR_FILENO, fd};
     struct process_spec spec = {argv, fds, COUNT(fds), true, on_child_exit, output};
-    if (!process_start(server->loop, &spec, err)) {
+    if (!process_start(request->loop, &spec, err)) {
         free(output);
         return false;
     }
-    server->conversions++;
+    ++*children;
     AUTO_FREE char *text = json_compact(order);
-    output->stream = stream_new(server->loop, take_fd(&ours), &events, output);
+    output->stream = stream_new(request->loop, take_fd(&ours), &events, output);
     stream_write(output->stream, span_of(text));
     stream_shutdown(output->stream);
     http_begin(request, 200, headers, -1,
                &(struct http_flow){on_client_drain, on_client_gone, output});
     return true;
-}
-
-bool send_output_has_room(const struct request *request, struct error *err) {
-    return ((struct server *)request->owner)->conversions < SEND_OUTPUT_MAX_CHILDREN ||
-           error_set(err, ERR_LIMIT, "the server is sending %d logs and archives; try again",
-                     SEND_OUTPUT_MAX_CHILDREN);
 }

@@ -5,9 +5,6 @@
 #include "base/os/footprint.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "orchestrator/fleet/nodes/forwarding.h"
-#include "orchestrator/fleet/nodes/peers.h"
-#include "orchestrator/server/sessions/pool.h"
 
 #include <dirent.h>
 
@@ -26,20 +23,19 @@ static const struct {
 };
 
 struct metrics {
+    const struct settings *settings;
+    const struct registry *registry;
+    const struct starting *starting;
+    const struct pool *pool;
+    const struct cluster *cluster;
     int64_t starts, starts_within[COUNT(start_buckets)];
     double start_seconds, totals[COUNT(totals)];
-    json_t *ends; /* by reason */
+    json_t *ends; /* counts by reason */
 };
 
-struct metrics *metrics_new(void) {
-    struct metrics *metrics = memory_new(sizeof *metrics);
-    metrics->ends = json_object();
-    return metrics;
-}
-
-void metrics_session_started(struct server *server, const json_t *record) {
-    struct metrics *metrics = server->metrics;
-    int64_t ms = clock_wall_ms() - clock_parse(json_text_or(record, "createdAt", ""));
+static void on_session_started(void *user, struct active_session *session) {
+    struct metrics *metrics = user;
+    int64_t ms = clock_wall_ms() - session->created_ms;
     double seconds = ms > 0 ? (double)ms / 1000 : 0;
     metrics->starts++;
     metrics->start_seconds += seconds;
@@ -47,25 +43,36 @@ void metrics_session_started(struct server *server, const json_t *record) {
         metrics->starts_within[i] += seconds <= start_buckets[i];
 }
 
-void metrics_note_usage(struct server *server, struct live *live, json_t *usage) {
+static void on_usage(void *user, const json_t *before, const json_t *now) {
+    struct metrics *metrics = user;
     for (size_t i = 0; i < COUNT(totals); i++) {
-        double more = json_number_value(json_at(usage, totals[i].field)) -
-                      json_number_value(json_at(live->counted, totals[i].field));
-        server->metrics->totals[i] += more > 0 ? more : 0;
+        double more = json_number_value(json_at(now, totals[i].field)) -
+                      json_number_value(json_at(before, totals[i].field));
+        metrics->totals[i] += more > 0 ? more : 0;
     }
-    json_decref(live->counted);
-    live->counted = json_incref(usage);
 }
 
-/* A host chose the reason, and a label must need no escaping. */
-void metrics_session_ended(struct server *server, const json_t *record) {
-    json_t *ends = server->metrics->ends;
-    const char *reason = json_text_or(record, "endReason", "");
-    if (!text_is_name(reason) ||
-        (json_object_size(ends) >= MAX_REASONS && !json_object_get(ends, reason)))
+/* A host chose the reason, so it becomes a label only if it needs no escaping, and only while there
+ * are few. */
+static void on_session_ended(void *user, struct active_session *session) {
+    json_t *ends = ((struct metrics *)user)->ends;
+    const char *reason = session->end_reason;
+    bool fits = json_object_size(ends) < MAX_REASONS || json_object_get(ends, reason);
+    if (!text_is_name(reason) || !fits)
         reason = "other";
     json_object_set_new(ends, reason,
                         json_integer(json_integer_value(json_object_get(ends, reason)) + 1));
+}
+
+struct metrics *metrics_new(const struct settings *settings, struct registry *registry,
+                            const struct starting *starting, const struct pool *pool,
+                            const struct cluster *cluster) {
+    static const struct registry_events events = {
+        .on_started = on_session_started, .on_usage = on_usage, .on_ended = on_session_ended};
+    struct metrics *metrics = memory_new(sizeof *metrics);
+    *metrics = (struct metrics){settings, registry, starting, pool, cluster, .ends = json_object()};
+    registry_subscribe(registry, &events, metrics);
+    return metrics;
 }
 
 static void add_head(struct bytes *out, const char *name, const char *type, const char *help) {
@@ -89,23 +96,24 @@ static void add_single(struct bytes *out, const char *name, const char *help, do
     add_value(out, name, NULL, NULL, value);
 }
 
-static void add_present(const struct server *server, struct bytes *out) {
-    double running = 0, ending = 0, starting = 0, approvals = 0, handoffs = 0, viewers = 0;
-    for (const struct live *live = NULL; (live = sessions_next(server->sessions, live));) {
-        *(live->closing ? &ending : live_is_running(live) ? &running : &starting) += 1;
-        approvals += (double)json_array_size(json_at(live->attention, "approvals"));
-        handoffs += json_is_object(json_at(live->attention, "handoff"));
-        viewers += live->viewers;
+static void add_present(const struct metrics *metrics, struct bytes *out) {
+    double in_state[SESSION_FINISHED + 1] = {0}, approvals = 0, handoffs = 0, viewers = 0;
+    REGISTRY_FOREACH(session, metrics->registry) {
+        in_state[session->state]++;
+        approvals += (double)json_array_size(json_at(session->attention, "approvals"));
+        handoffs += json_is_object(json_at(session->attention, "handoff"));
+        viewers += session->viewers;
     }
     add_head(out, "sessions", "gauge", "Sessions that are not sealed yet");
-    add_value(out, "sessions", "state", "starting", starting);
-    add_value(out, "sessions", "state", "running", running);
-    add_value(out, "sessions", "state", "ending", ending);
+    add_value(out, "sessions", "state", "starting", in_state[SESSION_STARTING]);
+    add_value(out, "sessions", "state", "running", in_state[SESSION_RUNNING]);
+    add_value(out, "sessions", "state", "ending", in_state[SESSION_ENDING]);
     add_single(out, "max_sessions", "The setting maxSessions",
-               (double)json_int_or(server->settings, "maxSessions", 0));
-    add_single(out, "queue_length", "Requests for a session that wait", (double)server->queued);
+               (double)metrics->settings->max_sessions);
+    add_single(out, "queue_length", "Requests for a session that wait",
+               (double)starting_count_waiting(metrics->starting));
     add_single(out, "pool_ready", "Browsers that are ready in the pool",
-               (double)pool_ready_count(server->pool));
+               (double)pool_ready_count(metrics->pool));
     add_single(out, "approvals_waiting", "Requests that wait for a person", approvals);
     add_single(out, "handoffs_waiting", "Agents that wait for a person", handoffs);
     add_single(out, "viewers", "Open live views", viewers);
@@ -130,24 +138,17 @@ static void add_history(const struct metrics *metrics, struct bytes *out) {
         add_single(out, totals[i].name, totals[i].help, metrics->totals[i]);
 }
 
-static void add_fleet(const struct fleet *fleet, struct bytes *out) {
-    static const char *const states[] = {"running", "draining", "left", "lost"};
-    json_auto_t *nodes = peers_list(fleet->peers);
-    add_head(out, "fleet_nodes", "gauge", "Nodes that this one knows of, itself included");
-    for (size_t i = 0; i < COUNT(states); i++) {
-        const char *name;
-        json_t *node;
-        double count = 0;
-        json_object_foreach (nodes, name, node)
-            count += text_equals(json_text_at(node, "state"), states[i]);
-        add_value(out, "fleet_nodes", "state", states[i], count);
-    }
-    add_single(out, "fleet_uploads_waiting", "Uploads that are not in the bucket yet",
-               (double)fleet_count_unsent(fleet));
-    add_single(out, "fleet_bucket_silence_seconds", "Since this node last wrote its sign of life",
-               (double)peers_unreached_ms(fleet->peers) / 1000);
-    add_single(out, "fleet_forwarded", "Requests and sockets that pass through to other nodes",
-               (double)forwarding_count(fleet->forwarding));
+struct gauge_list {
+    struct bytes *out;
+    char last_name[TEXT_NAME_SIZE];
+};
+
+static void add_cluster_gauge(void *user, const struct cluster_gauge *gauge) {
+    struct gauge_list *list = user;
+    if (!text_equals(gauge->name, list->last_name))
+        add_head(list->out, gauge->name, "gauge", gauge->help);
+    TEXT_SET(list->last_name, gauge->name);
+    add_value(list->out, gauge->name, gauge->label, gauge->label_value, gauge->value);
 }
 
 static double count_descriptors(void) {
@@ -158,20 +159,17 @@ static double count_descriptors(void) {
     return folder && closedir(folder) == 0 ? count : 0;
 }
 
-bool api_metrics(struct server *server, struct request *request, struct error *err) {
-    (void)err;
+char *metrics_format(const struct metrics *metrics) {
     AUTO_BYTES struct bytes out = {.limit = MIB};
     add_head(&out, "build_info", "gauge", "The server's version");
     add_value(&out, "build_info", "version", VITRINE_VERSION, 1);
-    add_present(server, &out);
-    add_history(server->metrics, &out);
-    if (server->fleet)
-        add_fleet(server->fleet, &out);
+    add_present(metrics, &out);
+    add_history(metrics, &out);
+    metrics->cluster->ops->list_gauges(metrics->cluster, add_cluster_gauge,
+                                       &(struct gauge_list){.out = &out});
     add_single(&out, "server_memory_bytes", "The server process's own memory",
                (double)footprint_of_process(getpid()).memory_bytes);
     add_single(&out, "server_descriptors", "The server process's open descriptors",
                count_descriptors());
-    http_reply(request, 200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n",
-               bytes_span(&out));
-    return true;
+    return memory_format("%.*s", (int)out.len, bytes_span(&out).data);
 }

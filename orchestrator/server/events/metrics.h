@@ -1,12 +1,14 @@
-/* Counts since the server started, and GET /metrics in Prometheus's text format. */
+/* Counts what the sessions have done since the server started. Thread: the event loop. */
 #pragma once
-#include "orchestrator/http/http.h"
-#include "orchestrator/server/sessions/sessions.h"
+#include "orchestrator/server/hosts/pool.h"
+#include "orchestrator/server/sessions/starting.h"
 
-struct metrics *metrics_new(void);
-void metrics_session_started(struct server *server, const json_t *record);
-/* Adds what `usage` has over the session's last. */
-void metrics_note_usage(struct server *server, struct live *live, json_t *usage);
-void metrics_session_ended(struct server *server, const json_t *record);
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-bool api_metrics(struct server *server, struct request *request, struct error *err);
+struct metrics;
+
+/* Before recovery, so that it counts the sessions which that seals. */
+struct metrics *metrics_new(const struct settings *settings, struct registry *registry,
+                            const struct starting *starting, const struct pool *pool,
+                            const struct cluster *cluster);
+char *metrics_format(const struct metrics *metrics); /* for Prometheus; the caller frees it */

@@ -1,12 +1,12 @@
-/* Tells the endpoints of the setting `webhooks` what happens, signed as Standard Webhooks has it.
- * Deliveries wait in the catalog, so they outlive a restart. Each endpoint gets one at a time. */
+/* Tells the endpoints of the setting `webhooks` what happens in sessions, signed as Standard
+ * Webhooks has it. Deliveries wait in the outbox, so they outlive a restart. Each endpoint gets one
+ * at a time. Thread: the event loop. */
 #pragma once
-#include "orchestrator/server/server.h"
+#include "orchestrator/data/settings.h"
+#include "orchestrator/server/sessions/registry.h"
+#include "orchestrator/store/outbox.h"
 
-#define WEBHOOKS_MAX_WAITING \
-    10000 /* for each endpoint; past it, new events are dropped and logged */
-
-void webhooks_start(struct server *server);
-void webhooks_session_event(struct server *server, const json_t *record,
-                            const json_t *note); /* a host's "event" */
-void webhooks_session_ended(struct server *server, const json_t *record);
+/* Call it before recovery, which ends sessions too. `authority` is the server's HOST:PORT, to which
+ * the events link unless the setting publicUrl is given. */
+void webhooks_start(uv_loop_t *loop, const struct settings *settings, const char *authority,
+                    struct outbox *outbox, struct registry *registry);

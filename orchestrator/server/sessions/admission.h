@@ -1,20 +1,29 @@
-/* Decides whether a key may have the session that it asks for. A request can narrow its identity's
- * policy, and never widen it. */
+/* Decides whether a key may have the session that it asks for, and on what terms. A request can
+ * narrow its identity's policy, and never widen it. Whether there is room is capacity.h's matter.
+ */
 #pragma once
-#include "orchestrator/server/server.h"
+#include "orchestrator/server/access/identities.h"
+#include "orchestrator/server/sessions/session_options.h"
+#include "orchestrator/wire/launch_plan.h"
 
 /* A login is a person's, and saves its profile even where the identity's agents only read it. */
 enum admit_as { ADMIT_AGENT, ADMIT_LOGIN };
 
-/* Returns the host's "begin" note, still without the session's id, and with "launch" settings. */
-json_t *admission_decide(struct server *server, const json_t *key, json_t *options,
-                         enum admit_as as, struct error *err);
-bool admission_is_full(const struct server *server); /* and would take a session if it were not */
-bool admission_check_identity_room(const struct server *server, const json_t *terms,
-                                   struct error *err);
-bool admission_has_room(const struct server *server, struct error *err);
+/* A session that may start. It borrows from the arguments of admission_decide, and is valid only
+ * until the loop runs on. */
+struct admitted {
+    const struct principal *principal;
+    const struct identity *identity;
+    const struct session_options *options;
+    bool is_login, saves_profile;
+    int64_t timeout_seconds;
+    json_t *secrets;               /* their values, by name */
+    struct launch_settings launch; /* without the profile's site data */
+};
 
-/* Whether to ask again shortly, because the other nodes' sessions matter and are being fetched. */
-bool admission_awaits_fleet(const struct server *server, const json_t *terms);
-/* Refuses at a full node while another has room, so that nobody queues at the wrong one. */
-bool admission_check_best_node(const struct server *server, struct error *err);
+/* `out` starts zeroed. Clear it also after a failure. */
+bool admission_decide(const struct identities *identities, const struct principal *principal,
+                      const struct session_options *options, enum admit_as as, struct admitted *out,
+                      struct error *err);
+void admitted_clear(struct admitted *admitted);
+#define AUTO_ADMITTED __attribute__((cleanup(admitted_clear)))

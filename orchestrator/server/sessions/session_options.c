@@ -1,9 +1,10 @@
 #include "orchestrator/server/sessions/session_options.h"
 
 #include "base/memory.h"
+#include "base/schema_export.h"
+#include "base/schema_struct.h"
 #include "base/text.h"
 #include "identity/net/host.h"
-#include "identity/policy/policy.h"
 
 #define METADATA_LIMIT (8 * KIB)
 
@@ -38,8 +39,8 @@ static bool check_proxies(json_t *value, struct error *err) {
     "a session cannot bring an extension; leave it out, and have an admin install it for the " \
     "identity"
 
-/* Browserbase's other options. Each passes only with the value, in JSON, that asks for what happens
- * anyway. */
+/* Browserbase's other options. Vitrine accepts each only with the value (`passes`, in JSON) that
+ * asks for what it does anyway. */
 static const struct {
     const char *section, *key, *passes, *refusal;
 } fixed_options[] = {
@@ -71,7 +72,7 @@ static const struct {
      "browserSettings.allowedDomains"},
 };
 
-/* Removes those that pass. */
+/* Removes the options that pass, so that the schema need not know them. */
 static bool check_fixed(json_t *options, struct error *err) {
     for (size_t i = 0; i < COUNT(fixed_options); i++) {
         const char *section = fixed_options[i].section, *key = fixed_options[i].key;
@@ -89,61 +90,55 @@ static bool check_fixed(json_t *options, struct error *err) {
 static const struct schema anything = {.type = SCHEMA_ANY};
 static const struct schema domain = {.type = SCHEMA_TEXT, .check = check_domain};
 
+#define OPTION(member) SCHEMA_MEMBER(struct session_options, member)
+
 static const struct schema viewport_fields[] = {
-    {.key = "width", .type = SCHEMA_INTEGER, .min = 100, .max = 3840},
-    {.key = "height", .type = SCHEMA_INTEGER, .min = 100, .max = 3840},
+    {"width", SCHEMA_INTEGER, .min = 100, .max = 3840, .into = OPTION(viewport.width)},
+    {"height", SCHEMA_INTEGER, .min = 100, .max = 3840, .into = OPTION(viewport.height)},
     {0},
 };
 
 static const struct schema context_fields[] = {
-    {.key = "id", .type = SCHEMA_TEXT, .check = schema_check_name},
-    {.key = "persist", .type = SCHEMA_BOOLEAN},
+    {"id", SCHEMA_TEXT, .check = schema_check_name, .into = OPTION(context),
+     .fallback_text = "default"},
+    {"persist", SCHEMA_BOOLEAN, .into = OPTION(persist)},
     {0},
 };
 
 static const struct schema browser_fields[] = {
-    {.key = "viewport", .type = SCHEMA_OBJECT, .fields = viewport_fields},
-    {.key = "allowedDomains", .type = SCHEMA_LIST, .item = &domain, .max = 1000},
-    {.key = "context", .type = SCHEMA_OBJECT, .fields = context_fields},
-    {.key = "recordSession", .type = SCHEMA_BOOLEAN},
+    {"viewport", SCHEMA_OBJECT, .fields = viewport_fields},
+    {"allowedDomains", SCHEMA_LIST, .item = &domain, .max = 1000, .into = OPTION(allowed_domains)},
+    {"context", SCHEMA_OBJECT, .fields = context_fields, .given = OPTION(has_context)},
+    {"recordSession", SCHEMA_BOOLEAN, .into = OPTION(video), .given = OPTION(has_video)},
     {0},
 };
 
 static const struct schema option_fields[] = {
-    {.key = "identity", .type = SCHEMA_TEXT, .check = schema_check_name},
-    {.key = "timeout", .type = SCHEMA_INTEGER, .min = 1, .max = POLICY_MAX_SECONDS},
-    {.key = "keepAlive", .type = SCHEMA_BOOLEAN},
-    {.key = "userMetadata", .type = SCHEMA_MAP, .item = &anything, .check = check_metadata},
-    {.key = "browserSettings", .type = SCHEMA_OBJECT, .fields = browser_fields},
-    {.key = "projectId", .type = SCHEMA_TEXT},
-    {.key = "proxies", .type = SCHEMA_ANY, .check = check_proxies},
+    {"identity", SCHEMA_TEXT, .check = schema_check_name, .into = OPTION(identity)},
+    {"timeout", SCHEMA_INTEGER, .min = 1, .max = POLICY_MAX_SECONDS,
+     .into = OPTION(timeout_seconds)},
+    {"keepAlive", SCHEMA_BOOLEAN, .into = OPTION(keep_alive)},
+    {"userMetadata", SCHEMA_MAP, .item = &anything, .check = check_metadata,
+     .into = OPTION(user_metadata)},
+    {"browserSettings", SCHEMA_OBJECT, .fields = browser_fields},
+    {"projectId", SCHEMA_TEXT, .into = OPTION(project)},
+    {"proxies", SCHEMA_ANY, .check = check_proxies},
     {0},
 };
 
 static const struct schema body = {.type = SCHEMA_OBJECT, .fields = option_fields};
 
-bool session_options_check(json_t *options, struct error *err) {
-    return check_fixed(options, err) && schema_check(&body, options, err);
-}
-
-bool session_options_fit(const json_t *options, const json_t *policy, struct error *err) {
-    bool video = json_bool_or(policy, "recording.video", true);
-    if (json_bool_or(options, "browserSettings.recordSession", video) != video)
-        return error_set(
-            err, ERR_INVALID,
-            "browserSettings.recordSession: the identity \"%s\" has video %s; leave it "
-            "out, or change recording.video in its policy",
-            json_text_at(policy, "name"), video ? "on" : "off");
-    return !json_array_size(json_at(options, "proxies")) ||
-           !json_array_size(json_at(policy, "egress.proxies")) ||
-           error_set(err, ERR_INVALID,
-                     "proxies: a session cannot go round the proxies of the identity \"%s\"; leave "
-                     "it out, or change egress.proxies in its policy",
-                     json_text_at(policy, "name"));
+bool session_options_parse(json_t *document, struct session_options *out, struct error *err) {
+    if (!check_fixed(document, err) || !schema_check(&body, document, err))
+        return false;
+    schema_fill(&body, document, out);
+    out->browser_settings = json_object_get(document, "browserSettings");
+    out->declines_proxies = json_array_size(json_object_get(document, "proxies")) > 0;
+    return true;
 }
 
 json_t *session_options_schema(void) {
-    json_t *schema = schema_schema(&body);
+    json_t *schema = schema_export(&body);
     for (size_t i = 0; i < COUNT(fixed_options); i++) {
         const char *section = fixed_options[i].section, *passes = fixed_options[i].passes;
         AUTO_FREE char *path = memory_format("properties.%s%s%s", section ?: "",

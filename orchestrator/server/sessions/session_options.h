@@ -1,12 +1,24 @@
 /* What a request for a session may say: the body of POST /v1/sessions. No I/O. */
 #pragma once
-#include "base/json.h"
+#include "identity/policy/policy.h"
 
 /* Clients accept only Browserbase's four regions, and this is the one that means no choice. */
 #define SESSION_REGION "us-west-2"
 
-/* May normalise it in place, and may be run again on the result. */
-bool session_options_check(json_t *options, struct error *err);
-/* For checked options: refuses those that pass only under another policy. */
-bool session_options_fit(const json_t *options, const json_t *policy, struct error *err);
+/* What the request leaves out is NULL, 0 or false, unless a comment says otherwise. */
+struct session_options {
+    const char *identity, *project;
+    int64_t timeout_seconds;
+    bool keep_alive;
+    struct viewport viewport;
+    bool has_context, persist;
+    const char *context; /* "default" if the request names none */
+    bool has_video, video;
+    bool declines_proxies;
+    const json_t *allowed_domains;                  /* an array of host patterns */
+    const json_t *user_metadata, *browser_settings; /* for the session's record */
+};
+
+/* Normalises `document` in place. The options borrow from it. */
+bool session_options_parse(json_t *document, struct session_options *out, struct error *err);
 json_t *session_options_schema(void); /* as a JSON Schema */

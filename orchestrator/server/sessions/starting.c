@@ -2,187 +2,203 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
-#include "identity/policy/policy.h"
-#include "orchestrator/fleet/profiles/leases.h"
-#include "orchestrator/server/access/identities.h"
-#include "orchestrator/server/api/browserbase/projects.h"
-#include "orchestrator/server/sessions/admission.h"
-#include "orchestrator/server/sessions/profiles.h"
-#include "orchestrator/server/sessions/queue.h"
-#include "orchestrator/server/sessions/renewals.h"
-#include "orchestrator/server/sessions/session_options.h"
-#include "orchestrator/server/sessions/vetting.h"
+#include "orchestrator/sandbox/safeguards.h"
+#include "orchestrator/server/profiles/profile_request.h"
 
-struct start {
-    struct request *request;
-    json_t *options;
-    enum admit_as as;
-    struct timer *retry;
-    int64_t asked_steady_ms;
-    bool (*on_running)(struct live *live, struct request *request, struct error *err);
-    struct claim *claim; /* in a fleet: on the profile, until the session exists */
+struct starting {
+    struct starting_needs needs;
+    size_t waiting;
 };
 
-static void finish(struct start *start, const struct error *failure) {
-    if (failure)
-        http_reply_error(start->request, failure);
-    leases_drop(start->claim);
-    timer_free(start->retry);
-    json_decref(start->options);
+struct start {
+    struct starting *starting;
+    struct principal *principal;
+    json_t *document; /* which `options` point into */
+    struct session_options options;
+    enum admit_as as;
+    int64_t asked_steady_ms;
+    struct profile_request *profile; /* until there is a session or a refusal */
+    struct queue_place *place;       /* while it is in the queue */
+    bool has_turn, is_cancelled;
+    start_fn *on_started;
+    void *user;
+};
+
+/* The outcome of one step of an attempt. A step that waits has arranged for the next attempt. */
+enum step { STEP_REFUSED, STEP_WAITS, STEP_PASSED };
+
+static void attempt(struct start *start);
+
+static void finish(struct start *start, struct active_session *session,
+                   const struct error *failure) {
+    start->on_started(start->user, session, failure);
+    principal_unref(start->principal);
+    json_decref(start->document);
     free(start);
 }
 
-static void started(void *user, struct live *live) {
+static void stop_waiting(struct start *start) {
+    profile_request_free(start->profile);
+    start->profile = NULL;
+    start->starting->waiting--;
+}
+
+static void on_refused(void *user, const struct error *failure) {
+    finish(user, NULL, failure);
+}
+
+static void refuse(struct start *start, const struct error *failure) {
+    stop_waiting(start);
+    callback_done(start->starting->needs.loop, on_refused, start, failure);
+}
+
+static void on_session_started(void *user, struct active_session *session) {
+    if (session->state == SESSION_RUNNING) {
+        finish(user, session, NULL);
+        return;
+    }
+    struct error err;
+    error_set(&err, ERR_UNAVAILABLE, "the session %s did not start: %s", session->id,
+              json_text_or(session->record, "endMessage", session->end_reason));
+    finish(user, NULL, &err);
+}
+
+static void on_wait_over(void *user, const struct error *failure) {
     struct start *start = user;
-    struct error err;
-    if (!live_is_running(live))
-        error_set(
-            &err, ERR_UNAVAILABLE, "the session %s did not start: %s", live->host->id,
-            json_text_or(live->record, "endMessage", json_text_or(live->record, "endReason", "")));
-    finish(start,
-           live_is_running(live) && start->on_running(live, start->request, &err) ? NULL : &err);
-}
-
-/* Turns projectId into the identity, and completes a viewport that has one side alone. */
-static bool settle(const struct request *request, json_t *options, struct error *err) {
-    if (!session_options_check(options, err))
-        return false;
-    const char *project = json_text_at(options, "projectId");
-    const char *named = json_text_at(options, "identity");
-    const char *identity = projects_identity(request->owner, request->key, project ?: named, err);
-    if (project && !identity)
-        return error_prefix(err, "projectId");
-    if (project && named && !text_equals(named, identity))
-        return error_set(err, ERR_INVALID,
-                         "projectId: it stands for the identity \"%s\", but \"%s\" is named too; "
-                         "give one of them",
-                         identity, named);
-    json_t *viewport = json_at(options, "browserSettings.viewport");
-    if (identity && viewport) {
-        json_auto_t *policy = identities_policy(request->owner, identity);
-        json_auto_t *launch = policy_launch_settings(policy, NULL);
-        json_object_update_missing_new(viewport,
-                                       json_pack("{sO* sO*}", "width", json_at(launch, "width"),
-                                                 "height", json_at(launch, "height")));
-    }
-    if (project)
-        json_put(options, "identity", json_string(identity));
-    return true;
-}
-
-static void take_turn(void *user, const struct error *failure);
-
-static void resume(void *user, const struct error *failure);
-
-/* True if it has asked the bucket, or refused. That comes before the queue, whose turns cannot
- * wait. */
-static bool awaits_profile(struct start *start, const json_t *terms, bool writes) {
-    struct server *server = start->request->owner;
-    if (!server->fleet || server->stopping)
-        return false;
-    struct profile_folder store = profiles_store(server, json_text_at(terms, "session.identity"),
-                                                 json_text_at(terms, "session.context.id"));
-    struct error err;
-    if (leases_cover(start->claim, &store, writes))
-        return false;
-    if (!fleet_may_admit(server->fleet, &err)) {
-        finish(start, &err);
-        return true;
-    }
-    leases_drop(start->claim);
-    start->claim = leases_claim(server->fleet->leases, &store,
-                                (struct profile_wish){.writes = writes}, resume, start);
-    server->queued++;
-    return true;
-}
-
-/* True if the browser is being tried, or is unfit for these terms. */
-static bool awaits_vetting(struct start *start, const json_t *terms) {
-    struct server *server = start->request->owner;
-    struct error err;
-    enum vetting_state state = vetting_ask(server->vetting, terms, resume, start, &err);
-    if (state == VETTING_REFUSED)
-        finish(start, &err);
-    server->queued += state == VETTING_UNDER_WAY;
-    return state != VETTING_PASSED;
-}
-
-static void attempt(struct start *start, bool has_turn) {
-    struct server *server = start->request->owner;
-    struct error err;
-    json_auto_t *terms =
-        admission_decide(server, start->request->key, start->options, start->as, &err);
-    if (!terms || !session_options_fit(start->options, json_at(terms, "policy"), &err)) {
-        finish(start, &err);
-        return;
-    }
-    if (awaits_vetting(start, terms))
-        return;
-    const struct live *holder = profiles_holder(server, json_text_at(terms, "session.identity"),
-                                                json_text_at(terms, "session.context.id"));
-    bool writes = json_bool_or(terms, "session.context.persist", false);
-    if ((!has_turn && admission_awaits_fleet(server, terms)) || server->profile_edits ||
-        renewals_worth_waiting(server, terms, start->asked_steady_ms) ||
-        profiles_worth_waiting(holder, writes, start->asked_steady_ms)) {
-        server->queued++;
-        timer_start(start->retry, PROFILES_POLL_MS);
-        return;
-    }
-    if (!admission_check_best_node(server, &err)) {
-        finish(start, &err);
-        return;
-    }
-    bool ok = (!holder || !writes || profiles_held(holder, &err)) &&
-              admission_check_identity_room(server, terms, &err);
-    if (ok && awaits_profile(start, terms, writes))
-        return;
-    if (ok && !has_turn && (admission_is_full(server) || !queue_is_empty(server->queue))) {
-        queue_wait(server->queue, start->request, start->asked_steady_ms, take_turn, start);
-        return;
-    }
-    struct live *live = ok && admission_has_room(server, &err)
-                            ? sessions_create(server->sessions, terms, &err)
-                            : NULL;
-    leases_drop(start->claim);
-    start->claim = NULL;
-    if (live)
-        live_wait(live, LIVE_STARTED, started, start);
-    else
-        finish(start, &err);
-}
-
-/* All is decided afresh, since the key or the policy may have changed meanwhile. */
-static void take_turn(void *user, const struct error *failure) {
+    start->has_turn = start->place != NULL;
+    start->place = NULL;
     if (failure)
-        finish(user, failure);
+        refuse(start, failure);
     else
-        attempt(user, true);
+        attempt(start);
 }
 
-static void resume(void *user, const struct error *failure) {
-    struct start *start = user;
-    ((struct server *)start->request->owner)->queued--;
-    if (failure)
-        finish(start, failure);
-    else
-        attempt(start, false);
+static enum step vet_browser(struct start *start, const struct admitted *admitted,
+                             struct error *err) {
+    bool narrows_domains = json_array_size(start->options.allowed_domains) > 0;
+    unsigned needed =
+        safeguards_required(admitted->identity->policy, &admitted->launch, narrows_domains);
+    enum vetting_state state = vetting_ask(start->starting->needs.vetting, admitted->launch.engine,
+                                           needed, on_wait_over, start, err);
+    if (state == VETTING_UNDER_WAY)
+        return STEP_WAITS;
+    return state == VETTING_PASSED ? STEP_PASSED : STEP_REFUSED;
 }
 
-static void attempt_again(void *user) {
-    resume(user, NULL);
+static enum step check_other_sessions(struct start *start, const struct admitted *admitted,
+                                      struct error *err) {
+    const struct starting_needs *needs = &start->starting->needs;
+    const struct policy *policy = admitted->identity->policy;
+    if (!start->has_turn && capacity_needs_refresh(needs->capacity, policy)) {
+        needs->cluster->ops->refresh(needs->cluster, on_wait_over, start);
+        return STEP_WAITS;
+    }
+    if (profile_request_waits(start->profile, admitted->identity->name, start->options.context,
+                              admitted->saves_profile))
+        return STEP_WAITS;
+    if (!capacity_check_best_node(needs->capacity, err) ||
+        !profile_request_check_free(start->profile, err))
+        return STEP_REFUSED;
+    return capacity_check_identity(needs->capacity, policy, err) ? STEP_PASSED : STEP_REFUSED;
 }
 
-void starting_begin(struct request *request, json_t *options, enum admit_as as,
-                    bool (*on_running)(struct live *live, struct request *request,
-                                       struct error *err)) {
+/* This comes before the queue, because a request that has its turn cannot wait for storage. A
+ * server that is stopping skips it, since the next step refuses the session anyway. */
+static enum step acquire_profile(struct start *start, const struct admitted *admitted,
+                                 struct error *err) {
+    (void)admitted;
+    const struct starting_needs *needs = &start->starting->needs;
+    if (capacity_is_closed(needs->capacity) || profile_request_is_ready(start->profile))
+        return STEP_PASSED;
+    if (!identities_check_ready(needs->identities, err))
+        return STEP_REFUSED;
+    profile_request_acquire(start->profile);
+    return STEP_WAITS;
+}
+
+static void describe_cancellation(struct error *err) {
+    error_set(err, ERR_LIMIT, "the client left while it waited for a session");
+}
+
+static enum step find_room(struct start *start, const struct admitted *admitted,
+                           struct error *err) {
+    const struct starting_needs *needs = &start->starting->needs;
+    bool must_queue = capacity_is_full(needs->capacity) || !queue_is_empty(needs->queue);
+    if (start->has_turn || !must_queue)
+        return capacity_check(needs->capacity, err) ? STEP_PASSED : STEP_REFUSED;
+    if (start->is_cancelled) {
+        describe_cancellation(err);
+        return STEP_REFUSED;
+    }
+    start->place = queue_join(needs->queue, admitted->principal->name, start->asked_steady_ms,
+                              on_wait_over, start, err);
+    return start->place ? STEP_WAITS : STEP_REFUSED;
+}
+
+/* Each attempt decides everything afresh, because the key or the policy may have changed. */
+static void attempt(struct start *start) {
+    static enum step (*const steps[])(struct start *, const struct admitted *, struct error *) = {
+        vet_browser, check_other_sessions, acquire_profile, find_room};
+    const struct starting_needs *needs = &start->starting->needs;
+    AUTO_ADMITTED struct admitted admitted = {0};
+    struct error err;
+    enum step outcome = STEP_REFUSED;
+    if (admission_decide(needs->identities, start->principal, &start->options, start->as, &admitted,
+                         &err))
+        outcome = STEP_PASSED;
+    for (size_t i = 0; i < COUNT(steps) && outcome == STEP_PASSED; i++)
+        outcome = steps[i](start, &admitted, &err);
+    if (outcome == STEP_WAITS)
+        return;
+    struct active_session *session =
+        outcome == STEP_PASSED ? lifecycle_create(needs->lifecycle, &admitted, &err) : NULL;
+    if (!session) {
+        refuse(start, &err);
+        return;
+    }
+    stop_waiting(start);
+    active_session_await_start(session, on_session_started, start);
+}
+
+struct start *starting_begin(struct starting *starting, struct principal *principal,
+                             json_t *options, enum admit_as as, start_fn *on_started, void *user) {
     struct start *start = memory_new(sizeof *start);
-    *start = (struct start){request,           json_incref(options), as,  NULL,
-                            clock_steady_ms(), on_running,           NULL};
-    start->retry = timer_new(((struct server *)request->owner)->loop, attempt_again, start);
+    *start = (struct start){
+        .starting = starting,
+        .principal = principal_ref(principal),
+        .document = json_incref(options),
+        .as = as,
+        .asked_steady_ms = clock_steady_ms(),
+        .profile = profile_request_new(starting->needs.profiles, on_wait_over, start),
+        .on_started = on_started,
+        .user = user,
+    };
+    starting->waiting++;
     struct error err;
-    if (settle(request, options, &err))
-        attempt(start, false);
+    if (principal_check(principal, as == ADMIT_LOGIN ? OPERATORS : DRIVERS, NULL, &err) &&
+        session_options_parse(options, &start->options, &err))
+        attempt(start);
     else
-        finish(start, &err);
+        refuse(start, &err);
+    return start;
+}
+
+void starting_cancel(struct start *start) {
+    start->is_cancelled = true;
+    if (!start->place)
+        return;
+    struct error err;
+    describe_cancellation(&err);
+    queue_leave(start->starting->needs.queue, start->place);
+    on_wait_over(start, &err);
+}
+
+size_t starting_count_waiting(const struct starting *starting) {
+    return starting->waiting;
+}
+
+struct starting *starting_new(struct starting_needs needs) {
+    struct starting *starting = memory_new(sizeof *starting);
+    starting->needs = needs;
+    return starting;
 }

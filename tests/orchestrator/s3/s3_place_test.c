@@ -12,12 +12,6 @@ static void set_credentials(void) {
 
 TestSuite(s3_place, .init = set_credentials);
 
-static bool read_place(struct s3_place *place, const char *bucket, const char *endpoint,
-                       struct error *err) {
-    json_auto_t *settings = json_pack("{ss ss*}", "bucket", bucket, "endpoint", endpoint);
-    return s3_place_read(place, settings, err);
-}
-
 static const struct s3_parameter no_query[S3_PARAMETERS];
 
 static void expect_url(const char *bucket, const char *endpoint, const char *key,
@@ -25,7 +19,7 @@ static void expect_url(const char *bucket, const char *endpoint, const char *key
     struct s3_place place;
     struct error err;
     AUTO_BYTES struct bytes url = {.limit = S3_URL_LIMIT};
-    cr_assert(read_place(&place, bucket, endpoint, &err) &&
+    cr_assert(s3_place_read(&place, bucket, endpoint, &err) &&
                   s3_place_url(&place, key, query, &url, &err),
               "%s", err.message);
     cr_expect_str_eq(url.data, wanted);
@@ -34,7 +28,7 @@ static void expect_url(const char *bucket, const char *endpoint, const char *key
 static void expect_refusal(const char *bucket, const char *part) {
     struct s3_place place;
     struct error err;
-    cr_assert_not(read_place(&place, bucket, NULL, &err));
+    cr_assert_not(s3_place_read(&place, bucket, NULL, &err));
     cr_expect(strstr(err.message, part) && !strstr(err.message, "hidden"), "%s", err.message);
 }
 
@@ -69,7 +63,7 @@ Test(s3_place, a_key_stays_below_the_prefix_and_within_its_limit) {
     struct s3_place place;
     struct error err;
     AUTO_BYTES struct bytes url = {.limit = S3_URL_LIMIT};
-    cr_assert(read_place(&place, "s3://b/p", NULL, &err));
+    cr_assert(s3_place_read(&place, "s3://b/p", NULL, &err));
     for (size_t i = 0; i < COUNT(keys); i++)
         cr_expect_not(s3_place_url(&place, keys[i], no_query, &url, &err), "%s", keys[i]);
     cr_expect(s3_place_url(&place, longest + 1, no_query, &url, &err));

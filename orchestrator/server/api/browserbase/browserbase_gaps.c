@@ -24,16 +24,15 @@ static const struct {
     {false, "webhooks", "list them under \"webhooks\" in the server's settings"},
 };
 
-bool browserbase_explain_gap(const char *path, struct error *err) {
+void browserbase_explain_gap(const char *path, struct error *err) {
     if (!text_starts(path, "/v1/"))
-        return false;
+        return;
     struct span rest = span_of(path + strlen("/v1/")), name = span_cut(&rest, '/');
     bool of_session = span_equals(name, "sessions");
     for (int i = 0; of_session && rest.data && i < 2; i++)
         name = span_cut(&rest, '/');
-    for (size_t i = 0; err->kind == ERR_NOT_FOUND && i < COUNT(gaps); i++)
+    for (size_t i = 0; i < COUNT(gaps); i++)
         if (gaps[i].of_session == of_session && span_equals(name, gaps[i].name))
-            return error_set(err, ERR_NOT_FOUND, "Vitrine lacks Browserbase's %s API; %s",
-                             gaps[i].name, gaps[i].remedy);
-    return false;
+            error_set(err, ERR_NOT_FOUND, "Vitrine lacks Browserbase's %s API; %s", gaps[i].name,
+                      gaps[i].remedy);
 }

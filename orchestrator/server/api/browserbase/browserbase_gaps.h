@@ -2,6 +2,5 @@
 #pragma once
 #include "base/error.h"
 
-/* For a path without a route. Leaves `err` as it is unless the path is one of those. Returns false.
- */
-bool browserbase_explain_gap(const char *path, struct error *err);
+/* For a path without a route. Leaves `err` as it is unless the path is one of those. */
+void browserbase_explain_gap(const char *path, struct error *err);

@@ -69,7 +69,7 @@ static bool add_window_size(json_t *options, struct span size, struct error *err
     return true;
 }
 
-/* It is JSON, as it is or in base64. */
+/* browserless takes `launch` as JSON, either as it is or in base64. */
 static bool add_launch(json_t *options, struct span text, struct error *err) {
     AUTO_BYTES struct bytes decoded = {.limit = LAUNCH_LIMIT};
     if (!span_starts(text, "{") && crypto_unbase64(text, &decoded, err))
@@ -119,8 +119,9 @@ json_t *connect_options(const json_t *query, struct error *err) {
     struct span timeout = json_span(json_at(given, "timeout")),
                 size = json_span(json_at(given, WINDOW_SIZE)),
                 launch = json_span(json_at(given, "launch"));
-    if ((timeout.data && !add_timeout(options, timeout, err)) ||
-        (size.data && !add_window_size(options, size, err)))
+    if (timeout.data && !add_timeout(options, timeout, err))
+        return NULL;
+    if (size.data && !add_window_size(options, size, err))
         return NULL;
     if (launch.data && !add_launch(options, launch, err)) {
         error_prefix(err, "launch");

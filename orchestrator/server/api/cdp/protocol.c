@@ -1,7 +1,6 @@
 #include "orchestrator/server/api/cdp/protocol.h"
 
 #include "base/memory.h"
-#include "orchestrator/sandbox/programs.h"
 
 #include <brotli/decode.h>
 #include <endian.h>
@@ -70,17 +69,19 @@ static json_t *read_beside(const struct path *program, const char *name) {
     return found;
 }
 
-static json_t *read_installed(const json_t *settings) {
-    static const char *const places[][2] = {{"shell", "headless_lib_strings.pak"},
-                                            {"shell", "headless_lib_data.pak"},
-                                            {"full", "resources.pak"}};
+static json_t *read_installed(const struct sandbox_settings *settings) {
+    static const struct {
+        enum browser_engine engine;
+        const char *file;
+    } places[] = {{ENGINE_SHELL, "headless_lib_strings.pak"},
+                  {ENGINE_SHELL, "headless_lib_data.pak"},
+                  {ENGINE_FULL, "resources.pak"}};
     json_t *found = NULL;
     for (size_t i = 0; i < COUNT(places) && !found; i++) {
-        const char *engine = places[i][0];
         struct path program;
         struct error err;
-        if (programs_find_chromium(OLD(settings, "settings"), OLD_ENGINE(engine), &program, &err))
-            found = read_beside(&program, places[i][1]);
+        if (programs_find_chromium(settings, places[i].engine, &program, &err))
+            found = read_beside(&program, places[i].file);
     }
     return found;
 }
@@ -116,16 +117,10 @@ static json_t *own_domain(void) {
                 json_pack("[o]", field("text", "string")), NULL));
 }
 
-bool protocol_reply(struct server *server, struct request *request, struct error *err) {
-    if (!server->protocol) {
-        json_auto_t *protocol = read_installed(server->settings);
-        json_array_append_new(json_at(protocol, "domains"), own_domain());
-        server->protocol = protocol ? json_compact(protocol) : memory_text("");
-    }
-    if (!server->protocol[0])
-        return error_set(err, ERR_NOT_FOUND,
-                         "this Chromium's .pak files hold no description of the protocol; have the "
-                         "client use its own, as with chrome-remote-interface's {local: true}");
-    http_reply(request, 200, "Content-Type: application/json\r\n", span_of(server->protocol));
-    return true;
+char *protocol_read(const struct sandbox_settings *settings) {
+    json_auto_t *protocol = read_installed(settings);
+    if (!protocol)
+        return NULL;
+    json_array_append_new(json_at(protocol, "domains"), own_domain());
+    return json_compact(protocol);
 }

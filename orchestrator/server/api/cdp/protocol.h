@@ -1,7 +1,7 @@
-/* /json/protocol: the installed Chromium's description of CDP, with Vitrine's own domain added. A
- * browser on a pipe does not serve it, so it is read from the browser's resources, which blocks the
- * loop once. */
+/* The installed Chromium's description of CDP, with Vitrine's own domain added. A browser on a pipe
+ * does not serve it, so this reads it from the browser's resources. Blocks. */
 #pragma once
-#include "orchestrator/server/api/route.h"
+#include "orchestrator/sandbox/programs.h"
 
-route_fn protocol_reply;
+/* As JSON text, which the caller frees. NULL if the resources hold none. */
+char *protocol_read(const struct sandbox_settings *settings);

@@ -18,15 +18,15 @@ static void tear_down(void) {
     json_decref(seen.doubts);
 }
 
-TestSuite(sightings, .init = set_up, .fini = tear_down);
+TestSuite(failure_detector, .init = set_up, .fini = tear_down);
 
 /* One beat later, a listing that has the node "a". Without `instance` its record is not read. */
 static void list(const char *etag, const char *instance, const char *state) {
-    json_auto_t *signs =
+    json_auto_t *beats =
         json_pack("{s{ss si si so*}}", "a", "etag", etag, "size", 1, "ageMs", 0, "record",
                   json_pack("{ss ss}", "instance", instance, "state", state));
     now += BEAT_MS;
-    failure_detector_add(&seen, signs, now, now);
+    failure_detector_add(&seen, beats, now, now);
 }
 
 static void list_silence(int beats) {
@@ -38,7 +38,7 @@ static bool is_gone(const char *node, const char *instance) {
     return failure_detector_is_gone(&seen, node, instance, now);
 }
 
-Test(sightings, silence_makes_a_node_gone_and_a_new_sign_undoes_that) {
+Test(failure_detector, silence_makes_a_node_gone_and_a_new_heartbeat_undoes_that) {
     list("1", "x", "running");
     list_silence(5);
     cr_assert_not(is_gone("a", "x"));
@@ -48,7 +48,7 @@ Test(sightings, silence_makes_a_node_gone_and_a_new_sign_undoes_that) {
     cr_assert_not(is_gone("a", "x"));
 }
 
-Test(sightings, a_failed_listing_starts_the_count_anew) {
+Test(failure_detector, a_failed_listing_starts_the_count_anew) {
     list("1", "x", "running");
     list_silence(5);
     failure_detector_add(&seen, NULL, now, now);
@@ -58,21 +58,21 @@ Test(sightings, a_failed_listing_starts_the_count_anew) {
     cr_assert(is_gone("a", "x"));
 }
 
-Test(sightings, a_store_that_stalls_without_failing_makes_nobody_gone) {
+Test(failure_detector, a_store_that_stalls_without_failing_makes_nobody_gone) {
     list("1", "x", "running");
     now += (int64_t)10 * LOST_MS;
     list_silence(2);
     cr_assert_not(is_gone("a", "x"));
 }
 
-Test(sightings, an_old_listing_gives_no_verdict) {
+Test(failure_detector, an_old_listing_gives_no_verdict) {
     list("1", "x", "left");
     cr_assert(is_gone("a", "x"));
     now += (int64_t)2 * BEAT_MS;
     cr_assert_not(is_gone("a", "x"));
 }
 
-Test(sightings, an_unknown_instance_is_gone_only_by_a_reading_after_the_question) {
+Test(failure_detector, an_unknown_instance_is_gone_only_by_a_reading_after_the_question) {
     list("1", "x", "running");
     cr_assert_not(is_gone("a", "newer") || is_gone("a", "older") || is_gone("b", "y"));
     list("2", NULL, NULL);
@@ -83,7 +83,7 @@ Test(sightings, an_unknown_instance_is_gone_only_by_a_reading_after_the_question
     cr_assert_not(is_gone("a", "newer"));
 }
 
-Test(sightings, a_steady_record_is_read_once_in_the_time_to_be_lost) {
+Test(failure_detector, a_steady_record_is_read_once_in_the_time_to_be_lost) {
     list("1", "x", "running");
     json_auto_t *soon = failure_detector_known(&seen, now + BEAT_MS);
     json_auto_t *later = failure_detector_known(&seen, now + LOST_MS);

@@ -1,0 +1,46 @@
+#include "orchestrator/server/api/rest/identity_routes.h"
+
+#include "orchestrator/server/api/reply.h"
+#include "orchestrator/server/api/reply_now.h"
+
+static bool list_identities(void *identities, struct request *request, struct error *err) {
+    return reply_now(request, identities_list(identities, request->principal, err));
+}
+
+static bool show_identity(void *identities, struct request *request, struct error *err) {
+    return reply_now(request,
+                     identities_show(identities, request->principal, request->params[0], err));
+}
+
+static bool apply_policy(void *identities, struct request *request, struct error *err) {
+    const char *name = request->params[0], *check = http_query(request, "check");
+    struct span text = bytes_span(&request->body);
+    if (!check) {
+        identities_apply(identities, request->principal, name, text, reply_ok, request);
+        return true;
+    }
+    if (!text_equals(check, "true"))
+        return error_set(err, ERR_INVALID, "check: must be true, or left out");
+    return reply_now(request,
+                     identities_check_policy(identities, request->principal, name, text, err));
+}
+
+static bool delete_identity(void *identities, struct request *request, struct error *err) {
+    (void)err;
+    identities_delete(identities, request->principal, request->params[0], reply_ok, request);
+    return true;
+}
+
+#define FLAGS (ROUTE_IDENTITY | ROUTE_FRESH_CONFIG)
+
+static const struct route routes[] = {
+    {"GET", "/v1/identities", STAFF, list_identities, .flags = ROUTE_FRESH_CONFIG},
+    {"GET", "/v1/identities/*", STAFF, show_identity, .flags = FLAGS},
+    {"PUT", "/v1/identities/*", ROLE_ADMIN, apply_policy, .flags = FLAGS},
+    {"DELETE", "/v1/identities/*", ROLE_ADMIN, delete_identity, .flags = FLAGS},
+    {0},
+};
+
+void identity_routes_add(struct router *router, struct identities *identities) {
+    router_add(router, routes, identities);
+}

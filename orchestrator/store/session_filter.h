@@ -1,0 +1,21 @@
+/* What a search for sessions asks for. No I/O. */
+#pragma once
+#include "base/json.h"
+
+/* A text that is NULL sets no condition. */
+struct session_filter {
+    json_t *document; /* which the texts point into */
+    const char *identity, *key, *status;
+    const char *since, *until; /* as clock_format writes them */
+    const char *before;        /* the id of the session with which the last page ended */
+    json_t *terms;             /* an array of search terms, all of which a session must have */
+    bool wants_no_refusal;
+    int64_t limit;
+};
+
+/* `query` maps the query parameters of GET /v1/sessions to their text. Clear the filter afterwards,
+ * also after a failure. */
+bool session_filter_read(struct session_filter *filter, const json_t *query, struct error *err);
+/* For the record of a running session, which has no hosts or refusals yet. Ignores `before`. */
+bool session_filter_matches(const struct session_filter *filter, const json_t *record);
+void session_filter_clear(struct session_filter *filter);
