@@ -55,11 +55,3 @@ struct schema {
 bool schema_check(const struct schema *schema, json_t *value, struct error *err);
 
 bool schema_check_name(json_t *value, struct error *err); /* a `check` for text_is_name */
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-json_t *schema_export(const struct schema *schema);
-#define schema_schema schema_export
-#endif

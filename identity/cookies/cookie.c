@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/cookies/cookie.h"
 
 #include "base/clock.h"

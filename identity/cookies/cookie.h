@@ -32,11 +32,3 @@ void cookie_list_merge(json_t *cookies, const json_t *added);
 
 json_t *cookie_list_for_playwright(const json_t *cookies);
 char *cookie_list_for_netscape(const json_t *cookies); /* it has no place for partitioned ones */
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define cookie_list_storable(a, x, ...) cookie_list_storable(a, OLD(x, "keep"), __VA_ARGS__)
-#define cookie_domain_is_kept(x, ...) cookie_domain_is_kept(OLD(x, "keep"), __VA_ARGS__)
-#endif

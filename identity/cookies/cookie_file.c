@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/cookies/cookie_file.h"
 
 #include "base/memory.h"

@@ -11,10 +11,3 @@
  * its value. A file that leaves nothing is an error. */
 json_t *cookie_file_read(struct span raw, const struct text_list *keep, int64_t now_seconds,
                          struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define cookie_file_read(a, x, ...) cookie_file_read(a, OLD(x, "keep"), __VA_ARGS__)
-#endif

@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/gate/gate.h"
 
 #include "base/memory.h"

@@ -48,10 +48,3 @@ bool gate_open(struct gate *gate, const struct policy *policy, const json_t *sec
 struct gate_traffic gate_traffic(const struct gate *gate);
 void gate_stop(struct gate *gate); /* ends every connection; no event fires afterwards */
 void gate_free(struct gate *gate); /* once it has stopped and the loop has run dry */
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define gate_open(a, x, ...) gate_open(a, OLD(x, "policy"), __VA_ARGS__)
-#endif

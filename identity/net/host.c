@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/net/host.h"
 
 #include "base/memory.h"

@@ -50,10 +50,3 @@ const struct host_pattern *host_list_find(const struct host_list *list, const st
                                           int port);
 /* The same for a short list that is asked seldom. A `port` of 0 matches an entry with any. */
 bool host_entries_cover(const struct text_list *entries, const struct host *host, int port);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define host_list_init(a, x, ...) host_list_init(a, OLD(x, "texts"), __VA_ARGS__)
-#endif

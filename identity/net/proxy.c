@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/net/proxy.h"
 
 #include "base/crypto.h"

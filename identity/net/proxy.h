@@ -38,10 +38,3 @@ json_t *proxy_take_credentials(json_t *policy);
 /* Takes the credentials from `secrets`, which maps names to values. */
 bool proxy_from_entry(const struct proxy_entry *entry, const json_t *secrets, struct proxy *out,
                       struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define proxy_from_entry(x, ...) proxy_from_entry(OLD(x, "proxy"), __VA_ARGS__)
-#endif

@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/policy/extension_rules.h"
 
 #include "base/memory.h"

@@ -8,10 +8,3 @@
 /* `extensions` is a list of {name, permissions}, or NULL. */
 bool extension_rules_check(const struct policy *policy, const json_t *extensions,
                            struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define extension_rules_check(x, ...) extension_rules_check(OLD(x, "policy"), __VA_ARGS__)
-#endif

@@ -24,13 +24,3 @@ bool file_rules_allow_size(const struct file_rules *rules, int64_t size, struct 
 /* The content has to be of an allowed type too, and of one that fits the name. Blocks. */
 bool file_rules_allow_content(const struct file_rules *rules, const char *name, int fd,
                               struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define file_rules_admit(p, s, ...) file_rules_allow_name(transition(p, s), __VA_ARGS__)
-#define file_rules_admit_size(p, s, ...) file_rules_allow_size(transition(p, s), __VA_ARGS__)
-#define file_rules_admit_content(p, s, ...) file_rules_allow_content(transition(p, s), __VA_ARGS__)
-#define file_rules_max_bytes(p, s) (((const struct file_rules *)transition(p, s))->max_bytes)
-#endif

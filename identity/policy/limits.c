@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/policy/limits.h"
 
 #include "base/memory.h"

@@ -25,12 +25,3 @@ char *limits_message(const struct limits *limits, enum limit limit); /* the call
 
 /* The niceness at which the scheduler gives about `share` for each 100 that it gives at 0. */
 int limits_niceness(int64_t share);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define LIMIT_CPU_SHARE 99
-#define limits_get(p, l) ((int)(l) == 99 ? ((const struct limits *)OLD(p, "limits"))->cpu_share : limits_get(OLD(p, "limits"), l))
-#define limits_message(p, l) limits_message(OLD(p, "limits"), l)
-#endif

@@ -93,13 +93,3 @@ bool policy_uses_secret(const struct policy *policy, const char *name);
 /* The document of the `default` identity, until an operator replaces it. */
 json_t *policy_default(void);
 json_t *policy_schema(void); /* a JSON Schema of the document */
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define POLICY_TIMEOUT_SECONDS 900
-#define POLICY_IDLE_SECONDS 300
-#define POLICY_APPROVAL_SECONDS 300
-json_t *policy_launch_settings(const json_t *policy, const json_t *viewport);
-#endif

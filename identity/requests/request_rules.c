@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "identity/requests/request_rules.h"
 
 #include "base/memory.h"

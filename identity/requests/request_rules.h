@@ -50,10 +50,3 @@ struct request_verdict request_rules_judge_websocket(const struct request_rules 
 /* Whether any WebSocket to this host could be refused, so that its path has to be found out. */
 bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
                                     int port);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define request_rules_new(x, ...) request_rules_new(OLD(x, "requests"), __VA_ARGS__)
-#endif

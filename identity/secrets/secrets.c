@@ -60,7 +60,7 @@ static bool origin_covers(struct span origin, const struct url *url, const struc
 
 static bool is_listed(const struct secrets *secrets, const char *name, struct span text,
                       bool with_path) {
-    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    const struct secret_rule *rule = secret_rules_find(&secrets->allowed, name);
     struct url url = url_split(text);
     struct host host;
     struct error err;
@@ -81,7 +81,7 @@ bool secrets_origin_is_listed(const struct secrets *secrets, const char *name, s
 }
 
 bool secrets_header_is_listed(const struct secrets *secrets, const char *name, struct span header) {
-    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    const struct secret_rule *rule = secret_rules_find(&secrets->allowed, name);
     return rule && text_list_has_nocase(&rule->headers, header);
 }
 
@@ -95,7 +95,7 @@ const char *secrets_use(struct secrets *secrets, const char *name, int64_t now_s
                   name);
         return NULL;
     }
-    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+    const struct secret_rule *rule = secret_rules_find(&secrets->allowed, name);
     if ((rule && rule->totp) || text_starts(value, "otpauth://")) {
         if (!totp_generate(value, now_seconds, &code, err)) {
             error_prefix(err, "the secret \"%s\"", name);

@@ -27,7 +27,6 @@ struct secrets {
     json_t *used;                /* by name, what was last sent or typed */
     /* Maps the HTTP Basic credentials that were sent, in base64, to those with placeholders. */
     json_t *basic;
-    const json_t *rules; /* TRANSITION */
 };
 
 bool secrets_check_origin(json_t *value, struct error *err); /* a schema's `check` */
@@ -50,10 +49,3 @@ bool secrets_may_leak(const struct secrets *secrets, const char *method, struct 
 bool secrets_conceal(const struct secrets *secrets, const char *method, json_t *payload);
 /* Takes every value, used or not, out of the fields of a log entry. */
 void secrets_conceal_in_log(const struct secrets *secrets, json_t *fields);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#include "identity/secrets/secrets_swap.h"
-#endif

@@ -48,7 +48,7 @@ static const char *value_for(struct swapping *swapping, enum place_kind kind, st
     char name[TEXT_NAME_SIZE] = "";
     if (span_starts(text, SECRET_PLACEHOLDER))
         span_copy(span_from(text, strlen(SECRET_PLACEHOLDER)), name, sizeof name);
-    const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(swapping->secrets), name);
+    const struct secret_rule *rule = secret_rules_find(&swapping->secrets->allowed, name);
     if (!rule || !is_listed_place(rule, kind, place)) {
         misplaced(err);
         return NULL;
@@ -304,7 +304,7 @@ static bool check_used(const struct swapping *swapping, const json_t *request, s
     json_t *value;
     json_object_foreach (secrets->used, name, value) {
         const char *secret = json_string_value(value);
-        const struct secret_rule *rule = secret_rules_find(TRANSITION_RULES(secrets), name);
+        const struct secret_rule *rule = secret_rules_find(&secrets->allowed, name);
         bool may_be_typed = rule && rule->fill;
         bool is_sought = is_redirect || (may_be_typed && strlen(secret) >= TYPED_LENGTH);
         bool is_listed = may_be_typed ? secrets_origin_is_listed(secrets, name, swapping->url)

@@ -36,10 +36,3 @@ enum cgroup_memory {
 
 enum cgroup_memory cgroup_read_memory(int events_fd);
 bool cgroup_ran_out_of_memory(int root_fd, const char *id);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define cgroup_limit(a, b, x, ...) cgroup_limit(a, b, OLD(x, "limits"), __VA_ARGS__)
-#endif

@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "orchestrator/sandbox/extension_folder.h"
 
 #include "base/crypto.h"

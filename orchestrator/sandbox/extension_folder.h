@@ -21,11 +21,3 @@ bool extension_folder_deny_files(int profile_fd, const struct launch_plan *plan,
 /* vitrine-host --inspect UID: prints {"extension"} or {"kind", "error"} for the package that is
  * descriptor 3, having given up root and every file. Returns the exit status. */
 int extension_folder_inspect_main(const char *uid);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define extension_folder_make(a, x, ...) extension_folder_make(a, OLD(x, "plan"), __VA_ARGS__)
-#define extension_folder_deny_files(a, x, ...) extension_folder_deny_files(a, OLD(x, "plan"), __VA_ARGS__)
-#endif

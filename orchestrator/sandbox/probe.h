@@ -14,12 +14,3 @@ json_t *probe_plan(const struct sandbox_settings *settings, enum browser_engine 
 
 /* Runs one of Vitrine's programs with --check, and returns what it printed. */
 char *probe_helper(const char *name, const json_t *input, struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define probe_engine(s, e, ...) probe_engine(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
-#define probe_safeguards(s, e, ...) probe_safeguards(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
-#define probe_plan(s, e, ...) probe_plan(OLD(s, "settings"), OLD_ENGINE(e), __VA_ARGS__)
-#endif

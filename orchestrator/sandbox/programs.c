@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "orchestrator/sandbox/programs.h"
 
 #include "base/memory.h"

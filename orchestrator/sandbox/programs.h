@@ -23,11 +23,3 @@ struct digest programs_stamp(const struct sandbox_settings *settings, enum brows
 /* Makes the plan for a copy of `launch`. A failure leaves `plan` as it was. */
 bool programs_plan(const struct sandbox_settings *settings, const struct launch_settings *launch,
                    struct launch_plan *plan, struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define programs_stamp(s, e) programs_stamp(OLD(s, "settings"), OLD_ENGINE(e))
-json_t *programs_plan_launch(const json_t *settings, const json_t *launch, struct error *err);
-#endif

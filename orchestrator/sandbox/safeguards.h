@@ -17,12 +17,3 @@ unsigned safeguards_required(const struct policy *policy, const struct launch_se
 /* `verdict` is a trial's {product, kept}. The error names what is missing, and the remedy. */
 bool safeguards_check(const json_t *verdict, enum browser_engine engine, unsigned needed,
                       struct error *err);
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define safeguards_of_engine(e) safeguards_of_engine(OLD_ENGINE(e))
-#define safeguards_check(v, e, ...) safeguards_check(v, OLD_ENGINE(e), __VA_ARGS__)
-unsigned safeguards_needed(const json_t *terms);
-#endif

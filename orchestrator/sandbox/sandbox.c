@@ -1,4 +1,3 @@
-#define NO_TRANSITION
 #include "orchestrator/sandbox/sandbox.h"
 
 #include "base/memory.h"

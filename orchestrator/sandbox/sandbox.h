@@ -31,10 +31,3 @@ bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness); /* false
 bool sandbox_release(struct sandbox *sandbox, struct error *err);
 void sandbox_kill(struct sandbox *sandbox); /* leads to on_exit, when no process is left */
 void sandbox_free(struct sandbox *sandbox); /* only after on_exit; accepts NULL */
-
-/* TRANSITION: the old JSON forms, until their callers have moved. */
-// clang-format off
-#include "base/transition.h"
-#ifndef NO_TRANSITION
-#define sandbox_start(a, x, ...) sandbox_start(a, OLD(x, "plan"), __VA_ARGS__)
-#endif
