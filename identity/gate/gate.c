@@ -37,7 +37,7 @@ struct connection {
     struct timer *deadline;
     struct bytes early; /* the handshake, and then whatever came before the site answered */
     struct socks_request request;
-    struct route route;
+    struct gate_route route;
     bool awaits_proxy_answer, told_connected;
     struct gate_question question;
     struct tls_records records;
@@ -46,7 +46,7 @@ struct connection {
 };
 
 struct gate {
-    struct router router; /* without egress until the gate opens */
+    struct gate_router router; /* without egress until the gate opens */
     struct listener *listener;
     const struct gate_events *events;
     void *user;
@@ -232,7 +232,7 @@ static bool has_ruled_path(const struct connection *connection) {
 
 /* Without TLS the path is in the bytes that have come. With TLS the gate has to ask for it. */
 static void judge_websocket_path(struct connection *connection) {
-    struct route *route = &connection->route;
+    struct gate_route *route = &connection->route;
     struct span head = bytes_span(&connection->early);
     connection->path_is_hidden = !span_equals(span_cut(&head, ' '), "GET");
     if (connection->path_is_hidden) {
@@ -357,7 +357,7 @@ static void on_accept(void *user, int fd) {
     struct connection *connection = memory_new(sizeof *connection);
     connection->gate = gate;
     connection->route =
-        (struct route){.router = &gate->router, .events = &route_events, .user = connection};
+        (struct gate_route){.router = &gate->router, .events = &route_events, .user = connection};
     connection->browser.connection = connection->site.connection = connection;
     connection->early.limit = QUEUE_LIMIT;
     struct sockaddr_storage local = {0};

@@ -5,9 +5,9 @@
 
 #include <errno.h>
 
-static struct egress_verdict judge_address(const struct route *route,
+static struct egress_verdict judge_address(const struct gate_route *route,
                                            const struct address *address) {
-    const struct router *router = route->router;
+    const struct gate_router *router = route->router;
     if (route->attempt.port == router->server_port && dial_is_this_machine(address))
         return (struct egress_verdict){
             .rule = "server port",
@@ -16,7 +16,7 @@ static struct egress_verdict judge_address(const struct route *route,
 }
 
 static void on_resolved(void *user, const struct address_list *found) {
-    struct route *route = user;
+    struct gate_route *route = user;
     struct gate_attempt *attempt = &route->attempt;
     for (size_t i = 0; i < found->count; i++) {
         struct egress_verdict verdict = judge_address(route, &found->items[i]);
@@ -28,7 +28,7 @@ static void on_resolved(void *user, const struct address_list *found) {
     route->events->on_judged(route->user);
 }
 
-void route_resolve(struct route *route) {
+void route_resolve(struct gate_route *route) {
     const struct egress *egress = route->router->egress;
     const struct host *host = &route->host;
     struct address_list known = {.items[0] = host->address, .count = 1};
@@ -49,7 +49,7 @@ void route_resolve(struct route *route) {
 }
 
 static void on_dialled(void *user, int fd, int cause) {
-    struct route *route = user;
+    struct gate_route *route = user;
     const char *code = "net::ERR_ADDRESS_UNREACHABLE";
     if (cause == ECONNREFUSED)
         code = "net::ERR_CONNECTION_REFUSED";
@@ -59,13 +59,13 @@ static void on_dialled(void *user, int fd, int cause) {
 }
 
 static void on_tunnel_open(void *user, int fd, const struct upstream_failure *failure) {
-    struct route *route = user;
+    struct gate_route *route = user;
     route->events->on_connected(route->user, fd, failure ? failure->code : NULL,
                                 failure ? failure->why : NULL);
 }
 
-static void connect_through_proxy(struct route *route) {
-    const struct router *router = route->router;
+static void connect_through_proxy(struct gate_route *route) {
+    const struct gate_router *router = route->router;
     struct upstream_order order = {.host = route->host, .port = route->attempt.port};
     struct error err;
     if (!proxy_from_entry(route->proxy, router->secrets, &order.proxy, &err)) {
@@ -85,7 +85,7 @@ static void connect_through_proxy(struct route *route) {
     upstream_open(router->loop, &order, on_tunnel_open, route);
 }
 
-void route_connect(struct route *route) {
+void route_connect(struct gate_route *route) {
     const struct gate_attempt *attempt = &route->attempt;
     if (route->proxy)
         connect_through_proxy(route);

@@ -5,7 +5,7 @@
 #include "identity/gate/egress.h"
 
 /* What all routes of a gate share. */
-struct router {
+struct gate_router {
     uv_loop_t *loop;
     const struct policy *policy;
     const json_t *secrets;
@@ -30,8 +30,8 @@ struct route_events {
     void (*on_connected)(void *user, int fd, const char *code, const char *why);
 };
 
-struct route {
-    const struct router *router;
+struct gate_route {
+    const struct gate_router *router;
     const struct route_events *events;
     void *user;
     struct host host;
@@ -43,5 +43,5 @@ struct route {
 
 /* Each leads to one event, which may fire from inside the call and may free the route. Neither can
  * be cancelled, so the route has to last until then. */
-void route_resolve(struct route *route); /* leads to on_judged */
-void route_connect(struct route *route); /* after an allowing verdict; leads to on_connected */
+void route_resolve(struct gate_route *route); /* leads to on_judged */
+void route_connect(struct gate_route *route); /* after an allowing verdict; leads to on_connected */

@@ -25,7 +25,8 @@ static void request_clear(struct request *request) {
     const struct http *http = connection_of(request)->http;
     if (request->on_release)
         request->on_release(request->release_user);
-    http->events->on_end(request);
+    if (http->events->on_end)
+        http->events->on_end(request);
     free(request->path);
     free(request->query_text);
     json_decref(request->query);

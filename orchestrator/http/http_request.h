@@ -50,7 +50,7 @@ struct http_events {
     bool (*on_request)(struct request *request, struct error *err);
     /* Answers a request that was refused. */
     void (*on_refused)(struct request *request, const struct error *err);
-    /* The request is over, so its principal can be let go of. */
+    /* Optional: the request is over, so its principal can be let go of. */
     void (*on_end)(struct request *request);
 };
 

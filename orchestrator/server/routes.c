@@ -31,7 +31,7 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     struct router *router = router_new((struct router_needs){
         .authentication = {all->keys, all->sign_ins, &all->address},
         .refresh = {all->storage->config, all->identities},
-        .forward = {.cluster = cluster, .data = all->data},
+        .forwarder = {.cluster = cluster, .data = all->data},
         .explain_missing = browserbase_explain_gap,
     });
 

@@ -162,7 +162,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&client_interception_commands, interception},
         {&secret_injection_commands, secrets},
         {&resource_loads_commands, loads},
-        {&profile_commands, profile},
+        {&profile_save_commands, profile},
         {&handoff_commands, handoff},
         {&secret_fill_commands, fill},
         {&session_commands_handler, session_commands},

@@ -4,6 +4,7 @@
 #include "base/os/loop.h"
 #include "base/text.h"
 #include "orchestrator/cli/bridge/loopback.h"
+#include "orchestrator/http/http_reply.h"
 
 #define BROWSER_PATH "/devtools/browser/"
 
@@ -74,7 +75,8 @@ static bool on_request(struct request *request, struct error *err) {
 
 bool bridge_start(struct bridge *bridge, uv_loop_t *loop, const json_t *session,
                   struct error *err) {
-    static const struct http_events events = {on_head, on_request};
+    static const struct http_events events = {
+        .on_head = on_head, .on_request = on_request, .on_refused = http_reply_error};
     const char *far = json_text_or(session, "connectUrl", ""), *path = strstr(far, BROWSER_PATH);
     if (!path)
         return error_set(err, ERR_SYSTEM, "the server gave no connect URL; check VITRINE_URL");

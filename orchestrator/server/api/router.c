@@ -68,15 +68,15 @@ static bool check_access(const struct request *request, struct error *err) {
 }
 
 static void on_diverted(struct request *request, struct span unread) {
-    forward_request(&((struct router *)request->owner)->needs.forward, request, unread);
+    forwarder_pass_on(&((struct router *)request->owner)->needs.forwarder, request, unread);
 }
 
 static bool authorize(const struct router *router, struct request *request, struct error *err) {
     if (!check_access(request, err))
         return false;
-    if (!forward_is_wanted(&router->needs.forward, request))
+    if (!forwarder_is_needed(&router->needs.forwarder, request))
         return true;
-    if (!forward_check_room(&router->needs.forward, request, err))
+    if (!forwarder_check_room(&router->needs.forwarder, request, err))
         return false;
     request->divert = on_diverted;
     return true;
@@ -147,5 +147,5 @@ const struct route *router_table(const struct router *router, size_t index) {
 
 void router_listen(struct router *router, uv_loop_t *loop, int fd) {
     static const struct http_events events = {on_head, on_request, http_reply_error, on_end};
-    router->needs.forward.http = http_new(loop, fd, &events, router);
+    router->needs.forwarder.http = http_new(loop, fd, &events, router);
 }

@@ -3,7 +3,7 @@
 #pragma once
 #include "orchestrator/server/api/authentication.h"
 #include "orchestrator/server/api/config_refresh.h"
-#include "orchestrator/server/api/forward.h"
+#include "orchestrator/server/api/forwarder.h"
 #include "orchestrator/server/api/route.h"
 
 #define ROUTER_MAX_TABLES 32
@@ -11,7 +11,7 @@
 struct router_needs {
     struct authentication authentication;
     struct config_refresh refresh;
-    struct forward forward; /* its `http` is set by router_listen */
+    struct forwarder forwarder; /* its `http` is set by router_listen */
     /* May put a better refusal into `err` for a path that has no route. */
     void (*explain_missing)(const char *path, struct error *err);
 };

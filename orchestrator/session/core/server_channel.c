@@ -11,7 +11,7 @@
 #define EXIT_MS 2000
 #define MAX_ROUTES 32
 
-struct route {
+struct message_route {
     const char *type;
     void (*handle)(void *user, json_t *message);
     void (*accept)(void *user, struct channel *channel, const json_t *greeting);
@@ -23,7 +23,7 @@ struct server_channel {
     struct listener *listener;
     struct channel *control; /* NULL while no server is connected */
     struct timer *exit;
-    struct route routes[MAX_ROUTES];
+    struct message_route routes[MAX_ROUTES];
     size_t route_count;
     struct subscribers subscribers;
 };
@@ -39,24 +39,24 @@ void server_channel_subscribe(struct server_channel *server,
     subscribers_add(&server->subscribers, events, user);
 }
 
-static void add_route(struct server_channel *server, struct route route) {
+static void add_route(struct server_channel *server, struct message_route route) {
     assert(server->route_count < MAX_ROUTES);
     server->routes[server->route_count++] = route;
 }
 
 void server_channel_on_message(struct server_channel *server, const char *type,
                                void (*handle)(void *user, json_t *message), void *user) {
-    add_route(server, (struct route){type, .handle = handle, .user = user});
+    add_route(server, (struct message_route){type, .handle = handle, .user = user});
 }
 
 void server_channel_on_greeting(struct server_channel *server, const char *type,
                                 void (*accept)(void *user, struct channel *channel,
                                                const json_t *greeting),
                                 void *user) {
-    add_route(server, (struct route){type, .accept = accept, .user = user});
+    add_route(server, (struct message_route){type, .accept = accept, .user = user});
 }
 
-static const struct route *find_route(const struct server_channel *server, const char *type) {
+static const struct message_route *find_route(const struct server_channel *server, const char *type) {
     for (size_t i = 0; i < server->route_count; i++)
         if (text_equals(server->routes[i].type, type))
             return &server->routes[i];
@@ -86,7 +86,7 @@ void server_channel_refuse(struct server_channel *server, const json_t *question
 }
 
 static void on_control_message(void *user, const char *type, json_t *message) {
-    const struct route *route = find_route(user, type);
+    const struct message_route *route = find_route(user, type);
     if (route && route->handle)
         route->handle(route->user, message);
 }
@@ -113,7 +113,7 @@ static void accept_control(void *user, struct channel *channel, const json_t *gr
 
 static void on_greeting(void *user, const char *type, json_t *greeting) {
     AUTO_FREE struct newcomer *newcomer = user;
-    const struct route *route = find_route(newcomer->server, type);
+    const struct message_route *route = find_route(newcomer->server, type);
     if (route && route->accept)
         route->accept(route->user, newcomer->channel, greeting);
     else

@@ -235,4 +235,4 @@ static void destroy(void *user) {
 }
 
 const struct part profile_part = {.free = destroy};
-const struct command_handler profile_commands = {.answer = answer};
+const struct command_handler profile_save_commands = {.answer = answer};

@@ -7,7 +7,7 @@
 
 struct profile;
 extern const struct part profile_part;
-extern const struct command_handler profile_commands;
+extern const struct command_handler profile_save_commands;
 
 struct profile *profile_new(struct session *session, struct server_channel *server,
                             struct jar_file *jar_file, struct jar_reader *jar_reader,

@@ -6,7 +6,7 @@
 #define DEFAULT_WIDTH 1280
 
 /* A stand-in for a host's process. Its settings differ only in the width and the profile. */
-struct host {
+struct fake_host {
     struct host_link link; /* first, so that it leads to the host */
     struct launch_settings settings;
     int far_fd; /* the host's end of the channel */
@@ -15,7 +15,7 @@ struct host {
 
 static uv_loop_t *loop;
 static struct pool *pool;
-static struct host hosts[64];
+static struct fake_host hosts[64];
 static size_t started;
 static struct digest installed = {"first"};
 static int default_width = DEFAULT_WIDTH;
@@ -34,7 +34,7 @@ static struct host_link *start(void *user, const struct launch_settings *setting
         return NULL;
     }
     cr_assert_lt(started, COUNT(hosts));
-    struct host *host = &hosts[started++];
+    struct fake_host *host = &hosts[started++];
     int near_fd;
     cr_assert(process_socket_pair(&near_fd, &host->far_fd, err));
     host->link = (struct host_link){.stamp = installed,
@@ -44,7 +44,7 @@ static struct host_link *start(void *user, const struct launch_settings *setting
 }
 
 static void discard(void *user, struct host_link *link, done_fn *on_done, void *done_user) {
-    ((struct host *)link)->was_discarded = true;
+    ((struct fake_host *)link)->was_discarded = true;
     callback_done(loop, on_done, done_user, NULL);
 }
 
@@ -108,7 +108,7 @@ static size_t take(int width) {
     struct host_link *link = pool_take(pool, &settings, &err);
     cr_assert_not_null(link);
     host_link_hand_to(link, NULL, NULL);
-    return (size_t)((struct host *)link - hosts);
+    return (size_t)((struct fake_host *)link - hosts);
 }
 
 static void expect(int width, const char *context, bool saves_profile) {

@@ -1,4 +1,4 @@
-#include "orchestrator/server/api/forward.h"
+#include "orchestrator/server/api/forwarder.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -21,7 +21,7 @@ static char *asker_of(const struct request *request) {
     return memory_format("%.*s", (int)(strrchr(token, '-') - token), token);
 }
 
-bool forward_is_wanted(const struct forward *self, const struct request *request) {
+bool forwarder_is_needed(const struct forwarder *self, const struct request *request) {
     const char *session = session_named(request);
     char id[TEXT_NAME_SIZE];
     if (!session || http_header(request, HOP))
@@ -31,7 +31,7 @@ bool forward_is_wanted(const struct forward *self, const struct request *request
     return request->principal || session_token_read(self->data, session, id, sizeof id);
 }
 
-bool forward_check_room(const struct forward *self, const struct request *request,
+bool forwarder_check_room(const struct forwarder *self, const struct request *request,
                         struct error *err) {
     AUTO_FREE char *asker = asker_of(request);
     return self->cluster->ops->check_room_to_forward(self->cluster, asker, err);
@@ -60,7 +60,7 @@ static void on_refuse(void *http, int fd, const struct error *err) {
     http_refuse_socket(http, fd, err);
 }
 
-void forward_request(const struct forward *self, struct request *request, struct span unread) {
+void forwarder_pass_on(const struct forwarder *self, struct request *request, struct span unread) {
     AUTO_FREE char *session = memory_text(session_named(request));
     AUTO_FREE char *asker = asker_of(request);
     struct cluster_request wanted = {.session = session,
