@@ -134,7 +134,8 @@ demo: all $(NODE_READY)
 RUN_PARTS = failed=; for part in $(1); do $(MAKE) $$part $(2) || failed="$$failed $$part"; done; \
 	[ -z "$$failed" ] || { echo "These parts failed:$$failed" >&2; exit 1; }
 NODE_TEST = $(NODE) --test --test-reporter=spec
-QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,cli released openapi roles)
+E2E_FILES = $(filter-out tests/e2e/alone/%,$(wildcard tests/e2e/*/*.test.mjs))
+QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,cli/commands storage/released api/openapi api/roles)
 
 # The tools come first, so that a missing micromamba stops the run before the build.
 test: test-tools
@@ -157,7 +158,7 @@ test-tree: | packages
 
 # A browser that is short of processor time draws late, so the files in alone/ run by themselves.
 test-e2e: all $(NODE_READY) $(if $(FILES),,test-tools)
-	$(NODE_TEST) --test-concurrency=$(AT_ONCE) $(or $(FILES),tests/e2e/*.test.mjs)
+	$(NODE_TEST) --test-concurrency=$(AT_ONCE) $(or $(FILES),$(E2E_FILES))
 	$(if $(FILES),,$(NODE_TEST) --test-concurrency=1 tests/e2e/alone/*.test.mjs)
 
 test-clients: all $(NODE_READY)
