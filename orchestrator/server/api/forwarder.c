@@ -32,7 +32,7 @@ bool forwarder_is_needed(const struct forwarder *self, const struct request *req
 }
 
 bool forwarder_check_room(const struct forwarder *self, const struct request *request,
-                        struct error *err) {
+                          struct error *err) {
     AUTO_FREE char *asker = asker_of(request);
     return self->cluster->ops->check_room_to_forward(self->cluster, asker, err);
 }

@@ -13,6 +13,6 @@ struct forwarder {
 /* For a request that has passed its route's checks. */
 bool forwarder_is_needed(const struct forwarder *self, const struct request *request);
 bool forwarder_check_room(const struct forwarder *self, const struct request *request,
-                        struct error *err);
+                          struct error *err);
 /* Ends the request here. `unread` is what has come after its head. */
 void forwarder_pass_on(const struct forwarder *self, struct request *request, struct span unread);

@@ -27,9 +27,9 @@ struct active_session *registry_find(const struct registry *registry, const char
 struct active_session *registry_find_running(const struct registry *registry,
                                              const struct principal *principal, const char *id);
 struct active_session *registry_first(const struct registry *registry); /* the newest */
-#define REGISTRY_FOREACH(session, registry)                                  \
-    for (struct active_session *session = registry_first(registry); session; \
-         session = LIST_NEXT(session, link))
+#define REGISTRY_FOREACH(session, registry)                                       \
+    for (struct active_session * (session) = registry_first(registry); (session); \
+         (session) = LIST_NEXT(session, link))
 
 /* These count the sessions that are starting or running. */
 size_t registry_count(const struct registry *registry);

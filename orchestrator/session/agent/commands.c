@@ -15,10 +15,10 @@ struct commands {
 };
 
 /* Steps `row` through the rows whose handler has this function. */
-#define FOR_EACH_HANDLER(row, commands, function)               \
-    for (const struct command_row *row = (commands)->rows;      \
-         row < (commands)->rows + (commands)->row_count; row++) \
-        if (row->handler->function)
+#define FOR_EACH_HANDLER(row, commands, function)                   \
+    for (const struct command_row *(row) = (commands)->rows;        \
+         (row) < (commands)->rows + (commands)->row_count; (row)++) \
+        if ((row)->handler->function)
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
     const struct commands *commands = user;

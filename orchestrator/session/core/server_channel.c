@@ -56,7 +56,8 @@ void server_channel_on_greeting(struct server_channel *server, const char *type,
     add_route(server, (struct message_route){type, .accept = accept, .user = user});
 }
 
-static const struct message_route *find_route(const struct server_channel *server, const char *type) {
+static const struct message_route *find_route(const struct server_channel *server,
+                                              const char *type) {
     for (size_t i = 0; i < server->route_count; i++)
         if (text_equals(server->routes[i].type, type))
             return &server->routes[i];
