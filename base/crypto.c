@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <nettle/base64.h>
+
 void crypto_digest_add(struct sha256_ctx *state, struct span data) {
     sha256_update(state, data.len, (const uint8_t *)(data.len ? data.data : ""));
 }
@@ -34,24 +36,25 @@ bool crypto_text_equals(const char *a, const char *b) {
 }
 
 char *crypto_base64(const void *data, size_t len) {
-    size_t size = sodium_base64_encoded_len(len, sodium_base64_VARIANT_ORIGINAL);
-    return sodium_bin2base64(memory_new(size), size, data, len, sodium_base64_VARIANT_ORIGINAL);
-}
-
-static bool unbase64(struct span text, void *out, size_t size, size_t *len) {
-    return text.data && sodium_base642bin(out, size, text.data, text.len, " \r\n", len, NULL,
-                                          sodium_base64_VARIANT_ORIGINAL) == 0;
+    char *text = memory_new(BASE64_ENCODE_RAW_LENGTH(len) + 1);
+    if (len)
+        base64_encode_raw(text, len, data);
+    return text;
 }
 
 bool crypto_unbase64(struct span text, struct bytes *out, struct error *err) {
     AUTO_FREE char *raw = memory_new(text.len);
+    struct base64_decode_ctx state;
     size_t len = 0;
-    if (!unbase64(text, raw, text.len, &len))
+    base64_decode_init(&state);
+    if (!text.data || !base64_decode_update(&state, &len, (uint8_t *)raw, text.len, text.data) ||
+        !base64_decode_final(&state))
         return error_set(err, ERR_INVALID, "not valid base64");
     return bytes_append(out, raw, len, err);
 }
 
 bool crypto_unbase64_exact(struct span text, void *out, size_t len) {
     size_t got = 0;
-    return unbase64(text, out, len, &got) && got == len;
+    return text.data && sodium_base642bin(out, len, text.data, text.len, " \r\n", &got, NULL,
+                                          sodium_base64_VARIANT_ORIGINAL) == 0 && got == len;
 }

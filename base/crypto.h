@@ -1,5 +1,5 @@
-/* Random names and base64 on libsodium, so call sodium_init first. Hashes are nettle's, which uses
- * the processor's SHA instructions. */
+/* Random names come from libsodium, so call sodium_init first. Hashes and base64 are nettle's, which
+ * are several times as fast. */
 #pragma once
 #include "base/bytes.h"
 
@@ -20,5 +20,5 @@ bool crypto_text_equals(const char *a, const char *b);
 
 char *crypto_base64(const void *data, size_t len); /* the caller frees it */
 bool crypto_unbase64(struct span text, struct bytes *out, struct error *err);
-/* True only if `text` holds exactly `len` bytes. */
+/* For keys: it takes the same time for any. True only if `text` holds exactly `len` bytes. */
 bool crypto_unbase64_exact(struct span text, void *out, size_t len);

@@ -170,20 +170,25 @@ static bool is_masked(struct span value) {
            span_starts(value, "[secret") || span_starts(value, "[card");
 }
 
-bool mask_text(struct span text, const json_t *names, struct bytes *out, struct error *err) {
-    size_t written = 0;
-    for (size_t at = 0; at < text.len; at++) {
-        if (!is_one_of(text.data[at], "=:") || !follows_secret_name(text, at, names))
+struct span mask_find_credential(struct span text, size_t from, const json_t *names) {
+    for (size_t at = from; at < text.len; at++) {
+        if ((text.data[at] != '=' && text.data[at] != ':') || !follows_secret_name(text, at, names))
             continue;
         struct span value = value_after(text, at);
+        if (value.len && !is_masked(value))
+            return value;
+    }
+    return (struct span){0};
+}
+
+bool mask_text(struct span text, const json_t *names, struct bytes *out, struct error *err) {
+    size_t written = 0;
+    for (struct span value; (value = mask_find_credential(text, written, names)).data;) {
         size_t start = (size_t)(value.data - text.data);
-        if (!value.len || is_masked(value))
-            continue;
         if (!mask_cards((struct span){text.data + written, start - written}, out, err) ||
             !bytes_add(out, SPAN("***"), err))
             return false;
         written = start + value.len;
-        at = written - 1;
     }
     return mask_cards((struct span){text.data ? text.data + written : "", text.len - written}, out,
                       err);

@@ -28,3 +28,13 @@ char *memory_format(const char *fmt, ...) {
     va_end(args);
     return required(len < 0 ? NULL : text);
 }
+
+/* The array's capacity is the next power of two, so it need not be stored. */
+void *memory_extend(void *items, size_t count, size_t item_size) {
+    if (!(count & (count - 1)))
+        items = reallocarray(items, count ? 2 * count : 1, item_size);
+    if (!items)
+        abort();
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

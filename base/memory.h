@@ -30,5 +30,9 @@ static inline void drop_memory(void *variable) {
  * cannot get a few bytes cannot report it either, and recovery after a crash covers that case.
  * Input of unbounded size goes into a `struct bytes`, which refuses instead. */
 __attribute__((returns_nonnull)) void *memory_new(size_t size); /* zeroed */
+/* Makes room in an array of `count` items for one more, which is zeroed. Returns the array. */
+__attribute__((returns_nonnull)) void *memory_extend(void *items, size_t count, size_t item_size);
+#define MEMORY_PUSH(items, count) \
+    ((items) = memory_extend(items, count, sizeof *(items)), &(items)[(count)++])
 __attribute__((returns_nonnull)) char *memory_text(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const char *fmt, ...);

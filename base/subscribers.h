@@ -3,7 +3,7 @@
 #pragma once
 #include <stddef.h>
 
-#define SUBSCRIBERS_MAX 16
+#define SUBSCRIBERS_MAX 24
 
 struct subscribers { /* starts zeroed */
     struct {

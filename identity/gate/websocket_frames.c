@@ -54,7 +54,7 @@ size_t frame_write_head(enum frame_kind kind, bool last, size_t len, char out[FR
     return 2 + extra;
 }
 
-char *frame_welcome(struct span key) {
+char *frame_welcome(struct span key, const char *protocol) {
     static const char suffix[] = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
     struct sha1_ctx state;
     uint8_t digest[SHA1_DIGEST_SIZE];
@@ -64,6 +64,6 @@ char *frame_welcome(struct span key) {
     sha1_digest(&state, sizeof digest, digest);
     AUTO_FREE char *accept = crypto_base64(digest, sizeof digest);
     return memory_format("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
-                         "Upgrade: websocket\r\nSec-WebSocket-Accept: %s\r\n\r\n",
-                         accept);
+                         "Upgrade: websocket\r\nSec-WebSocket-Accept: %s\r\n%s%s%s\r\n",
+                         accept, protocol ? "Sec-WebSocket-Protocol: " : "", protocol ?: "", protocol ? "\r\n" : "");
 }

@@ -6,7 +6,7 @@
 
 #define FRAME_MAX_HEAD 14
 
-enum frame_kind { FRAME_CONTINUATION, FRAME_TEXT, FRAME_CLOSE = 8 };
+enum frame_kind { FRAME_CONTINUATION, FRAME_TEXT, FRAME_BINARY, FRAME_CLOSE = 8 };
 enum frame_parse { FRAME_BAD, FRAME_MORE, FRAME_DONE };
 
 struct frame_reader { /* starts zeroed */
@@ -25,4 +25,5 @@ struct frame_piece {
 /* Takes bytes off `in`. On FRAME_DONE, `out` is the next piece of a frame. */
 enum frame_parse frame_read(struct frame_reader *reader, struct span *in, struct frame_piece *out);
 size_t frame_write_head(enum frame_kind kind, bool last, size_t len, char out[FRAME_MAX_HEAD]);
-char *frame_welcome(struct span key); /* the answer to a handshake; the caller frees it */
+/* The answer to a handshake. `protocol` may be NULL. The caller frees it. */
+char *frame_welcome(struct span key, const char *protocol);

@@ -26,6 +26,7 @@
 
 const char *const browser_engine_names[] = {"shell", "full", NULL};
 static const char *const command_recording_names[] = {"summary", "full", NULL};
+static const char *const archive_mode_names[] = {"sent", "full", "off", NULL};
 
 static const struct schema host_item = {.type = SCHEMA_TEXT, .check = host_pattern_check};
 static const struct schema range_item = {.type = SCHEMA_TEXT, .check = policy_check_range};
@@ -114,6 +115,7 @@ static const struct schema egress_fields[] = {
 static const struct schema recording_fields[] = {
     {FLAG("video", video), .fallback = true},
     {TEXT("commands", commands), .choices = command_recording_names},
+    {TEXT("archive", archive), .choices = archive_mode_names},
     {LIST("maskFields", mask_fields, mask_item, MAX_ENTRIES)},
     {LIST("maskParameters", mask_parameters, mask_item, MAX_ENTRIES)},
     {NUMBER("retentionDays", retention_days, 1, 36500)},
@@ -136,6 +138,8 @@ static const struct schema limits_fields[] = {
     {NUMBER("connections", connections, 1, 4096), .fallback = 512},
     {NUMBER("requestsPerMinute", requests_per_minute, 1, 10000000), .fallback = 20000},
     {NUMBER("logMb", log_mb, 1, 1000), .fallback = 512},
+    {NUMBER("archiveMb", archive_mb, 1, 4000), .fallback = 512},
+    {NUMBER("archiveBodyMb", archive_body_mb, 1, 4000), .fallback = 32},
     {0},
 };
 #undef IN

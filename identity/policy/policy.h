@@ -40,8 +40,11 @@ struct egress_policy {
 
 enum command_recording { COMMANDS_SUMMARY, COMMANDS_FULL };
 
+enum archive_mode { ARCHIVE_SENT, ARCHIVE_FULL, ARCHIVE_OFF };
+
 struct recording_policy {
     bool video;
+    enum archive_mode archive;
     enum command_recording commands;
     struct text_list mask_fields, mask_parameters;
     int64_t retention_days; /* 0 if the policy sets none */

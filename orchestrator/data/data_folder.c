@@ -176,3 +176,15 @@ bool data_folder_open(struct data_folder *data, const char *path, const char *se
     return (open_parts(data, path, err) && data_folder_load_keys(data, secrets, err)) ||
            error_prefix(err, "data folder %s", path);
 }
+
+struct digest data_folder_spool_key(const struct data_folder *data, const char *session) {
+    return mac_sign(&data->mac_key, "archive spool", span_of(session));
+}
+
+int data_folder_new_handover(const struct data_folder *data, struct error *err) {
+    AUTO_FD int fd = openat(data->live_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 && fchmod(fd, 0644) == 0) /* the host may run as another user */
+        return take_fd(&fd);
+    error_set(err, ERR_SYSTEM, "cannot make a file in the data folder: %m");
+    return -1;
+}

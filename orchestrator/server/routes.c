@@ -39,7 +39,7 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     connect_routes_add(router, lookup, all->starting, websockets);
     discovery_routes_add(router, lookup, urls, all->keys, &settings->sandbox);
 
-    session_routes_add(router, lookup, urls, all->starting, all->operators);
+    session_routes_add(router, lookup, urls, all->starting, all->operators, all->reruns);
     operator_routes_add(router, lookup, all->operators);
     viewer_routes_add(router, lookup, websockets, all->storage->audit, settings->sandbox.uid);
     upload_routes_add(router, all->uploads);

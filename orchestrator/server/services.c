@@ -21,6 +21,7 @@
 #include "orchestrator/server/sessions/outside_changes.h"
 #include "orchestrator/server/sessions/recovery.h"
 #include "orchestrator/server/sessions/uploads.h"
+#include "orchestrator/server/records/reruns.h"
 
 void services_build_access(struct services *all) {
     struct config_store *config = all->storage->config;
@@ -55,6 +56,7 @@ static void build_sessions(struct services *all, struct sealer *sealer) {
         .store = storage->sessions,
         .finishing = finishing_new(loop, all->registry, sealer, storage->sessions),
         .disk = all->disk,
+        .data = all->data,
         .server_port = all->address.port,
     });
     all->starting = starting_new((struct starting_needs){
@@ -90,6 +92,7 @@ void services_build_rest(struct services *all) {
     all->records = records_new(loop, store, storage->cluster, all->registry);
     all->retention = retention_new(loop, all->data, audit, store, all->records);
     all->evidence_reader = evidence_reader_new(loop, all->data, audit, store, all->records);
+    all->reruns = reruns_new(loop, all->data, all->evidence_reader, all->starting);
     all->audit_reader = audit_reader_new(loop, all->data, store);
 }
 

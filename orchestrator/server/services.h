@@ -40,6 +40,7 @@ struct services {
     struct retention *retention;
     struct evidence_reader *evidence_reader;
     struct audit_reader *audit_reader;
+    struct reruns *reruns;
 };
 
 /* The first needs no port yet. The second needs `address`. */

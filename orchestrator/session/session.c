@@ -17,6 +17,12 @@
 #include "orchestrator/session/operator/viewers.h"
 #include "orchestrator/session/page/page_log.h"
 #include "orchestrator/session/startup.h"
+#include "orchestrator/session/archive/response_capture.h"
+#include "orchestrator/session/archive/script_capture.h"
+#include "orchestrator/session/archive/step_capture.h"
+#include "orchestrator/session/rerun/page_setup.h"
+#include "orchestrator/session/rerun/repeater.h"
+#include "orchestrator/session/rerun/socket_replay.h"
 
 /* This is one function, so that the compiler sees to it that no part is used before it is built. A
  * new part needs a line in the first half, and a row in the table of parts. */
@@ -100,6 +106,20 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct session_gate *gate =
         session_gate_new(session, server, watchdog, usage, interceptor, refusals, paths);
 
+    /* archive/ */
+    struct spooler *spooler = spooler_new(session);
+    struct sensitive_capture *sensitive = sensitive_capture_new(session, spooler, masking, tabs, observer, typing, jar);
+    struct sent_capture *sent = sent_capture_new(session, spooler, sensitive, tabs, request_log);
+    struct response_capture *responses = response_capture_new(session, spooler, tabs);
+    struct script_capture *scripts = script_capture_new(session, spooler);
+    step_capture_begin(session, spooler);
+
+    /* rerun/ */
+    struct replayer *replayer = replayer_new(session, sent);
+    struct socket_replay *socket_replay = socket_replay_new(session, replayer, gate);
+    struct page_setup *page_setup = page_setup_new(session, tabs, spooler, replayer);
+    struct repeater *repeater = repeater_new(session, tabs, navigations, dialogs, observer, replayer);
+
     /* operator/ */
     struct handoff *handoff = handoff_new(session);
     struct takeover *takeover = takeover_new(session, dialogs, typing, handoff);
@@ -127,7 +147,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
                                 contexts, jar_reader, extensions, profile});
     struct startup *startup =
         startup_new((struct startup_needs){session, parts, server, recording, extensions, profile,
-                                           gate, commands, clients, endpoint, shutdown});
+                                           gate, commands, clients, endpoint, shutdown, replayer});
 
     /* A request goes down this table, and its response comes back up. */
     const struct request_row request_rows[] = {
@@ -135,15 +155,18 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&context_storage_requests, contexts},
         {&request_policy_requests, request_policy},
         {&request_uploads_requests, uploads}, /* an approver is asked only about what may be sent */
+        {&replayer_requests, replayer}, /* in a re-run, no request gets further */
         {&approvals_requests, approvals},
         {&secret_injection_requests, secrets}, /* no handler above it sees a secret's value */
         {&response_redaction_requests, redaction},
+        {&sent_capture_requests, sent},
         {&resource_loads_requests, loads},
     };
     interceptor_set_handlers(interceptor, request_rows, COUNT(request_rows));
 
     /* A client's command goes down this table, and so does each reply or event for a client. */
     const struct command_row command_rows[] = {
+        {&script_capture_commands, scripts},
         {&client_timeouts_commands, timeouts},
         {&script_attribution_commands, attribution},
         {&observer_commands, observer},
@@ -178,6 +201,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&server_channel_part, server},
         {&masking_part, masking},
         {&journal_part, session->journal},
+        {&spooler_part, spooler},
         {&disk_sync_part, sync},
         {&usage_part, usage},
         {&watchdog_part, watchdog},
@@ -226,6 +250,14 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&resource_loads_part, loads},
         {&request_log_part, request_log},
         {&client_interception_part, interception},
+        {&sensitive_capture_part, sensitive},
+        {&sent_capture_part, sent},
+        {&response_capture_part, responses},
+        {&script_capture_part, scripts},
+        {&repeater_part, repeater}, /* it counts the divergence that the next row may log */
+        {&replayer_part, replayer},
+        {&socket_replay_part, socket_replay},
+        {&page_setup_part, page_setup},
         {&handoff_part, handoff},
         {&takeover_part, takeover},
         {&operator_input_part, input},

@@ -36,8 +36,8 @@ static json_t *describe_start(const struct startup *startup) {
         "{ss ss s{si si} so*}", "engine", browser_engine_names[settings->engine], "version",
         startup->browser_version, "viewport", "width", settings->viewport.width, "height",
         settings->viewport.height, "extensions", extensions_for_log(startup->needs.extensions));
-    return json_pack("{ss ss so sI}", "session", session_config_id(&session->config), "identity",
-                     session->policy->name, "browser", browser, "timeoutSeconds",
+    return json_pack("{ss ss sO* so sI}", "session", session_config_id(&session->config), "identity",
+                     session->policy->name, "rerunOf", json_at(session->config.record, "rerun.session"), "browser", browser, "timeoutSeconds",
                      (json_int_t)session->config.timeout_seconds);
 }
 
@@ -60,6 +60,7 @@ static void restore_when_ready(struct startup *startup) {
         return;
     timer_start(startup->deadline, PHASE_MS);
     session_enter(session, SESSION_STARTING);
+    replayer_load(startup->needs.replayer);
     if (profile_restore_state(startup->needs.profile, &err))
         session_step(session, SESSION_STARTING);
     else
@@ -140,9 +141,9 @@ static void on_sandbox_prepared(void *user) {
         fail(startup, err.message);
         return;
     }
-    bool has_endpoint = extensions_any_driven(needs->extensions);
-    session_gate_listen(needs->gate, sandbox_take_gate(session->sandbox),
-                        has_endpoint ? extension_endpoint_take : NULL, needs->endpoint);
+    if (extensions_any_driven(needs->extensions))
+        session_gate_add_taker(needs->gate, extension_endpoint_take, needs->endpoint);
+    session_gate_listen(needs->gate, sandbox_take_gate(session->sandbox));
     if (session->plan.settings.has_profile)
         profile_restore_files(needs->profile, start_browser, startup);
     else

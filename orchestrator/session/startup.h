@@ -9,6 +9,7 @@
 #include "orchestrator/session/agent/commands.h"
 #include "orchestrator/session/agent/extension_endpoint.h"
 #include "orchestrator/session/shutdown.h"
+#include "orchestrator/session/rerun/replayer.h"
 
 struct startup;
 extern const struct part startup_part;
@@ -25,6 +26,7 @@ struct startup_needs {
     struct clients *clients;
     struct extension_endpoint *endpoint;
     struct shutdown *shutdown;
+    struct replayer *replayer;
 };
 
 struct startup *startup_new(struct startup_needs needs);

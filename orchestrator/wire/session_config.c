@@ -13,12 +13,12 @@ static json_t *profile_to_json(const struct session_config_profile *profile) {
 }
 
 json_t *session_config_to_json(const struct session_config *config) {
-    return json_pack("{ss sO* sO sO sI si sO* so sI}", "type", MESSAGE_BEGIN, "secrets",
+    return json_pack("{ss sO* sO sO sI si sO* so sI ss}", "type", MESSAGE_BEGIN, "secrets",
                      config->secrets, "session", config->record, "policy", config->policy->document,
                      "timeoutSeconds", (json_int_t)config->timeout_seconds, "serverPort",
                      config->server_port, "allowedDomains", config->allowed_domains, "profile",
                      profile_to_json(&config->profile), "diskLowBytes",
-                     (json_int_t)config->disk_low_bytes);
+                     (json_int_t)config->disk_low_bytes, "spoolKey", config->spool_key.hex);
 }
 
 /* A key that cannot be read must not pass for an absent one: the session would start without its
@@ -60,6 +60,7 @@ bool session_config_from_json(const json_t *message, struct session_config *conf
     config->timeout_seconds = json_int_or(message, "timeoutSeconds", 0);
     config->server_port = (int)json_int_or(message, "serverPort", 0);
     config->disk_low_bytes = json_int_or(message, "diskLowBytes", 0);
+    TEXT_SET(config->spool_key.hex, json_text_or(message, "spoolKey", ""));
     return true;
 }
 
@@ -85,4 +86,10 @@ bool session_config_keeps_alive(const struct session_config *config) {
 
 bool session_config_is_login(const struct session_config *config) {
     return json_bool_or(config->record, "login", false);
+}
+
+enum session_rerun session_config_rerun(const struct session_config *config) {
+    if (!json_at(config->record, "rerun"))
+        return RERUN_NONE;
+    return json_bool_or(config->record, "rerun.repeat", false) ? RERUN_BY_ITSELF : RERUN_WITH_AGENT;
 }

@@ -14,6 +14,9 @@ struct session_config_profile {
     struct vault_key write_key;
 };
 
+/* A re-run answers every request from the archive HANDOVER_RERUN. */
+enum session_rerun { RERUN_NONE, RERUN_WITH_AGENT, RERUN_BY_ITSELF };
+
 /* It starts zeroed, and holds a reference to each thing that it points to. */
 struct session_config {
     json_t *record; /* the session as the API shows it; the host gives it to clients */
@@ -24,6 +27,7 @@ struct session_config {
     int server_port;        /* Vitrine's own, which the gate never opens */
     int64_t disk_low_bytes; /* the disk counts as full with less free space than this */
     struct session_config_profile profile;
+    struct digest spool_key; /* for recorder/archive/spool.h; "" from a server that knows no archive */
 };
 
 json_t *session_config_to_json(const struct session_config *config); /* with its "type" */
@@ -37,4 +41,5 @@ void session_config_clear(struct session_config *config); /* also wipes the keys
 const char *session_config_id(const struct session_config *config);
 const char *session_config_key(const struct session_config *config);  /* its creator's key's name */
 bool session_config_keeps_alive(const struct session_config *config); /* it outlives its clients */
+enum session_rerun session_config_rerun(const struct session_config *config);
 bool session_config_is_login(const struct session_config *config);    /* a person signs in by it */

@@ -17,6 +17,7 @@
 #define BAG_ACTIONS BAG_DATA "/actions.jsonl"
 #define BAG_VIDEO BAG_DATA "/video.mp4"
 #define BAG_REPORT BAG_DATA "/report.html"
+#define BAG_ARCHIVE BAG_DATA "/archive.wacz"
 #define BAG_FILES BAG_DATA "/files"
 
 /* Beside the bags, in an export of several sessions. */

@@ -8,6 +8,7 @@
 /* A write that is repeated this often is likely an application saving its state. */
 #define HOUSEKEEPING_REPEATS 3
 #define SUBMIT_WITHIN_MS 1000
+#define SENT_LIMIT 2000
 
 void findings_init(struct findings *findings) {
     *findings = (struct findings){.refusals_by_kind = json_object(), .unapproved = json_object()};
@@ -149,6 +150,26 @@ static void track_form(struct findings *findings, json_t *entry, const char *typ
     }
 }
 
+/* Writes to one place stay one group, which lists what each of them sent. */
+static void add_sent(json_t *group, const json_t *entry) {
+    const char *before = json_text_or(group, "sent", ""), *sent = json_text_at(entry, "content.sent");
+    if (!sent || !group || strstr(before, sent))
+        return;
+    if (strlen(before) < SENT_LIMIT)
+        json_put(group, "sent", json_sprintf("%s%s%s", before, *before ? "\n" : "", sent));
+    else
+        count_up(group, "sentLeftOut", 1);
+}
+
+static void add_content(struct findings *findings, json_t *entry) {
+    if (json_at(entry, "content.script"))
+        add_to(&findings->lists[FINDING_SCRIPT], entry, json_pack("{sO*}", "id", json_at(entry, "content.id")));
+    if (json_at(entry, "content.cut"))
+        add_to(&findings->lists[FINDING_CUT], entry,
+               json_pack("{sO* sO}", "what", json_at(entry, "content.place") ?: json_at(entry, "content.script"), "why",
+                         json_at(entry, "content.cut")));
+}
+
 static void add_write(struct findings *findings, json_t *entry) {
     json_t *words = place_of(entry, true), *failure = failure_of(findings, entry);
     json_object_set(words, "method", json_at(entry, "method"));
@@ -164,6 +185,7 @@ static void add_write(struct findings *findings, json_t *entry) {
         json_object_set_new(group, "rank", json_integer(-1));
     else if (json_int_or(group, "count", 0) >= HOUSEKEEPING_REPEATS)
         json_object_set_new(group, "rank", json_integer(1));
+    add_sent(group, entry);
 }
 
 /* Entries about files, secrets and commands have a reason that may name its key of the policy. */
@@ -240,7 +262,7 @@ static void add_traffic(struct findings *findings, json_t *entry, bool is_approv
     if (is_approval && !text_equals(verdict, "withdraw")) /* which has a `request` entry too */
         track_waiting(findings, entry, text_equals(verdict, "wait") ? 1 : -1);
     if (json_int_or(entry, "status", 0) == 101)
-        add_to(&findings->lists[FINDING_SOCKET], entry, place_of(entry, false));
+        add_sent(add_to(&findings->lists[FINDING_SOCKET], entry, place_of(entry, false)), entry);
     else if (!narrate_is_read(entry) && (!is_approval || narrate_is_refusal(entry)))
         add_write(findings, entry);
 }
@@ -254,6 +276,7 @@ void findings_add(struct findings *findings, json_t *entry) {
                                : NULL;
     }
     track_form(findings, entry, type);
+    add_content(findings, entry);
     if (text_has_word("request approval", type))
         add_traffic(findings, entry, text_equals(type, "approval"));
     if (text_equals(type, "input") &&

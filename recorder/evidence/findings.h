@@ -9,10 +9,12 @@ enum finding {
     FINDING_FAILED_WRITE, /* one that failed, was not sent, or has no answer from its site */
     FINDING_SOCKET,
     FINDING_CODE, /* text that was typed in a terminal or an editor */
+    FINDING_SCRIPT,
     FINDING_REFUSAL,
     FINDING_SECRET,
     FINDING_FILE,
     FINDING_HUMAN_ACT,
+    FINDING_CUT, /* content of which the archive has only a part */
     FINDING_KINDS
 };
 

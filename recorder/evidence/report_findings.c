@@ -6,17 +6,18 @@
 #define PLACE "<span class=main><span class=soft>{site}</span>{path}</span>"
 #define BUTTON "after a click on &ldquo;{button}&rdquo;"
 #define WRITE_LINE                                                                  \
-    "<span class=lead>{method}</span>" PLACE "[<span class=tail>" BUTTON "</span>]" \
+    "<span class=lead>{method}</span>" "<span class=main><span class=soft>{site}</span>{path}[ <span class=sent>{sent}</span>]</span>" "[<span class=tail>" BUTTON "</span>]" \
     "[<span class='tail flagged'>{by}</span>]"
+#define SENT "[<div class=sent>{sent}</div>][<div class=soft>and {sentLeftOut} more, in the timeline</div>]"
 #define WRITE_HEAD "<th>Request<th>Outcome"
 #define WRITE_ROW \
-    "<td class=what>{method} {site}{path}[, " BUTTON "][ <span class=flagged>{by}</span>]"
+    "<td class=what>{method} {site}{path}[, " BUTTON "][ <span class=flagged>{by}</span>]" SENT
 #define TYPED "[<code>{entry.text}</code>][<i>hidden text, as {entry.reason}</i>]"
 
 /* A `line` or `row` of NULL is the entry's sentence. */
 static const struct topic {
     const char *id, *title;
-    size_t lines; /* its share of the overview */
+    size_t lines; /* its share of the overview; with none, it has only its table */
     bool if_any;  /* an empty list is left out of the overview */
     const char *line, *note, *head, *row;
 } topics[FINDING_KINDS] = {
@@ -30,15 +31,20 @@ static const struct topic {
                               "<span class='tail refused'>{outcome}</span>",
                               "Where the outcome is unknown, the site may have made the change.",
                               WRITE_HEAD, WRITE_ROW "<td class='wide refused'>{outcome}"},
-    [FINDING_SOCKET] = {"sockets", "WebSockets, whose writes are not logged", 3, true, PLACE,
-                        "An open WebSocket can change anything on its site. Its messages are not "
-                        "in the log; the timeline has what was typed and clicked meanwhile.",
-                        "<th>Opened to", "<td class=what>{site}{path}"},
+    [FINDING_SOCKET] = {"sockets", "WebSockets", 3, true, PLACE,
+                        "An open WebSocket can change anything on its site. If the session has an "
+                        "archive, the first messages that were sent are shown here, and all are in that.",
+                        "<th>Opened to", "<td class=what>{site}{path}" SENT},
     [FINDING_CODE] = {"code", "Typed in terminals and editors", 4, true,
                       "<span class=lead>{entry.role}</span><span class=main>" TYPED "</span>",
                       "The timeline also has the keys that edit, run or save the text.",
                       "<th>Who<th>Where<th>Text",
                       "<td class=who>{entry.actor}<td class=who>{entry.role}<td class=what>" TYPED},
+    [FINDING_SCRIPT] = {"scripts", "Scripts that the agent ran", 0, true, NULL,
+                        "Open one to read it. The timeline has each call with its arguments. Scripts that look like "
+                        "a client library's own are only in the archive.",
+                        "<th>Script", "<td class=what><details><summary><code>{entry.content.script}</code></summary>"
+                        "<pre>{entry.content.source}</pre></details>"},
     [FINDING_REFUSAL] = {"refusals", "Refusals", 8, false,
                          "<span class=lead>{kind}</span><span class=main>{subject}</span>"
                          "<span class='tail refused'>{grounds}[, denied by {person}]</span>",
@@ -58,6 +64,8 @@ static const struct topic {
                       "{entry.sha256}</code>]<td class=who>{entry.size} byte{entry.size:s}<td "
                       "class=wide>{outcome}[: {entry.reason}]"},
     [FINDING_HUMAN_ACT] = {"people", "Human acts", 4, false, NULL, NULL, "<th>Key<th>What", NULL},
+    [FINDING_CUT] = {"cut", "Cut in the archive", 0, true, NULL, NULL, "<th>What<th>Why",
+                     "<td class=what>{what}<td class=wide>{why}"},
 };
 
 static void add_line(struct report_page *page, const struct topic *topic, const json_t *group) {
@@ -75,7 +83,7 @@ static void add_line(struct report_page *page, const struct topic *topic, const 
 
 static void add_panel(struct report_page *page, const struct topic *topic,
                       const struct finding_list *list, size_t lines) {
-    if (topic->if_any && !list->total)
+    if (!topic->lines || (topic->if_any && !list->total))
         return;
     bool fits = json_object_size(list->groups) <= lines;
     json_auto_t *shown = findings_foremost(list, lines - !fits);
@@ -107,6 +115,7 @@ static void add_column(struct report_page *page, const struct findings *findings
     for (size_t i = first; i < end; i++) {
         size_t lines =
             smaller(topics[i].lines + spare, json_object_size(findings->lists[i].groups));
+        lines = topics[i].lines ? lines : 0;
         spare -= lines - smaller(lines, topics[i].lines);
         add_panel(page, &topics[i], &findings->lists[i], lines);
     }

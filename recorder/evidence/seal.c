@@ -10,6 +10,9 @@
 #include "recorder/log/action_log.h"
 #include "recorder/log/log_ending.h"
 #include "recorder/video/mp4.h"
+#include "recorder/archive/archive_reader.h"
+#include "recorder/archive/archive_seal.h"
+#include "recorder/archive/notes.h"
 
 #include <sys/file.h>
 
@@ -116,9 +119,27 @@ static void complete_session(const struct sealing *sealing, int64_t end_ms, int6
              video_ms ? json_pack("{sI}", "durationMs", (json_int_t)video_ms) : json_null());
 }
 
+/* The log's readers need the archive's notes, so this comes before the log is read. */
+static bool close_archive(struct sealing *sealing, const json_t *request, struct error *err) {
+    if (!archive_seal(sealing->dir_fd, BAG_ARCHIVE, request, err))
+        return false;
+    AUTO_FD int fd = file_open(sealing->dir_fd, BAG_ARCHIVE, O_RDONLY, err);
+    if (fd < 0)
+        return err->kind == ERR_NOT_FOUND;
+    AUTO_BYTES struct bytes notes = {.limit = SIZE_MAX / 4};
+    json_auto_t *about = archive_read_about(fd, &notes, err);
+    if (!about)
+        return false;
+    json_t *archive = json_pack("{sO}", "mode", json_at(about, "mode"));
+    json_object_update(archive, json_at(about, "counts"));
+    json_put(sealing->session, "archive", archive);
+    sealing->summary.notes = notes_by_seq(bytes_span(&notes));
+    return true;
+}
+
 static bool close_records(struct sealing *sealing, const json_t *request, struct error *err) {
     AUTO_FD int log = open_when_free(sealing->dir_fd, BAG_ACTIONS, O_CREAT, err);
-    if (log < 0)
+    if (log < 0 || !close_archive(sealing, request, err))
         return false;
     AUTO_FD int video = open_when_free(sealing->dir_fd, BAG_VIDEO, 0, err);
     int64_t video_ms = 0;
@@ -136,7 +157,7 @@ static bool close_records(struct sealing *sealing, const json_t *request, struct
 }
 
 static bool belongs(const struct sealing *sealing, const char *path) {
-    static const char *const always[] = {BAG_SESSION, BAG_POLICY, BAG_ACTIONS, BAG_REPORT, NULL};
+    static const char *const always[] = {BAG_SESSION, BAG_POLICY, BAG_ACTIONS, BAG_REPORT, BAG_ARCHIVE, NULL};
     size_t index;
     json_t *file;
     json_array_foreach (sealing->summary.files, index, file)

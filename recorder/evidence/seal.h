@@ -9,6 +9,7 @@
  * `request` has:
  *   "session", "policy"   the server's record of the session, and its policy
  *   "saves"               the fields of profile.save entries
+ *   "spoolKey"            the key of the archive's spool
  *   "ending"              the fields of the session.end entry, in case the host gave none */
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);
 

@@ -5,6 +5,7 @@
 #include "recorder/evidence/bag.h"
 #include "recorder/log/action_log.h"
 #include "recorder/log/narrate.h"
+#include "recorder/archive/notes.h"
 
 void summary_init(struct summary *summary) {
     *summary = (struct summary){.sites = json_object(),
@@ -18,6 +19,7 @@ void summary_clear(struct summary *summary) {
     json_decref(summary->start);
     json_decref(summary->sites);
     json_decref(summary->files);
+    json_decref(summary->notes);
     json_decref(summary->rows);
     json_decref(summary->hosts);
     json_decref(summary->typing);
@@ -84,11 +86,18 @@ static bool join_typing(json_t *before, const json_t *entry) {
     return true;
 }
 
+static bool has_note(const struct summary *summary, struct span line) {
+    span_cut(&line, ':'); /* seq is the first field */
+    struct span seq = span_cut(&line, ',');
+    return seq.len && json_object_getn(summary->notes, seq.data, seq.len);
+}
+
 void summary_add(struct summary *summary, struct span line) {
-    if (action_line_is(line, "command") && !span_contains(line, "\"refused\":"))
+    if (action_line_is(line, "command") && !span_contains(line, "\"refused\":") && !has_note(summary, line))
         return; /* most lines, so they are not parsed */
     json_auto_t *entry = json_loadb(line.data, line.len, JSON_ALLOW_NUL, NULL);
     const char *type = json_text_or(entry, "type", "");
+    notes_join(summary->notes, entry);
     if (text_equals(type, "session.start") && !summary->start)
         summary->start = json_incref(entry);
     if (text_equals(type, "egress"))
@@ -99,13 +108,14 @@ void summary_add(struct summary *summary, struct span line) {
         add_file(summary, entry);
     summary->refusals += narrate_is_refusal(entry);
     summary->supplied += text_equals(type, "fulfill");
+    summary->divergences += text_equals(type, "divergence");
     summary->gaps += text_equals(type, "video.gap");
     if (join_typing(summary->typing, entry))
         return;
     findings_add(&summary->findings, entry);
     if (narrate_is_routine(entry))
         return;
-    if (!text_equals(type, "request")) {
+    if (!text_has_word("request command", type)) {
         json_decref(summary->typing);
         summary->typing = text_equals(type, "input") ? json_incref(entry) : NULL;
     }

@@ -3,18 +3,21 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define CUT "[. The archive has only a part, because {content.cut}]"
+
 /* The first row that fits is used: its type, and its `field` if it names one, which must then be
  * there, be no empty list, and have `value` if that is given. */
 static const struct sentence {
     const char *type, *field, *value, *template;
 } sentences[] = {
     {"session.start", NULL, NULL,
-     "Session started as {identity}[ by the key {key}], in {browser.version}"},
+     "Session started as {identity}[ by the key {key}], in {browser.version}[, as a re-run of {rerunOf}]"},
     {"session.end", NULL, NULL, "Session ended: {ending}[, by the key {key}][ ({message})]"},
     {"client.connect", "source", "gate", "Refused {origin} as a client: {refused}"},
     {"client.connect", NULL, NULL, "Client {client} connected[ from the extension {extension}]"},
     {"client.disconnect", NULL, NULL, "Client {client} left: {how}"},
     {"command", "refused", NULL, "Refused the command {method}[ for {url}]: {refused}"},
+    {"command", "content.script", NULL, "Ran a script[ in tab {tab}]: {content.script}[ with {content.arguments}]" CUT},
     {"command", "x", NULL, "Pressed the mouse at {x}, {y}[ in tab {tab}]"},
     {"command", "keys", NULL, "Pressed {keys}[ in tab {tab}]"},
     {"command", "scroll", NULL, "Scrolled[ in tab {tab}]"},
@@ -35,9 +38,11 @@ static const struct sentence {
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
     {"request", "verdict", "withhold", "Withheld the response to {method} {url}: {reason}"},
     {"request", "rule", NULL, "Blocked {method} {url}: {reason}"},
+    {"request", "content.messages", NULL, "Sent {content.messages} message{content.messages:s} on a WebSocket to {content.place}: {content.sent}" CUT},
+    {"request", "content.sent", NULL, "Sent to {content.place}: {content.sent} ({method}: [{status}][{error}][, supplied by the client: {supplied}])" CUT},
     {"request", "resource", "WebSocket", "Asked for a WebSocket to {url}: [{status}][{error}]"},
     {"request", "supplied", NULL, "{method} {url}: [{status}][{error}], supplied by the client"},
-    {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]"},
+    {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]" CUT},
     {"fulfill", "fetchedFrom", NULL, "The client had {url} answered from {fetchedFrom} instead"},
     {"fulfill", NULL, NULL,
      "The client itself answered {url}[ with status {status}]; the site did not send this"},
@@ -116,6 +121,10 @@ static const struct sentence {
     {"approval", "verdict", "withdraw", "{method} {url} was not sent: {reason}"},
     {"approval", "key", NULL, "{key} denied {method} {url}[: {reason}]"},
     {"approval", NULL, NULL, "Denied {method} {url}: {reason}"},
+    {"divergence", "url", NULL, "The re-run differs in {method} {url}: {reason}"},
+    {"divergence", NULL, NULL, "The re-run differs: {reason}"},
+    {"rerun.result", "verdict", "reproduced", "The session was reproduced in {steps} step{steps:s}"},
+    {"rerun.result", NULL, NULL, "The session differed after {steps} step{steps:s}: {reason}"},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
     {"audit.start", NULL, NULL, "Began the audit log"},
     {"audit.anchor", NULL, NULL, "Found no head of the audit log, and began to keep one here"},
@@ -278,7 +287,7 @@ bool narrate_is_routine(const json_t *entry) {
         "command",           "egress",         "cookie",       "client.connect",
         "client.disconnect", "download.start", "upload.start", NULL};
     const char *type = json_text_at(entry, "type");
-    if (narrate_is_refusal(entry))
+    if (narrate_is_refusal(entry) || json_at(entry, "content.script"))
         return false;
     if (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child"))
         return true;

@@ -1,6 +1,6 @@
 /* The head of a ws:// connection at the gate. The path that may hold the connect token is from the
  * first line and has no query. The origin that is judged is the value of one Origin header. */
-#include "orchestrator/session/agent/websocket_handshake.h"
+#include "identity/gate/websocket_handshake.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool lies_within(struct span part, struct span whole) {

@@ -50,8 +50,7 @@ static int open_in_place(const char *path) {
                                   : open(path, O_WRONLY | O_CLOEXEC);
 }
 
-bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
-                         struct error *err) {
+bool evidence_cli_download(struct client_request request, const char *path, bool show_progress, struct error *err) {
     struct stat status;
     bool in_place =
         text_equals(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
@@ -59,21 +58,22 @@ bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress
     AUTO_FD int fd = in_place ? open_in_place(path) : mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return error_set(err, ERR_SYSTEM, "cannot write %s: %m; choose another place", path);
-    json_auto_t *body = json_pack("{sO}", "ids", ids);
-    AUTO_FREE char *text = json_compact(body);
     struct download download = {fd, show_progress, 0, 0};
-    bool ok = client_stream(&(struct client_request){.method = "POST",
-                                                     .path = "/v1/exports",
-                                                     .body = span_of(text),
-                                                     .sink = write_piece,
-                                                     .user = &download},
-                            err);
+    request.sink = write_piece;
+    request.user = &download;
+    bool ok = client_stream(&request, err);
     print_progress(&download, "\n");
     if (ok && !in_place && (close(take_fd(&fd)) < 0 || rename(draft, path) < 0))
         ok = error_set(err, ERR_SYSTEM, "cannot write %s: %m", path);
     if (!ok && !in_place)
         unlink(draft);
     return ok;
+}
+
+bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress, struct error *err) {
+    json_auto_t *body = json_pack("{sO}", "ids", ids);
+    AUTO_FREE char *text = json_compact(body);
+    return evidence_cli_download((struct client_request){.method = "POST", .path = "/v1/exports", .body = span_of(text)}, path, show_progress, err);
 }
 
 /* Sessions that are running or erased have nothing to export, so it only prints their ids. */

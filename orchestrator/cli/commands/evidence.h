@@ -2,9 +2,12 @@
 #pragma once
 #include "orchestrator/cli/command.h"
 #include "recorder/evidence/trust.h"
+#include "orchestrator/cli/client.h"
 
 bool evidence_cli_can_write(const char *path, struct error *err);
 /* The file appears whole or not at all. "-" is standard output. */
+bool evidence_cli_download(struct client_request request, const char *path, bool show_progress, struct error *err);
+/* The same for a bundle. */
 bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
                          struct error *err);
 /* The keys named by --key, else this machine's. */

@@ -5,6 +5,46 @@
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
 #include "recorder/log/narrate.h"
+#include "base/os/file.h"
+#include "recorder/archive/notes.h"
+#include "recorder/evidence/bag.h"
+#include "recorder/evidence/bundle_extract.h"
+
+#include <sys/mman.h>
+
+bool sessions_cli_is_bundle(const char *source) {
+    return access(source, F_OK) == 0 || strpbrk(source, "/.");
+}
+
+static int open_archive(const char *source, struct error *err) {
+    int fd = text_ends(source, ".wacz") ? open(source, O_RDONLY | O_CLOEXEC) : bundle_extract(source, BAG_ARCHIVE, err);
+    if (fd < 0 && text_ends(source, ".wacz"))
+        error_set(err, ERR_INVALID, "cannot open %s: %m", source);
+    else if (fd < 0 && err->kind == ERR_NOT_FOUND)
+        error_set(err, ERR_INVALID, "%s has no archive; record the session with recording.archive set to \"full\"", source);
+    return fd;
+}
+
+json_t *sessions_cli_rerun(const char *source, json_t *options, struct error *err) {
+    if (!sessions_cli_is_bundle(source)) {
+        json_put(options, "rerun", json_clean_span(span_trim(span_of(source)), 128));
+        return client_call("POST", options, err, "/v1/sessions");
+    }
+    AUTO_FD int fd = open_archive(source, err);
+    if (fd < 0)
+        return NULL;
+    size_t size = (size_t)lseek(fd, 0, SEEK_END);
+    char *content = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (content == MAP_FAILED) {
+        error_set(err, ERR_INVALID, "%s is empty or is no file; export the session again", source);
+        return NULL;
+    }
+    AUTO_FREE char *text = json_compact(options);
+    AUTO_FREE char *path = client_path("/v1/reruns?options=%s", text);
+    json_t *session = client_send("POST", path, (struct span){content, size}, err);
+    munmap(content, size);
+    return session;
+}
 
 json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct error *err) {
     json_auto_t *options =
@@ -27,9 +67,11 @@ json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct err
     json_put(options, "userMetadata", metadata);
     if (!json_object_size(metadata))
         json_object_del(options, "userMetadata");
-    return flag_put_number(call, "timeout", options, "timeout", err)
-               ? client_call("POST", options, err, "/v1/sessions")
-               : NULL;
+    if (!flag_put_number(call, "timeout", options, "timeout", err))
+        return NULL;
+    if (flag_is_set(call, "rerun"))
+        return sessions_cli_rerun(flag_text(call, "rerun"), options, err);
+    return client_call("POST", options, err, "/v1/sessions");
 }
 
 json_t *sessions_cli_end(const char *id, struct error *err) {
@@ -121,11 +163,19 @@ static void print_cell(const char *text, const char *ending) {
 static const char *const csv_columns[] = {"seq",  "time",    "ms",   "actor", "key", "source",
                                           "type", "verdict", "name", "text",  "url", "host"};
 
-static void print_entry(void *user, struct span line, const json_t *entry) {
-    const struct invocation *call = user;
+struct printing {
+    const struct invocation *call;
+    json_t *notes; /* of the session's archive */
+};
+
+static void print_entry(void *user, struct span line, const json_t *logged) {
+    const struct printing *printing = user;
+    const struct invocation *call = printing->call;
+    json_auto_t *entry = json_copy((json_t *)logged);
+    notes_join(printing->notes, entry);
     AUTO_FREE char *sentence = narrate_entry(entry);
     bool is_protocol =
-        text_equals(json_text_at(entry, "type"), "command") && !narrate_is_refusal(entry);
+        text_equals(json_text_at(entry, "type"), "command") && narrate_is_routine(entry);
     if (flag_is_set(call, "json")) {
         printf("%.*s\n", (int)line.len, line.data);
     } else if (!flag_is_set(call, "all") && is_protocol) {
@@ -146,17 +196,31 @@ static void print_entry(void *user, struct span line, const json_t *entry) {
         fflush(stdout);
 }
 
+/* A session has them once it is sealed, if it has an archive. */
+static json_t *read_notes(const char *id, struct error *err) {
+    json_auto_t *session = client_call("GET", NULL, err, "/v1/sessions/%s", id);
+    AUTO_FREE char *path = client_path("/v1/sessions/%s/archive?format=notes", id);
+    AUTO_BYTES struct bytes lines = {.limit = SIZE_MAX / 4};
+    struct client_request request = {"GET", path, .sink = client_collect, .user = &lines};
+    if (!session || (json_at(session, "archive.mode") && !client_stream(&request, err)))
+        return NULL;
+    return notes_by_seq(bytes_span(&lines));
+}
+
 static bool show_log(struct invocation *call, struct error *err) {
     json_auto_t *numbers = json_object();
     if (flag_is_set(call, "csv") && flag_is_set(call, "json"))
         return error_set(err, ERR_INVALID, "choose --csv or --json") || command_misused(call);
+    json_auto_t *notes = flag_is_set(call, "json") ? json_object() : read_notes(call->args[0], err);
+    if (!notes)
+        return false;
     /* The byte order mark makes spreadsheets read it as UTF-8. */
     for (size_t i = 0; flag_is_set(call, "csv") && i <= COUNT(csv_columns); i++)
         printf("%s%s", i ? "," : "\xef\xbb\xbf",
                i < COUNT(csv_columns) ? csv_columns[i] : "description\r\n");
     return flag_put_number(call, "after", numbers, "after", err) &&
            client_read_log(call->args[0], json_int_or(numbers, "after", 0),
-                           flag_is_set(call, "follow"), print_entry, call, err);
+                           flag_is_set(call, "follow"), print_entry, &(struct printing){call, notes}, err);
 }
 
 static const struct flag create_flags[] = {

@@ -9,6 +9,7 @@
     {"metadata", "NAME=VALUE", "add to the session's userMetadata", .repeats = true}, \
     {"read-only", .help = "start from a copy of the profile, and save nothing"}, \
     {"context", "ID", .help = "use this profile of the identity; a copy, unless with --persist"}, \
+    {"rerun", "ID_OR_BUNDLE", .help = "answer every request from that session's archive"}, \
     {"persist", .help = "save the profile named by --context"}
 
 #define FILTER_FLAGS \
@@ -24,6 +25,9 @@
 
 /* Creates a session as SESSION_FLAGS ask. */
 json_t *sessions_cli_create(struct invocation *call, bool keep_alive, struct error *err);
+/* Creates a re-run of a session's id or bundle, with these options of POST /v1/sessions. */
+json_t *sessions_cli_rerun(const char *source, json_t *options, struct error *err);
+bool sessions_cli_is_bundle(const char *source);
 json_t *sessions_cli_end(const char *id, struct error *err); /* returns once it is sealed */
 /* The query that FILTER_FLAGS ask for, and one page of what it finds. */
 json_t *sessions_cli_filter(const struct invocation *call);

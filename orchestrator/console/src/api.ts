@@ -35,6 +35,8 @@ export interface Session {
   timestampMissing?: boolean;
   erased?: unknown;
   login?: boolean;
+  archive?: { mode: 'sent' | 'full'; cut: number; limitReached: boolean };
+  rerun?: { session: string; uploaded: boolean };
   userMetadata?: Record<string, unknown> | null;
   context?: { id: string; persist: boolean; version?: number; savedVersion?: number } | null;
   attention?: { holder: string | null; handoff: Handoff | null; approvals: number };

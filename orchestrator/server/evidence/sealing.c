@@ -184,9 +184,11 @@ static void attempt(struct seal *seal) {
 
 void sealer_seal(struct sealer *sealer, const char *id, const json_t *request, result_fn *on_sealed,
                  void *user) {
+    json_auto_t *with_key = json_copy((json_t *)request);
+    json_put(with_key, "spoolKey", json_string(data_folder_spool_key(sealer->data, id).hex));
     struct seal *seal = memory_new(sizeof *seal);
     *seal = (struct seal){.sealer = sealer,
-                          .request = json_compact(request),
+                          .request = json_compact(with_key),
                           .folder = -1,
                           .on_sealed = on_sealed,
                           .user = user};

@@ -18,10 +18,10 @@ static bool find_site(const struct profile_folder *folder, int64_t version,
 }
 
 bool checkout_open(const struct profiles *profiles, const char *identity, const char *context,
-                   bool writes, struct checkout *out, struct error *err) {
+                   int64_t version, bool writes, struct checkout *out, struct error *err) {
     struct profile_folder folder = profile_store_folder(profiles->store, identity, context);
-    *out = (struct checkout){.jar_fd = -1};
-    if (!profile_folder_latest(&folder, &out->version, err))
+    *out = (struct checkout){.version = version, .jar_fd = -1};
+    if (version == CHECKOUT_LATEST && !profile_folder_latest(&folder, &out->version, err))
         return false;
     if (writes && !profile_folder_has_room(&folder, err))
         return false;
@@ -31,8 +31,10 @@ bool checkout_open(const struct profiles *profiles, const char *identity, const 
         return true;
     AUTO_FD int jar =
         profile_folder_open(&folder, out->version, PROFILE_FOLDER_JAR, &out->jar_key, err);
-    if (jar < 0)
-        return false;
+    if (jar < 0) {
+        out->version = 0;
+        return version != CHECKOUT_LATEST && err->kind == ERR_NOT_FOUND;
+    }
     out->has_site = find_site(&folder, out->version, &out->site, err);
     if (!out->has_site && err->kind != ERR_NOT_FOUND)
         return false;

@@ -13,10 +13,12 @@ struct checkout {
     struct launch_profile site; /* goes into the launch settings */
 };
 
-/* Opens the latest version. Call it in the turn in which profile_request_is_ready was true, and
+#define CHECKOUT_LATEST (-1)
+
+/* Opens `version`, or none if that is 0 or is no longer kept. Call it in the turn in which profile_request_is_ready was true, and
  * close `jar_fd` afterwards. After a failure `jar_fd` is -1. */
 bool checkout_open(const struct profiles *profiles, const char *identity, const char *context,
-                   bool writes, struct checkout *out, struct error *err);
+                   int64_t version, bool writes, struct checkout *out, struct error *err);
 bool checkout_hand_over_jar(const struct profiles *profiles, const struct checkout *checkout,
                             const char *session, struct error *err);
 

@@ -35,6 +35,7 @@ static const struct {
 } parts[] = {
     [EVIDENCE_LOG] = {EVERYONE, RECORDS_BRIEF, false},
     [EVIDENCE_VIDEO] = {EVERYONE, RECORDS_BRIEF, false},
+    [EVIDENCE_ARCHIVE] = {EVERYONE, RECORDS_BRIEF, true},
     [EVIDENCE_FILE] = {EVERYONE, RECORDS_WITH_USAGE, false},
     [EVIDENCE_DOWNLOADS] = {EVERYONE, RECORDS_WITH_USAGE, false},
     [EVIDENCE_BUNDLE] = {RECORD_KEEPERS, RECORDS_BRIEF, true},
@@ -74,6 +75,14 @@ static bool open_video(struct opening *opening, struct error *err) {
     return is_open;
 }
 
+static bool open_archive(struct opening *opening, struct error *err) {
+    if (open_viewed(opening, "archive", BAG_ARCHIVE, O_RDONLY, err))
+        return true;
+    if (err->kind == ERR_NOT_FOUND)
+        error_set(err, ERR_NOT_FOUND, "the session has no archive; set recording.archive in its identity's policy");
+    return false;
+}
+
 static bool open_file(struct opening *opening, struct error *err) {
     json_t *files = json_at(opening->record, "files"), *file = NULL;
     for (size_t i = 0; i < json_array_size(files); i++)
@@ -95,6 +104,8 @@ static bool open_part(struct opening *opening, struct error *err) {
     switch (opening->part) {
     case EVIDENCE_VIDEO:
         return open_video(opening, err);
+    case EVIDENCE_ARCHIVE:
+        return open_archive(opening, err);
     case EVIDENCE_FILE:
         return open_file(opening, err);
     case EVIDENCE_DOWNLOADS:

@@ -15,6 +15,7 @@ struct evidence_reader *evidence_reader_new(uv_loop_t *loop, const struct data_f
 enum evidence_part {
     EVIDENCE_LOG,       /* the action log */
     EVIDENCE_VIDEO,     /* an MP4 file */
+    EVIDENCE_ARCHIVE,   /* a WACZ file */
     EVIDENCE_FILE,      /* a kept file; `about` is its entry in the record's "files" */
     EVIDENCE_DOWNLOADS, /* the session's folder; `about` is {files} */
     EVIDENCE_BUNDLE,    /* the folder sessions/; `about` is bundle_write's request */

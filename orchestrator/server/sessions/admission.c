@@ -1,6 +1,7 @@
 #include "orchestrator/server/sessions/admission.h"
 
 #include "profiles/context.h"
+#include "orchestrator/server/profiles/checkout.h"
 
 static const char *identity_of_project(const struct identities *identities,
                                        const struct principal *principal,
@@ -80,6 +81,34 @@ static bool check_proxies(const struct policy *policy, const json_t *secrets, st
     return true;
 }
 
+static bool check_rerun(const struct session_options *options, struct error *err) {
+    if (!options->rerun && (options->rerun_id || options->repeat))
+        return error_set(err, ERR_INVALID, "a re-run needs the id of a session as \"rerun\" in POST /v1/sessions");
+    if (options->rerun && options->persist)
+        return error_set(err, ERR_INVALID, "persist: a re-run saves no profile; leave it out");
+    return true;
+}
+
+/* A re-run gets none of the real values. A seed for one-time codes still has to be base32. */
+static json_t *stand_in_secrets(const struct policy *policy) {
+    json_t *secrets = json_object();
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        json_object_set_new(secrets, policy->secrets.items[i].name,
+                            json_string(policy->secrets.items[i].totp ? "STANDINSTANDINSTANDINAAA" : "Stand-in-for-a-secret-1"));
+    return secrets;
+}
+
+/* An uploaded archive can put any page at any origin. So it gets the profile only where the policy lets
+ * clients supply responses anyway. */
+static int64_t profile_version_for(const struct identity *identity, const struct rerun_source *rerun) {
+    if (!rerun)
+        return CHECKOUT_LATEST;
+    int64_t version = json_int_or(rerun->about, "profile.version", 0);
+    bool may_have = text_equals(json_text_at(rerun->about, "identity"), identity->name) &&
+                    (!rerun->is_uploaded || identity->policy->interception.allow);
+    return may_have && version > 0 ? version : 0;
+}
+
 bool admission_decide(const struct identities *identities, const struct principal *principal,
                       const struct session_options *options, enum admit_as as, struct admitted *out,
                       struct error *err) {
@@ -87,7 +116,7 @@ bool admission_decide(const struct identities *identities, const struct principa
     if (!identity)
         return false;
     const struct policy *policy = identity->policy;
-    bool persists = options->has_context ? options->persist : policy->profile.persist;
+    bool persists = !options->rerun && (options->has_context ? options->persist : policy->profile.persist);
     *out = (struct admitted){
         .principal = principal,
         .identity = identity,
@@ -95,10 +124,12 @@ bool admission_decide(const struct identities *identities, const struct principa
         .is_login = as == ADMIT_LOGIN,
         .saves_profile = as == ADMIT_LOGIN || persists,
         .timeout_seconds = options->timeout_seconds ?: policy->limits.timeout_seconds,
-        .secrets = identities_open_secrets(identities, identity, err),
+        .profile_version = profile_version_for(identity, options->rerun),
+        .secrets = options->rerun ? stand_in_secrets(policy) : identities_open_secrets(identities, identity, err),
     };
-    if (!out->secrets || !check_options(options, policy, err) ||
-        !check_proxies(policy, out->secrets, err))
+    if (!out->secrets || !check_rerun(options, err) || !check_options(options, policy, err))
+        return false;
+    if (!options->rerun && !check_proxies(policy, out->secrets, err))
         return false;
     if (!extension_rules_check(policy, identity->extensions, err) ||
         !identities_check_packages(identities, identity, err))

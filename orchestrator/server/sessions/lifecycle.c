@@ -7,6 +7,8 @@
 #include "orchestrator/server/sessions/session_record.h"
 #include "orchestrator/wire/messages.h"
 #include "orchestrator/wire/session_config.h"
+#include "base/os/file.h"
+#include "orchestrator/wire/handover.h"
 
 struct lifecycle {
     struct lifecycle_needs needs;
@@ -99,7 +101,8 @@ static void on_host_message(void *user, const char *type, json_t *message) {
     } else if (text_equals(type, MESSAGE_CHECKPOINT)) {
         session_profile_checkpoint(session->profile);
     } else if (text_equals(type, MESSAGE_ROTATED)) {
-        session_profile_rotated(session->profile, message);
+        if (!json_at(session->record, "rerun")) /* whose cookies come from no site */
+            session_profile_rotated(session->profile, message);
     } else if (text_equals(type, MESSAGE_ATTENTION)) {
         json_decref(session->attention);
         session->attention = json_incref(message);
@@ -143,6 +146,7 @@ static json_t *begin_message(const struct life *life, const struct admitted *adm
         .timeout_seconds = admitted->timeout_seconds,
         .server_port = life->needs->server_port,
         .disk_low_bytes = disk_low_bytes(life->needs->disk),
+        .spool_key = data_folder_spool_key(life->needs->data, life->session->id),
         .profile = {.version = checkout->version,
                     .has_jar_key = checkout->version != 0,
                     .jar_key = checkout->jar_key,
@@ -172,12 +176,20 @@ static void on_record_created(void *user, const struct error *failure) {
     active_session_unref(session);
 }
 
+static bool hand_over_archive(const struct data_folder *data, const struct rerun_source *rerun, const char *session,
+                              struct error *err) {
+    if (!rerun)
+        return true;
+    AUTO_FD int folder = file_open(data->live_fd, session, O_RDONLY | O_DIRECTORY, err);
+    return folder >= 0 && file_link(rerun->fd, folder, HANDOVER_RERUN, err);
+}
+
 struct active_session *lifecycle_create(struct lifecycle *lifecycle, struct admitted *admitted,
                                         struct error *err) {
     const struct lifecycle_needs *needs = &lifecycle->needs;
     const char *identity = admitted->identity->name, *context = admitted->options->context;
     struct checkout checkout;
-    if (!checkout_open(needs->profiles, identity, context, admitted->saves_profile, &checkout, err))
+    if (!checkout_open(needs->profiles, identity, context, admitted->profile_version, admitted->saves_profile, &checkout, err))
         return NULL;
     AUTO_FD int jar_fd = checkout.jar_fd;
     admitted->launch.has_profile = checkout.has_site;
@@ -186,7 +198,8 @@ struct active_session *lifecycle_create(struct lifecycle *lifecycle, struct admi
     struct host_link *host = pool_take(needs->pool, &admitted->launch, err);
     if (!host)
         return NULL;
-    pool_expect(needs->pool, &admitted->launch, identity, context, admitted->saves_profile);
+    if (!admitted->options->rerun)
+        pool_expect(needs->pool, &admitted->launch, identity, context, admitted->saves_profile);
 
     struct life *life = life_new(needs, session_record_new(host->id, admitted),
                                  policy_ref(admitted->identity->policy), host);
@@ -202,7 +215,8 @@ struct active_session *lifecycle_create(struct lifecycle *lifecycle, struct admi
     needs->store->ops->create(needs->store, session->record, session->policy->document,
                               on_record_created, creation);
     if (!cgroups_limit(needs->cgroups, session->id, &session->policy->limits, err) ||
-        !checkout_hand_over_jar(needs->profiles, &checkout, session->id, err))
+        !checkout_hand_over_jar(needs->profiles, &checkout, session->id, err) ||
+        !hand_over_archive(needs->data, admitted->options->rerun, session->id, err))
         registry_end(needs->registry, session, ENDING_LAUNCH_FAILED, err->message, NULL);
     return session;
 }

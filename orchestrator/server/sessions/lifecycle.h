@@ -18,6 +18,7 @@ struct lifecycle_needs {
     struct session_store *store;
     struct finishing *finishing;
     struct disk *disk;
+    const struct data_folder *data;
     int server_port; /* which the gates refuse to dial */
 };
 

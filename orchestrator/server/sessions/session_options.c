@@ -122,6 +122,8 @@ static const struct schema option_fields[] = {
      .into = OPTION(user_metadata)},
     {"browserSettings", SCHEMA_OBJECT, .fields = browser_fields},
     {"projectId", SCHEMA_TEXT, .into = OPTION(project)},
+    {"rerun", SCHEMA_TEXT, .max = 128, .into = OPTION(rerun_id)},
+    {"repeat", SCHEMA_BOOLEAN, .into = OPTION(repeat)},
     {"proxies", SCHEMA_ANY, .check = check_proxies},
     {0},
 };

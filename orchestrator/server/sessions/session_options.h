@@ -5,6 +5,13 @@
 /* Clients accept only Browserbase's four regions, and this is the one that means no choice. */
 #define SESSION_REGION "us-west-2"
 
+/* The archive that a re-run answers from. */
+struct rerun_source {
+    int fd;              /* a copy of its own, which has no name yet */
+    const json_t *about; /* see archive_read_about */
+    bool is_uploaded;    /* so nothing shows that a site ever sent what it holds */
+};
+
 /* What the request leaves out is NULL, 0 or false, unless a comment says otherwise. */
 struct session_options {
     const char *identity, *project;
@@ -15,6 +22,9 @@ struct session_options {
     const char *context; /* "default" if the request names none */
     bool has_video, video;
     bool declines_proxies;
+    const char *rerun_id; /* records/reruns.h finds its archive, and that gives `rerun` */
+    const struct rerun_source *rerun;
+    bool repeat;
     const json_t *allowed_domains;                  /* an array of host patterns */
     const json_t *user_metadata, *browser_settings; /* for the session's record */
 };

@@ -160,13 +160,14 @@ static void attempt(struct start *start) {
     active_session_await_start(session, on_session_started, start);
 }
 
-struct start *starting_begin(struct starting *starting, struct principal *principal,
-                             json_t *options, enum admit_as as, start_fn *on_started, void *user) {
+static struct start *begin(struct starting *starting, struct principal *principal, json_t *options,
+                           enum admit_as as, const struct rerun_source *source, start_fn *on_started, void *user) {
     struct start *start = memory_new(sizeof *start);
     *start = (struct start){
         .starting = starting,
         .principal = principal_ref(principal),
         .document = json_incref(options),
+        .options.rerun = source,
         .as = as,
         .asked_steady_ms = clock_steady_ms(),
         .profile = profile_request_new(starting->needs.profiles, on_wait_over, start),
@@ -181,6 +182,16 @@ struct start *starting_begin(struct starting *starting, struct principal *princi
     else
         refuse(start, &err);
     return start;
+}
+
+struct start *starting_begin(struct starting *starting, struct principal *principal,
+                             json_t *options, enum admit_as as, start_fn *on_started, void *user) {
+    return begin(starting, principal, options, as, NULL, on_started, user);
+}
+
+struct start *starting_begin_rerun(struct starting *starting, struct principal *principal, json_t *options,
+                                   const struct rerun_source *source, start_fn *on_started, void *user) {
+    return begin(starting, principal, options, ADMIT_AGENT, source, on_started, user);
 }
 
 void starting_cancel(struct start *start) {

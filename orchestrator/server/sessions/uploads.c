@@ -41,11 +41,7 @@ int uploads_open_spool(struct uploads *uploads, const struct principal *principa
     if (!session)
         return -1;
     *limit_bytes = (size_t)session->policy->uploads.max_bytes + FRAMING_BYTES;
-    AUTO_FD int fd = openat(uploads->data->live_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0 && fchmod(fd, 0644) == 0) /* the host may run as another user */
-        return take_fd(&fd);
-    error_set(err, ERR_SYSTEM, "cannot make a file in the data folder: %m");
-    return -1;
+    return data_folder_new_handover(uploads->data, err);
 }
 
 static void on_answer(void *user, json_t *answer, const struct error *failure) {

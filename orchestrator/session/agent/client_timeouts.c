@@ -33,10 +33,14 @@ static bool on_command(void *user, const struct cdp_command *command, const stru
     return true;
 }
 
+static bool drives_itself(const struct session *session) {
+    return session_config_rerun(&session->config) == RERUN_BY_ITSELF;
+}
+
 static void check_idle(void *user) {
     struct client_timeouts *timeouts = user;
     struct session *session = timeouts->session;
-    if (session_holder(session) || handoff_pending(timeouts->handoff) ||
+    if (session_holder(session) || drives_itself(session) || handoff_pending(timeouts->handoff) ||
         approvals_are_waiting(timeouts->approvals))
         note_activity(timeouts);
     int64_t left_ms = timeouts->active_steady_ms + 1000 * session->policy->limits.idle_seconds -
@@ -49,7 +53,7 @@ static void check_idle(void *user) {
 }
 
 static bool is_deserted(const struct client_timeouts *timeouts) {
-    return !timeouts->clients && !session_holder(timeouts->session);
+    return !timeouts->clients && !session_holder(timeouts->session) && !drives_itself(timeouts->session);
 }
 
 static void check_deserted(struct client_timeouts *timeouts) {

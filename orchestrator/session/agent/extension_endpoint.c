@@ -5,7 +5,7 @@
 #include "base/os/process.h"
 #include "base/text.h"
 #include "identity/gate/websocket_frames.h"
-#include "orchestrator/session/agent/websocket_handshake.h"
+#include "identity/gate/websocket_handshake.h"
 #include "orchestrator/wire/messages.h"
 
 #include <fcntl.h>
@@ -116,7 +116,7 @@ static void join(struct extension_endpoint *endpoint, int fd, struct span key,
         return;
     }
     struct link *link = memory_new(sizeof *link);
-    link->welcome = frame_welcome(key);
+    link->welcome = frame_welcome(key, NULL);
     link->browser = stream_new(session->loop, fd, &browser_events, link);
     link->host = channel_new(session->loop, ours, &host_events, link);
     json_auto_t *greeting =

@@ -68,6 +68,7 @@ void jar_put(struct jar *jar, const char *identity, json_t *cookie, bool is_by_c
     json_object_set(jar->cookies, identity, cookie);
     jar_mark(jar->by_client, identity, is_by_client);
     jar->is_changed = true;
+    SUBSCRIBERS_EMIT(&jar->subscribers, jar_events, on_put, cookie);
 }
 
 void jar_remove(struct jar *jar, const char *identity, bool is_by_client) {

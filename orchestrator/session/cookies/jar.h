@@ -26,6 +26,7 @@ struct jar_context {
 
 struct jar_events {
     void (*on_write_expected)(void *user); /* only a reading will tell whether it happened */
+    void (*on_put)(void *user, const json_t *cookie);
 };
 
 struct jar {

@@ -4,11 +4,13 @@
 #include "base/os/file.h"
 #include "orchestrator/session/core/journal.h"
 #include "recorder/evidence/bag.h"
+#include "recorder/archive/spool.h"
+#include "base/text.h"
 
 #define INTERVAL_MS 1000
 #define ROUNDS_AFTER_CHANGE 3 /* the recorder writes a frame some time after it gets it */
 
-static const char *const records[] = {BAG_ACTIONS, BAG_VIDEO};
+static const char *const records[] = {BAG_ACTIONS, BAG_VIDEO, SPOOL_FILE};
 
 struct disk_sync {
     struct session *session;
@@ -22,8 +24,8 @@ struct disk_sync {
 
 static bool sync_record(struct disk_sync *sync, size_t index, struct error *err) {
     AUTO_FD int fd = file_open(SESSION_FOLDER_FD, records[index], O_RDONLY, err);
-    if (fd < 0)
-        return false;
+    if (fd < 0) /* a session without an archive has no spool */
+        return err->kind == ERR_NOT_FOUND && text_equals(records[index], SPOOL_FILE);
     off_t size = lseek(fd, 0, SEEK_END);
     if (size == sync->synced_sizes[index])
         return true;

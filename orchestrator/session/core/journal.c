@@ -83,7 +83,8 @@ bool journal_write(struct journal *journal, const struct action *action, json_t 
     SUBSCRIBERS_EMIT(&journal->subscribers, journal_events, on_entry_coming, &entry);
     masking_apply(journal->masking, own);
     struct error err;
-    if (!action_log_append(&journal->log, action, clock_wall_ms(), session_ms(session),
+    entry.ms = session_ms(session);
+    if (!action_log_append(&journal->log, action, clock_wall_ms(), entry.ms,
                            json_incref(own), &err)) {
         session_end(session, "logFailed", err.message, NULL);
         return false;
@@ -98,6 +99,10 @@ bool journal_require(struct journal *journal, const struct action *action, json_
     if (!journal_write(journal, action, fields))
         return error_set(err, ERR_UNAVAILABLE, "it cannot be written to the action log");
     return true;
+}
+
+int64_t journal_last_seq(const struct journal *journal) {
+    return journal->log.seq;
 }
 
 bool journal_write_last(struct journal *journal, const struct action *action, json_t *fields,

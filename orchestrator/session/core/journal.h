@@ -11,6 +11,7 @@ struct journal_entry {
     const struct action *action;
     const json_t *fields; /* masked once the entry is logged */
     int64_t seq;          /* 0 until then */
+    int64_t ms;           /* its place in the video, once it is logged */
     bool is_visible;      /* it is an act that a person would see on the screen */
 };
 
@@ -33,6 +34,7 @@ bool journal_write(struct journal *journal, const struct action *action, json_t 
 /* The same, for a caller that has to tell someone why the act was refused. */
 bool journal_require(struct journal *journal, const struct action *action, json_t *fields,
                      struct error *err);
+int64_t journal_last_seq(const struct journal *journal);
 /* Writes the last entry as it is, even past the log's limit. Takes `fields`. */
 bool journal_write_last(struct journal *journal, const struct action *action, json_t *fields,
                         struct error *err);

@@ -137,3 +137,15 @@ bool session_restricts_requests(const struct session *session) {
     return session->policy->requests.count > 0 ||
            json_array_size(session->config.allowed_domains) > 0 || session_has_secrets(session);
 }
+
+bool session_is_rerun(const struct session *session) {
+    return session_config_rerun(&session->config) != RERUN_NONE;
+}
+
+/* What a re-run receives is in an archive already. */
+enum archive_mode session_archive_mode(const struct session *session) {
+    enum archive_mode mode = session->policy->recording.archive;
+    if (!session->config.spool_key.hex[0])
+        return ARCHIVE_OFF;
+    return mode == ARCHIVE_FULL && session_is_rerun(session) ? ARCHIVE_SENT : mode;
+}

@@ -106,6 +106,8 @@ const char *session_holder(const struct session *session); /* NULL while the age
 /* The holder, once they have acted. Until then, what a page reports is still the agent's doing. */
 const char *session_acting_holder(const struct session *session);
 bool session_writes_profile(const struct session *session); /* it has run, and holds the lease */
+bool session_is_rerun(const struct session *session);
+enum archive_mode session_archive_mode(const struct session *session);
 bool session_has_secrets(const struct session *session);
 /* Whether requests are checked by more than the rules on uploads. */
 bool session_restricts_requests(const struct session *session);

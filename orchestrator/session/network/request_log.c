@@ -34,6 +34,7 @@ struct request_log {
     TAILQ_HEAD(request_list, open_request) open; /* the oldest first */
     size_t count;
     struct timer *reports_late;
+    struct subscribers subscribers;
 };
 
 static struct open_request *find(const struct request_log *log, const char *id) {
@@ -44,23 +45,28 @@ static struct open_request *find(const struct request_log *log, const char *id) 
 }
 
 /* Takes `fields`, and accepts NULL. */
-static void write_entry(struct request_log *log, const char *client, json_t *fields) {
+static bool write_entry(struct request_log *log, const char *client, json_t *fields) {
     if (!fields)
-        return;
+        return false;
     if (client)
         json_put(fields, "byScript", json_true());
-    journal_write(log->session->journal,
-                  &(struct action){client ? "agent" : "page", client, "browser", "request"},
-                  fields);
+    struct action action = {client ? "agent" : "page", client, "browser", "request"};
+    bool is_written = journal_write(log->session->journal, &action, fields);
     session_note_activity(log->session, ACTIVITY_NETWORK);
+    return is_written;
 }
 
 static void write_reported(struct request_log *log, struct open_request *request) {
     if (request->is_supplied)
         json_object_set_new(request->reported.fields, "supplied", json_true());
     request->is_supplied = false;
-    write_entry(log, request->client[0] ? request->client : NULL,
-                take_json(&request->reported.fields));
+    const char *client = request->client[0] ? request->client : NULL;
+    json_auto_t *brief = json_pack("{sO* sO* sb}", "method", json_at(request->reported.fields, "method"), "resource",
+                                   json_at(request->reported.fields, "resource"), "byScript", client != NULL);
+    char id[CDP_ID_SIZE]; /* an entry that fails ends the session, which may free the request */
+    TEXT_SET(id, request->id);
+    if (write_entry(log, client, take_json(&request->reported.fields)))
+        SUBSCRIBERS_EMIT(&log->subscribers, request_log_events, on_logged, id, brief);
 }
 
 static void add_outcome(json_t *fields, struct span response, struct span error) {
@@ -249,6 +255,10 @@ static void on_reports_late(void *user) {
             json_array_append_new(late, take_json(&request->refused.fields));
     for (size_t i = 0; i < json_array_size(late); i++)
         write_entry(log, NULL, json_incref(json_array_get(late, i)));
+}
+
+void request_log_subscribe(struct request_log *log, const struct request_log_events *events, void *user) {
+    subscribers_add(&log->subscribers, events, user);
 }
 
 void request_log_note_supplied(struct request_log *log, const char *network_id) {

@@ -4,6 +4,8 @@
 #include "orchestrator/session/core/journal.h"
 #include "orchestrator/wire/messages.h"
 
+#include <assert.h>
+
 #define SHOWN_HOST_LIMIT 200
 
 struct session_gate {
@@ -15,8 +17,12 @@ struct session_gate {
     struct websocket_paths *paths;
     struct gate *gate; /* NULL until it listens */
     struct gate_events events;
-    websocket_taker_fn *take_websocket;
-    void *taker;
+    struct {
+        websocket_taker_fn *take;
+        void *user;
+    } takers[2];
+    size_t taker_count;
+    const struct policy *shut_policy; /* of a re-run */
 };
 
 static void add_route(const struct gate_attempt *attempt, json_t *fields) {
@@ -41,6 +47,9 @@ static void explain_refusal(struct session_gate *gate, const struct gate_attempt
 static bool on_verdict(void *user, const struct gate_attempt *attempt) {
     struct session_gate *gate = user;
     const struct egress_verdict *verdict = &attempt->verdict;
+    /* The browser connects ahead of requests that it expects, which in a re-run breaks no rule. */
+    if (gate->shut_policy)
+        return false;
     json_t *fields = json_pack("{so si ss ss}", "host", json_clean_span(attempt->host, KIB), "port",
                                attempt->port, "verdict", verdict->allowed ? "allow" : "deny",
                                "rule", verdict->rule);
@@ -71,7 +80,10 @@ static void on_failure(void *user, const struct gate_attempt *attempt, const cha
 
 static bool on_websocket(void *user, struct span head, int fd) {
     struct session_gate *gate = user;
-    return gate->take_websocket(gate->taker, head, fd);
+    for (size_t i = 0; i < gate->taker_count; i++)
+        if (gate->takers[i].take(gate->takers[i].user, head, fd))
+            return true;
+    return false;
 }
 
 static void on_hidden_path(void *user, struct gate_question *question) {
@@ -79,15 +91,27 @@ static void on_hidden_path(void *user, struct gate_question *question) {
     websocket_paths_answer(gate->paths, question);
 }
 
-void session_gate_listen(struct session_gate *gate, int fd, websocket_taker_fn *take_websocket,
-                         void *user) {
-    gate->take_websocket = take_websocket;
-    gate->taker = user;
-    gate->events = (struct gate_events){.on_verdict = on_verdict,
-                                        .on_failure = on_failure,
-                                        .on_websocket = take_websocket ? on_websocket : NULL,
-                                        .on_hidden_path = on_hidden_path};
+void session_gate_add_taker(struct session_gate *gate, websocket_taker_fn *take, void *user) {
+    assert(gate->taker_count < COUNT(gate->takers));
+    gate->takers[gate->taker_count].take = take;
+    gate->takers[gate->taker_count++].user = user;
+    gate->events.on_websocket = on_websocket;
+}
+
+void session_gate_listen(struct session_gate *gate, int fd) {
+    gate->events.on_verdict = on_verdict;
+    gate->events.on_failure = on_failure;
+    gate->events.on_hidden_path = on_hidden_path;
     gate->gate = gate_new(gate->session->loop, fd, &gate->events, gate);
+}
+
+/* The gate of a re-run allows no host. It still reads WebSockets, which the archive then answers. */
+static const struct policy *policy_for(struct session_gate *gate) {
+    if (!session_is_rerun(gate->session))
+        return gate->session->policy;
+    json_auto_t *document = json_pack("{ss s{s[]}}", "name", gate->session->policy->name, "egress", "allow");
+    gate->shut_policy = policy_new(document);
+    return gate->shut_policy;
 }
 
 static void on_interceptor_enabled(void *user, const struct cdp_message *reply) {
@@ -99,7 +123,7 @@ static void on_interceptor_enabled(void *user, const struct cdp_message *reply) 
     if (reply->error.data)
         session_end(session, "launchFailed", "the browser would not take the rules on requests",
                     NULL);
-    else if (!gate_open(gate->gate, session->policy, session->config.secrets,
+    else if (!gate_open(gate->gate, policy_for(gate), session->config.secrets,
                         session->config.server_port, &err))
         session_end(session, "launchFailed", err.message, NULL);
     else
@@ -139,6 +163,7 @@ struct session_gate *session_gate_new(struct session *session, struct server_cha
 static void destroy(void *user) {
     struct session_gate *gate = user;
     gate_free(gate->gate);
+    policy_unref(gate->shut_policy);
     free(gate);
 }
 

@@ -19,7 +19,7 @@ struct session_gate *session_gate_new(struct session *session, struct server_cha
                                       struct interceptor *interceptor, struct refusals *refusals,
                                       struct websocket_paths *paths);
 
-/* Takes the listening socket `fd`. The gate stays shut. `take_websocket` may be NULL. */
-void session_gate_listen(struct session_gate *gate, int fd, websocket_taker_fn *take_websocket,
-                         void *user);
+void session_gate_listen(struct session_gate *gate, int fd); /* takes `fd`; the gate stays shut */
+/* There can be two, which are asked in the order of adding. */
+void session_gate_add_taker(struct session_gate *gate, websocket_taker_fn *take, void *user);
 void session_gate_shut(struct session_gate *gate); /* ends every connection */

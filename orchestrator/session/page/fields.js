@@ -19,6 +19,9 @@
   const matches = (element, selector) => Element.prototype.matches.call(element, selector);
   const closest = (element, selector) => Element.prototype.closest.call(element, selector);
   const attribute = (element, name) => Element.prototype.getAttribute.call(element, name) ?? '';
+  const getter = (type, name) => Object.getOwnPropertyDescriptor(type.prototype, name).get;
+  const parentOf = getter(Node, 'parentNode');
+  const siblingBefore = getter(Element, 'previousElementSibling');
   const isEditable = (element) =>
     element.isContentEditable === true || element.editContext?.constructor.name === 'EditContext';
   const isField = (element) => matches(element, 'input,textarea,select') || isEditable(element);
@@ -127,10 +130,30 @@
     };
   }
 
+  /** The element's number among its siblings, and likewise for each element and shadow root above. */
+  function pathOf(element) {
+    const path = [];
+    for (let node = element, parent; (parent = parentOf.call(node)); node = parent instanceof ShadowRoot ? parent.host : parent) {
+      let number = 0;
+      for (let before = node; (before = siblingBefore.call(before)); ) number++;
+      path.unshift(number);
+    }
+    return path;
+  }
+
+  /** The same for this frame among the frames of its tab. */
+  function framePath(frame = globalThis) {
+    const { parent } = frame;
+    if (parent === frame) return [];
+    let number = 0;
+    while (number < parent.length && parent[number] !== frame) number++;
+    return [...framePath(parent), number];
+  }
+
   new MutationObserver((changes) => {
     for (const { target, oldValue } of changes)
       if (/^password$/i.test(oldValue)) werePasswords.add(target);
   }).observe(document, { subtree: true, attributeFilter: ['type'], attributeOldValue: true });
 
-  return { matches, closest, isField, takesText, editorOf, nameOf, roleOf, privacyOf };
+  return { matches, closest, isField, takesText, editorOf, nameOf, roleOf, privacyOf, pathOf, framePath };
 };

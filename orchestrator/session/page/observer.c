@@ -6,6 +6,7 @@
 #include "orchestrator/session/core/journal.h"
 
 #define ROLE_LIMIT 40
+#define PLACE_LIMIT 500
 #define UNREADABLE "unreadable"
 
 EMBED_TEXT(documents_script, "orchestrator/session/page/documents.js");
@@ -39,7 +40,7 @@ static void on_target_attached(void *user, const struct target *target) {
              json_pack("{ss ss}", "name", session->world, "executionContextName", session->world),
              NULL, NULL);
     json_t *source =
-        json_sprintf("{ const binding = '%s', fields = (%.*s)();"
+        json_sprintf("{ const binding = '%s', fields = " OBSERVER_FIELDS " = (%.*s)();"
                      "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);"
                      "(%.*s)(binding, fields); }\n"
                      "//# sourceURL=" OBSERVER_SCRIPT_URL,
@@ -56,23 +57,32 @@ static void on_target_detached(void *user, const struct target *target) {
     json_object_del(((struct observer *)user)->contexts, target->id);
 }
 
-void observer_evaluate(const struct observer *observer, const char *target,
-                       const char *expression) {
+size_t observer_ask(const struct observer *observer, const char *target, const char *expression,
+                    cdp_reply_fn *on_reply, void *user) {
     const char *context;
     json_t *cdp_session;
     int64_t id = 0;
+    size_t asked = 0;
     json_object_foreach (json_object_get(observer->contexts, target), context, cdp_session)
         if (text_to_number(span_of(context), 1, INT32_MAX, &id))
-            cdp_call(observer->session->pipe, json_string_value(cdp_session), "Runtime.evaluate",
+            asked += cdp_call(observer->session->pipe, json_string_value(cdp_session), "Runtime.evaluate",
                      json_pack("{ss sI}", "expression", expression, "contextId", (json_int_t)id),
-                     NULL, NULL);
+                     on_reply, user);
+    return asked;
+}
+
+void observer_evaluate(const struct observer *observer, const char *target,
+                       const char *expression) {
+    observer_ask(observer, target, expression, NULL, NULL);
 }
 
 json_t *observer_describe(const struct journal *journal, const struct page_report *report) {
+    struct span place = json_span(json_at(report->fields, "place"));
     return json_pack(
-        "{si so so}", "tab", report->target->tab, "role",
+        "{si so so so*}", "tab", report->target->tab, "role",
         json_clean_span(json_span(json_at(report->fields, "role")), ROLE_LIMIT), "name",
-        journal_text(journal, json_span(json_at(report->fields, "name")), OBSERVER_NAME_LIMIT));
+        journal_text(journal, json_span(json_at(report->fields, "name")), OBSERVER_NAME_LIMIT),
+        "place", report->with_place && place.len ? json_clean_span(place, PLACE_LIMIT) : NULL);
 }
 
 struct context_key {
@@ -188,7 +198,8 @@ static void pass_report_on(struct observer *observer, const struct target *targe
                                  .context = json_int_or(params, "executionContextId", 0),
                                  .type = json_text_or(fields, "type", ""),
                                  .fields = fields,
-                                 .stack = cdp_find(event->params, "stackTrace")};
+                                 .stack = cdp_find(event->params, "stackTrace"),
+ .with_place = session_archive_mode(observer->session) == ARCHIVE_FULL};
     SUBSCRIBERS_EMIT(&observer->subscribers, observer_events, on_report, &report);
 }
 

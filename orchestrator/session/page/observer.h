@@ -8,6 +8,7 @@
 #define OBSERVER_FILES_LIMIT ((size_t)128 << 20) /* in bytes, of the files in one report */
 #define OBSERVER_SCRIPT_URL "vitrine:observer"
 #define OBSERVER_NAME_LIMIT 120
+#define OBSERVER_FIELDS "globalThis[Symbol.for('fields')]"
 
 struct observer;
 extern const struct part observer_part;
@@ -20,6 +21,7 @@ struct page_report {
     const char *type;
     const json_t *fields;
     struct span stack; /* of the script that fired the event; absent for real input */
+    bool with_place;   /* its entry has to say where the element is, for a re-run */
 };
 
 struct observer_events {
@@ -32,5 +34,9 @@ void observer_subscribe(struct observer *observer, const struct observer_events 
 
 /* Runs `expression` in the isolated world of each of a target's frames. */
 void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
+/* The same, with a reply for each frame that is in the CDP session `reply->session`. Returns the number
+ * of replies to come. In `expression`, OBSERVER_FIELDS names what fields.js returns. */
+size_t observer_ask(const struct observer *observer, const char *target, const char *expression,
+                    cdp_reply_fn *on_reply, void *user);
 /* The element that a report is about, as the fields {tab, role, name} of an entry. */
 json_t *observer_describe(const struct journal *journal, const struct page_report *report);

@@ -1,6 +1,6 @@
 // Runs first in every frame, in an isolated world that pages cannot reach, and reports what is done
 // there: the input itself, and not what the page makes of it. See observer.h and typing.h.
-(binding, { matches, isField, takesText, editorOf, nameOf, roleOf, privacyOf }) => {
+(binding, { matches, isField, takesText, editorOf, nameOf, roleOf, privacyOf, pathOf, framePath }) => {
   const send = globalThis[binding];
   if (!send) return;
   delete globalThis[binding];
@@ -16,15 +16,41 @@
   const TEXT_LIMIT = 16000;
   const DRAG_PIXELS = 12;
   const numbers = new WeakMap();
+  const values = new WeakMap(); // of fields, as they were last reported
   let lastNumber = 0;
   let run; // what has been typed into one element since any other act
   let press; // of a pointer that is still down
   let keyText; // reported at its key, and so not again when the browser inserts it
   let composed;
 
-  function describe(element) {
+  // All that a re-run needs to act on the element in the same way. rerun/steps.js reads it.
+  function placeOf(element, how) {
+    const { selectionStart, selectionEnd, value } = element;
+    const isSelected = selectionStart === 0 && selectionEnd > 0 && selectionEnd === value.length;
+    const parts = [framePath().join('.'), pathOf(element).join('.'), how, isSelected ? 'all' : ''];
+    return parts.join('/');
+  }
+
+  function pointIn(element, { clientX, clientY }) {
+    const { x, y, width, height } = Element.prototype.getBoundingClientRect.call(element);
+    const percent = (offset, size) => Math.round((100 * offset) / (size || 1));
+    return `${percent(clientX - x, width)},${percent(clientY - y, height)}`;
+  }
+
+  function describe(element, how = '') {
     if (!numbers.has(element)) numbers.set(element, ++lastNumber);
-    return { role: roleOf(element), name: nameOf(element), element: numbers.get(element) };
+    const place = placeOf(element, how);
+    return { role: roleOf(element), name: nameOf(element), element: numbers.get(element), place };
+  }
+
+  // A script can fill a password field without any event, and editing can change what was typed.
+  function reportValues() {
+    for (const field of document.querySelectorAll('input:not([type=hidden])')) {
+      if (!field.value || values.get(field) === field.value || !takesText(field)) continue;
+      values.set(field, field.value);
+      const text = field.value.slice(0, TEXT_LIMIT);
+      send(JSON.stringify({ type: 'value', name: nameOf(field), ...privacyOf(field), text }));
+    }
   }
 
   // A message to the console comes with the stack, which tells the host whose script it was.
@@ -81,7 +107,8 @@
       run = { element, display, before, text: '', number: ++lastNumber };
     }
     Object.assign(run, { text: (run.text + text).slice(-TEXT_LIMIT), isSettled: false });
-    const about = { ...describe(element), ...privacyOf(element), display: run.display };
+    const how = more?.byKey ? 'keys' : '';
+    const about = { ...describe(element, how), ...privacyOf(element), display: run.display };
     send(
       JSON.stringify({
         type: 'typed',
@@ -124,6 +151,7 @@
       ['pointerup', 'drop'].includes(event.type) &&
       Math.hypot(event.clientX - x, event.clientY - y) > DRAG_PIXELS;
     const onto = isDrag ? nameOf(controlAt(event)) : undefined;
+    if (isDrag) about.place += `/${Math.round(event.clientX - x)},${Math.round(event.clientY - y)}`;
     act(event, { type: isDrag ? 'drag' : 'click', ...about, button, count, onto });
   }
 
@@ -131,7 +159,8 @@
     pointerdown(event) {
       release(event);
       const button = [undefined, 'middle', 'right'][event.button];
-      press = { about: describe(controlAt(event)), button, x: event.clientX, y: event.clientY };
+      const control = controlAt(event);
+      press = { about: describe(control, pointIn(control, event)), button, x: event.clientX, y: event.clientY };
     },
     mousedown: (event) => press && event.detail > 1 && (press.count = event.detail),
     pointerup: release,
@@ -193,7 +222,10 @@
         });
     },
     // form.submit() fires no other event, and the host needs its stack.
-    formdata: () => console.debug(JSON.stringify({ type: 'form' })),
+    formdata() {
+      reportValues();
+      console.debug(JSON.stringify({ type: 'form' }));
+    },
     // The browser itself reports a submission that navigates.
     submit(event, form) {
       const about = { type: 'submit', ...describe(form), role: 'form' };
@@ -220,6 +252,11 @@
     for (const type of Object.keys({ ...byPointer, ...byKeyboard, ...byAnyone }))
       addEventListener(type, handle, true);
   }
+
+  new PerformanceObserver((list) => {
+    const isByScript = ({ initiatorType }) => /fetch|xml|beacon/.test(initiatorType);
+    if (list.getEntries().some(isByScript)) reportValues();
+  }).observe({ type: 'resource' });
 
   listen();
   new MutationObserver(listen).observe(document, { childList: true }); // document.open() removes them

@@ -31,7 +31,7 @@ struct act {
     struct action action;
     char key[SESSION_KEY_SIZE], type[16]; /* `action` points to these */
     json_t *fields;
-    int64_t from_ms;
+    int64_t number, from_ms;
     bool is_finished; /* another act has followed, or its text came in one piece */
 
     json_t *report; /* the last one about its text */
@@ -52,6 +52,8 @@ struct typing {
     struct timer *due;
     bool is_logging;
     struct typed_run run;
+    int64_t last_number;
+    struct subscribers subscribers;
 };
 
 static bool is_displayed_by(const struct act *act, const char *displays) {
@@ -72,6 +74,7 @@ static struct act *append(struct typing *typing, struct action action, json_t *f
         last->is_finished = true;
     struct act *act = memory_new(sizeof *act);
     *act = (struct act){.action = action, .fields = fields, .text.limit = TYPED_RUN_LIMIT};
+    act->number = ++typing->last_number;
     act->from_ms = session_ms(typing->session);
     TEXT_SET(act->key, action.key);
     TEXT_SET(act->type, action.type);
@@ -111,6 +114,8 @@ static void add_text(struct typing *typing, struct act *act) {
         if (!reason && act->showing == NOT_SHOWN)
             masking_add(typing->masking, NULL, text.data);
     }
+    if (!json_at(act->fields, "masked"))
+        SUBSCRIBERS_EMIT(&typing->subscribers, typing_events, on_act_shown, act->number);
     if (is_present_run)
         typing->run.logged_len = typing->run.text.len;
 }
@@ -198,6 +203,7 @@ static void on_typed(struct typing *typing, const struct page_report *report, co
     struct span text = json_span(json_at(report->fields, "text"));
     struct act *act = act_for(typing, report, run, text.len);
     struct error full;
+    SUBSCRIBERS_EMIT(&typing->subscribers, typing_events, on_typed, act->number, run, report->fields);
     typed_run_extend(&typing->run, run, report->fields);
     bytes_append(&act->text, text.data, MIN(text.len, act->text.limit - act->text.len), &full);
     json_decref(act->report);
@@ -261,6 +267,10 @@ static void on_target_event(void *user, const struct target *target,
 void typing_log_after(struct typing *typing, struct action action, json_t *fields) {
     append(typing, action, fields);
     log_due(typing, IN_TIME);
+}
+
+void typing_subscribe(struct typing *typing, const struct typing_events *events, void *user) {
+    subscribers_add(&typing->subscribers, events, user);
 }
 
 void typing_end_run(struct typing *typing) {

@@ -84,6 +84,34 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
         <dd>
           <Files session={session} />
         </dd>
+        {session.archive && (
+          <>
+            <dt>Archive</dt>
+            <dd>
+              {session.archive.mode === 'full' ? 'All traffic' : 'What was sent and run'}, as{' '}
+              <a href={withProof(sessionPath(id, '/archive'))} download>
+                WACZ
+              </a>{' '}
+              or{' '}
+              <a href={withProof(sessionPath(id, '/archive?format=har'))} download>
+                HAR
+              </a>
+              .{session.archive.cut > 0 && ` Cut short: ${session.archive.cut}.`}
+              {session.archive.limitReached && ' It reached its limit, so later content is missing.'}
+            </dd>
+          </>
+        )}
+        {session.rerun && (
+          <>
+            <dt>Re-run of</dt>
+            <dd>
+              <span class="mono">
+                <Untrusted text={session.rerun.session} />
+              </span>
+              . Every answer came from its archive, and nothing reached a site.
+            </dd>
+          </>
+        )}
         <dt>Kept until</dt>
         <dd>
           {retainUntil && !hold ? (

@@ -7,6 +7,8 @@ export interface Entry {
   actor: string;
   key?: string;
   type: string;
+  /** What the archive has for it; see recorder/archive/notes.h. */
+  content?: { sent?: string; script?: string };
   [field: string]: unknown;
 }
 
@@ -19,7 +21,7 @@ export const isHuman = (entry: Entry) => entry.actor === 'operator';
 
 /** Protocol traffic, which a reader of the story does not need. */
 export function isRoutine(entry: Entry): boolean {
-  if (isRefusal(entry)) return false;
+  if (isRefusal(entry) || entry.content?.script !== undefined) return false;
   if (entry.type === 'request') {
     const failedPage = entry.resource === 'Document' && Number(entry.status) >= 400;
     if (oneOf(entry.method, 'GET', 'HEAD', 'OPTIONS') && !failedPage) return entry.status !== 101;
@@ -42,3 +44,5 @@ export function position(ms: number, tenths = false): string {
 
 export const countEntries = (count: number) =>
   `${count.toLocaleString('en')} ${count === 1 ? 'entry' : 'entries'}`;
+
+export const hasContent = ({ content }: Entry) => Boolean(content?.sent ?? content?.script);

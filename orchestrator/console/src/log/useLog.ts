@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import { get } from '../api';
+import { get, send } from '../api';
 import { type Entry, isHuman, isRefusal, isRoutine } from './entry';
 import { narrate, type Wording } from './sentences';
 import { readLog } from './stream';
@@ -35,6 +35,8 @@ interface Options {
   latest?: number;
   /** When this changes, what was added since is fetched. */
   revision?: unknown;
+  /** The path of the archive's notes, which join the entries that they are about. */
+  notes?: string;
 }
 
 function toRow(entry: Entry, wording: Wording, ms: number): Row {
@@ -50,8 +52,15 @@ function toRow(entry: Entry, wording: Wording, ms: number): Row {
   };
 }
 
-export function useLog(path: string, { follow = false, latest, revision }: Options = {}): Log {
-  const read = useMemo(() => ({ rows: [] as Row[], seq: 0, ms: 0 }), [path]);
+async function readNotes(path: string, signal: AbortSignal) {
+  const lines = (await (await send('GET', path, { signal })).text()).split('\n').slice(0, -1);
+  const notes = lines.map((line) => JSON.parse(line) as Entry['content'] & { seq: number });
+  return new Map(notes.map((note) => [note.seq, note]));
+}
+
+export function useLog(path: string, options: Options = {}): Log {
+  const { follow = false, latest, revision, notes } = options;
+  const read = useMemo(() => ({ rows: [] as Row[], seq: 0, ms: 0 }), [path, notes]);
   const [log, setLog] = useState<Log>({ rows: [], complete: false });
 
   useEffect(() => {
@@ -68,8 +77,11 @@ export function useLog(path: string, { follow = false, latest, revision }: Optio
     };
     const load = async () => {
       const wording = await get<Wording>('v1/sentences', signal);
+      // The log is still worth showing if the archive is damaged, which the check of the seal reports.
+      const contents = notes ? await readNotes(notes, signal).catch(() => undefined) : undefined;
       if (retry) show(false);
       await readLog(path, { after: read.seq, follow, signal }, (entry) => {
+        if (contents?.has(entry.seq)) entry.content = contents.get(entry.seq);
         read.seq = entry.seq;
         read.ms = Math.max(read.ms, Number(entry.ms) || 0);
         if (latest && isRoutine(entry)) return;

@@ -13,7 +13,8 @@ import { Timeline } from './Timeline';
 
 function Recording({ session, onChange }: { session: Session; onChange: () => void }) {
   const [playhead] = useState(() => new Playhead());
-  const log = useLog(sessionPath(session.id, '/actions'), { follow: !session.sealed });
+  const notes = session.archive && sessionPath(session.id, '/archive?format=notes');
+  const log = useLog(sessionPath(session.id, '/actions'), { follow: !session.sealed, notes });
   const at = Number(useRoute().query.get('at') ?? NaN);
   useLayoutEffect(() => {
     if (Number.isFinite(at) && at !== playhead.ms) playhead.jump(at);
@@ -22,7 +23,7 @@ function Recording({ session, onChange }: { session: Session; onChange: () => vo
   return (
     <div class="replay">
       <Player session={session} playhead={playhead} rows={log.rows} />
-      <Timeline log={log} playhead={playhead} />
+      <Timeline id={session.id} log={log} playhead={playhead} />
       <Evidence session={session} onChange={onChange} />
     </div>
   );
@@ -39,6 +40,7 @@ export function Replay({ session: given }: { session: Session }) {
         title={
           <span class="row">
             {session.identity} <StatusBadge session={session} />
+            {session.rerun && <span class="badge">Re-run</span>}
           </span>
         }
         note={

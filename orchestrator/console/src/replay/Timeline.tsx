@@ -1,10 +1,11 @@
-import { position } from '../log/entry';
+import { hasContent, position } from '../log/entry';
 import { EntryDetail } from '../log/EntryDetail';
 import { EntryList } from '../log/EntryList';
 import { lastReached } from '../log/moments';
 import { type Kinds, ofTypes, useFilter } from '../log/useFilter';
 import type { Log } from '../log/useLog';
 import { ErrorNotice } from '../ui/parts';
+import { OpenContent } from './OpenContent';
 import type { Playhead } from './playhead';
 import { step, useShortcuts } from './shortcuts';
 import { usePlayhead } from './usePlayhead';
@@ -17,10 +18,18 @@ const KINDS: Kinds = {
   network: ofTypes('Network', 'request', 'egress', 'fulfill', 'approval'),
   files: ofTypes('Files', 'download', 'upload', 'attach'),
   logins: ofTypes('Secrets and cookies', 'secret', 'cookie', 'profile'),
+  content: { label: 'Sent data and scripts', test: ({ entry }) => hasContent(entry) },
+  rerun: ofTypes('Divergences', 'divergence', 'rerun'),
   agent: ofTypes('Notes and handoffs', 'note', 'handoff'),
 };
 
-export function Timeline({ log, playhead }: { log: Log; playhead: Playhead }) {
+interface Props {
+  id: string;
+  log: Log;
+  playhead: Playhead;
+}
+
+export function Timeline({ id, log, playhead }: Props) {
   const { shown, fields } = useFilter(log.rows, KINDS, 'Routine', (row) => row.routine);
   const current = usePlayhead(playhead, () => lastReached(shown, playhead.hasReached));
   const jumped = usePlayhead(playhead, () => playhead.jumped);
@@ -39,7 +48,9 @@ export function Timeline({ log, playhead }: { log: Log; playhead: Playhead }) {
       >
         {log.rows.length > 0 && 'No entry fits. Tick “Routine” to search protocol entries too.'}
       </EntryList>
-      <EntryDetail log={log} shown={shown.length} row={shown[current]} />
+      <EntryDetail log={log} shown={shown.length} row={shown[current]}>
+        <OpenContent key={shown[current]?.entry.seq} id={id} entry={shown[current]?.entry} />
+      </EntryDetail>
     </section>
   );
 }

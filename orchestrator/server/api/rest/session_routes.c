@@ -11,6 +11,7 @@ struct session_routes {
     struct connect_urls urls;
     struct starting *starting;
     struct operators *operators;
+    struct reruns *reruns;
 };
 
 /* Browserbase's SDK expects these of every session. */
@@ -75,8 +76,27 @@ static bool create(void *user, struct request *request, struct error *err) {
     json_auto_t *options = http_read_json(request, NULL, err);
     if (!options)
         return false;
-    reply_await_start(request, starting_begin(self->starting, request->principal, options,
+    if (json_at(options, "rerun") && !json_is_null(json_at(options, "rerun")))
+        reruns_begin(self->reruns, request->principal, options, -1, on_created, request);
+    else
+        reply_await_start(request, starting_begin(self->starting, request->principal, options,
                                               ADMIT_AGENT, on_created, request));
+    return true;
+}
+
+static bool prepare_rerun(void *user, struct request *request, struct error *err) {
+    request->body.limit = RERUNS_UPLOAD_LIMIT;
+    request->spool_fd = reruns_open_upload(((const struct session_routes *)user)->reruns, err);
+    return request->spool_fd >= 0;
+}
+
+/* The body is the archive, so the options come in the query. */
+static bool create_rerun(void *user, struct request *request, struct error *err) {
+    const struct session_routes *self = user;
+    json_auto_t *options = json_read_document(span_of(json_text_or(request->query, "options", "{}")), err);
+    if (!json_is_object(options))
+        return error_set(err, ERR_INVALID, "options: must be a JSON object, as the body of POST /v1/sessions is");
+    reruns_begin(self->reruns, request->principal, options, take_fd(&request->spool_fd), on_created, request);
     return true;
 }
 
@@ -149,6 +169,7 @@ static bool release(void *user, struct request *request, struct error *err) {
 
 static const struct route routes[] = {
     {"POST", "/v1/sessions", DRIVERS, create, .flags = ROUTE_NAMES_IDENTITY},
+    {"POST", "/v1/reruns", DRIVERS, create_rerun, ROUTE_FRESH_CONFIG, prepare_rerun},
     {"GET", "/v1/sessions", EVERYONE, .handle = list},
     {"GET", "/v1/sessions/*", EVERYONE, show, .flags = ROUTE_SESSION},
     {"POST", "/v1/sessions/*", DRIVERS, release, .flags = ROUTE_SESSION},
@@ -159,8 +180,8 @@ static const struct route routes[] = {
 
 void session_routes_add(struct router *router, struct session_lookup lookup,
                         struct connect_urls urls, struct starting *starting,
-                        struct operators *operators) {
+                        struct operators *operators, struct reruns *reruns) {
     struct session_routes *self = memory_new(sizeof *self);
-    *self = (struct session_routes){lookup, urls, starting, operators};
+    *self = (struct session_routes){lookup, urls, starting, operators, reruns};
     router_add(router, routes, self);
 }

@@ -86,7 +86,7 @@ static void begin(struct guest *guest) {
     struct error err;
     struct session_profile_owner owner = owner_of(guest);
     cr_assert(
-        checkout_open(profiles, "shop", guest->context, guest->writes, &guest->checkout, &err),
+        checkout_open(profiles, "shop", guest->context, CHECKOUT_LATEST, guest->writes, &guest->checkout, &err),
         "%s", err.message);
     drop_fd(&guest->checkout.jar_fd);
     close(file_make_folder(backend_data()->live_fd, guest->id, &err));

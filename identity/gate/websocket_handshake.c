@@ -1,4 +1,4 @@
-#include "orchestrator/session/agent/websocket_handshake.h"
+#include "identity/gate/websocket_handshake.h"
 
 #include <llhttp.h>
 
@@ -12,6 +12,7 @@ struct reading {
 static int on_url(llhttp_t *parser, const char *at, size_t len) {
     struct reading *reading = parser->data;
     struct span url = {at, len};
+    reading->out->target = url;
     reading->out->path = span_cut(&url, '?');
     return HPE_OK;
 }
@@ -24,6 +25,10 @@ static int on_header_field(llhttp_t *parser, const char *at, size_t len) {
         reading->wanted = &reading->out->origin;
     else if (span_equals_nocase(name, "sec-websocket-key"))
         reading->wanted = &reading->out->key;
+    else if (span_equals_nocase(name, "host"))
+        reading->wanted = &reading->out->host;
+    else if (span_equals_nocase(name, "sec-websocket-protocol"))
+        reading->wanted = &reading->out->protocol;
     return HPE_OK;
 }
 

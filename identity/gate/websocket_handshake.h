@@ -5,7 +5,8 @@
 /* Each member lies inside the head, or is absent. Of a repeated header, the first counts. */
 struct websocket_handshake {
     struct span path; /* without its query */
-    struct span origin, key;
+    struct span target; /* with it */
+    struct span origin, key, host, protocol;
 };
 
 /* False unless `head` starts with a whole, well-formed head. `out` then has what came before the

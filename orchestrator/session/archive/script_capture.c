@@ -1,0 +1,68 @@
+#include "orchestrator/session/archive/script_capture.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "orchestrator/session/core/bounded_map.h"
+#include "orchestrator/session/core/journal.h"
+
+#define MAX_REMEMBERED 5000
+
+struct script_capture {
+    struct session *session;
+    struct spooler *spooler;
+    json_t *spooled; /* as keys: the hashes of scripts */
+};
+
+/* The methods by which a client can make a page run code, and the parameter that has it. */
+static const char *const methods[][2] = {
+    {"Runtime.callFunctionOn", "functionDeclaration"},
+    {"Runtime.evaluate", "expression"},
+    {"Runtime.compileScript", "expression"},
+    {"Page.addScriptToEvaluateOnNewDocument", "source"},
+    {"Page.addScriptToEvaluateOnLoad", "scriptSource"},
+    {"Page.reload", "scriptToEvaluateOnLoad"},
+    {"Page.setDocumentContent", "html"},
+    {"Debugger.evaluateOnCallFrame", "expression"},
+    {"Debugger.setScriptSource", "scriptSource"},
+    {"Debugger.setBreakpoint", "condition"},
+    {"Debugger.setBreakpointByUrl", "condition"},
+    {"Debugger.setBreakpointOnFunctionCall", "condition"},
+};
+
+static struct span source_of(const struct cdp_command *command) {
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (command_is(command, methods[i][0]))
+            return cdp_find_last(command->message->params, methods[i][1]);
+    return (struct span){0};
+}
+
+static bool on_command(void *user, const struct cdp_command *command, const struct error *refusal) {
+    struct script_capture *capture = user;
+    struct span source = refusal || !spooler_keeps_sent(capture->spooler) ? (struct span){0} : source_of(command);
+    if (source.len <= strlen("\"\""))
+        return true;
+    struct digest hash = crypto_digest(source);
+    if (!json_object_get(capture->spooled, hash.hex)) {
+        bounded_map_put(capture->spooled, hash.hex, json_true(), MAX_REMEMBERED);
+        if (!spooler_add_sent(capture->spooler, SPOOL_SCRIPT, json_pack("{ss}", "hash", hash.hex), source))
+            return false;
+    }
+    json_t *fields = json_pack("{sI ss ss}", "seq", (json_int_t)journal_last_seq(capture->session->journal), "method",
+                               command->message->method, "hash", hash.hex);
+    return spooler_add_sent(capture->spooler, SPOOL_CALL, fields, cdp_find_last(command->message->params, "arguments"));
+}
+
+struct script_capture *script_capture_new(struct session *session, struct spooler *spooler) {
+    struct script_capture *capture = memory_new(sizeof *capture);
+    *capture = (struct script_capture){session, spooler, json_object()};
+    return capture;
+}
+
+static void destroy(void *user) {
+    struct script_capture *capture = user;
+    json_decref(capture->spooled);
+    free(capture);
+}
+
+const struct part script_capture_part = {.free = destroy};
+const struct command_handler script_capture_commands = {.on_command = on_command};
