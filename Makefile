@@ -9,6 +9,7 @@
 # make format   formats the C and the scripts
 # make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, MASKED=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
+# make reruns   records a task on each of three real applications, and runs it again 20 times offline
 # make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
 # make test-sanitized   the end-to-end tests against programs built with ASan and UBSan
 # make install  or `make deb`; see orchestrator/deploy/install.mk
@@ -60,13 +61,13 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-tools \
-	fleet-test released-inputs test-sanitized bench chaos soak lint lint-layout lint-tools format \
+	fleet-test released-inputs test-sanitized bench chaos soak reruns lint lint-layout lint-tools format \
 	clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
 NEED = $(if $(filter-out lint-layout,$(filter lint% format,$(MAKECMDGOALS))),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
-	$(filter test% demo bench chaos soak,$(MAKECMDGOALS)),test,build)))
+	$(filter test% demo bench chaos soak reruns,$(MAKECMDGOALS)),test,build)))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
 
@@ -147,6 +148,7 @@ test-quick: all $(BUILD)/unit-tests $(NODE_READY)
 
 test-tools:
 	@tests/support/install-apps >/dev/null
+	@tests/support/install-replayweb >/dev/null
 	@tests/support/install-libcurl $(abspath $(BUILD)) >/dev/null
 
 test-unit: $(BUILD)/unit-tests
@@ -177,6 +179,9 @@ fleet-test: all $(NODE_READY)
 
 chaos soak: all $(NODE_READY)
 	@$(NODE) tests/stress/$@.mjs
+
+reruns: all $(NODE_READY)
+	@RERUNS=20 $(NODE) tests/stress/reruns.mjs
 
 test-sanitized:
 	@ASAN_OPTIONS=detect_leaks=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test-e2e

@@ -55,6 +55,8 @@ bool crypto_unbase64(struct span text, struct bytes *out, struct error *err) {
 
 bool crypto_unbase64_exact(struct span text, void *out, size_t len) {
     size_t got = 0;
-    return text.data && sodium_base642bin(out, len, text.data, text.len, " \r\n", &got, NULL,
-                                          sodium_base64_VARIANT_ORIGINAL) == 0 && got == len;
+    return text.data &&
+           sodium_base642bin(out, len, text.data, text.len, " \r\n", &got, NULL,
+                             sodium_base64_VARIANT_ORIGINAL) == 0 &&
+           got == len;
 }

@@ -1,5 +1,5 @@
-/* Random names come from libsodium, so call sodium_init first. Hashes and base64 are nettle's, which
- * are several times as fast. */
+/* Random names come from libsodium, so call sodium_init first. Hashes and base64 are nettle's,
+ * which are several times as fast. */
 #pragma once
 #include "base/bytes.h"
 

@@ -65,5 +65,6 @@ char *frame_welcome(struct span key, const char *protocol) {
     AUTO_FREE char *accept = crypto_base64(digest, sizeof digest);
     return memory_format("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
                          "Upgrade: websocket\r\nSec-WebSocket-Accept: %s\r\n%s%s%s\r\n",
-                         accept, protocol ? "Sec-WebSocket-Protocol: " : "", protocol ?: "", protocol ? "\r\n" : "");
+                         accept, protocol ? "Sec-WebSocket-Protocol: " : "", protocol ?: "",
+                         protocol ? "\r\n" : "");
 }

@@ -4,7 +4,7 @@
 
 /* Each member lies inside the head, or is absent. Of a repeated header, the first counts. */
 struct websocket_handshake {
-    struct span path; /* without its query */
+    struct span path;   /* without its query */
     struct span target; /* with it */
     struct span origin, key, host, protocol;
 };

@@ -41,7 +41,8 @@ bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct
 bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
                         struct error *err);
 bool data_folder_is_node(int data_fd); /* of a fleet */
-/* The key of a session's spool. It is derived, so that a restarted server can still seal the session. */
+/* The key of a session's spool. It is derived, so that a restarted server can still seal the
+ * session. */
 struct digest data_folder_spool_key(const struct data_folder *data, const char *session);
 /* A new file without a name, which a host can read once it is linked into the host's folder. */
 int data_folder_new_handover(const struct data_folder *data, struct error *err);

@@ -15,13 +15,13 @@
 #include "orchestrator/server/hosts/vetting.h"
 #include "orchestrator/server/records/audit_reader.h"
 #include "orchestrator/server/records/evidence_reader.h"
+#include "orchestrator/server/records/reruns.h"
 #include "orchestrator/server/records/retention.h"
 #include "orchestrator/server/sessions/finishing.h"
 #include "orchestrator/server/sessions/operators.h"
 #include "orchestrator/server/sessions/outside_changes.h"
 #include "orchestrator/server/sessions/recovery.h"
 #include "orchestrator/server/sessions/uploads.h"
-#include "orchestrator/server/records/reruns.h"
 
 void services_build_access(struct services *all) {
     struct config_store *config = all->storage->config;

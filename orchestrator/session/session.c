@@ -4,6 +4,9 @@
 #include "orchestrator/session/agent/command_policy.h"
 #include "orchestrator/session/agent/secret_fill.h"
 #include "orchestrator/session/agent/session_commands.h"
+#include "orchestrator/session/archive/response_capture.h"
+#include "orchestrator/session/archive/script_capture.h"
+#include "orchestrator/session/archive/step_capture.h"
 #include "orchestrator/session/browser/touch_emulation.h"
 #include "orchestrator/session/cookies/cookie_commands.h"
 #include "orchestrator/session/files/request_uploads.h"
@@ -16,13 +19,10 @@
 #include "orchestrator/session/operator/server_events.h"
 #include "orchestrator/session/operator/viewers.h"
 #include "orchestrator/session/page/page_log.h"
-#include "orchestrator/session/startup.h"
-#include "orchestrator/session/archive/response_capture.h"
-#include "orchestrator/session/archive/script_capture.h"
-#include "orchestrator/session/archive/step_capture.h"
 #include "orchestrator/session/rerun/page_setup.h"
 #include "orchestrator/session/rerun/repeater.h"
 #include "orchestrator/session/rerun/socket_replay.h"
+#include "orchestrator/session/startup.h"
 
 /* This is one function, so that the compiler sees to it that no part is used before it is built. A
  * new part needs a line in the first half, and a row in the table of parts. */
@@ -108,7 +108,8 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
 
     /* archive/ */
     struct spooler *spooler = spooler_new(session);
-    struct sensitive_capture *sensitive = sensitive_capture_new(session, spooler, masking, tabs, observer, typing, jar);
+    struct sensitive_capture *sensitive =
+        sensitive_capture_new(session, spooler, masking, tabs, observer, typing, jar);
     struct sent_capture *sent = sent_capture_new(session, spooler, sensitive, tabs, request_log);
     struct response_capture *responses = response_capture_new(session, spooler, tabs);
     struct script_capture *scripts = script_capture_new(session, spooler);
@@ -118,7 +119,8 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct replayer *replayer = replayer_new(session, sent);
     struct socket_replay *socket_replay = socket_replay_new(session, replayer, gate);
     struct page_setup *page_setup = page_setup_new(session, tabs, spooler, replayer);
-    struct repeater *repeater = repeater_new(session, tabs, navigations, dialogs, observer, replayer);
+    struct repeater *repeater =
+        repeater_new(session, tabs, navigations, dialogs, observer, replayer);
 
     /* operator/ */
     struct handoff *handoff = handoff_new(session);
@@ -155,7 +157,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&context_storage_requests, contexts},
         {&request_policy_requests, request_policy},
         {&request_uploads_requests, uploads}, /* an approver is asked only about what may be sent */
-        {&replayer_requests, replayer}, /* in a re-run, no request gets further */
+        {&replayer_requests, replayer},       /* in a re-run, no request gets further */
         {&approvals_requests, approvals},
         {&secret_injection_requests, secrets}, /* no handler above it sees a secret's value */
         {&response_redaction_requests, redaction},

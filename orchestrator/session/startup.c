@@ -36,9 +36,10 @@ static json_t *describe_start(const struct startup *startup) {
         "{ss ss s{si si} so*}", "engine", browser_engine_names[settings->engine], "version",
         startup->browser_version, "viewport", "width", settings->viewport.width, "height",
         settings->viewport.height, "extensions", extensions_for_log(startup->needs.extensions));
-    return json_pack("{ss ss sO* so sI}", "session", session_config_id(&session->config), "identity",
-                     session->policy->name, "rerunOf", json_at(session->config.record, "rerun.session"), "browser", browser, "timeoutSeconds",
-                     (json_int_t)session->config.timeout_seconds);
+    return json_pack("{ss ss sO* so sI}", "session", session_config_id(&session->config),
+                     "identity", session->policy->name, "rerunOf",
+                     json_at(session->config.record, "rerun.session"), "browser", browser,
+                     "timeoutSeconds", (json_int_t)session->config.timeout_seconds);
 }
 
 static void run(struct startup *startup) {

@@ -8,8 +8,8 @@
 #pragma once
 #include "orchestrator/session/agent/commands.h"
 #include "orchestrator/session/agent/extension_endpoint.h"
-#include "orchestrator/session/shutdown.h"
 #include "orchestrator/session/rerun/replayer.h"
+#include "orchestrator/session/shutdown.h"
 
 struct startup;
 extern const struct part startup_part;

@@ -27,7 +27,8 @@ struct session_config {
     int server_port;        /* Vitrine's own, which the gate never opens */
     int64_t disk_low_bytes; /* the disk counts as full with less free space than this */
     struct session_config_profile profile;
-    struct digest spool_key; /* for recorder/archive/spool.h; "" from a server that knows no archive */
+    struct digest
+        spool_key; /* for recorder/archive/spool.h; "" from a server that knows no archive */
 };
 
 json_t *session_config_to_json(const struct session_config *config); /* with its "type" */
@@ -42,4 +43,4 @@ const char *session_config_id(const struct session_config *config);
 const char *session_config_key(const struct session_config *config);  /* its creator's key's name */
 bool session_config_keeps_alive(const struct session_config *config); /* it outlives its clients */
 enum session_rerun session_config_rerun(const struct session_config *config);
-bool session_config_is_login(const struct session_config *config);    /* a person signs in by it */
+bool session_config_is_login(const struct session_config *config); /* a person signs in by it */

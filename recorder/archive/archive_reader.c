@@ -21,14 +21,17 @@ static bool is_unusable(struct error *err) {
     return false;
 }
 
-static json_t *read_package(int fd, struct wacz_file file, struct warc_file *warc, struct error *err) {
+static json_t *read_package(int fd, struct wacz_file file, struct warc_file *warc,
+                            struct error *err) {
     json_auto_t *package = wacz_read(fd, &file, 1, warc, err);
     json_t *about = json_at(package, "vitrine");
     int64_t started_ms = json_int_or(about, "startedMs", 0);
     if (!package)
         is_unusable(err);
-    else if (!json_text_at(about, "mode") || (warc && !warc->length) || started_ms < 0 || started_ms > LATEST_MS)
-        error_set(err, ERR_INVALID, "this web archive was not made by Vitrine; use the bundle of a session");
+    else if (!json_text_at(about, "mode") || (warc && !warc->length) || started_ms < 0 ||
+             started_ms > LATEST_MS)
+        error_set(err, ERR_INVALID,
+                  "this web archive was not made by Vitrine; use the bundle of a session");
     else if (json_int_or(about, "formatVersion", 0) != ARCHIVE_FORMAT_VERSION)
         error_set(err, ERR_INVALID, "this archive was made by a newer Vitrine; upgrade this one");
     else
@@ -64,7 +67,8 @@ static char *cut_of(const struct reading *reading) {
 }
 
 static void remember_body(struct reading *reading, const char *key, struct archive_body body) {
-    json_object_set_new(reading->bodies, key, json_pack("[II]", (json_int_t)body.record, (json_int_t)body.size));
+    json_object_set_new(reading->bodies, key,
+                        json_pack("[II]", (json_int_t)body.record, (json_int_t)body.size));
 }
 
 static bool recall_body(const struct reading *reading, const char *key, struct archive_body *out) {
@@ -108,7 +112,8 @@ static bool read_request(struct reading *reading) {
     return exchange->request_headers && exchange->time_ms >= 0 && strstr(exchange->url, "://");
 }
 
-static bool read_response(struct reading *reading, struct archive_exchange *exchange, bool is_revisit) {
+static bool read_response(struct reading *reading, struct archive_exchange *exchange,
+                          bool is_revisit) {
     const char *digest = header_of(reading, "WARC-Payload-Digest");
     struct span line = SPAN("");
     int64_t status = 0;
@@ -139,16 +144,18 @@ static bool read_resource(struct reading *reading, struct archive_exchange *sock
         return recall_body(reading, json_text_or(reading->metadata, "script", ""), &call->source);
     } else if (text_starts(uri, ARCHIVE_MESSAGE_URN) && socket) {
         *MEMORY_PUSH(socket->messages, socket->message_count) = (struct archive_message){
-            json_int_or(reading->metadata, "position", 0), clock_parse(header_of(reading, "WARC-Date")),
-            json_bool_or(reading->metadata, "sent", false), !text_equals(header_of(reading, "Content-Type"), "text/plain"),
-            body};
+            json_int_or(reading->metadata, "position", 0),
+            clock_parse(header_of(reading, "WARC-Date")),
+            json_bool_or(reading->metadata, "sent", false),
+            !text_equals(header_of(reading, "Content-Type"), "text/plain"), body};
     }
     return true;
 }
 
 static bool read_record(struct reading *reading) {
     struct archive_contents *contents = reading->contents;
-    struct archive_exchange *last = contents->exchange_count ? &contents->exchanges[contents->exchange_count - 1] : NULL;
+    struct archive_exchange *last =
+        contents->exchange_count ? &contents->exchanges[contents->exchange_count - 1] : NULL;
     const char *type = header_of(reading, "WARC-Type");
     json_auto_t *metadata = json_loads(header_of(reading, ARCHIVE_METADATA), 0, NULL);
     reading->metadata = metadata;
@@ -166,12 +173,15 @@ static bool read_records(struct archive_contents *contents, struct error *err) {
     for (int count = 0; reading.offset < contents->warc.length; count++) {
         AUTO_WARC_RECORD struct warc_record record = {0};
         if (count == MAX_RECORDS || reading.kept_bytes > HEADS_LIMIT)
-            return error_set(err, ERR_INVALID, "it has over %d records, or over 512 MiB of headers", MAX_RECORDS);
+            return error_set(err, ERR_INVALID, "it has over %d records, or over 512 MiB of headers",
+                             MAX_RECORDS);
         if (!warc_read(&contents->warc, reading.offset, WARC_HEAD_LIMIT, &record, err))
             return false;
         reading.record = &record;
         if (!read_record(&reading))
-            return error_set(err, ERR_INVALID, "the record at byte %lld is not as Vitrine writes it", (long long)reading.offset);
+            return error_set(err, ERR_INVALID,
+                             "the record at byte %lld is not as Vitrine writes it",
+                             (long long)reading.offset);
         reading.offset = record.next;
     }
     return true;
@@ -190,14 +200,16 @@ bool archive_read(int fd, struct archive_contents *out, struct error *err) {
     return read_records(out, err) || is_unusable(err);
 }
 
-bool archive_read_body(const struct archive_contents *contents, const struct archive_body *body, struct bytes *out,
-                       struct error *err) {
+bool archive_read_body(const struct archive_contents *contents, const struct archive_body *body,
+                       struct bytes *out, struct error *err) {
     AUTO_WARC_RECORD struct warc_record record = {0};
     if (body->size > (int64_t)ARCHIVE_BODY_LIMIT)
-        return error_set(err, ERR_TOO_LARGE, "its body is larger than %zu MiB", ARCHIVE_BODY_LIMIT / MIB);
+        return error_set(err, ERR_TOO_LARGE, "its body is larger than %zu MiB",
+                         ARCHIVE_BODY_LIMIT / MIB);
     if (!body->size)
         return bytes_add(out, SPAN(""), err);
-    if (!warc_read(&contents->warc, body->record, ARCHIVE_BODY_LIMIT + WARC_HEAD_LIMIT, &record, err))
+    if (!warc_read(&contents->warc, body->record, ARCHIVE_BODY_LIMIT + WARC_HEAD_LIMIT, &record,
+                   err))
         return false;
     if ((int64_t)record.block.len < body->size)
         return error_set(err, ERR_INVALID, "the archive has changed while it was being read");
@@ -207,8 +219,8 @@ bool archive_read_body(const struct archive_contents *contents, const struct arc
 void archive_contents_clear(struct archive_contents *contents) {
     for (size_t i = 0; i < contents->exchange_count; i++) {
         struct archive_exchange *exchange = &contents->exchanges[i];
-        void *owned[] = {exchange->method, exchange->url, exchange->request_cut, exchange->response_cut,
-                         exchange->status_text, exchange->messages};
+        void *owned[] = {exchange->method,       exchange->url,         exchange->request_cut,
+                         exchange->response_cut, exchange->status_text, exchange->messages};
         for (size_t j = 0; j < COUNT(owned); j++)
             free(owned[j]);
         json_decref(exchange->request_headers);

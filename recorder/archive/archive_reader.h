@@ -1,5 +1,5 @@
-/* Reads an archive that Vitrine wrote. It may come from a user, so it may be damaged or hostile. Bodies
- * stay in the file until they are asked for. Blocks. */
+/* Reads an archive that Vitrine wrote. It may come from a user, so it may be damaged or hostile.
+ * Bodies stay in the file until they are asked for. Blocks. */
 #pragma once
 #include "recorder/warc/warc_reader.h"
 
@@ -58,5 +58,5 @@ void archive_contents_clear(struct archive_contents *contents);
 #define AUTO_ARCHIVE __attribute__((cleanup(archive_contents_clear)))
 
 /* Appends it. ERR_TOO_LARGE if it is over ARCHIVE_BODY_LIMIT. */
-bool archive_read_body(const struct archive_contents *contents, const struct archive_body *body, struct bytes *out,
-                       struct error *err);
+bool archive_read_body(const struct archive_contents *contents, const struct archive_body *body,
+                       struct bytes *out, struct error *err);

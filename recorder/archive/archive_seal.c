@@ -42,44 +42,55 @@ static bool list_steps(const struct archive_writer *writer, struct bytes *out, s
 static json_t *describe(const struct archive_writer *writer, const json_t *session) {
     const struct archive_counts *counts = &writer->counts;
     const json_t *start = writer->index.start;
-    json_t *about = json_pack(
-        "{si ss sO* sO* sO* sO* sO* sO*}", "formatVersion", ARCHIVE_FORMAT_VERSION, "mode",
-        json_bool_or(start, "full", false) ? "full" : "sent", "session", json_at(session, "id"), "identity",
-        json_at(session, "identity"), "startedMs", json_at(start, "time"), "seed", json_at(start, "seed"),
-        "viewport", json_at(start, "viewport"), "profile", json_at(start, "profile"));
+    json_t *about =
+        json_pack("{si ss sO* sO* sO* sO* sO* sO*}", "formatVersion", ARCHIVE_FORMAT_VERSION,
+                  "mode", json_bool_or(start, "full", false) ? "full" : "sent", "session",
+                  json_at(session, "id"), "identity", json_at(session, "identity"), "startedMs",
+                  json_at(start, "time"), "seed", json_at(start, "seed"), "viewport",
+                  json_at(start, "viewport"), "profile", json_at(start, "profile"));
     json_put(about, "counts",
              json_pack("{sI sI sI sI sI sb}", "requests", (json_int_t)counts->requests, "responses",
-                       (json_int_t)counts->responses, "messages", (json_int_t)counts->messages, "scripts",
-                       (json_int_t)counts->scripts, "cut", (json_int_t)counts->cut, "limitReached",
-                       writer->index.is_full));
-    return json_pack("{so ss ss so}", "title", json_sprintf("Session %s", json_text_or(session, "id", "")), "created",
-                     clock_format(clock_wall_ms()).text, "software", "Vitrine " VITRINE_VERSION, "vitrine", about);
+                       (json_int_t)counts->responses, "messages", (json_int_t)counts->messages,
+                       "scripts", (json_int_t)counts->scripts, "cut", (json_int_t)counts->cut,
+                       "limitReached", writer->index.is_full));
+    return json_pack("{so ss ss so}", "title",
+                     json_sprintf("Session %s", json_text_or(session, "id", "")), "created",
+                     clock_format(clock_wall_ms()).text, "software", "Vitrine " VITRINE_VERSION,
+                     "vitrine", about);
 }
 
 static bool write_warcinfo(struct archive_writer *writer, struct error *err) {
-    json_auto_t *headers = warc_headers_new("warcinfo", NULL, clock_wall_ms(), "application/warc-fields");
+    json_auto_t *headers =
+        warc_headers_new("warcinfo", NULL, clock_wall_ms(), "application/warc-fields");
     headers_add(headers, "WARC-Filename", json_string(WACZ_WARC_NAME));
-    return warc_write(writer->warc, headers, SPAN("software: Vitrine " VITRINE_VERSION "\r\nformat: WARC File Format 1.1\r\n"),
-                      NULL, &(struct warc_place){0}, err);
+    return warc_write(
+        writer->warc, headers,
+        SPAN("software: Vitrine " VITRINE_VERSION "\r\nformat: WARC File Format 1.1\r\n"), NULL,
+        &(struct warc_place){0}, err);
 }
 
 static bool prepare_masker(struct archive_writer *writer, const json_t *policy, struct error *err) {
     struct masker *masker = &writer->masker;
     json_array_extend(masker->names, json_at(policy, "recording.maskParameters"));
     json_array_extend(masker->words, json_at(policy, "recording.maskFields"));
-    if (!sensitive_gather(&writer->spool, &writer->index, masker, err) || !script_records_learn(writer, err))
+    if (!sensitive_gather(&writer->spool, &writer->index, masker, err) ||
+        !script_records_learn(writer, err))
         return false;
     known_values_finish(masker->known);
     return true;
 }
 
-static bool pack(struct archive_writer *writer, int warc_fd, const char *path, const json_t *session, struct error *err) {
+static bool pack(struct archive_writer *writer, int warc_fd, const char *path,
+                 const json_t *session, struct error *err) {
     AUTO_BYTES struct bytes index = {.limit = LIST_LIMIT}, steps = {.limit = LIST_LIMIT};
-    const struct wacz_file files[] = {{WACZ_INDEX, &index}, {WACZ_PAGES, &writer->pages},
-                                      {NOTES_PATH, &writer->notes}, {ARCHIVE_STEPS_PATH, &steps}};
+    const struct wacz_file files[] = {{WACZ_INDEX, &index},
+                                      {WACZ_PAGES, &writer->pages},
+                                      {NOTES_PATH, &writer->notes},
+                                      {ARCHIVE_STEPS_PATH, &steps}};
     json_auto_t *package = describe(writer, session);
     AUTO_FD int fd = file_open(writer->dir_fd, WACZ_DRAFT, O_WRONLY | O_CREAT | O_TRUNC, err);
-    if (fd < 0 || !cdxj_join(writer->index_lines, &index, err) || !list_steps(writer, &steps, err) ||
+    if (fd < 0 || !cdxj_join(writer->index_lines, &index, err) ||
+        !list_steps(writer, &steps, err) ||
         !wacz_write(fd, warc_fd, files, COUNT(files), package, err))
         return false;
     /* The spool is about to be removed, so the archive has to be on the disk first. */
@@ -88,13 +99,18 @@ static bool pack(struct archive_writer *writer, int warc_fd, const char *path, c
     return true;
 }
 
-static bool write_archive(struct archive_writer *writer, int warc_fd, const char *path, const json_t *request,
-                          struct error *err) {
-    if (!spool_index_read(&writer->spool, &writer->index, err) || !prepare_masker(writer, json_at(request, "policy"), err))
+static bool write_archive(struct archive_writer *writer, int warc_fd, const char *path,
+                          const json_t *request, struct error *err) {
+    if (!spool_index_read(&writer->spool, &writer->index, err) ||
+        !prepare_masker(writer, json_at(request, "policy"), err))
         return false;
-    if (!bytes_add(&writer->pages, SPAN("{\"format\":\"json-pages-1.0\",\"id\":\"pages\",\"title\":\"All Pages\"}\n"), err))
+    if (!bytes_add(
+            &writer->pages,
+            SPAN("{\"format\":\"json-pages-1.0\",\"id\":\"pages\",\"title\":\"All Pages\"}\n"),
+            err))
         return false;
-    return write_warcinfo(writer, err) && exchange_records_write(writer, err) && script_records_write(writer, err) &&
+    return write_warcinfo(writer, err) && exchange_records_write(writer, err) &&
+           script_records_write(writer, err) &&
            pack(writer, warc_fd, path, json_at(request, "session"), err);
 }
 

@@ -10,11 +10,13 @@ static bool is_cut_by_limit(const char *cut) {
     return text_equals(cut, SPOOL_CUT_BODY) || text_equals(cut, SPOOL_CUT_ARCHIVE);
 }
 
-void archive_describe_record(struct archive_writer *writer, json_t *headers, json_t *metadata, const char *cut) {
+void archive_describe_record(struct archive_writer *writer, json_t *headers, json_t *metadata,
+                             const char *cut) {
     json_auto_t *own = metadata;
     if (cut) {
         const char *reason = text_equals(cut, SPOOL_CUT_OPEN) ? "disconnect" : "unspecified";
-        headers_add(headers, "WARC-Truncated", json_string(is_cut_by_limit(cut) ? "length" : reason));
+        headers_add(headers, "WARC-Truncated",
+                    json_string(is_cut_by_limit(cut) ? "length" : reason));
         json_put(own, "cut", json_clean(cut));
         writer->counts.cut++;
     }
@@ -23,9 +25,11 @@ void archive_describe_record(struct archive_writer *writer, json_t *headers, jso
         headers_add(headers, ARCHIVE_METADATA, json_string(text));
 }
 
-bool archive_write_resource(struct archive_writer *writer, json_t *headers, struct span content, struct error *err) {
+bool archive_write_resource(struct archive_writer *writer, json_t *headers, struct span content,
+                            struct error *err) {
     json_auto_t *own = headers;
-    struct cdxj_entry entry = {own, .filename = WACZ_WARC_NAME, .mime = headers_find(own, "Content-Type")};
+    struct cdxj_entry entry = {own, .filename = WACZ_WARC_NAME,
+                               .mime = headers_find(own, "Content-Type")};
     headers_add(own, "WARC-Payload-Digest", json_sprintf("sha256:%s", crypto_digest(content).hex));
     if (!warc_write(writer->warc, own, content, NULL, &entry.place, err))
         return false;

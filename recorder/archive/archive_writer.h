@@ -1,7 +1,8 @@
 /* What the parts that turn a spool into an archive share. Blocks.
  *
- * Beside requests and responses, the WARC file has records whose URI starts with urn:vitrine. Vitrine's
- * own facts about a record are in its header WARC-JSON-Metadata; docs/archive.md lists them. */
+ * Beside requests and responses, the WARC file has records whose URI starts with urn:vitrine.
+ * Vitrine's own facts about a record are in its header WARC-JSON-Metadata; docs/archive.md lists
+ * them. */
 #pragma once
 #include "recorder/archive/spool_index.h"
 #include "recorder/masking/masker.h"
@@ -30,9 +31,11 @@ struct archive_writer {
 };
 
 /* Takes `metadata`. `cut` is NULL or a SPOOL_CUT reason. */
-void archive_describe_record(struct archive_writer *writer, json_t *headers, json_t *metadata, const char *cut);
+void archive_describe_record(struct archive_writer *writer, json_t *headers, json_t *metadata,
+                             const char *cut);
 /* Writes a record that is no HTTP message, and indexes it. Takes `headers`. */
-bool archive_write_resource(struct archive_writer *writer, json_t *headers, struct span content, struct error *err);
+bool archive_write_resource(struct archive_writer *writer, json_t *headers, struct span content,
+                            struct error *err);
 bool archive_add_line(struct bytes *lines, json_t *value, struct error *err); /* takes `value` */
 /* Drops the overhang (see spool.h) from masked text, if its reason for being cut has left one. */
 void archive_trim(struct bytes *masked, const char *cut);

@@ -52,17 +52,19 @@ static void add_field(void *user, const struct field *field) {
         return;
     }
     json_auto_t *name = notes_line(field->name, NAME_LIMIT);
-    json_auto_t *value = notes_line(field->filename.data ? field->filename : field->value, VALUE_LIMIT);
-    bytes_format(&summary->text, &full, "%s%s%s%s%s", summary->text.len ? ", " : "", json_string_value(name),
-                 json_string_length(name) ? " " : "", field->filename.data ? "(a file) " : "",
-                 json_string_value(value));
+    json_auto_t *value =
+        notes_line(field->filename.data ? field->filename : field->value, VALUE_LIMIT);
+    bytes_format(&summary->text, &full, "%s%s%s%s%s", summary->text.len ? ", " : "",
+                 json_string_value(name), json_string_length(name) ? " " : "",
+                 field->filename.data ? "(a file) " : "", json_string_value(value));
 }
 
 json_t *notes_summary(const char *content_type, struct span body) {
     struct summary summary = {.text.limit = 4 * KIB};
     struct error full;
     bool is_binary = masker_is_binary(body);
-    if (fields_format_of(content_type, body) != FIELDS_NONE || (is_binary && span_contains(body, "{\"")))
+    if (fields_format_of(content_type, body) != FIELDS_NONE ||
+        (is_binary && span_contains(body, "{\"")))
         fields_each(content_type, body, add_field, &summary);
     if (summary.left_out)
         bytes_format(&summary.text, &full, ", and %zu more", summary.left_out);

@@ -7,8 +7,8 @@
 #define OVERLAP (64 * KIB) /* more than any value takes in any encoding */
 
 /* Masks the window and empties it. Unless it is the last, its end stays for the next one. */
-static bool pass_on(const struct masker *masker, struct bytes *window, bool is_last, const char *cut,
-                    struct payload *out, struct error *err) {
+static bool pass_on(const struct masker *masker, struct bytes *window, bool is_last,
+                    const char *cut, struct payload *out, struct error *err) {
     AUTO_RANGES struct marked_ranges ranges = {0};
     AUTO_BYTES struct bytes masked = {.limit = 16 * window->len + KIB};
     struct span text = bytes_span(window);
@@ -28,7 +28,8 @@ static bool pass_on(const struct masker *masker, struct bytes *window, bool is_l
     return payload_add(out, bytes_span(&masked), err);
 }
 
-/* A page that never reads a body, or that goes away, leaves the browser without an end to report. */
+/* A page that never reads a body, or that goes away, leaves the browser without an end to report.
+ */
 static bool has_stated_length(const struct spool_leg *leg, int64_t size) {
     const json_t *headers = json_at(leg->response, "headers");
     int64_t status = json_int_or(leg->response, "status", 0), stated = -1;
@@ -40,13 +41,14 @@ static bool has_stated_length(const struct spool_leg *leg, int64_t size) {
     return stated == size && !headers_find(headers, "content-encoding");
 }
 
-bool response_body_mask(const struct archive_writer *writer, const struct spool_leg *leg, struct payload *out,
-                        const char **cut, struct error *err) {
+bool response_body_mask(const struct archive_writer *writer, const struct spool_leg *leg,
+                        struct payload *out, const char **cut, struct error *err) {
     AUTO_BYTES struct bytes window = {.limit = SIZE_MAX / 32};
     AUTO_SPOOL_RECORD struct spool_record record = {0};
     int64_t size = 0;
     for (size_t i = 0; i < leg->data.count; i++) {
-        if (!spool_read(&writer->spool, leg->data.items[i], &record, err) || !bytes_add(&window, record.payload, err))
+        if (!spool_read(&writer->spool, leg->data.items[i], &record, err) ||
+            !bytes_add(&window, record.payload, err))
             return false;
         size += (int64_t)record.payload.len;
         if (window.len > WINDOW && !pass_on(&writer->masker, &window, false, NULL, out, err))

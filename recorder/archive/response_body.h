@@ -3,5 +3,5 @@
 #include "recorder/archive/archive_writer.h"
 
 /* Sets *cut to the reason for which the body is not whole, or to NULL. */
-bool response_body_mask(const struct archive_writer *writer, const struct spool_leg *leg, struct payload *out,
-                        const char **cut, struct error *err);
+bool response_body_mask(const struct archive_writer *writer, const struct spool_leg *leg,
+                        struct payload *out, const char **cut, struct error *err);

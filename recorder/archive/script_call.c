@@ -17,7 +17,8 @@ static json_t *from_playwright(json_t *value) {
     if (json_at(value, "o")) {
         plain = json_object();
         json_array_foreach (json_at(value, "o"), index, item)
-            json_object_set_new(plain, json_text_or(item, "k", ""), from_playwright(json_at(item, "v")));
+            json_object_set_new(plain, json_text_or(item, "k", ""),
+                                from_playwright(json_at(item, "v")));
     } else if (json_at(value, "a")) {
         plain = json_array();
         json_array_foreach (json_at(value, "a"), index, item)
@@ -47,7 +48,8 @@ static void replace(struct script_call *call, json_t *source, json_t *arguments)
     *call = (struct script_call){source, .arguments = arguments};
 }
 
-static json_t *slice(const json_t *values, size_t from, size_t count, json_t *(*convert)(json_t *)) {
+static json_t *slice(const json_t *values, size_t from, size_t count,
+                     json_t *(*convert)(json_t *)) {
     json_t *part = json_array();
     for (size_t i = from; i < json_array_size(values) && i - from < count; i++)
         json_array_append_new(part, convert(json_array_get(values, i)));
@@ -63,13 +65,24 @@ static bool has_any(const json_t *source, const char *const *parts) {
 }
 
 static bool is_playwrights_own(const json_t *source) {
-    static const char *const starts[] = {"(injected", "async (injected", "([injected", "async ([injected",
-        "(r) => ({ log: r.log", "(function inPagePrepareForScreenshots", "window.__pwCleanupScreenshot",
+    static const char *const starts[] = {
+        "(injected",
+        "async (injected",
+        "([injected",
+        "async ([injected",
+        "(r) => ({ log: r.log",
+        "(function inPagePrepareForScreenshots",
+        "window.__pwCleanupScreenshot",
         "() => {\n      const result = (() => ({ width: window.innerWidth",
         "() => {\n            let retVal = \"\";"};
-    static const char *const whole[] = {"(r) => r.element", "(h) => h.stop()", "(h) => h.result",
-        "(h) => h.abort()", "() => document.title", "document.fonts.ready",
-        "() => ({ width: innerWidth, height: innerHeight })", NULL};
+    static const char *const whole[] = {"(r) => r.element",
+                                        "(h) => h.stop()",
+                                        "(h) => h.result",
+                                        "(h) => h.abort()",
+                                        "() => document.title",
+                                        "document.fonts.ready",
+                                        "() => ({ width: innerWidth, height: innerHeight })",
+                                        NULL};
     for (size_t i = 0; i < COUNT(starts); i++)
         if (span_starts(json_span(source), starts[i]))
             return true;
@@ -95,7 +108,8 @@ static void unwrap_playwright(struct script_call *call) {
 static void unwrap_puppeteer(struct script_call *call, const char *origin) {
     static const char *const own_conditions[] = {"PuppeteerUtil", "isNativeFormControl", NULL};
     const char *text = json_string_value(call->source);
-    bool is_library = text_starts(origin, PUPPETEER_ORIGIN "internal") || strstr(origin, "puppeteer-core%2F");
+    bool is_library =
+        text_starts(origin, PUPPETEER_ORIGIN "internal") || strstr(origin, "puppeteer-core%2F");
     json_t *awaited = json_array_get(call->arguments, 1);
     if (is_library && strstr(text, "Poller, createFunction }, fn,") && json_is_string(awaited) &&
         !has_any(awaited, own_conditions)) {
@@ -117,9 +131,12 @@ static bool is_injected_module(struct span source) {
 struct script_call script_call_read(json_t *source, struct span arguments) {
     /* If the field is never reached, nobody learns that this text is a password. */
     static const char *const fills_field[] = {"injected.fill(", "(input, newValue)", NULL};
-    json_auto_t *written = arguments.len ? json_loadb(arguments.data, arguments.len, JSON_ALLOW_NUL, NULL) : json_array();
-    struct script_call call = {json_incref(source), .arguments = written ? plain_arguments(written)
-                                                            : json_clean_span(arguments, arguments.len)};
+    json_auto_t *written = arguments.len
+                               ? json_loadb(arguments.data, arguments.len, JSON_ALLOW_NUL, NULL)
+                               : json_array();
+    struct script_call call = {json_incref(source),
+                               .arguments = written ? plain_arguments(written)
+                                                    : json_clean_span(arguments, arguments.len)};
     const char *origin = strstr(json_string_value(source), PUPPETEER_ORIGIN);
     if (text_equals(json_string_value(source), PLAYWRIGHT_WRAPPER))
         unwrap_playwright(&call);

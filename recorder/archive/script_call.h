@@ -1,6 +1,6 @@
-/* What a CDP command that runs a script comes to. Client libraries wrap an agent's script in their own,
- * and run many of their own besides. They are known by their look, which an agent could copy; so the
- * archive keeps their calls too, and only readers skip them. No I/O. */
+/* What a CDP command that runs a script comes to. Client libraries wrap an agent's script in their
+ * own, and run many of their own besides. They are known by their look, which an agent could copy;
+ * so the archive keeps their calls too, and only readers skip them. No I/O. */
 #pragma once
 #include "base/json.h"
 
@@ -10,7 +10,8 @@ struct script_call {
     bool is_library;
 };
 
-/* `source` is the command's script as a string, and `arguments` are its CallArguments as written. */
+/* `source` is the command's script as a string, and `arguments` are its CallArguments as written.
+ */
 struct script_call script_call_read(json_t *source, struct span arguments);
 void script_call_clear(struct script_call *call);
 #define AUTO_SCRIPT_CALL __attribute__((cleanup(script_call_clear)))

@@ -17,7 +17,7 @@ struct gathering {
     struct masker *masker;
     struct bytes places; /* the pages' URLs without their queries, one a line */
     json_t *acts;        /* of typing, by number: the array of its SPOOL_TYPED records */
-    json_t *cookies;     /* these come last, so that a value which is also a secret is marked as one */
+    json_t *cookies; /* these come last, so that a value which is also a secret is marked as one */
 };
 
 static void add_text(struct masker *masker, struct span text) {
@@ -40,7 +40,8 @@ static void add_sensitive(struct gathering *gathering, const json_t *fields) {
     json_array_foreach (json_at(fields, "texts"), index, value)
         add_text(masker, json_span(value));
     json_array_foreach (json_at(fields, "names"), index, value)
-        if (json_array_size(masker->names) < MAX_NAMES && !json_lists(masker->names, json_string_value(value)))
+        if (json_array_size(masker->names) < MAX_NAMES &&
+            !json_lists(masker->names, json_string_value(value)))
             json_array_append(masker->names, value);
     learn_headers(masker, json_at(fields, "headers"));
     json_array_extend(gathering->cookies, json_at(fields, "cookies"));
@@ -117,18 +118,20 @@ static void add_places(struct gathering *gathering, const struct spool_index *in
     }
 }
 
-/* A cookie may only remember which page to go back to. The log shows that address anyway, and masking
- * it would break every link to the page. */
+/* A cookie may only remember which page to go back to. The log shows that address anyway, and
+ * masking it would break every link to the page. */
 static bool names_a_page(const struct gathering *gathering, struct span value) {
     AUTO_BYTES struct bytes decoded = {.limit = value.len + 1};
     if (layers_unescape(value, &decoded))
         value = bytes_span(&decoded);
     bool is_address = span_starts(value, "/") || span_starts(value, "http");
     return is_address && !token_find(value, false).data &&
-           memmem(bytes_span(&gathering->places).data, gathering->places.len, value.data, value.len);
+           memmem(bytes_span(&gathering->places).data, gathering->places.len, value.data,
+                  value.len);
 }
 
-static bool learn_leg(const struct spool *spool, const struct spool_leg *leg, struct masker *masker, struct error *err) {
+static bool learn_leg(const struct spool *spool, const struct spool_leg *leg, struct masker *masker,
+                      struct error *err) {
     const json_t *head = spool_leg_head(leg), *headers = json_at(head, "headers");
     AUTO_SPOOL_RECORD struct spool_record record = {0};
     struct span query = url_split(span_of(json_text_or(head, "url", ""))).query;
@@ -136,7 +139,8 @@ static bool learn_leg(const struct spool *spool, const struct spool_leg *leg, st
     masker_learn_sent(masker, &(struct sent_text){query, FIELDS_FORM, .is_query = true});
     if (leg->sent && !spool_read(spool, leg->sent_offset, &record, err))
         return false;
-    masker_learn_sent(masker, &(struct sent_text){record.payload, .content_type = headers_find(headers, "content-type")});
+    masker_learn_sent(masker, &(struct sent_text){record.payload, .content_type = headers_find(
+                                                                      headers, "content-type")});
     for (size_t i = 0; i < leg->messages.count; i++) {
         if (!spool_read(spool, leg->messages.items[i], &record, err))
             return false;
@@ -146,8 +150,8 @@ static bool learn_leg(const struct spool *spool, const struct spool_leg *leg, st
     return true;
 }
 
-bool sensitive_gather(const struct spool *spool, const struct spool_index *index, struct masker *masker,
-                      struct error *err) {
+bool sensitive_gather(const struct spool *spool, const struct spool_index *index,
+                      struct masker *masker, struct error *err) {
     json_auto_t *acts = json_object(), *cookies = json_array();
     struct gathering gathering = {masker, {.limit = PLACES_LIMIT}, acts, cookies};
     AUTO_SPOOL_RECORD struct spool_record record = {0};

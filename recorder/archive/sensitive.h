@@ -4,5 +4,5 @@
 #include "recorder/masking/masker.h"
 
 /* Afterwards the masker still needs known_values_finish. */
-bool sensitive_gather(const struct spool *spool, const struct spool_index *index, struct masker *masker,
-                      struct error *err);
+bool sensitive_gather(const struct spool *spool, const struct spool_index *index,
+                      struct masker *masker, struct error *err);

@@ -34,14 +34,15 @@ static size_t length_at(const char *at) {
 bool spool_init(struct spool *spool, int fd, const char *key, struct error *err) {
     size_t len = 0;
     *spool = (struct spool){fd, .size = lseek(fd, 0, SEEK_END)};
-    if (!key || sodium_hex2bin(spool->key, sizeof spool->key, key, strlen(key), NULL, &len, NULL) < 0 ||
+    if (!key ||
+        sodium_hex2bin(spool->key, sizeof spool->key, key, strlen(key), NULL, &len, NULL) < 0 ||
         len != sizeof spool->key)
         return error_set(err, ERR_INVALID, "the archive's spool has no key");
     return true;
 }
 
-bool spool_append(struct spool *spool, enum spool_kind kind, const json_t *fields, struct span payload,
-                  struct error *err) {
+bool spool_append(struct spool *spool, enum spool_kind kind, const json_t *fields,
+                  struct span payload, struct error *err) {
     AUTO_FREE char *text = json_compact(fields);
     size_t text_len = strlen(text), len = HEAD_SIZE + text_len + payload.len;
     if (len > RECORD_LIMIT)
@@ -54,13 +55,15 @@ bool spool_append(struct spool *spool, enum spool_kind kind, const json_t *field
     char *end = mempcpy(plain + HEAD_SIZE, text, text_len);
     if (payload.len)
         memcpy(end, payload.data, payload.len);
-    crypto_aead_chacha20poly1305_ietf_encrypt((unsigned char *)plain, NULL, (unsigned char *)plain, len, NULL, 0,
-                                              NULL, nonce_for(spool->size).bytes, spool->key);
+    crypto_aead_chacha20poly1305_ietf_encrypt((unsigned char *)plain, NULL, (unsigned char *)plain,
+                                              len, NULL, 0, NULL, nonce_for(spool->size).bytes,
+                                              spool->key);
     spool->size += (int64_t)(LENGTH_SIZE + len + TAG_SIZE);
     return file_write_all(spool->fd, (struct span){record, LENGTH_SIZE + len + TAG_SIZE}, err);
 }
 
-static bool read_exactly(const struct spool *spool, int64_t offset, char *out, size_t len, struct error *err) {
+static bool read_exactly(const struct spool *spool, int64_t offset, char *out, size_t len,
+                         struct error *err) {
     return pread(spool->fd, out, len, offset) == (ssize_t)len ||
            error_set(err, ERR_SYSTEM, "cannot read the archive's spool: %m");
 }
@@ -69,7 +72,8 @@ static bool has_ended(struct error *err) {
     return error_set(err, ERR_NOT_FOUND, "the archive's spool has ended");
 }
 
-bool spool_read(const struct spool *spool, int64_t offset, struct spool_record *out, struct error *err) {
+bool spool_read(const struct spool *spool, int64_t offset, struct spool_record *out,
+                struct error *err) {
     char length[LENGTH_SIZE];
     spool_record_clear(out);
     if (spool->size - offset < LENGTH_SIZE)
@@ -84,8 +88,9 @@ bool spool_read(const struct spool *spool, int64_t offset, struct spool_record *
     if (!read_exactly(spool, offset + LENGTH_SIZE, plain, len + TAG_SIZE, err))
         return false;
     /* A power cut can leave a record of the right length with a hole in it. */
-    if (crypto_aead_chacha20poly1305_ietf_decrypt((unsigned char *)plain, NULL, NULL, (unsigned char *)plain,
-                                                  len + TAG_SIZE, NULL, 0, nonce_for(offset).bytes, spool->key) < 0)
+    if (crypto_aead_chacha20poly1305_ietf_decrypt((unsigned char *)plain, NULL, NULL,
+                                                  (unsigned char *)plain, len + TAG_SIZE, NULL, 0,
+                                                  nonce_for(offset).bytes, spool->key) < 0)
         return has_ended(err);
     size_t text_len = length_at(plain + 1);
     if (text_len > len - HEAD_SIZE)
@@ -93,7 +98,9 @@ bool spool_read(const struct spool *spool, int64_t offset, struct spool_record *
     *out = (struct spool_record){(enum spool_kind)plain[0],
                                  json_loadb(plain + HEAD_SIZE, text_len, JSON_ALLOW_NUL, NULL),
                                  {plain + HEAD_SIZE + text_len, len - HEAD_SIZE - text_len},
-                                 offset, next, plain};
+                                 offset,
+                                 next,
+                                 plain};
     return true;
 }
 

@@ -7,8 +7,9 @@
 
 struct indexing {
     struct spool_index *index;
-    json_t *legs;    /* by the id of a request, the numbers of its legs */
-    json_t *cookies; /* by the same, its SPOOL_SET_COOKIE records, which may come before any other */
+    json_t *legs; /* by the id of a request, the numbers of its legs */
+    json_t
+        *cookies; /* by the same, its SPOOL_SET_COOKIE records, which may come before any other */
 };
 
 const json_t *spool_leg_head(const struct spool_leg *leg) {
@@ -116,7 +117,8 @@ static void add_record(struct indexing *indexing, const struct spool_record *rec
         add_logged(indexing, record);
         break;
     case SPOOL_SCRIPT:
-        json_object_set_new(index->scripts, json_text_or(record->fields, "hash", ""), json_integer(record->offset));
+        json_object_set_new(index->scripts, json_text_or(record->fields, "hash", ""),
+                            json_integer(record->offset));
         break;
     case SPOOL_CALL:
         push(&index->calls, record);
@@ -143,7 +145,8 @@ static void assign_cookies(struct indexing *indexing) {
             struct spool_leg *leg = leg_at(indexing, numbers, i);
             json_t *record = json_array_get(records, next);
             bool is_last = i + 1 == json_array_size(numbers);
-            if (!is_last && !json_equal(json_at(record, "status"), json_at(leg->response, "status")))
+            if (!is_last &&
+                !json_equal(json_at(record, "status"), json_at(leg->response, "status")))
                 continue;
             leg->set_cookie = json_incref(json_at(record, "value"));
             next++;
@@ -165,7 +168,8 @@ bool spool_index_read(const struct spool *spool, struct spool_index *out, struct
 void spool_index_clear(struct spool_index *index) {
     for (size_t i = 0; i < index->leg_count; i++) {
         struct spool_leg *leg = &index->legs[i];
-        json_t *members[] = {leg->request, leg->sent, leg->response, leg->end, leg->logged, leg->set_cookie};
+        json_t *members[] = {leg->request, leg->sent,   leg->response,
+                             leg->end,     leg->logged, leg->set_cookie};
         for (size_t j = 0; j < COUNT(members); j++)
             json_decref(members[j]);
         free(leg->data.items);

@@ -8,8 +8,8 @@ struct spool_offsets {
     size_t count;
 };
 
-/* One request with its response. Each step of a redirect is one of these. Each member that is JSON has
- * the fields of that kind of record, or is NULL. */
+/* One request with its response. Each step of a redirect is one of these. Each member that is JSON
+ * has the fields of that kind of record, or is NULL. */
 struct spool_leg {
     int64_t position; /* the offset of its first record */
     json_t *request, *sent, *response, *end, *logged;

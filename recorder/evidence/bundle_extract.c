@@ -83,9 +83,12 @@ static bool search_bundle(int fd, struct search *search, struct error *err) {
 
 static bool check_found(const struct search *search, struct error *err) {
     if (!search->sessions)
-        return error_set(err, ERR_INVALID, "it holds no session; name a bundle from `vitrine export`");
+        return error_set(err, ERR_INVALID,
+                         "it holds no session; name a bundle from `vitrine export`");
     if (search->sessions > 1)
-        return error_set(err, ERR_INVALID, "it holds %d sessions; unpack it, and name the folder of one", search->sessions);
+        return error_set(err, ERR_INVALID,
+                         "it holds %d sessions; unpack it, and name the folder of one",
+                         search->sessions);
     return search->fd >= 0 || error_set(err, ERR_NOT_FOUND, "its session has no %s", search->name);
 }
 

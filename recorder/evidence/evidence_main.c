@@ -3,8 +3,8 @@
  * Standard input is the request as JSON, and descriptor 3 the folder to work in, or for `logs` the
  * action log. `seal` prints {"session"} or
  * {"error"}; `pack` and `downloads` print a ZIP, and `logs` an array; `audit` prints audit_check's
- * report, and `verify` that of verify_bundle for the session {"id", "late"}. The verbs in `archive_verbs`
- * get an archive as descriptor 3; `inspect` prints {"about"} or {"error"}. */
+ * report, and `verify` that of verify_bundle for the session {"id", "late"}. The verbs in
+ * `archive_verbs` get an archive as descriptor 3; `inspect` prints {"about"} or {"error"}. */
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/confine.h"
@@ -18,9 +18,9 @@
 #include "recorder/log/protocol_log.h"
 
 #include "base/clock.h"
-#include "recorder/evidence/verify.h"
 #include "recorder/archive/archive_reader.h"
 #include "recorder/archive/archive_views.h"
+#include "recorder/evidence/verify.h"
 #include <locale.h>
 #include <time.h>
 
@@ -64,7 +64,8 @@ static bool print(const char *what, enum confinement level,
 static bool inspect_archive(int fd, const json_t *request, int out_fd, struct error *err) {
     (void)request;
     json_t *about = archive_read_about(fd, NULL, err);
-    json_auto_t *result = about ? json_pack("{so}", "about", about) : json_pack("{so}", "error", json_clean(err->message));
+    json_auto_t *result = about ? json_pack("{so}", "about", about)
+                                : json_pack("{so}", "error", json_clean(err->message));
     AUTO_FREE char *text = json_compact(result);
     return file_write_all(out_fd, span_of(text), err);
 }
@@ -72,7 +73,10 @@ static bool inspect_archive(int fd, const json_t *request, int out_fd, struct er
 static const struct {
     const char *name;
     bool (*run)(int, const json_t *, int, struct error *);
-} archive_verbs[] = {{"inspect", inspect_archive}, {"har", archive_write_har}, {"notes", archive_write_notes}, {"entry", archive_write_entry}};
+} archive_verbs[] = {{"inspect", inspect_archive},
+                     {"har", archive_write_har},
+                     {"notes", archive_write_notes},
+                     {"entry", archive_write_entry}};
 
 #define FOLDER_PATH "/proc/self/fd/3"
 

@@ -152,7 +152,8 @@ static void track_form(struct findings *findings, json_t *entry, const char *typ
 
 /* Writes to one place stay one group, which lists what each of them sent. */
 static void add_sent(json_t *group, const json_t *entry) {
-    const char *before = json_text_or(group, "sent", ""), *sent = json_text_at(entry, "content.sent");
+    const char *before = json_text_or(group, "sent", ""),
+               *sent = json_text_at(entry, "content.sent");
     if (!sent || !group || strstr(before, sent))
         return;
     if (strlen(before) < SENT_LIMIT)
@@ -163,10 +164,12 @@ static void add_sent(json_t *group, const json_t *entry) {
 
 static void add_content(struct findings *findings, json_t *entry) {
     if (json_at(entry, "content.script"))
-        add_to(&findings->lists[FINDING_SCRIPT], entry, json_pack("{sO*}", "id", json_at(entry, "content.id")));
+        add_to(&findings->lists[FINDING_SCRIPT], entry,
+               json_pack("{sO*}", "id", json_at(entry, "content.id")));
     if (json_at(entry, "content.cut"))
         add_to(&findings->lists[FINDING_CUT], entry,
-               json_pack("{sO* sO}", "what", json_at(entry, "content.place") ?: json_at(entry, "content.script"), "why",
+               json_pack("{sO* sO}", "what",
+                         json_at(entry, "content.place") ?: json_at(entry, "content.script"), "why",
                          json_at(entry, "content.cut")));
 }
 

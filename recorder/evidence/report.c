@@ -49,10 +49,14 @@ static void add_notices(struct report_page *page, const json_t *session,
         counts);
     json_put(counts, "divergences", json_integer(summary->divergences));
     json_object_set(counts, "of", json_at(session, "rerun.session"));
-    report_page_fill(page, "[<p class=notice><b>This is a re-run of {of}.</b> Every answer came from its archive, and nothing "
-                           "reached a site. Divergences: {divergences}.</p>]", counts);
+    report_page_fill(page,
+                     "[<p class=notice><b>This is a re-run of {of}.</b> Every answer came from its "
+                     "archive, and nothing "
+                     "reached a site. Divergences: {divergences}.</p>]",
+                     counts);
     if (json_bool_or(session, "archive.limitReached", false))
-        report_page_add(page, "<p class=notice><b>The archive reached limits.archiveMb.</b> Later content is <a href=#cut>cut</a> or missing.</p>");
+        report_page_add(page, "<p class=notice><b>The archive reached limits.archiveMb.</b> Later "
+                              "content is <a href=#cut>cut</a> or missing.</p>");
     if (text_equals(json_text_at(session, "status"), "ERROR"))
         report_page_fill(
             page, "<p class=notice><b>The session did not end normally</b> ({endReason}).</p>",
@@ -85,8 +89,10 @@ static void add_facts(struct report_page *page, const json_t *facts) {
         "{browser.viewport.height}]"
         "[<tr><th>Stored login<td>Profile {context.id}, version {context.version}]"
         "[<tr><th>Saved as<td>Profile {context.id}, version {context.savedVersion}]"
-        "[<tr><th>Archive<td>archive.wacz, in the mode <b>{archive.mode}</b>: {archive.requests} request{archive.requests:s}, "
-        "{archive.responses} response{archive.responses:s}, {archive.messages} WebSocket message{archive.messages:s} and "
+        "[<tr><th>Archive<td>archive.wacz, in the mode <b>{archive.mode}</b>: {archive.requests} "
+        "request{archive.requests:s}, "
+        "{archive.responses} response{archive.responses:s}, {archive.messages} WebSocket "
+        "message{archive.messages:s} and "
         "{archive.scripts} script{archive.scripts:s}, of which {archive.cut} cut]"
         "<tr><th>Policy's SHA-256<td><code>{policyHash}</code>",
         facts);
@@ -138,7 +144,7 @@ static void add_sites(struct report_page *page, const struct summary *summary) {
 static json_t *as_row(const json_t *entry) {
     static const char *const flags[][2] = {{"fulfill", "supplied by the client"},
                                            {"video.gap", "gap"},
-{"divergence", "divergence"},
+                                           {"divergence", "divergence"},
                                            {"note", "the agent's own claim"}};
     const char *time = json_text_or(entry, "time", "");
     json_t *row = json_pack(

@@ -5,10 +5,15 @@
 
 #define PLACE "<span class=main><span class=soft>{site}</span>{path}</span>"
 #define BUTTON "after a click on &ldquo;{button}&rdquo;"
-#define WRITE_LINE                                                                  \
-    "<span class=lead>{method}</span>" "<span class=main><span class=soft>{site}</span>{path}[ <span class=sent>{sent}</span>]</span>" "[<span class=tail>" BUTTON "</span>]" \
+#define WRITE_LINE                                                  \
+    "<span class=lead>{method}</span>"                              \
+    "<span class=main><span class=soft>{site}</span>{path}[ <span " \
+    "class=sent>{sent}</span>]</span>"                              \
+    "[<span class=tail>" BUTTON "</span>]"                          \
     "[<span class='tail flagged'>{by}</span>]"
-#define SENT "[<div class=sent>{sent}</div>][<div class=soft>and {sentLeftOut} more, in the timeline</div>]"
+#define SENT                                                                         \
+    "[<div class=sent>{sent}</div>][<div class=soft>and {sentLeftOut} more, in the " \
+    "timeline</div>]"
 #define WRITE_HEAD "<th>Request<th>Outcome"
 #define WRITE_ROW \
     "<td class=what>{method} {site}{path}[, " BUTTON "][ <span class=flagged>{by}</span>]" SENT
@@ -31,20 +36,24 @@ static const struct topic {
                               "<span class='tail refused'>{outcome}</span>",
                               "Where the outcome is unknown, the site may have made the change.",
                               WRITE_HEAD, WRITE_ROW "<td class='wide refused'>{outcome}"},
-    [FINDING_SOCKET] = {"sockets", "WebSockets", 3, true, PLACE,
-                        "An open WebSocket can change anything on its site. If the session has an "
-                        "archive, the first messages that were sent are shown here, and all are in that.",
-                        "<th>Opened to", "<td class=what>{site}{path}" SENT},
+    [FINDING_SOCKET] =
+        {"sockets", "WebSockets", 3, true, PLACE,
+         "An open WebSocket can change anything on its site. If the session has an "
+         "archive, the first messages that were sent are shown here, and all are in that.",
+         "<th>Opened to", "<td class=what>{site}{path}" SENT},
     [FINDING_CODE] = {"code", "Typed in terminals and editors", 4, true,
                       "<span class=lead>{entry.role}</span><span class=main>" TYPED "</span>",
                       "The timeline also has the keys that edit, run or save the text.",
                       "<th>Who<th>Where<th>Text",
                       "<td class=who>{entry.actor}<td class=who>{entry.role}<td class=what>" TYPED},
-    [FINDING_SCRIPT] = {"scripts", "Scripts that the agent ran", 0, true, NULL,
-                        "Open one to read it. The timeline has each call with its arguments. Scripts that look like "
-                        "a client library's own are only in the archive.",
-                        "<th>Script", "<td class=what><details><summary><code>{entry.content.script}</code></summary>"
-                        "<pre>{entry.content.source}</pre></details>"},
+    [FINDING_SCRIPT] =
+        {"scripts", "Scripts that the agent ran", 0, true, NULL,
+         "Open one to read it. The timeline has each call with its arguments. Scripts that look "
+         "like "
+         "a client library's own are only in the archive.",
+         "<th>Script",
+         "<td class=what><details><summary><code>{entry.content.script}</code></summary>"
+         "<pre>{entry.content.source}</pre></details>"},
     [FINDING_REFUSAL] = {"refusals", "Refusals", 8, false,
                          "<span class=lead>{kind}</span><span class=main>{subject}</span>"
                          "<span class='tail refused'>{grounds}[, denied by {person}]</span>",

@@ -5,14 +5,14 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "recorder/archive/archive_reader.h"
+#include "recorder/archive/archive_seal.h"
+#include "recorder/archive/notes.h"
 #include "recorder/evidence/bag.h"
 #include "recorder/evidence/report.h"
 #include "recorder/log/action_log.h"
 #include "recorder/log/log_ending.h"
 #include "recorder/video/mp4.h"
-#include "recorder/archive/archive_reader.h"
-#include "recorder/archive/archive_seal.h"
-#include "recorder/archive/notes.h"
 
 #include <sys/file.h>
 
@@ -157,7 +157,8 @@ static bool close_records(struct sealing *sealing, const json_t *request, struct
 }
 
 static bool belongs(const struct sealing *sealing, const char *path) {
-    static const char *const always[] = {BAG_SESSION, BAG_POLICY, BAG_ACTIONS, BAG_REPORT, BAG_ARCHIVE, NULL};
+    static const char *const always[] = {BAG_SESSION, BAG_POLICY,  BAG_ACTIONS,
+                                         BAG_REPORT,  BAG_ARCHIVE, NULL};
     size_t index;
     json_t *file;
     json_array_foreach (sealing->summary.files, index, file)

@@ -2,10 +2,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "recorder/archive/notes.h"
 #include "recorder/evidence/bag.h"
 #include "recorder/log/action_log.h"
 #include "recorder/log/narrate.h"
-#include "recorder/archive/notes.h"
 
 void summary_init(struct summary *summary) {
     *summary = (struct summary){.sites = json_object(),
@@ -93,7 +93,8 @@ static bool has_note(const struct summary *summary, struct span line) {
 }
 
 void summary_add(struct summary *summary, struct span line) {
-    if (action_line_is(line, "command") && !span_contains(line, "\"refused\":") && !has_note(summary, line))
+    if (action_line_is(line, "command") && !span_contains(line, "\"refused\":") &&
+        !has_note(summary, line))
         return; /* most lines, so they are not parsed */
     json_auto_t *entry = json_loadb(line.data, line.len, JSON_ALLOW_NUL, NULL);
     const char *type = json_text_or(entry, "type", "");

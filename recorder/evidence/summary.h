@@ -11,11 +11,12 @@ struct summary {
     json_t *sites; /* by host and port: {host, port, connections, refusals, rule, failures} */
     json_t *hosts; /* the names of those with connections */
     json_t *files;
-    json_t *notes; /* of the archive, by seq; the caller may set it, and summary_clear drops it */
+    json_t *notes;  /* of the archive, by seq; the caller may set it, and summary_clear drops it */
     json_t *rows;   /* the entries that a person would want to read */
     json_t *typing; /* the last of those if it is typing, not counting requests */
     struct findings findings;
-    int64_t rows_left_out, connections_left_out, files_not_kept, refusals, supplied, gaps, divergences;
+    int64_t rows_left_out, connections_left_out, files_not_kept, refusals, supplied, gaps,
+        divergences;
 };
 
 void summary_init(struct summary *summary);

@@ -11,13 +11,15 @@ static const struct sentence {
     const char *type, *field, *value, *template;
 } sentences[] = {
     {"session.start", NULL, NULL,
-     "Session started as {identity}[ by the key {key}], in {browser.version}[, as a re-run of {rerunOf}]"},
+     "Session started as {identity}[ by the key {key}], in {browser.version}[, as a re-run of "
+     "{rerunOf}]"},
     {"session.end", NULL, NULL, "Session ended: {ending}[, by the key {key}][ ({message})]"},
     {"client.connect", "source", "gate", "Refused {origin} as a client: {refused}"},
     {"client.connect", NULL, NULL, "Client {client} connected[ from the extension {extension}]"},
     {"client.disconnect", NULL, NULL, "Client {client} left: {how}"},
     {"command", "refused", NULL, "Refused the command {method}[ for {url}]: {refused}"},
-    {"command", "content.script", NULL, "Ran a script[ in tab {tab}]: {content.script}[ with {content.arguments}]" CUT},
+    {"command", "content.script", NULL,
+     "Ran a script[ in tab {tab}]: {content.script}[ with {content.arguments}]" CUT},
     {"command", "x", NULL, "Pressed the mouse at {x}, {y}[ in tab {tab}]"},
     {"command", "keys", NULL, "Pressed {keys}[ in tab {tab}]"},
     {"command", "scroll", NULL, "Scrolled[ in tab {tab}]"},
@@ -38,8 +40,12 @@ static const struct sentence {
     {"egress.failure", NULL, NULL, "Could not reach {host}:{port}: {message}"},
     {"request", "verdict", "withhold", "Withheld the response to {method} {url}: {reason}"},
     {"request", "rule", NULL, "Blocked {method} {url}: {reason}"},
-    {"request", "content.messages", NULL, "Sent {content.messages} message{content.messages:s} on a WebSocket to {content.place}: {content.sent}" CUT},
-    {"request", "content.sent", NULL, "Sent to {content.place}: {content.sent} ({method}: [{status}][{error}][, supplied by the client: {supplied}])" CUT},
+    {"request", "content.messages", NULL,
+     "Sent {content.messages} message{content.messages:s} on a WebSocket to {content.place}: "
+     "{content.sent}" CUT},
+    {"request", "content.sent", NULL,
+     "Sent to {content.place}: {content.sent} ({method}: [{status}][{error}][, supplied by the "
+     "client: {supplied}])" CUT},
     {"request", "resource", "WebSocket", "Asked for a WebSocket to {url}: [{status}][{error}]"},
     {"request", "supplied", NULL, "{method} {url}: [{status}][{error}], supplied by the client"},
     {"request", NULL, NULL, "{method} {url}: [{status}][{error}][, from the {from}]" CUT},
@@ -123,7 +129,8 @@ static const struct sentence {
     {"approval", NULL, NULL, "Denied {method} {url}: {reason}"},
     {"divergence", "url", NULL, "The re-run differs in {method} {url}: {reason}"},
     {"divergence", NULL, NULL, "The re-run differs: {reason}"},
-    {"rerun.result", "verdict", "reproduced", "The session was reproduced in {steps} step{steps:s}"},
+    {"rerun.result", "verdict", "reproduced",
+     "The session was reproduced in {steps} step{steps:s}"},
     {"rerun.result", NULL, NULL, "The session differed after {steps} step{steps:s}: {reason}"},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
     {"audit.start", NULL, NULL, "Began the audit log"},

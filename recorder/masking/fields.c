@@ -40,7 +40,8 @@ static void each_in_form(struct span rest, field_fn *visit, void *user) {
         struct error full;
         url_decode(name, true, &plain_name, &full);
         url_decode(value, true, &plain_value, &full);
-        visit(user, &(struct field){bytes_span(&plain_name), bytes_span(&plain_value), .written = value});
+        visit(user,
+              &(struct field){bytes_span(&plain_name), bytes_span(&plain_value), .written = value});
     }
 }
 
@@ -90,7 +91,8 @@ struct json_walk {
 };
 
 static void visit_value(struct json_walk *walk, struct field field) {
-    bool is_pair = walk->named.data && (span_equals(walk->key, "value") || span_equals(walk->key, "v"));
+    bool is_pair =
+        walk->named.data && (span_equals(walk->key, "value") || span_equals(walk->key, "v"));
     field.name = is_pair ? walk->named : walk->key;
     walk->visit(walk->user, &field);
     bool is_name = span_equals(walk->key, "name") || span_equals(walk->key, "k");
@@ -100,9 +102,10 @@ static void visit_value(struct json_walk *walk, struct field field) {
 
 static void visit_string(struct json_walk *walk, struct span quoted) {
     struct span written = {quoted.data + 1, quoted.len - 2};
-    json_auto_t *decoded = span_contains(written, "\\")
-                               ? json_loadb(quoted.data, quoted.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL)
-                               : NULL;
+    json_auto_t *decoded =
+        span_contains(written, "\\")
+            ? json_loadb(quoted.data, quoted.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL)
+            : NULL;
     visit_value(walk, (struct field){.value = decoded ? json_span(decoded) : written, written});
 }
 

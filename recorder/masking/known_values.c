@@ -25,7 +25,7 @@ struct spelling {
 struct known_values {
     struct spelling *spellings; /* sorted, once they are finished */
     size_t count;
-    json_t *hashes;                       /* of the values, as keys */
+    json_t *hashes;                        /* of the values, as keys */
     uint8_t filter[1 << FILTER_BITS >> 3]; /* has a bit for the first bytes of each spelling */
 };
 
@@ -156,9 +156,9 @@ static size_t count_before(const struct known_values *known, struct span text) {
         size_t middle = (low + high) / 2;
         const struct spelling *spelling = &known->spellings[middle];
         size_t common = common_length(spelling, text, SIZE_MAX);
-        bool is_before = common == spelling->len ||
-                         (common < text.len &&
-                          (uint8_t)spelling->text[common] < fold(text.data[common]));
+        bool is_before =
+            common == spelling->len ||
+            (common < text.len && (uint8_t)spelling->text[common] < fold(text.data[common]));
         if (is_before)
             low = middle + 1;
         else
@@ -187,7 +187,8 @@ static size_t match_at(const struct known_values *known, struct span text, size_
     for (size_t i = next ? next - 1 : NONE; i != NONE; i = known->spellings[i].prefix) {
         *out = &known->spellings[i];
         size_t len = (*out)->len;
-        if (len <= before && (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
+        if (len <= before &&
+            (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
             return len;
     }
     return 0;

@@ -49,7 +49,8 @@ static struct escape read_backslash(struct span text) {
     if (code < 0xd800 || code >= 0xdc00 || !span_starts(span_from(text, 6), "\\u"))
         return escape_of_code(6, code);
     int64_t low = read_hex(text, 8, 4) - 0xdc00;
-    return escape_of_code(12, low >= 0 && low < 0x400 ? 0x10000 + (code - 0xd800) * 0x400 + low : -1);
+    return escape_of_code(12,
+                          low >= 0 && low < 0x400 ? 0x10000 + (code - 0xd800) * 0x400 + low : -1);
 }
 
 static struct escape read_reference(struct span text) {

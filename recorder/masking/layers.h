@@ -12,7 +12,8 @@ struct layer {
 };
 
 /* Adds ranges of the layer's own text. */
-typedef void layer_search_fn(const void *user, const struct layer *layer, struct marked_ranges *out);
+typedef void layer_search_fn(const void *user, const struct layer *layer,
+                             struct marked_ranges *out);
 
 /* Adds ranges of `text`, to each of which it adds `offset`. */
 void layers_search(struct span text, size_t offset, layer_search_fn *search, const void *user,

@@ -63,7 +63,8 @@ static bool add_mark(const struct marked_range *range, bool is_binary, struct by
     size_t shortest = strlen(MARK_PLAIN) + strlen(separator) + strlen(mark->label);
     if (is_binary && covered < shortest)
         return add_repeated(out, '*', covered, err);
-    size_t padding = (is_binary || mark->keeps_length) && covered > shortest ? covered - shortest : 0;
+    size_t padding =
+        (is_binary || mark->keeps_length) && covered > shortest ? covered - shortest : 0;
     return bytes_format(out, err, "%s" MARK_START "%s%s", quote, separator, mark->label) &&
            add_repeated(out, 'x', padding, err) && bytes_format(out, err, "__%s", quote);
 }

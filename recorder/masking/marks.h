@@ -1,6 +1,6 @@
-/* A mark stands in the place of a masked value, as in __MASKED_cookie3__. It has only characters that
- * no URL, JSON, HTML or cookie has to escape, so a page still works with marks in it. One value
- * always gets the same label, which lets a re-run tell marks apart. */
+/* A mark stands in the place of a masked value, as in __MASKED_cookie3__. It has only characters
+ * that no URL, JSON, HTML or cookie has to escape, so a page still works with marks in it. One
+ * value always gets the same label, which lets a re-run tell marks apart. */
 #pragma once
 #include "base/bytes.h"
 

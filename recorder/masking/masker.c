@@ -1,5 +1,6 @@
 #include "recorder/masking/masker.h"
 
+#include "base/crypto.h"
 #include "base/mask.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -7,7 +8,6 @@
 #include "recorder/masking/fields.h"
 #include "recorder/masking/layers.h"
 #include "recorder/masking/tokens.h"
-#include "base/crypto.h"
 
 #include <ctype.h>
 
@@ -37,7 +37,8 @@ bool masker_is_binary(struct span text) {
 
 static bool has_only(struct span text, int (*is_wanted)(int), const char *also) {
     for (size_t i = 0; i < text.len; i++)
-        if (!is_wanted((unsigned char)text.data[i]) && (!text.data[i] || !strchr(also, text.data[i])))
+        if (!is_wanted((unsigned char)text.data[i]) &&
+            (!text.data[i] || !strchr(also, text.data[i])))
             return false;
     return true;
 }
@@ -71,7 +72,8 @@ static bool is_named_secret(const struct masker *masker, const struct field *fie
 }
 
 static bool could_be_word(struct span value) {
-    return value.len < SHORTEST_CREDENTIAL || (value.len <= LONGEST_WORD && has_only(value, isalpha, ""));
+    return value.len < SHORTEST_CREDENTIAL ||
+           (value.len <= LONGEST_WORD && has_only(value, isalpha, ""));
 }
 
 static bool is_random(struct span value) {
@@ -79,7 +81,8 @@ static bool is_random(struct span value) {
 }
 
 static void learn_credential(struct masker *masker, struct span value) {
-    if (!could_be_word(value) && value.len <= LONGEST_CREDENTIAL && !span_contains(value, MARK_START))
+    if (!could_be_word(value) && value.len <= LONGEST_CREDENTIAL &&
+        !span_contains(value, MARK_START))
         known_values_add(masker->known, value, "token", NULL, is_random(value));
 }
 
@@ -97,7 +100,8 @@ static void learn_field(void *user, const struct field *field) {
 }
 
 void masker_learn_sent(struct masker *masker, const struct sent_text *sent) {
-    fields_each(sent->content_type, sent->text, learn_field, &(struct learning){masker, sent->is_query});
+    fields_each(sent->content_type, sent->text, learn_field,
+                &(struct learning){masker, sent->is_query});
 }
 
 void masker_learn_cookie(struct masker *masker, struct span value) {
@@ -140,7 +144,8 @@ static struct span after(struct span text, struct span part) {
 }
 
 static void find_cards(struct span text, struct marked_ranges *out) {
-    for (struct span card, rest = text; (card = mask_find_card(rest)).data; rest = after(text, card)) {
+    for (struct span card, rest = text; (card = mask_find_card(rest)).data;
+         rest = after(text, card)) {
         struct mark mark = {.label = "card0000"};
         for (size_t at = card.len, left = 4; left; at--)
             if (isdigit((unsigned char)card.data[at - 1]))
@@ -149,8 +154,10 @@ static void find_cards(struct span text, struct marked_ranges *out) {
     }
 }
 
-static void find_tokens(struct span text, struct span within, bool only_certain, struct marked_ranges *out) {
-    for (struct span token; (token = token_find(within, only_certain)).data; within = after(within, token))
+static void find_tokens(struct span text, struct span within, bool only_certain,
+                        struct marked_ranges *out) {
+    for (struct span token; (token = token_find(within, only_certain)).data;
+         within = after(within, token))
         marks_add_span(out, text, token, token_mark(token));
 }
 
@@ -172,7 +179,8 @@ static void find_patterns(const void *user, const struct layer *layer, struct ma
     if (layer->is_from_base64 && !text_is_utf8(text))
         return;
     for (struct span value = {text.data, 0};
-         (value = mask_find_credential(text, text.len - after(text, value).len, masker->names)).data;)
+         (value = mask_find_credential(text, text.len - after(text, value).len, masker->names))
+             .data;)
         marks_add_span(out, text, value, (struct mark){0});
     find_cards(text, out);
     find_elements(text, out);
@@ -207,17 +215,21 @@ static void find_in_field(void *user, const struct field *field) {
     const struct sent_text *sent = search->sent;
     if (is_named_secret(search->masker, field, sent->is_query) ||
         (!field->is_bare && is_keystrokes(search->masker, field->value, sent->time_ms)))
-        marks_add_span(search->out, sent->text, field->written, (struct mark){.is_quoted = field->is_bare});
+        marks_add_span(search->out, sent->text, field->written,
+                       (struct mark){.is_quoted = field->is_bare});
     if (search->searches_each_value && !field->filename.data)
-        layers_search(field->written, (size_t)(field->written.data - sent->text.data), find_patterns,
-                      search->masker, search->out);
+        layers_search(field->written, (size_t)(field->written.data - sent->text.data),
+                      find_patterns, search->masker, search->out);
 }
 
-/* A form is searched value by value, so that a find ends with its value and spares the boundaries. */
-static void find_in_sent(const struct masker *masker, const struct sent_text *sent, struct marked_ranges *out) {
+/* A form is searched value by value, so that a find ends with its value and spares the boundaries.
+ */
+static void find_in_sent(const struct masker *masker, const struct sent_text *sent,
+                         struct marked_ranges *out) {
     enum fields_format format = fields_format_of(sent->content_type, sent->text);
     bool is_form = format == FIELDS_MULTIPART || format == FIELDS_URLENCODED;
-    fields_each(sent->content_type, sent->text, find_in_field, &(struct sent_search){masker, sent, is_form, out});
+    fields_each(sent->content_type, sent->text, find_in_field,
+                &(struct sent_search){masker, sent, is_form, out});
     if (is_form)
         masker_find_known(masker, sent->text, out);
     else
@@ -228,12 +240,14 @@ static void find_in_sent(const struct masker *masker, const struct sent_text *se
         marks_add(out, 0, sent->text.len, (struct mark){0});
 }
 
-static bool apply(struct span text, struct marked_ranges *ranges, struct bytes *out, struct error *err) {
+static bool apply(struct span text, struct marked_ranges *ranges, struct bytes *out,
+                  struct error *err) {
     marks_merge(ranges);
     return marks_apply(text, ranges, masker_is_binary(text), out, err);
 }
 
-bool masker_add_received(const struct masker *masker, struct span text, struct bytes *out, struct error *err) {
+bool masker_add_received(const struct masker *masker, struct span text, struct bytes *out,
+                         struct error *err) {
     AUTO_RANGES struct marked_ranges ranges = {0};
     masker_find_known(masker, text, &ranges);
     return apply(text, &ranges, out, err);
@@ -253,8 +267,8 @@ static json_t *apply_to_string(struct span text, struct marked_ranges *ranges) {
     return json_clean_span(bytes_span(&out), out.limit);
 }
 
-static void find_in_query(const struct masker *masker, struct span url, struct span query, int64_t time_ms,
-                          struct marked_ranges *out) {
+static void find_in_query(const struct masker *masker, struct span url, struct span query,
+                          int64_t time_ms, struct marked_ranges *out) {
     struct sent_text sent = {query, FIELDS_FORM, time_ms, true};
     size_t first = out->count;
     if (query.len)
@@ -290,7 +304,8 @@ static void find_cookies(struct span header, bool only_first, struct marked_rang
     }
 }
 
-json_t *masker_header(const struct masker *masker, const char *name, struct span value, bool is_sent) {
+json_t *masker_header(const struct masker *masker, const char *name, struct span value,
+                      bool is_sent) {
     AUTO_RANGES struct marked_ranges ranges = {0};
     if (is_sent && !strcasecmp(name, "referer"))
         return masker_url(masker, value, 0);

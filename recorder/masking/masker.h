@@ -1,5 +1,5 @@
-/* Masks a session's content. Known values go from everything. What was sent also loses the values of
- * parameters like `password`, card numbers, and whatever looks like a token. */
+/* Masks a session's content. Known values go from everything. What was sent also loses the values
+ * of parameters like `password`, card numbers, and whatever looks like a token. */
 #pragma once
 #include "base/json.h"
 #include "recorder/masking/known_values.h"
@@ -46,6 +46,7 @@ bool masker_add_sent(const struct masker *masker, const struct sent_text *sent, 
 
 /* Each returns a new string. */
 json_t *masker_url(const struct masker *masker, struct span url, int64_t time_ms);
-json_t *masker_header(const struct masker *masker, const char *name, struct span value, bool is_sent);
+json_t *masker_header(const struct masker *masker, const char *name, struct span value,
+                      bool is_sent);
 
 bool masker_is_binary(struct span text);

@@ -23,19 +23,21 @@ size_t token_uuid_length(struct span text) {
 
 static size_t run_length(struct span text, const char *also) {
     size_t len = 0;
-    while (len < text.len &&
-           (isalnum((unsigned char)text.data[len]) || (text.data[len] && strchr(also, text.data[len]))))
+    while (len < text.len && (isalnum((unsigned char)text.data[len]) ||
+                              (text.data[len] && strchr(also, text.data[len]))))
         len++;
     return len;
 }
 
 static bool has_known_issuer(struct span word) {
-    static const char *const prefixes[] = {
-        "ghp_", "gho_", "ghs_",  "ghu_",  "github_pat_", "glpat-", "sk-",  "sk_live_", "sk_test_",
-        "rk_live_", "xoxb-", "xoxp-", "AKIA", "ASIA",  "AIza", "ya29", "npm_", "hf_"};
+    static const char *const prefixes[] = {"ghp_",   "gho_",  "ghs_",     "ghu_",     "github_pat_",
+                                           "glpat-", "sk-",   "sk_live_", "sk_test_", "rk_live_",
+                                           "xoxb-",  "xoxp-", "AKIA",     "ASIA",     "AIza",
+                                           "ya29",   "npm_",  "hf_"};
     bool has_digit_or_capital = false;
     for (size_t i = 4; i < word.len; i++)
-        has_digit_or_capital |= isdigit((unsigned char)word.data[i]) || isupper((unsigned char)word.data[i]);
+        has_digit_or_capital |=
+            isdigit((unsigned char)word.data[i]) || isupper((unsigned char)word.data[i]);
     for (size_t i = 0; has_digit_or_capital && i < COUNT(prefixes); i++)
         if (span_starts(word, prefixes[i]))
             return true;
@@ -47,7 +49,8 @@ static bool has_known_issuer(struct span word) {
 static bool is_random(struct span word) {
     size_t changes = 0, hex_digits = 0, digits = 0;
     for (size_t i = 0; i < word.len; i++) {
-        unsigned char c = (unsigned char)word.data[i], before = i ? (unsigned char)word.data[i - 1] : 0;
+        unsigned char c = (unsigned char)word.data[i],
+                      before = i ? (unsigned char)word.data[i - 1] : 0;
         if (token_uuid_length(span_from(word, i)))
             return false;
         hex_digits += isxdigit(c) != 0;

@@ -28,7 +28,8 @@ static bool is_read(const char *method) {
     return text_has_word("GET HEAD OPTIONS", method);
 }
 
-/* A gate sees no difference between ws and wss in a re-run, so the scheme of those does not count. */
+/* A gate sees no difference between ws and wss in a re-run, so the scheme of those does not count.
+ */
 static struct span comparable(struct span url) {
     struct span rest = url, without_fragment = span_cut(&rest, '#');
     if (span_starts(url, "ws"))
@@ -45,8 +46,9 @@ static void find_milestones(struct answers *answers) {
     for (size_t i = 0; i < answers->archive->exchange_count; i++) {
         const struct archive_exchange *exchange = &answers->archive->exchanges[i];
         AUTO_FREE char *place = place_of(exchange->method, span_of(exchange->url));
-        bool is_routine = json_array_size(json_object_get(answers->by_place, place)) >= ROUTINE_REPEATS &&
-                          !text_equals(exchange->resource, "Document");
+        bool is_routine =
+            json_array_size(json_object_get(answers->by_place, place)) >= ROUTINE_REPEATS &&
+            !text_equals(exchange->resource, "Document");
         if (is_read(exchange->method) || is_routine || !exchange->status || exchange->from[0] ||
             text_equals(exchange->resource, "Ping"))
             continue;
@@ -57,15 +59,17 @@ static void find_milestones(struct answers *answers) {
 
 struct answers *answers_new(const struct archive_contents *archive) {
     struct answers *answers = memory_new(sizeof *answers);
-    *answers = (struct answers){archive, .uses = memory_new((archive->exchange_count + 1) * sizeof(struct use)),
-                                .by_place = json_object(), .uncertain = json_array()};
+    *answers = (struct answers){
+        archive, .uses = memory_new((archive->exchange_count + 1) * sizeof(struct use)),
+        .by_place = json_object(), .uncertain = json_array()};
     variables_init(&answers->variables);
     for (size_t i = 0; i < archive->exchange_count; i++) {
         const struct archive_exchange *exchange = &archive->exchanges[i];
         AUTO_FREE char *place = place_of(exchange->method, span_of(exchange->url));
         if (!json_object_get(answers->by_place, place))
             json_object_set_new(answers->by_place, place, json_array());
-        json_array_append_new(json_object_get(answers->by_place, place), json_integer((json_int_t)i));
+        json_array_append_new(json_object_get(answers->by_place, place),
+                              json_integer((json_int_t)i));
         if (comparison_has_variables(span_of(place)))
             json_array_append_new(answers->uncertain, json_integer((json_int_t)i));
     }
@@ -85,12 +89,15 @@ void answers_free(struct answers *answers) {
 }
 
 static struct comparison comparison_for(const struct answers *answers, json_t *pairs) {
-    return (struct comparison){&answers->variables, json_int_or(answers->archive->about, "startedMs", 0), .pairs = pairs};
+    return (struct comparison){
+        &answers->variables, json_int_or(answers->archive->about, "startedMs", 0), .pairs = pairs};
 }
 
-/* A body that was cut is compared as far as it goes. With an `answer`, this says where they differ. */
-static enum likeness compare_body(const struct answers *answers, const struct archive_body *body, bool is_cut,
-                                  struct span live, json_t *pairs, struct answer *answer) {
+/* A body that was cut is compared as far as it goes. With an `answer`, this says where they differ.
+ */
+static enum likeness compare_body(const struct answers *answers, const struct archive_body *body,
+                                  bool is_cut, struct span live, json_t *pairs,
+                                  struct answer *answer) {
     AUTO_BYTES struct bytes recorded = {.limit = ARCHIVE_BODY_LIMIT + 1};
     struct comparison comparison = comparison_for(answers, pairs);
     struct error err;
@@ -107,14 +114,17 @@ static enum likeness compare_body(const struct answers *answers, const struct ar
 }
 
 static enum likeness compare(const struct answers *answers, const struct archive_exchange *exchange,
-                             const struct live_request *request, json_t *pairs, struct answer *answer) {
+                             const struct live_request *request, json_t *pairs,
+                             struct answer *answer) {
     struct comparison comparison = comparison_for(answers, pairs);
     if (!text_equals(exchange->method, request->method))
         return LIKE_NOT;
-    enum likeness url = comparison_of_urls(&comparison, comparable(span_of(exchange->url)), comparable(request->url));
+    enum likeness url = comparison_of_urls(&comparison, comparable(span_of(exchange->url)),
+                                           comparable(request->url));
     if (url == LIKE_NOT)
         return url;
-    enum likeness body = compare_body(answers, &exchange->request_body, exchange->request_cut, request->body, pairs, answer);
+    enum likeness body = compare_body(answers, &exchange->request_body, exchange->request_cut,
+                                      request->body, pairs, answer);
     return url > body ? url : body;
 }
 
@@ -158,13 +168,15 @@ static void consider(const struct answers *answers, const json_t *indexes, bool 
                      const struct live_request *request, struct choice *best) {
     size_t count = json_array_size(indexes);
     for (size_t i = 0; i < count && best->compared_bodies < MAX_COMPARED_BODIES; i++) {
-        size_t index = (size_t)json_integer_value(json_array_get(indexes, only_next ? i : count - 1 - i));
+        size_t index =
+            (size_t)json_integer_value(json_array_get(indexes, only_next ? i : count - 1 - i));
         const struct archive_exchange *exchange = &answers->archive->exchanges[index];
         struct choice other = {index, LIKE_SAME, rank_of(answers, index), best->compared_bodies};
         if ((other.rank == RANK_NEXT) != only_next || !is_better(&other, best))
             continue;
         other.likeness = compare(answers, exchange, request, NULL, NULL);
-        other.compared_bodies = best->compared_bodies += other.likeness != LIKE_NOT && exchange->request_body.size;
+        other.compared_bodies = best->compared_bodies +=
+            other.likeness != LIKE_NOT && exchange->request_body.size;
         if (other.likeness != LIKE_NOT && is_better(&other, best))
             *best = other;
     }
@@ -196,7 +208,8 @@ void answer_clear(struct answer *answer) {
     json_decref(answer->recorded);
 }
 
-bool answers_read_body(struct answers *answers, const struct archive_body *body, struct bytes *out, struct error *err) {
+bool answers_read_body(struct answers *answers, const struct archive_body *body, struct bytes *out,
+                       struct error *err) {
     AUTO_BYTES struct bytes recorded = {.limit = ARCHIVE_BODY_LIMIT + 1};
     return archive_read_body(answers->archive, body, &recorded, err) &&
            variables_fill(&answers->variables, bytes_span(&recorded), out, err);
@@ -214,7 +227,8 @@ bool answers_is_same_url(const struct answers *answers, const char *recorded, co
     return comparison_of(&comparison, span_of(recorded), span_of(live)) != LIKE_NOT;
 }
 
-enum likeness answers_compare(struct answers *answers, const struct archive_body *recorded, struct span live, bool learns) {
+enum likeness answers_compare(struct answers *answers, const struct archive_body *recorded,
+                              struct span live, bool learns) {
     json_auto_t *pairs = learns ? json_object() : NULL;
     enum likeness likeness = compare_body(answers, recorded, false, live, pairs, NULL);
     if (learns)
@@ -222,9 +236,11 @@ enum likeness answers_compare(struct answers *answers, const struct archive_body
     return likeness;
 }
 
-const struct archive_exchange *answers_next_milestone(const struct answers *answers, int64_t position) {
+const struct archive_exchange *answers_next_milestone(const struct answers *answers,
+                                                      int64_t position) {
     for (size_t i = 0; i < answers->milestone_count; i++) {
-        const struct archive_exchange *exchange = &answers->archive->exchanges[answers->milestones[i]];
+        const struct archive_exchange *exchange =
+            &answers->archive->exchanges[answers->milestones[i]];
         if (exchange->position > position && !answers->uses[answers->milestones[i]].is_used)
             return exchange;
     }

@@ -1,5 +1,5 @@
-/* Chooses the recorded exchange that answers each request of a re-run. The closest one wins, and equal
- * ones are used in their order. Reads from the archive. */
+/* Chooses the recorded exchange that answers each request of a re-run. The closest one wins, and
+ * equal ones are used in their order. Reads from the archive. */
 #pragma once
 #include "recorder/archive/archive_reader.h"
 #include "recorder/rerun/comparison.h"
@@ -16,7 +16,7 @@ struct live_request {
 struct answer {
     const struct archive_exchange *exchange; /* NULL if there is none */
     enum likeness likeness;
-    bool is_repeat; /* every such exchange has been used */
+    bool is_repeat;   /* every such exchange has been used */
     json_t *recorded; /* if the bodies differ, the recorded one from that place on, in brief */
 };
 
@@ -26,13 +26,17 @@ void answer_clear(struct answer *answer);
 #define AUTO_ANSWER __attribute__((cleanup(answer_clear)))
 
 /* Appends a recorded body, with the ids of this run in it. */
-bool answers_read_body(struct answers *answers, const struct archive_body *body, struct bytes *out, struct error *err);
-json_t *answers_fill_text(struct answers *answers, const char *text); /* the same, as a new string */
+bool answers_read_body(struct answers *answers, const struct archive_body *body, struct bytes *out,
+                       struct error *err);
+json_t *answers_fill_text(struct answers *answers,
+                          const char *text); /* the same, as a new string */
 bool answers_is_same_url(const struct answers *answers, const char *recorded, const char *live);
 /* Compares a message with a recorded one, and with `learns` remembers its ids. */
-enum likeness answers_compare(struct answers *answers, const struct archive_body *recorded, struct span live, bool learns);
+enum likeness answers_compare(struct answers *answers, const struct archive_body *recorded,
+                              struct span live, bool learns);
 
-/* A milestone is a write that happened only once or twice, and so was no routine saving of state. This
- * gives the first one after `position` that the re-run has not made, or NULL. */
-const struct archive_exchange *answers_next_milestone(const struct answers *answers, int64_t position);
+/* A milestone is a write that happened only once or twice, and so was no routine saving of state.
+ * This gives the first one after `position` that the re-run has not made, or NULL. */
+const struct archive_exchange *answers_next_milestone(const struct answers *answers,
+                                                      int64_t position);
 bool answers_is_milestone(const struct answers *answers, const struct archive_exchange *exchange);

@@ -16,7 +16,8 @@
 
 static size_t run_length(struct span text, int (*is_wanted)(int), const char *also) {
     size_t len = 0;
-    while (len < text.len && (is_wanted((unsigned char)text.data[len]) || (text.data[len] && strchr(also, text.data[len]))))
+    while (len < text.len && (is_wanted((unsigned char)text.data[len]) ||
+                              (text.data[len] && strchr(also, text.data[len]))))
         len++;
     return len;
 }
@@ -30,7 +31,8 @@ static bool is_near_clock(const struct comparison *comparison, int64_t ms) {
 static size_t epoch_length(const struct comparison *comparison, struct span text) {
     size_t len = run_length(text, isdigit, "");
     int64_t seconds = 0;
-    if ((len != 10 && len != 13 && len != 16) || !text_to_number((struct span){text.data, 10}, 0, INT64_MAX, &seconds))
+    if ((len != 10 && len != 13 && len != 16) ||
+        !text_to_number((struct span){text.data, 10}, 0, INT64_MAX, &seconds))
         return 0;
     return is_near_clock(comparison, seconds * 1000) ? run_length(text, isdigit, ".") : 0;
 }
@@ -39,7 +41,8 @@ static size_t epoch_length(const struct comparison *comparison, struct span text
 static size_t date_length(const struct comparison *comparison, struct span text) {
     char date[sizeof "2000-01-01"];
     size_t len = run_length(text, isdigit, "-T:.Z%A");
-    if (len < strlen("2000-01-01T00:00:00.000") || text.data[10] != 'T' || !memchr(text.data, '.', len))
+    if (len < strlen("2000-01-01T00:00:00.000") || text.data[10] != 'T' ||
+        !memchr(text.data, '.', len))
         return 0;
     span_copy((struct span){text.data, 10}, date, sizeof date);
     return is_near_clock(comparison, clock_parse(date)) ? len : 0;
@@ -58,12 +61,14 @@ static size_t boundary_length(const struct comparison *comparison, struct span t
 }
 
 static size_t cache_buster_length(const struct comparison *comparison, struct span text) {
-    static const char *const names[] = {"_=", "_t=", "cb=", "rnd=", "rand=", "random=", "nocache=", "cachebust=",
-                                        "cachebuster=", "cache_bust=", "bust="};
+    static const char *const names[] = {
+        "_=",       "_t=",        "cb=",          "rnd=",        "rand=", "random=",
+        "nocache=", "cachebust=", "cachebuster=", "cache_bust=", "bust="};
     (void)comparison;
     for (size_t i = 0; (text.data[0] == '?' || text.data[0] == '&') && i < COUNT(names); i++)
         if (span_starts(span_from(text, 1), names[i]))
-            return 1 + strlen(names[i]) + run_length(span_from(text, 1 + strlen(names[i])), isalnum, "._-");
+            return 1 + strlen(names[i]) +
+                   run_length(span_from(text, 1 + strlen(names[i])), isalnum, "._-");
     return 0;
 }
 
@@ -92,7 +97,8 @@ static bool pass_changing_value(const struct comparison *comparison, struct curs
 
 static void add_pair(struct comparison *comparison, struct span recorded, struct span live) {
     if (comparison->pairs && live.len && run_length(live, isalnum, "_-") == live.len)
-        json_object_setn_new(comparison->pairs, recorded.data, recorded.len, json_stringn(live.data, live.len));
+        json_object_setn_new(comparison->pairs, recorded.data, recorded.len,
+                             json_stringn(live.data, live.len));
 }
 
 static bool are_equal(struct span a, struct span b) {
@@ -116,8 +122,10 @@ static bool pass_uuid(struct comparison *comparison, struct cursor *cursor) {
 /* How much of `live` a mark covers: up to where the text that follows the mark begins. */
 static size_t covered_length(struct span after_mark, struct span live) {
     size_t anchor = 0;
-    while (anchor < MIN(after_mark.len, ANCHOR_LIMIT) && !mark_length(span_from(after_mark, anchor)) &&
-           !(anchor && isalnum((unsigned char)after_mark.data[anchor]) && !isalpha((unsigned char)after_mark.data[anchor])))
+    while (anchor < MIN(after_mark.len, ANCHOR_LIMIT) &&
+           !mark_length(span_from(after_mark, anchor)) &&
+           !(anchor && isalnum((unsigned char)after_mark.data[anchor]) &&
+             !isalpha((unsigned char)after_mark.data[anchor])))
         anchor++;
     if (!after_mark.len)
         return live.len;
@@ -131,13 +139,16 @@ static size_t covered_length(struct span after_mark, struct span live) {
 
 static bool pass_mark(struct comparison *comparison, struct cursor *cursor) {
     /* A number that was masked in JSON has got quotes. */
-    size_t quotes = span_starts(cursor->recorded, "\"" MARK_START) && !span_starts(cursor->live, "\"");
+    size_t quotes =
+        span_starts(cursor->recorded, "\"" MARK_START) && !span_starts(cursor->live, "\"");
     struct span mark = span_from(cursor->recorded, quotes);
     mark.len = mark_length(mark);
     if (!mark.len)
         return false;
     size_t len = MIN(mark.len + 2 * quotes, cursor->recorded.len);
-    struct span value = {cursor->live.data, mark_length(cursor->live) ?: covered_length(span_from(cursor->recorded, len), cursor->live)};
+    struct span value = {cursor->live.data,
+                         mark_length(cursor->live)
+                             ?: covered_length(span_from(cursor->recorded, len), cursor->live)};
     if (span_equals(mark, MARK_PLAIN) || are_equal(mark, value))
         return advance(cursor, len, value.len);
     struct span label = span_from(mark, strlen(MARK_START "_"));
@@ -149,7 +160,8 @@ static bool pass_mark(struct comparison *comparison, struct cursor *cursor) {
 }
 
 static struct span from_field_start(struct span whole, struct span rest) {
-    size_t at = whole.len - rest.len, earliest = at > FIELD_START_LIMIT ? at - FIELD_START_LIMIT : 0;
+    size_t at = whole.len - rest.len,
+           earliest = at > FIELD_START_LIMIT ? at - FIELD_START_LIMIT : 0;
     while (at > earliest && !strchr("&,{?\n", whole.data[at - 1]))
         at--;
     return span_from(whole, at);
@@ -164,13 +176,15 @@ enum likeness comparison_of(struct comparison *comparison, struct span recorded,
             continue;
         if (!cursor.live.len)
             break;
-        bool may_change = !is_in_number && (isdigit((unsigned char)c) || c == '-' || c == '?' || c == '&');
+        bool may_change =
+            !is_in_number && (isdigit((unsigned char)c) || c == '-' || c == '?' || c == '&');
         if ((isxdigit((unsigned char)c) && pass_uuid(comparison, &cursor)) ||
             (may_change && pass_changing_value(comparison, &cursor)))
             continue;
         if (c != cursor.live.data[0])
             break;
-        is_in_number = isdigit((unsigned char)c) && cursor.recorded.len > 1 && isdigit((unsigned char)cursor.recorded.data[1]);
+        is_in_number = isdigit((unsigned char)c) && cursor.recorded.len > 1 &&
+                       isdigit((unsigned char)cursor.recorded.data[1]);
         advance(&cursor, 1, 1);
     }
     if (!cursor.recorded.len && !cursor.live.len)
@@ -188,7 +202,8 @@ static struct span find_parameter(struct span query, struct span name) {
     return (struct span){0};
 }
 
-static bool queries_are_close(struct comparison comparison, struct span recorded, struct span live) {
+static bool queries_are_close(struct comparison comparison, struct span recorded,
+                              struct span live) {
     size_t count = 0, equal = 0;
     comparison.pairs = NULL;
     for (struct span rest = recorded; rest.data && count < 100; count++) {
@@ -201,11 +216,13 @@ static bool queries_are_close(struct comparison comparison, struct span recorded
     return count && 2 * equal >= count;
 }
 
-enum likeness comparison_of_urls(struct comparison *comparison, struct span recorded, struct span live) {
+enum likeness comparison_of_urls(struct comparison *comparison, struct span recorded,
+                                 struct span live) {
     struct span recorded_query = recorded, live_query = live;
     struct comparison places = *comparison;
     places.pairs = NULL;
-    if (comparison_of(&places, span_cut(&recorded_query, '?'), span_cut(&live_query, '?')) == LIKE_NOT)
+    if (comparison_of(&places, span_cut(&recorded_query, '?'), span_cut(&live_query, '?')) ==
+        LIKE_NOT)
         return LIKE_NOT;
     enum likeness likeness = comparison_of(comparison, recorded, live);
     if (likeness == LIKE_NOT && queries_are_close(*comparison, recorded_query, live_query))

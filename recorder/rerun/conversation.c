@@ -6,20 +6,23 @@
 
 #define MAX_CANDIDATES 64
 #define LONGEST_PAUSE_MS 5000
-#define OVERTAKEN_MS 500     /* how long a message may take to follow one that was recorded after it */
+#define OVERTAKEN_MS 500 /* how long a message may take to follow one that was recorded after it \
+                          */
 #define MILESTONE_WAIT_MS 10000
 #define MILESTONE_CHECK_MS 20
 
 void conversation_init(struct conversation *conversation, struct answers *answers,
                        const struct archive_exchange *socket, int64_t now_ms) {
-    *conversation = (struct conversation){answers, socket, memory_new(socket->message_count + 1), .since_ms = now_ms};
+    *conversation = (struct conversation){answers, socket, memory_new(socket->message_count + 1),
+                                          .since_ms = now_ms};
 }
 
 void conversation_clear(struct conversation *conversation) {
     free(conversation->is_done);
 }
 
-enum likeness conversation_hear(struct conversation *conversation, struct span message, int64_t now_ms) {
+enum likeness conversation_hear(struct conversation *conversation, struct span message,
+                                int64_t now_ms) {
     const struct archive_exchange *socket = conversation->socket;
     enum likeness best = LIKE_NOT;
     size_t chosen = 0;
@@ -27,7 +30,8 @@ enum likeness conversation_hear(struct conversation *conversation, struct span m
          i < socket->message_count && candidates < MAX_CANDIDATES && best > LIKE_BUT_FOR_IDS; i++) {
         if (!socket->messages[i].is_sent || conversation->is_done[i])
             continue;
-        enum likeness likeness = answers_compare(conversation->answers, &socket->messages[i].body, message, false);
+        enum likeness likeness =
+            answers_compare(conversation->answers, &socket->messages[i].body, message, false);
         candidates++;
         if (likeness < best) {
             best = likeness;
@@ -47,11 +51,12 @@ enum likeness conversation_hear(struct conversation *conversation, struct span m
 static int64_t wait_for_received(const struct conversation *conversation, int64_t now_ms) {
     const struct archive_exchange *socket = conversation->socket;
     const struct archive_message *message = &socket->messages[conversation->next];
-    int64_t before_ms = conversation->next ? message[-1].time_ms : socket->time_ms + socket->wait_ms;
+    int64_t before_ms =
+        conversation->next ? message[-1].time_ms : socket->time_ms + socket->wait_ms;
     int64_t waited_ms = now_ms - conversation->since_ms;
     /* It may be the news of a write that the page has yet to make. */
-    const struct archive_exchange *write =
-        answers_next_milestone(conversation->answers, conversation->next ? message[-1].position : socket->position);
+    const struct archive_exchange *write = answers_next_milestone(
+        conversation->answers, conversation->next ? message[-1].position : socket->position);
     if (conversation->next < conversation->last_heard)
         return 0;
     if (write && write->position < message->position)
@@ -59,7 +64,8 @@ static int64_t wait_for_received(const struct conversation *conversation, int64_
     return MIN(message->time_ms - before_ms, LONGEST_PAUSE_MS) - waited_ms;
 }
 
-const struct archive_message *conversation_take(struct conversation *conversation, int64_t now_ms, int64_t *wait_ms) {
+const struct archive_message *conversation_take(struct conversation *conversation, int64_t now_ms,
+                                                int64_t *wait_ms) {
     const struct archive_exchange *socket = conversation->socket;
     for (*wait_ms = -1; conversation->next < socket->message_count; *wait_ms = -1) {
         const struct archive_message *message = &socket->messages[conversation->next];

@@ -25,8 +25,10 @@ static json_t *find(const json_t *object, struct span key) {
     return json_object_getn(object, key.data, key.len);
 }
 
-bool variables_may_differ(const struct variables *variables, struct span recorded, struct span live) {
-    return !find(variables->values, recorded) && !find(variables->served, recorded) && !find(variables->served, live);
+bool variables_may_differ(const struct variables *variables, struct span recorded,
+                          struct span live) {
+    return !find(variables->values, recorded) && !find(variables->served, recorded) &&
+           !find(variables->served, live);
 }
 
 bool variables_hold(const struct variables *variables, struct span recorded, struct span live) {
@@ -50,7 +52,8 @@ static size_t word_length(struct span text) {
     return len;
 }
 
-bool variables_fill(struct variables *variables, struct span text, struct bytes *out, struct error *err) {
+bool variables_fill(struct variables *variables, struct span text, struct bytes *out,
+                    struct error *err) {
     bool is_binary = masker_is_binary(text);
     size_t written = 0;
     for (size_t at = 0, len; at < text.len; at += len ?: 1) {
@@ -64,7 +67,8 @@ bool variables_fill(struct variables *variables, struct span text, struct bytes 
             json_object_setn_new(variables->served, word.data, word.len, json_true());
         if (!value || (is_binary && json_string_length(value) != len))
             continue;
-        if (!bytes_append(out, text.data + written, at - written, err) || !bytes_add(out, json_span(value), err))
+        if (!bytes_append(out, text.data + written, at - written, err) ||
+            !bytes_add(out, json_span(value), err))
             return false;
         written = at + len;
     }

@@ -5,22 +5,22 @@
  * them frames: a struct video_frame, then a JPEG in base64, as Chromium sent it. One that has a
  * cover goes back with that painted, as {"type": "painted", "number", "jpeg"}. If the host dies,
  * the video is finished all the same. With --launcher, it forks such recorders (see launcher.h).
- * With --check, it only tries the codecs. With --picture MS, it prints a JPEG of the video that is its
- * descriptor 3. */
+ * With --check, it only tries the codecs. With --picture MS, it prints a JPEG of the video that is
+ * its descriptor 3. */
 #include "base/clock.h"
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/channel.h"
 #include "base/os/confine.h"
 #include "base/os/fd_message.h"
+#include "base/os/file.h"
 #include "base/os/process.h"
 #include "base/text.h"
 #include "recorder/video/canvas.h"
 #include "recorder/video/encoder.h"
 #include "recorder/video/launcher.h"
-#include "recorder/video/video.h"
 #include "recorder/video/picture.h"
-#include "base/os/file.h"
+#include "recorder/video/video.h"
 
 #include <fcntl.h>
 #include <libavutil/base64.h>
@@ -240,14 +240,16 @@ static bool print_picture(int64_t ms) {
     AUTO_BYTES struct bytes jpeg = {.limit = VIDEO_FRAME_LIMIT};
     struct error err;
     av_log_set_level(AV_LOG_QUIET);
-    if (process_prepare() && confine_self(CONFINE_DESCRIPTORS, &err) && picture_at(3, ms, &jpeg, &err))
+    if (process_prepare() && confine_self(CONFINE_DESCRIPTORS, &err) &&
+        picture_at(3, ms, &jpeg, &err))
         return file_write_all(STDOUT_FILENO, bytes_span(&jpeg), &err);
     return false;
 }
 
 int main(int argc, char **argv) {
     int64_t ms = 0;
-    if (argc == 3 && text_equals(argv[1], "--picture") && text_to_number(span_of(argv[2]), 0, INT32_MAX, &ms))
+    if (argc == 3 && text_equals(argv[1], "--picture") &&
+        text_to_number(span_of(argv[2]), 0, INT32_MAX, &ms))
         return !print_picture(ms);
     static const char *const modes[] = {VIDEO_ARGUMENT, LAUNCHER_ARGUMENT, "--check", NULL};
     if (argc != 2 || !text_listed(argv[1], modes)) {

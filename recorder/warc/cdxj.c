@@ -89,7 +89,8 @@ static json_t *body_as_query(const char *content_type, struct span body) {
         bytes_append(&query, body.data, MIN(body.len, QUERY_LIMIT), &err);
     } else if (span_equals(type, "application/json") || span_equals(type, "text/plain")) {
         json_auto_t *uses = json_object();
-        json_auto_t *value = json_loadb(body.data, body.len, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+        json_auto_t *value =
+            json_loadb(body.data, body.len, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
         flatten_json(value, "", uses, &query);
     } else if (!span_equals(type, "multipart/form-data")) {
         AUTO_FREE char *base64 = crypto_base64(body.data, MIN(body.len, QUERY_LIMIT));
@@ -97,7 +98,8 @@ static json_t *body_as_query(const char *content_type, struct span body) {
     } else if (multipart_begin(&form, content_type, body, &err)) {
         flatten_parts(&form, &query);
     }
-    return json_clean_span((struct span){bytes_span(&query).data, MIN(query.len, QUERY_LIMIT)}, query.limit);
+    return json_clean_span((struct span){bytes_span(&query).data, MIN(query.len, QUERY_LIMIT)},
+                           query.limit);
 }
 
 /* JavaScript's decodeURI. Where that throws, this appends nothing. */
@@ -139,13 +141,15 @@ static void add_sorted_query(struct bytes *out, struct span query) {
         for (struct span rest = span_cut(&query, '&'); rest.len; rest = span_from(rest, 1)) {
             unsigned char c = (unsigned char)rest.data[0];
             if (c != '\t' && c != '\n' && c != '\r')
-                bytes_format(&escaped, &full, c <= ' ' || c > '~' || strchr("\"'<>", c) ? "%%%02X" : "%c", c);
+                bytes_format(&escaped, &full,
+                             c <= ' ' || c > '~' || strchr("\"'<>", c) ? "%%%02X" : "%c", c);
         }
         json_array_append_new(parameters, json_string(bytes_span(&escaped).data));
     }
     json_auto_t *sorted = sorted_strings(parameters);
     for (size_t i = 0; i < json_array_size(sorted); i++)
-        bytes_format(out, &full, "%c%s", i ? '&' : '?', json_string_value(json_array_get(sorted, i)));
+        bytes_format(out, &full, "%c%s", i ? '&' : '?',
+                     json_string_value(json_array_get(sorted, i)));
 }
 
 static struct span without_www(struct span host) {
@@ -162,7 +166,8 @@ static void add_surt(struct bytes *out, struct span text) {
         return;
     }
     size_t len = 0;
-    AUTO_FREE char *lower = (char *)u8_tolower((const uint8_t *)text.data, text.len, NULL, NULL, NULL, &len);
+    AUTO_FREE char *lower =
+        (char *)u8_tolower((const uint8_t *)text.data, text.len, NULL, NULL, NULL, &len);
     struct url url = url_split(span_trim((struct span){lower, len}));
     for (struct span host = without_www(url.host); host.len;) {
         const char *dot = memrchr(host.data, '.', host.len);
@@ -186,11 +191,12 @@ json_t *cdxj_line(const struct cdxj_entry *entry) {
     const char *uri = headers_find(entry->headers, "WARC-Target-URI");
     const char *digest = headers_find(entry->headers, "WARC-Payload-Digest");
     struct span parameters = span_of(entry->mime), mime = span_cut(&parameters, ';');
-    json_auto_t *fields = json_pack(
-        "{ss so* so* ss* so so ss}", "url", uri, "mime", mime.len ? json_clean_span(span_trim(mime), KIB) : NULL,
-        "status", entry->status ? number_text(entry->status) : NULL, "digest", digest ? strchr(digest, ':') + 1 : NULL,
-        "length", number_text(entry->place.length), "offset", number_text(entry->place.offset), "filename",
-        entry->filename);
+    json_auto_t *fields = json_pack("{ss so* so* ss* so so ss}", "url", uri, "mime",
+                                    mime.len ? json_clean_span(span_trim(mime), KIB) : NULL,
+                                    "status", entry->status ? number_text(entry->status) : NULL,
+                                    "digest", digest ? strchr(digest, ':') + 1 : NULL, "length",
+                                    number_text(entry->place.length), "offset",
+                                    number_text(entry->place.offset), "filename", entry->filename);
     AUTO_BYTES struct bytes url = {.limit = KEY_LIMIT}, line = {.limit = 2 * KEY_LIMIT};
     struct error full;
     bytes_add(&url, span_of(uri), &full);

@@ -7,8 +7,8 @@ struct cdxj_entry {
     const json_t *headers; /* of the WARC record */
     struct warc_place place;
     const char *filename;
-    int status;            /* 0 unless it is an HTTP response */
-    const char *mime;      /* may be NULL */
+    int status;       /* 0 unless it is an HTTP response */
+    const char *mime; /* may be NULL */
     /* Of the request, if there was one. */
     const char *method, *request_type;
     struct span request_body;

@@ -20,7 +20,8 @@ struct packing {
 };
 
 static bool write_failed(struct archive *zip, struct error *err) {
-    return error_set(err, ERR_SYSTEM, "cannot write the archive: %s", archive_error_string(zip) ?: "unknown fault");
+    return error_set(err, ERR_SYSTEM, "cannot write the archive: %s",
+                     archive_error_string(zip) ?: "unknown fault");
 }
 
 static bool write_piece(void *user, struct span piece, struct error *err) {
@@ -34,9 +35,10 @@ static json_t *hash_text(struct digest digest) {
     return json_sprintf("sha256:%s", digest.hex);
 }
 
-/* The content is that of `fd`, unless that is -1. Readers seek in the WARC file, so the ZIP must not
- * compress it. */
-static bool add_entry(struct packing *packing, const char *path, struct span content, int fd, struct error *err) {
+/* The content is that of `fd`, unless that is -1. Readers seek in the WARC file, so the ZIP must
+ * not compress it. */
+static bool add_entry(struct packing *packing, const char *path, struct span content, int fd,
+                      struct error *err) {
     int64_t size = fd < 0 ? (int64_t)content.len : lseek(fd, 0, SEEK_END);
     struct archive_entry *entry = archive_entry_new();
     archive_entry_set_pathname(entry, path);
@@ -52,29 +54,31 @@ static bool add_entry(struct packing *packing, const char *path, struct span con
                      : lseek(fd, 0, SEEK_SET) == 0 && file_pour(fd, write_piece, packing, err);
     json_array_append_new(packing->resources,
                           json_pack("{ss ss so sI}", "name", basename(path), "path", path, "hash",
-                                    hash_text(crypto_digest_finish(&packing->hash)), "bytes", (json_int_t)size));
+                                    hash_text(crypto_digest_finish(&packing->hash)), "bytes",
+                                    (json_int_t)size));
     return ok;
 }
 
-static bool add_entries(struct packing *packing, int warc_fd, const struct wacz_file *files, size_t count,
-                        const json_t *members, struct error *err) {
+static bool add_entries(struct packing *packing, int warc_fd, const struct wacz_file *files,
+                        size_t count, const json_t *members, struct error *err) {
     if (!add_entry(packing, WARC_PATH, SPAN(""), warc_fd, err))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!add_entry(packing, files[i].path, bytes_span(files[i].content), -1, err))
             return false;
-    json_auto_t *package = json_pack("{ss ss sO}", "profile", "data-package", "wacz_version", "1.1.1", "resources",
-                                     packing->resources);
+    json_auto_t *package = json_pack("{ss ss sO}", "profile", "data-package", "wacz_version",
+                                     "1.1.1", "resources", packing->resources);
     json_object_update(package, (json_t *)members);
     AUTO_FREE char *text = json_pretty(package);
-    json_auto_t *digest = json_pack("{ss so}", "path", PACKAGE, "hash", hash_text(crypto_digest(span_of(text))));
+    json_auto_t *digest =
+        json_pack("{ss so}", "path", PACKAGE, "hash", hash_text(crypto_digest(span_of(text))));
     AUTO_FREE char *digest_text = json_pretty(digest);
     return add_entry(packing, PACKAGE, span_of(text), -1, err) &&
            add_entry(packing, PACKAGE_DIGEST, span_of(digest_text), -1, err);
 }
 
-bool wacz_write(int out_fd, int warc_fd, const struct wacz_file *files, size_t count, const json_t *package,
-                struct error *err) {
+bool wacz_write(int out_fd, int warc_fd, const struct wacz_file *files, size_t count,
+                const json_t *package, struct error *err) {
     json_auto_t *resources = json_array();
     struct packing packing = {archive_write_new(), .resources = resources};
     archive_write_set_format_zip(packing.zip);
@@ -101,7 +105,8 @@ struct unpacking {
 
 static bool read_failed(struct archive *zip, struct error *err) {
     json_auto_t *cause = json_clean(archive_error_string(zip) ?: "unknown fault");
-    return error_set(err, ERR_INVALID, "it is not a whole ZIP file (%.200s)", json_string_value(cause));
+    return error_set(err, ERR_INVALID, "it is not a whole ZIP file (%.200s)",
+                     json_string_value(cause));
 }
 
 static struct bytes *destination_of(struct unpacking *unpacking, const char *path) {
@@ -131,7 +136,8 @@ static bool read_entry(struct unpacking *unpacking, const char *path, struct err
             return read_failed(unpacking->zip, err);
         crypto_digest_add(&hash, (struct span){piece, (size_t)got});
         if (kept && !bytes_append(kept, piece, (size_t)got, err))
-            return error_set(err, ERR_INVALID, "its %s is larger than %zu MiB", path, kept->limit / MIB);
+            return error_set(err, ERR_INVALID, "its %s is larger than %zu MiB", path,
+                             kept->limit / MIB);
     }
     if (is_warc)
         *unpacking->warc = (struct warc_file){unpacking->warc->fd, start, size};
@@ -139,9 +145,31 @@ static bool read_entry(struct unpacking *unpacking, const char *path, struct err
     return true;
 }
 
+/* libarchive's own reader of descriptors calls fstat, which a confined process may not. */
+struct input {
+    int fd;
+    char piece[64 * KIB];
+};
+
+static la_ssize_t read_input(struct archive *zip, void *user, const void **piece) {
+    struct input *input = user;
+    (void)zip;
+    *piece = input->piece;
+    return read(input->fd, input->piece, sizeof input->piece);
+}
+
+static la_int64_t seek_input(struct archive *zip, void *user, la_int64_t offset, int whence) {
+    off_t at = lseek(((struct input *)user)->fd, offset, whence);
+    (void)zip;
+    return at < 0 ? ARCHIVE_FATAL : at;
+}
+
 static bool read_entries(struct unpacking *unpacking, int fd, struct error *err) {
+    struct input input = {.fd = fd};
     archive_read_support_format_zip_seekable(unpacking->zip);
-    if (lseek(fd, 0, SEEK_SET) < 0 || archive_read_open_fd(unpacking->zip, fd, 64 * KIB) != ARCHIVE_OK)
+    archive_read_set_seek_callback(unpacking->zip, seek_input);
+    if (lseek(fd, 0, SEEK_SET) < 0 ||
+        archive_read_open(unpacking->zip, &input, NULL, read_input, NULL) != ARCHIVE_OK)
         return read_failed(unpacking->zip, err);
     for (int entries = 0; entries < MAX_ENTRIES; entries++) {
         struct archive_entry *entry;
@@ -168,7 +196,8 @@ static json_t *check_hashes(const struct unpacking *unpacking, struct error *err
     json_array_foreach (json_at(package, "resources"), index, value)
         json_object_set(stated, json_text_or(value, "path", ""), json_at(value, "hash"));
     json_object_foreach (unpacking->hashes, path, value) {
-        bool is_exempt = text_equals(path, PACKAGE_DIGEST) || (text_equals(path, PACKAGE) && !digest);
+        bool is_exempt =
+            text_equals(path, PACKAGE_DIGEST) || (text_equals(path, PACKAGE) && !digest);
         if (!is_exempt && !json_equal(value, json_object_get(stated, path))) {
             error_set(err, ERR_INVALID, "its %s has been changed or damaged", path);
             return NULL;
@@ -177,9 +206,11 @@ static json_t *check_hashes(const struct unpacking *unpacking, struct error *err
     return json_incref(package);
 }
 
-json_t *wacz_read(int fd, const struct wacz_file *files, size_t count, struct warc_file *warc, struct error *err) {
+json_t *wacz_read(int fd, const struct wacz_file *files, size_t count, struct warc_file *warc,
+                  struct error *err) {
     json_auto_t *hashes = json_object();
-    struct unpacking unpacking = {archive_read_new(), files, count, warc, {.limit = MIB}, {.limit = MIB}, hashes};
+    struct unpacking unpacking = {archive_read_new(), files,          count, warc,
+                                  {.limit = MIB},     {.limit = MIB}, hashes};
     if (warc)
         *warc = (struct warc_file){.fd = fd};
     json_t *package = read_entries(&unpacking, fd, err) ? check_hashes(&unpacking, err) : NULL;

@@ -13,13 +13,15 @@ static bool is_damaged(int64_t offset, const char *why, struct error *err) {
     return error_set(err, ERR_INVALID, "the record at byte %lld %s", (long long)offset, why);
 }
 
-static bool inflate_member(const struct warc_file *file, int64_t offset, z_stream *stream, struct bytes *kept,
-                           struct error *err) {
+static bool inflate_member(const struct warc_file *file, int64_t offset, z_stream *stream,
+                           struct bytes *kept, struct error *err) {
     unsigned char in[16 * KIB], out[64 * KIB];
     for (int status = Z_OK; status != Z_STREAM_END;) {
         if (!stream->avail_in) {
             int64_t at = offset + (int64_t)stream->total_in;
-            ssize_t got = pread(file->fd, in, (size_t)MIN((int64_t)sizeof in, MAX(file->length - at, 0)), file->start + at);
+            ssize_t got =
+                pread(file->fd, in, (size_t)MIN((int64_t)sizeof in, MAX(file->length - at, 0)),
+                      file->start + at);
             if (got <= 0)
                 return is_damaged(offset, "is cut off", err);
             stream->next_in = in;
@@ -32,7 +34,8 @@ static bool inflate_member(const struct warc_file *file, int64_t offset, z_strea
             return is_damaged(offset, "is not valid gzip", err);
         if ((int64_t)stream->total_out > RECORD_LIMIT)
             return is_damaged(offset, "is larger than 5 GiB", err);
-        if (!bytes_append(kept, out, MIN(sizeof out - stream->avail_out, kept->limit - kept->len), err))
+        if (!bytes_append(kept, out, MIN(sizeof out - stream->avail_out, kept->limit - kept->len),
+                          err))
             return false;
     }
     return true;
@@ -51,7 +54,8 @@ bool warc_read(const struct warc_file *file, int64_t offset, size_t keep, struct
     out->block = bytes_span(&out->memory);
     out->headers = headers_read(&out->block, &version);
     if (!span_starts(version, "WARC/1.") ||
-        !text_to_number(span_of(headers_find(out->headers, "Content-Length")), 0, RECORD_LIMIT, &out->block_size))
+        !text_to_number(span_of(headers_find(out->headers, "Content-Length")), 0, RECORD_LIMIT,
+                        &out->block_size))
         return is_damaged(offset, "is no WARC record", err);
     int64_t head_size = (int64_t)(out->memory.len - out->block.len);
     if (head_size + out->block_size + 4 != (int64_t)stream.total_out)

@@ -18,8 +18,8 @@ struct warc_record {
     struct bytes memory;
 };
 
-/* Checks the whole record at `offset`, and keeps its first `keep` bytes. `out` starts zeroed; clear it
- * also after a failure. */
+/* Checks the whole record at `offset`, and keeps its first `keep` bytes. `out` starts zeroed; clear
+ * it also after a failure. */
 bool warc_read(const struct warc_file *file, int64_t offset, size_t keep, struct warc_record *out,
                struct error *err);
 void warc_record_clear(struct warc_record *record);

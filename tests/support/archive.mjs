@@ -48,7 +48,10 @@ export async function assertIndexIsWarcios({ folder }) {
   for await (const entry of indexer.iterIndex([{ filename: 'data.warc.gz', reader }]))
     theirs.push(indexer.serializeCDXJ(entry).trimEnd());
   const ours = fs.readFileSync(`${folder}/indexes/index.cdxj`, 'utf8').split('\n').slice(0, -1);
-  const parsed = (line) => [line.slice(0, line.indexOf(' {"')), JSON.parse(line.slice(line.indexOf(' {"')))];
+  const parsed = (line) => [
+    line.slice(0, line.indexOf(' {"')),
+    JSON.parse(line.slice(line.indexOf(' {"'))),
+  ];
   assert.ok(ours.length);
   assert.deepEqual(ours.map(parsed), theirs.sort().map(parsed));
 }

@@ -18,12 +18,13 @@ async function gitea(page, app, round = 0) {
   await page.getByPlaceholder('Leave a comment').pressSequentially('Paid today.');
   await button('Comment').click();
   await page.locator('.comment-list .render-content', { hasText: 'Paid today.' }).waitFor();
+  await page.waitForLoadState();
   await button('Close Issue').click();
-  await button('Reopen Issue').waitFor();
+  await page.getByText('closed this issue').waitFor();
   await page.locator(`a[href="${repo}/issues"]`).first().click();
   await page.getByRole('link', { name: /Closed/ }).click();
   await page.getByRole('link', { name: `Invoice ${round} is late` }).waitFor();
-  await page.locator(`a[href="${repo}"]`, { hasText: 'Code' }).click();
+  await page.getByRole('link', { name: 'demo', exact: true }).first().click();
   await page.getByRole('link', { name: 'README.md' }).first().click();
   await page.waitForURL('**/README.md');
   assert.equal(await page.locator('.markup h1').innerText(), 'demo');
@@ -31,7 +32,8 @@ async function gitea(page, app, round = 0) {
 
 async function jupyter(page, app, round = 0) {
   const { keyboard } = page;
-  const output = (text) => page.locator('.jp-OutputArea-output:visible', { hasText: text }).waitFor();
+  const output = (text) =>
+    page.locator('.jp-OutputArea-output:visible', { hasText: text }).waitFor();
   await page.goto(app.url(`/login?next=/lab/workspaces/round${round}`));
   await page.fill('#password_input', PASSWORD);
   await page.click('#login_submit');
@@ -54,8 +56,11 @@ async function jupyter(page, app, round = 0) {
   await page.getByTitle('Create a new text file').first().click();
   await page.locator('.jp-FileEditor .cm-content').click();
   await keyboard.type('The total is 45.');
-  const saved = page.waitForResponse((response) => /\.txt/.test(response.url()) && response.request().postData()?.includes('is 45'));
+  const saved = page.waitForResponse(
+    (response) => /\.txt/.test(response.url()) && response.request().method() === 'PUT',
+  );
   await keyboard.press('Control+s');
+  await page.click('.jp-Dialog .jp-mod-accept'); // it offers to rename the file
   assert.equal((await (await saved).json()).size, 16);
 }
 
@@ -69,7 +74,7 @@ async function wiki(page, app, round = 0) {
   await press('button', 'Preview');
   await page.locator('.preview', { hasText: 'Ship on Friday.' }).waitFor();
   await press('button', 'Save');
-  await page.getByTitle('Edit this page').click();
+  await page.getByRole('link', { name: 'Edit this page' }).click();
   await page.fill('#wiki__text', '====== Plan ======\nShip on Monday.');
   await press('button', 'Save');
   await page.getByTitle('Old revisions').click();

@@ -50,7 +50,8 @@ static int open_in_place(const char *path) {
                                   : open(path, O_WRONLY | O_CLOEXEC);
 }
 
-bool evidence_cli_download(struct client_request request, const char *path, bool show_progress, struct error *err) {
+bool evidence_cli_download(struct client_request request, const char *path, bool show_progress,
+                           struct error *err) {
     struct stat status;
     bool in_place =
         text_equals(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
@@ -70,10 +71,13 @@ bool evidence_cli_download(struct client_request request, const char *path, bool
     return ok;
 }
 
-bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress, struct error *err) {
+bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
+                         struct error *err) {
     json_auto_t *body = json_pack("{sO}", "ids", ids);
     AUTO_FREE char *text = json_compact(body);
-    return evidence_cli_download((struct client_request){.method = "POST", .path = "/v1/exports", .body = span_of(text)}, path, show_progress, err);
+    return evidence_cli_download(
+        (struct client_request){.method = "POST", .path = "/v1/exports", .body = span_of(text)},
+        path, show_progress, err);
 }
 
 /* Sessions that are running or erased have nothing to export, so it only prints their ids. */

@@ -1,12 +1,13 @@
 /* What other commands share with `vitrine export`. */
 #pragma once
+#include "orchestrator/cli/client.h"
 #include "orchestrator/cli/command.h"
 #include "recorder/evidence/trust.h"
-#include "orchestrator/cli/client.h"
 
 bool evidence_cli_can_write(const char *path, struct error *err);
 /* The file appears whole or not at all. "-" is standard output. */
-bool evidence_cli_download(struct client_request request, const char *path, bool show_progress, struct error *err);
+bool evidence_cli_download(struct client_request request, const char *path, bool show_progress,
+                           struct error *err);
 /* The same for a bundle. */
 bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
                          struct error *err);

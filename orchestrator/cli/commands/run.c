@@ -89,7 +89,8 @@ static int run_command(char **argv, const json_t *session, const struct bridge *
 static void print_refusal(void *user, struct span line, const json_t *entry) {
     (void)line;
     json_t *seen = user;
-    bool is_notable = narrate_is_refusal(entry) || text_equals(json_text_at(entry, "type"), "divergence");
+    bool is_notable =
+        narrate_is_refusal(entry) || text_equals(json_text_at(entry, "type"), "divergence");
     if (!is_notable || json_object_size(seen) >= SHOWN_REFUSALS)
         return;
     AUTO_FREE char *sentence = narrate_entry(entry);

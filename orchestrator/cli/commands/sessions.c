@@ -1,14 +1,14 @@
 #include "orchestrator/cli/commands/sessions.h"
 
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
-#include "recorder/log/narrate.h"
-#include "base/os/file.h"
 #include "recorder/archive/notes.h"
 #include "recorder/evidence/bag.h"
 #include "recorder/evidence/bundle_extract.h"
+#include "recorder/log/narrate.h"
 
 #include <sys/mman.h>
 
@@ -17,11 +17,14 @@ bool sessions_cli_is_bundle(const char *source) {
 }
 
 static int open_archive(const char *source, struct error *err) {
-    int fd = text_ends(source, ".wacz") ? open(source, O_RDONLY | O_CLOEXEC) : bundle_extract(source, BAG_ARCHIVE, err);
+    int fd = text_ends(source, ".wacz") ? open(source, O_RDONLY | O_CLOEXEC)
+                                        : bundle_extract(source, BAG_ARCHIVE, err);
     if (fd < 0 && text_ends(source, ".wacz"))
         error_set(err, ERR_INVALID, "cannot open %s: %m", source);
     else if (fd < 0 && err->kind == ERR_NOT_FOUND)
-        error_set(err, ERR_INVALID, "%s has no archive; record the session with recording.archive set to \"full\"", source);
+        error_set(err, ERR_INVALID,
+                  "%s has no archive; record the session with recording.archive set to \"full\"",
+                  source);
     return fd;
 }
 
@@ -220,7 +223,8 @@ static bool show_log(struct invocation *call, struct error *err) {
                i < COUNT(csv_columns) ? csv_columns[i] : "description\r\n");
     return flag_put_number(call, "after", numbers, "after", err) &&
            client_read_log(call->args[0], json_int_or(numbers, "after", 0),
-                           flag_is_set(call, "follow"), print_entry, &(struct printing){call, notes}, err);
+                           flag_is_set(call, "follow"), print_entry,
+                           &(struct printing){call, notes}, err);
 }
 
 static const struct flag create_flags[] = {

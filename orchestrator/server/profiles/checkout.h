@@ -15,8 +15,9 @@ struct checkout {
 
 #define CHECKOUT_LATEST (-1)
 
-/* Opens `version`, or none if that is 0 or is no longer kept. Call it in the turn in which profile_request_is_ready was true, and
- * close `jar_fd` afterwards. After a failure `jar_fd` is -1. */
+/* Opens `version`, or none if that is 0 or is no longer kept. Call it in the turn in which
+ * profile_request_is_ready was true, and close `jar_fd` afterwards. After a failure `jar_fd` is -1.
+ */
 bool checkout_open(const struct profiles *profiles, const char *identity, const char *context,
                    int64_t version, bool writes, struct checkout *out, struct error *err);
 bool checkout_hand_over_jar(const struct profiles *profiles, const struct checkout *checkout,

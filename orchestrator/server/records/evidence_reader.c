@@ -79,7 +79,8 @@ static bool open_archive(struct opening *opening, struct error *err) {
     if (open_viewed(opening, "archive", BAG_ARCHIVE, O_RDONLY, err))
         return true;
     if (err->kind == ERR_NOT_FOUND)
-        error_set(err, ERR_NOT_FOUND, "the session has no archive; set recording.archive in its identity's policy");
+        error_set(err, ERR_NOT_FOUND,
+                  "the session has no archive; set recording.archive in its identity's policy");
     return false;
 }
 

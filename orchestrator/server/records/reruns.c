@@ -25,7 +25,8 @@ struct rerun {
     void *user;
 };
 
-static void on_session_started(void *user, struct active_session *session, const struct error *failure) {
+static void on_session_started(void *user, struct active_session *session,
+                               const struct error *failure) {
     AUTO_FREE struct rerun *rerun = user;
     rerun->reruns->count--;
     rerun->on_started(rerun->user, session, failure);
@@ -51,8 +52,10 @@ static void on_inspected(void *user, int status, struct span output) {
     if (!text_equals(json_text_at(about, "mode"), "full")) {
         struct error err;
         error_set(&err, ERR_INVALID, "rerun: %s",
-                  about ? "the archive has only what was sent; record the session with recording.archive set to \"full\""
-                        : json_text_or(rerun->inspection, "error", "the archive could not be read"));
+                  about
+                      ? "the archive has only what was sent; record the session with "
+                        "recording.archive set to \"full\""
+                      : json_text_or(rerun->inspection, "error", "the archive could not be read"));
         on_failed(rerun, &err);
         return;
     }
@@ -62,8 +65,10 @@ static void on_inspected(void *user, int status, struct span output) {
     /* Another identity, or this one on another server, may have no such context. */
     json_object_del(json_at(rerun->options, "browserSettings.context"), "id");
     if (json_int_or(about, "profile.version", 0))
-        put_default(rerun->options, "browserSettings.context.id", json_at(about, "profile.context"));
-    starting_begin_rerun(rerun->reruns->starting, rerun->principal, rerun->options, &rerun->source, on_session_started, rerun);
+        put_default(rerun->options, "browserSettings.context.id",
+                    json_at(about, "profile.context"));
+    starting_begin_rerun(rerun->reruns->starting, rerun->principal, rerun->options, &rerun->source,
+                         on_session_started, rerun);
 }
 
 static void inspect(void *user, const struct error *failure) {
@@ -72,7 +77,8 @@ static void inspect(void *user, const struct error *failure) {
     struct error err;
     if (rerun->evidence)
         evidence_close(rerun->evidence);
-    if (failure || !process_run(rerun->reruns->loop, argv, SPAN("{}"), rerun->source.fd, on_inspected, rerun, &err))
+    if (failure || !process_run(rerun->reruns->loop, argv, SPAN("{}"), rerun->source.fd,
+                                on_inspected, rerun, &err))
         on_failed(rerun, failure ?: &err);
 }
 
@@ -84,7 +90,8 @@ static bool write_piece(void *fd, struct span piece, struct error *err) {
 static bool copy_archive(void *user, struct error *err) {
     struct rerun *rerun = user;
     rerun->source.fd = data_folder_new_handover(rerun->reruns->data, err);
-    return rerun->source.fd >= 0 && file_pour(rerun->evidence->fd, write_piece, &rerun->source.fd, err);
+    return rerun->source.fd >= 0 &&
+           file_pour(rerun->evidence->fd, write_piece, &rerun->source.fd, err);
 }
 
 static void on_archive_open(void *user, const struct error *failure) {
@@ -95,28 +102,33 @@ static void on_archive_open(void *user, const struct error *failure) {
         job_run(rerun->reruns->loop, copy_archive, inspect, rerun);
 }
 
-void reruns_begin(struct reruns *reruns, struct principal *principal, json_t *options, int upload_fd,
-                  start_fn *on_started, void *user) {
+void reruns_begin(struct reruns *reruns, struct principal *principal, json_t *options,
+                  int upload_fd, start_fn *on_started, void *user) {
     static const struct error busy = {ERR_LIMIT, "too many re-runs are starting; try again"};
     static const struct error no_id = {ERR_INVALID, "rerun: must be the id of a session"};
     struct rerun *rerun = memory_new(sizeof *rerun);
     const char *id = json_text_at(options, "rerun");
-    *rerun = (struct rerun){reruns, principal_ref(principal), json_incref(options),
-                            .source = {upload_fd, .is_uploaded = upload_fd >= 0}, on_started, user};
+    *rerun = (struct rerun){reruns,
+                            principal_ref(principal),
+                            json_incref(options),
+                            .source = {upload_fd, .is_uploaded = upload_fd >= 0},
+                            on_started,
+                            user};
     if (++reruns->count > MAX_STARTING)
         callback_done(reruns->loop, on_failed, rerun, &busy);
     else if (upload_fd >= 0 || !id)
         callback_done(reruns->loop, inspect, rerun, upload_fd >= 0 ? NULL : &no_id);
     else
-        rerun->evidence = evidence_open(reruns->reader, principal, id, EVIDENCE_ARCHIVE, NULL, on_archive_open, rerun);
+        rerun->evidence = evidence_open(reruns->reader, principal, id, EVIDENCE_ARCHIVE, NULL,
+                                        on_archive_open, rerun);
 }
 
 int reruns_open_upload(struct reruns *reruns, struct error *err) {
     return data_folder_new_handover(reruns->data, err);
 }
 
-struct reruns *reruns_new(uv_loop_t *loop, const struct data_folder *data, struct evidence_reader *reader,
-                          struct starting *starting) {
+struct reruns *reruns_new(uv_loop_t *loop, const struct data_folder *data,
+                          struct evidence_reader *reader, struct starting *starting) {
     struct reruns *reruns = memory_new(sizeof *reruns);
     *reruns = (struct reruns){loop, data, reader, .starting = starting};
     return reruns;

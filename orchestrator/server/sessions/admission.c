@@ -1,7 +1,7 @@
 #include "orchestrator/server/sessions/admission.h"
 
-#include "profiles/context.h"
 #include "orchestrator/server/profiles/checkout.h"
+#include "profiles/context.h"
 
 static const char *identity_of_project(const struct identities *identities,
                                        const struct principal *principal,
@@ -83,7 +83,8 @@ static bool check_proxies(const struct policy *policy, const json_t *secrets, st
 
 static bool check_rerun(const struct session_options *options, struct error *err) {
     if (!options->rerun && (options->rerun_id || options->repeat))
-        return error_set(err, ERR_INVALID, "a re-run needs the id of a session as \"rerun\" in POST /v1/sessions");
+        return error_set(err, ERR_INVALID,
+                         "a re-run needs the id of a session as \"rerun\" in POST /v1/sessions");
     if (options->rerun && options->persist)
         return error_set(err, ERR_INVALID, "persist: a re-run saves no profile; leave it out");
     return true;
@@ -94,13 +95,15 @@ static json_t *stand_in_secrets(const struct policy *policy) {
     json_t *secrets = json_object();
     for (size_t i = 0; i < policy->secrets.count; i++)
         json_object_set_new(secrets, policy->secrets.items[i].name,
-                            json_string(policy->secrets.items[i].totp ? "STANDINSTANDINSTANDINAAA" : "Stand-in-for-a-secret-1"));
+                            json_string(policy->secrets.items[i].totp ? "STANDINSTANDINSTANDINAAA"
+                                                                      : "Stand-in-for-a-secret-1"));
     return secrets;
 }
 
-/* An uploaded archive can put any page at any origin. So it gets the profile only where the policy lets
- * clients supply responses anyway. */
-static int64_t profile_version_for(const struct identity *identity, const struct rerun_source *rerun) {
+/* An uploaded archive can put any page at any origin. So it gets the profile only where the policy
+ * lets clients supply responses anyway. */
+static int64_t profile_version_for(const struct identity *identity,
+                                   const struct rerun_source *rerun) {
     if (!rerun)
         return CHECKOUT_LATEST;
     int64_t version = json_int_or(rerun->about, "profile.version", 0);
@@ -116,7 +119,8 @@ bool admission_decide(const struct identities *identities, const struct principa
     if (!identity)
         return false;
     const struct policy *policy = identity->policy;
-    bool persists = !options->rerun && (options->has_context ? options->persist : policy->profile.persist);
+    bool persists =
+        !options->rerun && (options->has_context ? options->persist : policy->profile.persist);
     *out = (struct admitted){
         .principal = principal,
         .identity = identity,
@@ -125,7 +129,8 @@ bool admission_decide(const struct identities *identities, const struct principa
         .saves_profile = as == ADMIT_LOGIN || persists,
         .timeout_seconds = options->timeout_seconds ?: policy->limits.timeout_seconds,
         .profile_version = profile_version_for(identity, options->rerun),
-        .secrets = options->rerun ? stand_in_secrets(policy) : identities_open_secrets(identities, identity, err),
+        .secrets = options->rerun ? stand_in_secrets(policy)
+                                  : identities_open_secrets(identities, identity, err),
     };
     if (!out->secrets || !check_rerun(options, err) || !check_options(options, policy, err))
         return false;

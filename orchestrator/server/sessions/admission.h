@@ -17,7 +17,7 @@ struct admitted {
     const struct session_options *options;
     bool is_login, saves_profile;
     int64_t timeout_seconds;
-    int64_t profile_version; /* CHECKOUT_LATEST, or for a re-run a number or 0 */
+    int64_t profile_version;       /* CHECKOUT_LATEST, or for a re-run a number or 0 */
     json_t *secrets;               /* their values, by name */
     struct launch_settings launch; /* without the profile's site data */
 };

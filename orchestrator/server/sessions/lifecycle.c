@@ -2,13 +2,13 @@
 
 #include "base/logging.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "orchestrator/server/profiles/checkout.h"
 #include "orchestrator/server/profiles/session_profile.h"
 #include "orchestrator/server/sessions/session_record.h"
+#include "orchestrator/wire/handover.h"
 #include "orchestrator/wire/messages.h"
 #include "orchestrator/wire/session_config.h"
-#include "base/os/file.h"
-#include "orchestrator/wire/handover.h"
 
 struct lifecycle {
     struct lifecycle_needs needs;
@@ -176,8 +176,8 @@ static void on_record_created(void *user, const struct error *failure) {
     active_session_unref(session);
 }
 
-static bool hand_over_archive(const struct data_folder *data, const struct rerun_source *rerun, const char *session,
-                              struct error *err) {
+static bool hand_over_archive(const struct data_folder *data, const struct rerun_source *rerun,
+                              const char *session, struct error *err) {
     if (!rerun)
         return true;
     AUTO_FD int folder = file_open(data->live_fd, session, O_RDONLY | O_DIRECTORY, err);
@@ -189,7 +189,8 @@ struct active_session *lifecycle_create(struct lifecycle *lifecycle, struct admi
     const struct lifecycle_needs *needs = &lifecycle->needs;
     const char *identity = admitted->identity->name, *context = admitted->options->context;
     struct checkout checkout;
-    if (!checkout_open(needs->profiles, identity, context, admitted->profile_version, admitted->saves_profile, &checkout, err))
+    if (!checkout_open(needs->profiles, identity, context, admitted->profile_version,
+                       admitted->saves_profile, &checkout, err))
         return NULL;
     AUTO_FD int jar_fd = checkout.jar_fd;
     admitted->launch.has_profile = checkout.has_site;

@@ -33,9 +33,11 @@ json_t *session_record_new(const char *id, const struct admitted *admitted) {
     if (admitted->is_login)
         json_put(record, "login", json_true());
     if (options->rerun)
-        json_put(record, "rerun", json_pack("{so sb sb}", "session",
-                           json_clean_span(span_of(json_text_or(options->rerun->about, "session", "?")), 128), "uploaded",
-                           options->rerun->is_uploaded, "repeat", options->repeat));
+        json_put(record, "rerun",
+                 json_pack("{so sb sb}", "session",
+                           json_clean_span(
+                               span_of(json_text_or(options->rerun->about, "session", "?")), 128),
+                           "uploaded", options->rerun->is_uploaded, "repeat", options->repeat));
     int64_t days = admitted->identity->policy->recording.retention_days;
     if (days)
         json_put(record, "retainUntil", time_of(expires_ms + days * DAY_MS));
@@ -53,7 +55,7 @@ void session_record_mark_started(json_t *record) {
 void session_record_mark_sealed(json_t *record, const json_t *sealed) {
     static const char *const outcome[] = {"status",  "endReason", "endMessage", "startedAt",
                                           "endedAt", "usage",     "browser",    "files",
-                                          "context", "sealed", "archive"};
+                                          "context", "sealed",    "archive"};
     for (size_t i = 0; i < COUNT(outcome); i++)
         json_object_set(record, outcome[i], json_object_get(sealed, outcome[i]));
 }

@@ -161,7 +161,8 @@ static void attempt(struct start *start) {
 }
 
 static struct start *begin(struct starting *starting, struct principal *principal, json_t *options,
-                           enum admit_as as, const struct rerun_source *source, start_fn *on_started, void *user) {
+                           enum admit_as as, const struct rerun_source *source,
+                           start_fn *on_started, void *user) {
     struct start *start = memory_new(sizeof *start);
     *start = (struct start){
         .starting = starting,
@@ -189,8 +190,9 @@ struct start *starting_begin(struct starting *starting, struct principal *princi
     return begin(starting, principal, options, as, NULL, on_started, user);
 }
 
-struct start *starting_begin_rerun(struct starting *starting, struct principal *principal, json_t *options,
-                                   const struct rerun_source *source, start_fn *on_started, void *user) {
+struct start *starting_begin_rerun(struct starting *starting, struct principal *principal,
+                                   json_t *options, const struct rerun_source *source,
+                                   start_fn *on_started, void *user) {
     return begin(starting, principal, options, ADMIT_AGENT, source, on_started, user);
 }
 

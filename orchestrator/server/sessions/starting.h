@@ -32,8 +32,9 @@ typedef void start_fn(void *user, struct active_session *session, const struct e
 struct start *starting_begin(struct starting *starting, struct principal *principal,
                              json_t *options, enum admit_as as, start_fn *on_started, void *user);
 /* The same for an agent's re-run. Keeps `source` until `on_started`. */
-struct start *starting_begin_rerun(struct starting *starting, struct principal *principal, json_t *options,
-                                   const struct rerun_source *source, start_fn *on_started, void *user);
+struct start *starting_begin_rerun(struct starting *starting, struct principal *principal,
+                                   json_t *options, const struct rerun_source *source,
+                                   start_fn *on_started, void *user);
 /* The client has left, so the request gives up its place in the queue. `on_started` still fires,
  * and not from inside this call: with a failure, or with a session that needed no such wait. */
 void starting_cancel(struct start *start);

@@ -53,7 +53,8 @@ static void check_idle(void *user) {
 }
 
 static bool is_deserted(const struct client_timeouts *timeouts) {
-    return !timeouts->clients && !session_holder(timeouts->session) && !drives_itself(timeouts->session);
+    return !timeouts->clients && !session_holder(timeouts->session) &&
+           !drives_itself(timeouts->session);
 }
 
 static void check_deserted(struct client_timeouts *timeouts) {

@@ -49,30 +49,34 @@ static void forget(struct transfer *transfer) {
 }
 
 /* Takes `fields`. */
-static const char *add(struct response_capture *capture, enum spool_kind kind, const char *id, json_t *fields) {
+static const char *add(struct response_capture *capture, enum spool_kind kind, const char *id,
+                       json_t *fields) {
     json_put(fields, "id", json_string(id));
     return spooler_add_received(capture->spooler, kind, fields, SPAN(""), &(int64_t){0});
 }
 
 static void add_data(struct transfer *transfer, struct span data) {
     if (data.len && !transfer->cut)
-        transfer->cut = spooler_add_received(transfer->capture->spooler, SPOOL_DATA,
-                                             json_pack("{ss sb}", "id", transfer->id, "first", !transfer->kept), data,
-                                             &transfer->kept);
+        transfer->cut =
+            spooler_add_received(transfer->capture->spooler, SPOOL_DATA,
+                                 json_pack("{ss sb}", "id", transfer->id, "first", !transfer->kept),
+                                 data, &transfer->kept);
 }
 
 static void add_streamed(struct transfer *transfer, struct span written) {
     AUTO_BYTES struct bytes data = {.limit = written.len};
     struct error err;
-    if (written.len > 2 && crypto_unbase64((struct span){written.data + 1, written.len - 2}, &data, &err))
+    if (written.len > 2 &&
+        crypto_unbase64((struct span){written.data + 1, written.len - 2}, &data, &err))
         add_data(transfer, bytes_span(&data));
     transfer->streamed += (int64_t)data.len;
 }
 
 static void finish(struct transfer *transfer, bool from_cache) {
     struct response_capture *capture = transfer->capture;
-    json_t *fields = json_pack("{ss* so* sb}", "cut", transfer->cut, "error",
-                               transfer->error[0] ? json_clean(transfer->error) : NULL, "cached", from_cache);
+    json_t *fields =
+        json_pack("{ss* so* sb}", "cut", transfer->cut, "error",
+                  transfer->error[0] ? json_clean(transfer->error) : NULL, "cached", from_cache);
     add(capture, SPOOL_END, transfer->id, fields);
     if (transfer->cut)
         json_object_del(capture->whole, transfer->url.hex);
@@ -92,7 +96,8 @@ static bool decode_body(struct span result, struct bytes *out) {
     AUTO_FREE char *text = memory_new(written.len);
     if (cdp_string(written, text, written.len))
         return bytes_add(out, span_of(text), &err);
-    json_auto_t *with_nul = json_loadb(written.data, written.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_auto_t *with_nul =
+        json_loadb(written.data, written.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     return with_nul && bytes_add(out, json_span(with_nul), &err);
 }
 
@@ -104,16 +109,20 @@ static void on_body(void *user, const struct cdp_message *reply) {
         transfer->kept = 0;
         add_data(transfer, bytes_span(&body));
     } else {
-        transfer->cut = transfer->received > (int64_t)BROWSER_BUFFER ? SPOOL_CUT_LOST ", as it is over 32 MiB" : SPOOL_CUT_LOST;
+        transfer->cut = transfer->received > (int64_t)BROWSER_BUFFER ? SPOOL_CUT_LOST
+                            ", as it is over 32 MiB"
+                                                                     : SPOOL_CUT_LOST;
     }
     finish(transfer, false);
 }
 
 static void on_ended(struct transfer *transfer, const struct cdp_message *event) {
     struct response_capture *capture = transfer->capture;
-    bool is_known = transfer->is_cached && !transfer->may_be_large && json_object_get(capture->whole, transfer->url.hex);
+    bool is_known = transfer->is_cached && !transfer->may_be_large &&
+                    json_object_get(capture->whole, transfer->url.hex);
     bool is_streamed = transfer->received && transfer->streamed == transfer->received;
-    if (CDP_GET(event->params, "errorText", transfer->error) && transfer->has_response && !transfer->cut)
+    if (CDP_GET(event->params, "errorText", transfer->error) && transfer->has_response &&
+        !transfer->cut)
         transfer->cut = SPOOL_CUT_OPEN;
     if (!transfer->has_response || transfer->cut || is_known || is_streamed) {
         finish(transfer, is_known && !transfer->cut);
@@ -153,9 +162,13 @@ static void add_response(struct transfer *transfer, struct span written) {
     transfer->has_response = transfer->status >= 100 && transfer->status < 1000;
     if (transfer->has_response)
         transfer->cut = add(transfer->capture, SPOOL_RESPONSE, transfer->id,
-                            json_pack("{si sO* so sO* ss*}", "status", transfer->status, "statusText",
-                                      json_at(response, "statusText"), "headers", spooler_headers(json_at(response, "headers")),
-                                      "protocol", json_at(response, "protocol"), "from", from ?: transfer->is_cached ? "cache" : NULL));
+                            json_pack("{si sO* so sO* ss*}", "status", transfer->status,
+                                      "statusText", json_at(response, "statusText"), "headers",
+                                      spooler_headers(json_at(response, "headers")), "protocol",
+                                      json_at(response, "protocol"), "from",
+                                      from
+                                          ?: transfer->is_cached ? "cache"
+                                                                 : NULL));
 }
 
 static struct transfer *open_transfer(struct response_capture *capture, const char *id) {
@@ -183,8 +196,10 @@ static void on_request(struct response_capture *capture, struct transfer *transf
     CDP_GET(event->params, "frameId", frame);
     bool is_page = text_equals(resource, "Document") && tabs_is_top_frame(capture->tabs, frame);
     if (add(capture, SPOOL_REQUEST, id,
-            json_pack("{sO* sO* so so sb}", "method", json_at(request, "method"), "url", json_at(request, "url"), "headers",
-                      spooler_headers(json_at(request, "headers")), "resource", json_clean(resource), "isPage", is_page)))
+            json_pack("{sO* sO* so so sb}", "method", json_at(request, "method"), "url",
+                      json_at(request, "url"), "headers",
+                      spooler_headers(json_at(request, "headers")), "resource",
+                      json_clean(resource), "isPage", is_page)))
         return;
     bool is_first_leg = !transfer;
     transfer = transfer ?: open_transfer(capture, id);
@@ -193,22 +208,26 @@ static void on_request(struct response_capture *capture, struct transfer *transf
     transfer->has_response = transfer->is_cached = false;
     transfer->may_be_large = text_has_word("Document Fetch XHR EventSource Media Other", resource);
     if (is_first_leg && transfer->may_be_large)
-        transfer->replies_owed += cdp_call(capture->session->pipe, event->session, "Network.streamResourceContent",
-                                           json_pack("{ss}", "requestId", id), on_stream_begun, transfer);
+        transfer->replies_owed +=
+            cdp_call(capture->session->pipe, event->session, "Network.streamResourceContent",
+                     json_pack("{ss}", "requestId", id), on_stream_begun, transfer);
 }
 
 /* The other events leave Set-Cookie out. */
 static void add_set_cookie(struct response_capture *capture, const char *id, struct span params) {
     struct error err;
     json_t *value = NULL;
-    for (struct cdp_walk walk = cdp_walk_begin(cdp_find(params, "headers")); cdp_walk_next(&walk) && !value;)
+    for (struct cdp_walk walk = cdp_walk_begin(cdp_find(params, "headers"));
+         cdp_walk_next(&walk) && !value;)
         if (span_equals_nocase(walk.key, "\"set-cookie\""))
             value = cdp_parse(walk.value, &err);
     add(capture, SPOOL_SET_COOKIE, id,
-        json_pack("{so* so*}", "status", cdp_parse(cdp_find(params, "statusCode"), &err), "value", value));
+        json_pack("{so* so*}", "status", cdp_parse(cdp_find(params, "statusCode"), &err), "value",
+                  value));
 }
 
-static void on_target_event(void *user, const struct target *target, const struct cdp_message *event) {
+static void on_target_event(void *user, const struct target *target,
+                            const struct cdp_message *event) {
     struct response_capture *capture = user;
     char id[CDP_ID_SIZE];
     (void)target;
@@ -240,8 +259,9 @@ static void on_attached(void *user, const struct target *target) {
     struct response_capture *capture = user;
     if (spooler_keeps_all(capture->spooler))
         cdp_call(capture->session->pipe, target->session, "Network.enable",
-                 json_pack("{sI sI si sb}", "maxTotalBufferSize", (json_int_t)BROWSER_BUFFER, "maxResourceBufferSize",
-                           (json_int_t)BROWSER_BUFFER, "maxPostDataSize", 1, "enableDurableMessages", true),
+                 json_pack("{sI sI si sb}", "maxTotalBufferSize", (json_int_t)BROWSER_BUFFER,
+                           "maxResourceBufferSize", (json_int_t)BROWSER_BUFFER, "maxPostDataSize",
+                           1, "enableDurableMessages", true),
                  NULL, NULL);
 }
 
@@ -251,8 +271,10 @@ static void start(void *user) {
         on_attached(capture, target);
 }
 
-struct response_capture *response_capture_new(struct session *session, struct spooler *spooler, struct tabs *tabs) {
-    static const struct tabs_events events = {.on_attached = on_attached, .on_target_event = on_target_event};
+struct response_capture *response_capture_new(struct session *session, struct spooler *spooler,
+                                              struct tabs *tabs) {
+    static const struct tabs_events events = {.on_attached = on_attached,
+                                              .on_target_event = on_target_event};
     struct response_capture *capture = memory_new(sizeof *capture);
     *capture = (struct response_capture){session, spooler, tabs, .whole = json_object()};
     TAILQ_INIT(&capture->open);

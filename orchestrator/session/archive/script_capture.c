@@ -38,18 +38,22 @@ static struct span source_of(const struct cdp_command *command) {
 
 static bool on_command(void *user, const struct cdp_command *command, const struct error *refusal) {
     struct script_capture *capture = user;
-    struct span source = refusal || !spooler_keeps_sent(capture->spooler) ? (struct span){0} : source_of(command);
+    struct span source =
+        refusal || !spooler_keeps_sent(capture->spooler) ? (struct span){0} : source_of(command);
     if (source.len <= strlen("\"\""))
         return true;
     struct digest hash = crypto_digest(source);
     if (!json_object_get(capture->spooled, hash.hex)) {
         bounded_map_put(capture->spooled, hash.hex, json_true(), MAX_REMEMBERED);
-        if (!spooler_add_sent(capture->spooler, SPOOL_SCRIPT, json_pack("{ss}", "hash", hash.hex), source))
+        if (!spooler_add_sent(capture->spooler, SPOOL_SCRIPT, json_pack("{ss}", "hash", hash.hex),
+                              source))
             return false;
     }
-    json_t *fields = json_pack("{sI ss ss}", "seq", (json_int_t)journal_last_seq(capture->session->journal), "method",
-                               command->message->method, "hash", hash.hex);
-    return spooler_add_sent(capture->spooler, SPOOL_CALL, fields, cdp_find_last(command->message->params, "arguments"));
+    json_t *fields =
+        json_pack("{sI ss ss}", "seq", (json_int_t)journal_last_seq(capture->session->journal),
+                  "method", command->message->method, "hash", hash.hex);
+    return spooler_add_sent(capture->spooler, SPOOL_CALL, fields,
+                            cdp_find_last(command->message->params, "arguments"));
 }
 
 struct script_capture *script_capture_new(struct session *session, struct spooler *spooler) {

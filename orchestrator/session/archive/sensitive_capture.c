@@ -76,7 +76,8 @@ static void read_raw_headers(struct sensitive_capture *capture, struct span head
     }
 }
 
-static void on_target_event(void *user, const struct target *target, const struct cdp_message *event) {
+static void on_target_event(void *user, const struct target *target,
+                            const struct cdp_message *event) {
     struct sensitive_capture *capture = user;
     struct error err;
     (void)target;
@@ -87,7 +88,8 @@ static void on_target_event(void *user, const struct target *target, const struc
     else if (text_equals(event->method, "Network.webSocketWillSendHandshakeRequest"))
         read_raw_headers(capture, cdp_find(event->params, "request.headers"));
     else if (text_equals(event->method, "Page.javascriptDialogClosed"))
-        note(capture, "texts", json_pack("[o*]", cdp_parse(cdp_find(event->params, "userInput"), &err)));
+        note(capture, "texts",
+             json_pack("[o*]", cdp_parse(cdp_find(event->params, "userInput"), &err)));
 }
 
 static void on_cookie_put(void *user, const json_t *cookie) {
@@ -102,10 +104,12 @@ static void on_cookie_put(void *user, const json_t *cookie) {
 static void on_report(void *user, const struct page_report *report) {
     struct sensitive_capture *capture = user;
     const json_t *field = report->fields;
-    if (!text_has_word("typed set select value", report->type) || !masking_reason(capture->masking, field))
+    if (!text_has_word("typed set select value", report->type) ||
+        !masking_reason(capture->masking, field))
         return;
     /* A page may fill a field that has no name with anything, and that makes it no secret. */
-    if (text_equals(report->type, "value") && text_equals(json_text_at(field, "sensitive"), "unnamed"))
+    if (text_equals(report->type, "value") &&
+        text_equals(json_text_at(field, "sensitive"), "unnamed"))
         return;
     AUTO_FREE char *parameter = memory_format("parameter %s", json_text_or(field, "parameter", ""));
     if (json_string_length(json_at(field, "parameter")) && is_new(capture, span_of(parameter)))
@@ -117,11 +121,13 @@ static void on_report(void *user, const struct page_report *report) {
 static void on_typed(void *user, int64_t act, const char *run, const json_t *report) {
     spooler_add_sensitive(((struct sensitive_capture *)user)->spooler, SPOOL_TYPED,
                           json_pack("{sI ss ss sb}", "act", (json_int_t)act, "run", run, "text",
-                                    json_text_or(report, "text", ""), "byKey", json_bool_or(report, "byKey", false)));
+                                    json_text_or(report, "text", ""), "byKey",
+                                    json_bool_or(report, "byKey", false)));
 }
 
 static void on_act_shown(void *user, int64_t act) {
-    spooler_add_sensitive(((struct sensitive_capture *)user)->spooler, SPOOL_SHOWN, json_pack("{sI}", "act", (json_int_t)act));
+    spooler_add_sensitive(((struct sensitive_capture *)user)->spooler, SPOOL_SHOWN,
+                          json_pack("{sI}", "act", (json_int_t)act));
 }
 
 /* For a one-time code, what is used differs from what is stored. */
@@ -150,7 +156,8 @@ static void start(void *user) {
 
 struct sensitive_capture *sensitive_capture_new(struct session *session, struct spooler *spooler,
                                                 const struct masking *masking, struct tabs *tabs,
-                                                struct observer *observer, struct typing *typing, struct jar *jar) {
+                                                struct observer *observer, struct typing *typing,
+                                                struct jar *jar) {
     static const struct tabs_events tabs_events = {.on_target_event = on_target_event};
     static const struct observer_events observer_events = {.on_report = on_report};
     static const struct typing_events typing_events = {on_typed, on_act_shown};

@@ -22,10 +22,12 @@ bool sent_capture_add(struct sent_capture *capture, struct paused_request *pause
     const char *cut = body && body->gap_count ? SPOOL_CUT_FILE : NULL;
     const json_t *headers = json_at(paused->request, "headers");
     sensitive_capture_headers(capture->sensitive, headers);
-    json_t *fields = json_pack("{ss ss ss so sO* ss*}", "id", paused->network_id ?: paused->id, "method", paused->method,
-                               "url", paused->url, "headers", spooler_headers(headers), "resource",
-                               json_at(paused->params, "resourceType"), "cut", body ? cut : SPOOL_CUT_BODY);
-    return spooler_add_sent(capture->spooler, SPOOL_SENT, fields, body ? bytes_span(&body->bytes) : SPAN(""));
+    json_t *fields = json_pack(
+        "{ss ss ss so sO* ss*}", "id", paused->network_id ?: paused->id, "method", paused->method,
+        "url", paused->url, "headers", spooler_headers(headers), "resource",
+        json_at(paused->params, "resourceType"), "cut", body ? cut : SPOOL_CUT_BODY);
+    return spooler_add_sent(capture->spooler, SPOOL_SENT, fields,
+                            body ? bytes_span(&body->bytes) : SPAN(""));
 }
 
 static void on_request(void *user, struct paused_request *paused) {
@@ -37,12 +39,15 @@ static void on_request(void *user, struct paused_request *paused) {
 
 static void on_logged(void *user, const char *id, const json_t *fields) {
     struct sent_capture *capture = user;
-    bool is_spooled = spooler_keeps_all(capture->spooler) || !is_read(json_text_or(fields, "method", "")) ||
+    bool is_spooled = spooler_keeps_all(capture->spooler) ||
+                      !is_read(json_text_or(fields, "method", "")) ||
                       text_equals(json_text_at(fields, "resource"), "WebSocket");
     if (is_spooled)
         spooler_add_sent(capture->spooler, SPOOL_LOGGED,
-                         json_pack("{ss sI sO}", "id", id, "seq", (json_int_t)journal_last_seq(capture->session->journal),
-                                   "byScript", json_at(fields, "byScript")), SPAN(""));
+                         json_pack("{ss sI sO}", "id", id, "seq",
+                                   (json_int_t)journal_last_seq(capture->session->journal),
+                                   "byScript", json_at(fields, "byScript")),
+                         SPAN(""));
 }
 
 static void add_message(struct sent_capture *capture, const json_t *params, bool is_sent) {
@@ -52,14 +57,16 @@ static void add_message(struct sent_capture *capture, const json_t *params, bool
     struct error err;
     if (is_binary && crypto_unbase64(message, &decoded, &err))
         message = bytes_span(&decoded);
-    json_t *fields = json_pack("{sO* sb sb}", "id", json_at(params, "requestId"), "sent", is_sent, "binary", is_binary);
+    json_t *fields = json_pack("{sO* sb sb}", "id", json_at(params, "requestId"), "sent", is_sent,
+                               "binary", is_binary);
     if (is_sent)
         spooler_add_sent(capture->spooler, SPOOL_MESSAGE, fields, message);
     else
         spooler_add_received(capture->spooler, SPOOL_MESSAGE, fields, message, &(int64_t){0});
 }
 
-static void on_target_event(void *user, const struct target *target, const struct cdp_message *event) {
+static void on_target_event(void *user, const struct target *target,
+                            const struct cdp_message *event) {
     struct sent_capture *capture = user;
     (void)target;
     if (!spooler_keeps_sent(capture->spooler) || !text_starts(event->method, "Network.webSocket"))
@@ -71,14 +78,17 @@ static void on_target_event(void *user, const struct target *target, const struc
     json_auto_t *params = is_wanted ? cdp_parse(event->params, &err) : NULL;
     if (params && text_equals(name, "Created"))
         spooler_add_sent(capture->spooler, SPOOL_REQUEST,
-                         json_pack("{sO* ss sO* s[] ss}", "id", json_at(params, "requestId"), "method", "GET", "url",
-                                   json_at(params, "url"), "headers", "resource", "WebSocket"), SPAN(""));
+                         json_pack("{sO* ss sO* s[] ss}", "id", json_at(params, "requestId"),
+                                   "method", "GET", "url", json_at(params, "url"), "headers",
+                                   "resource", "WebSocket"),
+                         SPAN(""));
     else if (params)
         add_message(capture, params, text_equals(name, "FrameSent"));
 }
 
 struct sent_capture *sent_capture_new(struct session *session, struct spooler *spooler,
-                                      struct sensitive_capture *sensitive, struct tabs *tabs, struct request_log *log) {
+                                      struct sensitive_capture *sensitive, struct tabs *tabs,
+                                      struct request_log *log) {
     static const struct tabs_events tabs_events = {.on_target_event = on_target_event};
     static const struct request_log_events log_events = {.on_logged = on_logged};
     struct sent_capture *capture = memory_new(sizeof *capture);

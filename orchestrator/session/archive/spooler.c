@@ -40,7 +40,8 @@ static void fail(struct spooler *spooler, const char *reason, const char *messag
     session_end(spooler->session, reason, message, NULL);
 }
 
-static bool append(struct spooler *spooler, enum spool_kind kind, json_t *fields, struct span payload) {
+static bool append(struct spooler *spooler, enum spool_kind kind, json_t *fields,
+                   struct span payload) {
     json_auto_t *own = fields;
     struct error err;
     if (spooler->has_failed)
@@ -78,11 +79,13 @@ static bool has_room(struct spooler *spooler) {
     return false;
 }
 
-bool spooler_add_sent(struct spooler *spooler, enum spool_kind kind, json_t *fields, struct span payload) {
+bool spooler_add_sent(struct spooler *spooler, enum spool_kind kind, json_t *fields,
+                      struct span payload) {
     json_auto_t *own = fields;
     if (!spooler_keeps_sent(spooler) || !has_room(spooler))
         return !spooler->has_failed;
-    size_t room = MAX(bulk_room(spooler), BRIEF_BODY), largest = MIN(body_limit(spooler), LARGEST_PIECE);
+    size_t room = MAX(bulk_room(spooler), BRIEF_BODY),
+           largest = MIN(body_limit(spooler), LARGEST_PIECE);
     if (payload.len > MIN(room, largest)) {
         json_put(own, "cut", json_string(room < largest ? SPOOL_CUT_ARCHIVE : SPOOL_CUT_BODY));
         payload.len = MIN(room, largest);
@@ -92,8 +95,8 @@ bool spooler_add_sent(struct spooler *spooler, enum spool_kind kind, json_t *fie
     return append(spooler, kind, json_incref(own), payload);
 }
 
-const char *spooler_add_received(struct spooler *spooler, enum spool_kind kind, json_t *fields, struct span payload,
-                                 int64_t *kept) {
+const char *spooler_add_received(struct spooler *spooler, enum spool_kind kind, json_t *fields,
+                                 struct span payload, int64_t *kept) {
     json_auto_t *own = fields;
     size_t room = bulk_room(spooler), left = body_limit(spooler) - (size_t)*kept;
     const char *cut = NULL;
@@ -117,15 +120,17 @@ void spooler_add_sensitive(struct spooler *spooler, enum spool_kind kind, json_t
     append(spooler, kind, json_incref(own), SPAN(""));
     if (spooler->spool.size > whole_limit(spooler) + (int64_t)SENSITIVE_ROOM)
         fail(spooler, "logLimit",
-             "the session has more cookies and masked text than its archive can track; raise limits.archiveMb");
+             "the session has more cookies and masked text than its archive can track; raise "
+             "limits.archiveMb");
 }
 
 static json_t *describe_start(const struct spooler *spooler) {
     const struct session *session = spooler->session;
     const struct viewport *viewport = &session->plan.settings.viewport;
-    return json_pack("{sb ss s{si si} s{ss sI}}", "full", spooler_keeps_all(spooler), "seed", spooler->seed, "viewport",
-                     "width", viewport->width, "height", viewport->height, "profile", "context",
-                     session->config.profile.context, "version", (json_int_t)session->config.profile.version);
+    return json_pack("{sb ss s{si si} s{ss sI}}", "full", spooler_keeps_all(spooler), "seed",
+                     spooler->seed, "viewport", "width", viewport->width, "height",
+                     viewport->height, "profile", "context", session->config.profile.context,
+                     "version", (json_int_t)session->config.profile.version);
 }
 
 static void start(void *user) {
@@ -135,7 +140,8 @@ static void start(void *user) {
     if (mode == ARCHIVE_OFF)
         return;
     AUTO_FD int fd = file_open(SESSION_FOLDER_FD, SPOOL_FILE, O_WRONLY | O_CREAT | O_EXCL, &err);
-    if (fd < 0 || !spool_init(&spooler->spool, take_fd(&fd), spooler->session->config.spool_key.hex, &err)) {
+    if (fd < 0 ||
+        !spool_init(&spooler->spool, take_fd(&fd), spooler->session->config.spool_key.hex, &err)) {
         fail(spooler, "logFailed", err.message);
         return;
     }

@@ -14,8 +14,9 @@ static bool is_step(const struct journal_entry *entry) {
 static void on_entry_logged(void *spooler, const struct journal_entry *entry) {
     if (!spooler_keeps_all(spooler) || !is_step(entry))
         return;
-    json_t *step = json_pack("{sI sI ss ss}", "seq", (json_int_t)entry->seq, "ms", (json_int_t)entry->ms, "actor",
-                             entry->action->actor, "type", entry->action->type);
+    json_t *step =
+        json_pack("{sI sI ss ss}", "seq", (json_int_t)entry->seq, "ms", (json_int_t)entry->ms,
+                  "actor", entry->action->actor, "type", entry->action->type);
     json_object_update(step, (json_t *)entry->fields);
     spooler_add_sent(spooler, SPOOL_STEP, json_pack("{so}", "entry", step), SPAN(""));
 }

@@ -15,19 +15,30 @@ struct key {
 };
 
 static const struct key named_keys[] = {
-    {"Backspace", "Backspace", "", 8}, {"Tab", "Tab", "", 9}, {"Enter", "Enter", "\r", 13},
-    {"Escape", "Escape", "", 27}, {" ", "Space", " ", 32}, {"PageUp", "PageUp", "", 33},
-    {"PageDown", "PageDown", "", 34}, {"End", "End", "", 35}, {"Home", "Home", "", 36},
-    {"ArrowLeft", "ArrowLeft", "", 37}, {"ArrowUp", "ArrowUp", "", 38}, {"ArrowRight", "ArrowRight", "", 39},
-    {"ArrowDown", "ArrowDown", "", 40}, {"Insert", "Insert", "", 45}, {"Delete", "Delete", "", 46},
+    {"Backspace", "Backspace", "", 8},
+    {"Tab", "Tab", "", 9},
+    {"Enter", "Enter", "\r", 13},
+    {"Escape", "Escape", "", 27},
+    {" ", "Space", " ", 32},
+    {"PageUp", "PageUp", "", 33},
+    {"PageDown", "PageDown", "", 34},
+    {"End", "End", "", 35},
+    {"Home", "Home", "", 36},
+    {"ArrowLeft", "ArrowLeft", "", 37},
+    {"ArrowUp", "ArrowUp", "", 38},
+    {"ArrowRight", "ArrowRight", "", 39},
+    {"ArrowDown", "ArrowDown", "", 40},
+    {"Insert", "Insert", "", 45},
+    {"Delete", "Delete", "", 46},
     {"ContextMenu", "ContextMenu", "", 93},
 };
 
 /* Of a US keyboard, each without and with Shift. */
 static const struct key punctuation[] = {
-    {";:", "Semicolon", "", 186}, {"=+", "Equal", "", 187}, {",<", "Comma", "", 188}, {"-_", "Minus", "", 189},
-    {".>", "Period", "", 190}, {"/?", "Slash", "", 191}, {"`~", "Backquote", "", 192}, {"[{", "BracketLeft", "", 219},
-    {"\\|", "Backslash", "", 220}, {"]}", "BracketRight", "", 221}, {"'\"", "Quote", "", 222},
+    {";:", "Semicolon", "", 186},    {"=+", "Equal", "", 187},       {",<", "Comma", "", 188},
+    {"-_", "Minus", "", 189},        {".>", "Period", "", 190},      {"/?", "Slash", "", 191},
+    {"`~", "Backquote", "", 192},    {"[{", "BracketLeft", "", 219}, {"\\|", "Backslash", "", 220},
+    {"]}", "BracketRight", "", 221}, {"'\"", "Quote", "", 222},
 };
 
 static void place_character(struct key *key, unsigned char c) {
@@ -70,8 +81,9 @@ static void press(struct input_target target, struct key key, int modifiers) {
     const char *types[] = {*text ? "keyDown" : "rawKeyDown", "keyUp"};
     for (size_t i = 0; i < COUNT(types); i++)
         cdp_call(target.pipe, target.session, "Input.dispatchKeyEvent",
-                 json_pack("{ss si ss ss si ss}", "type", types[i], "modifiers", modifiers, "key", key.key, "code",
-                           key.code, "windowsVirtualKeyCode", key.number, "text", i ? "" : text),
+                 json_pack("{ss si ss ss si ss}", "type", types[i], "modifiers", modifiers, "key",
+                           key.key, "code", key.code, "windowsVirtualKeyCode", key.number, "text",
+                           i ? "" : text),
                  NULL, NULL);
 }
 
@@ -93,18 +105,21 @@ void input_press(struct input_target target, const char *keys) {
 void input_type(struct input_target target, struct span text) {
     for (size_t len; text.len; text = span_from(text, len)) {
         len = text_utf8_next(text, NULL) ?: 1;
-        press(target, key_named(text.data[0] == '\n' ? SPAN("Enter") : (struct span){text.data, len}), 0);
+        press(target,
+              key_named(text.data[0] == '\n' ? SPAN("Enter") : (struct span){text.data, len}), 0);
     }
 }
 
 void input_insert(struct input_target target, struct span text) {
-    cdp_call(target.pipe, target.session, "Input.insertText", json_pack("{so}", "text", json_clean_span(text, 3 * text.len)),
-             NULL, NULL);
+    cdp_call(target.pipe, target.session, "Input.insertText",
+             json_pack("{so}", "text", json_clean_span(text, 3 * text.len)), NULL, NULL);
 }
 
-static void mouse(struct input_target target, const char *type, struct point at, const char *button, int count) {
+static void mouse(struct input_target target, const char *type, struct point at, const char *button,
+                  int count) {
     cdp_call(target.pipe, target.session, "Input.dispatchMouseEvent",
-             json_pack("{ss sf sf ss si}", "type", type, "x", at.x, "y", at.y, "button", button, "clickCount", count),
+             json_pack("{ss sf sf ss si}", "type", type, "x", at.x, "y", at.y, "button", button,
+                       "clickCount", count),
              NULL, NULL);
 }
 
@@ -119,7 +134,9 @@ void input_drag(struct input_target target, struct point from, struct point to) 
     mouse(target, "mousePressed", from, "left", 1);
     for (int step = 1; step <= DRAG_STEPS; step++) {
         double share = (double)step / DRAG_STEPS;
-        mouse(target, "mouseMoved", (struct point){from.x + (to.x - from.x) * share, from.y + (to.y - from.y) * share}, "left", 0);
+        mouse(target, "mouseMoved",
+              (struct point){from.x + (to.x - from.x) * share, from.y + (to.y - from.y) * share},
+              "left", 0);
     }
     mouse(target, "mouseReleased", to, "left", 1);
 }

@@ -1,5 +1,5 @@
-/* Sends key and mouse events to the tab or frame of a CDP session. Nothing waits for the page, because a
- * dialog would hold up the reply; the browser keeps the events in order. */
+/* Sends key and mouse events to the tab or frame of a CDP session. Nothing waits for the page,
+ * because a dialog would hold up the reply; the browser keeps the events in order. */
 #pragma once
 #include "cdp/pipe.h"
 
@@ -12,8 +12,9 @@ struct point {
     double x, y;
 };
 
-void input_press(struct input_target target, const char *keys); /* as "a", "Enter" or "Control+End" */
-void input_type(struct input_target target, struct span text);  /* key by key */
+void input_press(struct input_target target,
+                 const char *keys); /* as "a", "Enter" or "Control+End" */
+void input_type(struct input_target target, struct span text); /* key by key */
 void input_insert(struct input_target target, struct span text);
 /* `button` is left, middle or right. `count` is 2 for the second click of a double click. */
 void input_click(struct input_target target, struct point at, const char *button, int count);

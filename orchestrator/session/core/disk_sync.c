@@ -2,10 +2,10 @@
 
 #include "base/memory.h"
 #include "base/os/file.h"
-#include "orchestrator/session/core/journal.h"
-#include "recorder/evidence/bag.h"
-#include "recorder/archive/spool.h"
 #include "base/text.h"
+#include "orchestrator/session/core/journal.h"
+#include "recorder/archive/spool.h"
+#include "recorder/evidence/bag.h"
 
 #define INTERVAL_MS 1000
 #define ROUNDS_AFTER_CHANGE 3 /* the recorder writes a frame some time after it gets it */

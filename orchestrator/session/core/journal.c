@@ -84,8 +84,8 @@ bool journal_write(struct journal *journal, const struct action *action, json_t 
     masking_apply(journal->masking, own);
     struct error err;
     entry.ms = session_ms(session);
-    if (!action_log_append(&journal->log, action, clock_wall_ms(), entry.ms,
-                           json_incref(own), &err)) {
+    if (!action_log_append(&journal->log, action, clock_wall_ms(), entry.ms, json_incref(own),
+                           &err)) {
         session_end(session, "logFailed", err.message, NULL);
         return false;
     }

@@ -61,8 +61,9 @@ static void write_reported(struct request_log *log, struct open_request *request
         json_object_set_new(request->reported.fields, "supplied", json_true());
     request->is_supplied = false;
     const char *client = request->client[0] ? request->client : NULL;
-    json_auto_t *brief = json_pack("{sO* sO* sb}", "method", json_at(request->reported.fields, "method"), "resource",
-                                   json_at(request->reported.fields, "resource"), "byScript", client != NULL);
+    json_auto_t *brief =
+        json_pack("{sO* sO* sb}", "method", json_at(request->reported.fields, "method"), "resource",
+                  json_at(request->reported.fields, "resource"), "byScript", client != NULL);
     char id[CDP_ID_SIZE]; /* an entry that fails ends the session, which may free the request */
     TEXT_SET(id, request->id);
     if (write_entry(log, client, take_json(&request->reported.fields)))
@@ -257,7 +258,8 @@ static void on_reports_late(void *user) {
         write_entry(log, NULL, json_incref(json_array_get(late, i)));
 }
 
-void request_log_subscribe(struct request_log *log, const struct request_log_events *events, void *user) {
+void request_log_subscribe(struct request_log *log, const struct request_log_events *events,
+                           void *user) {
     subscribers_add(&log->subscribers, events, user);
 }
 

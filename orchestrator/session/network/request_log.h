@@ -19,7 +19,8 @@ struct request_log_events {
 struct request_log *request_log_new(struct session *session, struct watchdog *watchdog,
                                     struct tabs *tabs, struct interceptor *interceptor,
                                     struct script_attribution *attribution);
-void request_log_subscribe(struct request_log *log, const struct request_log_events *events, void *user);
+void request_log_subscribe(struct request_log *log, const struct request_log_events *events,
+                           void *user);
 
 /* A client has supplied this request's response. */
 void request_log_note_supplied(struct request_log *log, const char *network_id);

@@ -105,11 +105,13 @@ void session_gate_listen(struct session_gate *gate, int fd) {
     gate->gate = gate_new(gate->session->loop, fd, &gate->events, gate);
 }
 
-/* The gate of a re-run allows no host. It still reads WebSockets, which the archive then answers. */
+/* The gate of a re-run allows no host. It still reads WebSockets, which the archive then answers.
+ */
 static const struct policy *policy_for(struct session_gate *gate) {
     if (!session_is_rerun(gate->session))
         return gate->session->policy;
-    json_auto_t *document = json_pack("{ss s{s[]}}", "name", gate->session->policy->name, "egress", "allow");
+    json_auto_t *document =
+        json_pack("{ss s{s[]}}", "name", gate->session->policy->name, "egress", "allow");
     gate->shut_policy = policy_new(document);
     return gate->shut_policy;
 }

@@ -133,9 +133,13 @@
   /** The element's number among its siblings, and likewise for each element and shadow root above. */
   function pathOf(element) {
     const path = [];
-    for (let node = element, parent; (parent = parentOf.call(node)); node = parent instanceof ShadowRoot ? parent.host : parent) {
+    for (
+      let node = element, parent;
+      (parent = parentOf.call(node));
+      node = parent instanceof ShadowRoot ? parent.host : parent
+    ) {
       let number = 0;
-      for (let before = node; (before = siblingBefore.call(before)); ) number++;
+      for (let before = node; (before = siblingBefore.call(before));) number++;
       path.unshift(number);
     }
     return path;
@@ -155,5 +159,16 @@
       if (/^password$/i.test(oldValue)) werePasswords.add(target);
   }).observe(document, { subtree: true, attributeFilter: ['type'], attributeOldValue: true });
 
-  return { matches, closest, isField, takesText, editorOf, nameOf, roleOf, privacyOf, pathOf, framePath };
+  return {
+    matches,
+    closest,
+    isField,
+    takesText,
+    editorOf,
+    nameOf,
+    roleOf,
+    privacyOf,
+    pathOf,
+    framePath,
+  };
 };

@@ -65,9 +65,10 @@ size_t observer_ask(const struct observer *observer, const char *target, const c
     size_t asked = 0;
     json_object_foreach (json_object_get(observer->contexts, target), context, cdp_session)
         if (text_to_number(span_of(context), 1, INT32_MAX, &id))
-            asked += cdp_call(observer->session->pipe, json_string_value(cdp_session), "Runtime.evaluate",
-                     json_pack("{ss sI}", "expression", expression, "contextId", (json_int_t)id),
-                     on_reply, user);
+            asked += cdp_call(
+                observer->session->pipe, json_string_value(cdp_session), "Runtime.evaluate",
+                json_pack("{ss sI}", "expression", expression, "contextId", (json_int_t)id),
+                on_reply, user);
     return asked;
 }
 
@@ -199,7 +200,8 @@ static void pass_report_on(struct observer *observer, const struct target *targe
                                  .type = json_text_or(fields, "type", ""),
                                  .fields = fields,
                                  .stack = cdp_find(event->params, "stackTrace"),
- .with_place = session_archive_mode(observer->session) == ARCHIVE_FULL};
+                                 .with_place =
+                                     session_archive_mode(observer->session) == ARCHIVE_FULL};
     SUBSCRIBERS_EMIT(&observer->subscribers, observer_events, on_report, &report);
 }
 

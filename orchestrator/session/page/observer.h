@@ -34,8 +34,8 @@ void observer_subscribe(struct observer *observer, const struct observer_events 
 
 /* Runs `expression` in the isolated world of each of a target's frames. */
 void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
-/* The same, with a reply for each frame that is in the CDP session `reply->session`. Returns the number
- * of replies to come. In `expression`, OBSERVER_FIELDS names what fields.js returns. */
+/* The same, with a reply for each frame that is in the CDP session `reply->session`. Returns the
+ * number of replies to come. In `expression`, OBSERVER_FIELDS names what fields.js returns. */
 size_t observer_ask(const struct observer *observer, const char *target, const char *expression,
                     cdp_reply_fn *on_reply, void *user);
 /* The element that a report is about, as the fields {tab, role, name} of an entry. */

@@ -1,6 +1,9 @@
 // Runs first in every frame, in an isolated world that pages cannot reach, and reports what is done
 // there: the input itself, and not what the page makes of it. See observer.h and typing.h.
-(binding, { matches, isField, takesText, editorOf, nameOf, roleOf, privacyOf, pathOf, framePath }) => {
+(
+  binding,
+  { matches, isField, takesText, editorOf, nameOf, roleOf, privacyOf, pathOf, framePath },
+) => {
   const send = globalThis[binding];
   if (!send) return;
   delete globalThis[binding];
@@ -160,7 +163,12 @@
       release(event);
       const button = [undefined, 'middle', 'right'][event.button];
       const control = controlAt(event);
-      press = { about: describe(control, pointIn(control, event)), button, x: event.clientX, y: event.clientY };
+      press = {
+        about: describe(control, pointIn(control, event)),
+        button,
+        x: event.clientX,
+        y: event.clientY,
+      };
     },
     mousedown: (event) => press && event.detail > 1 && (press.count = event.detail),
     pointerup: release,
@@ -211,7 +219,8 @@
         release(event);
         choice({ ...privacyOf(field), text: listed(field.selectedOptions, 'label') });
       } else if (matches(field, '[type=checkbox],[type=radio]')) choice({ checked: field.checked });
-      else if (matches(field, '[type=file]')) choice({ text: listed(field.files, 'name') });
+      else if (matches(field, '[type=file]'))
+        choice({ ...describe(field, 'file'), text: listed(field.files, 'name') });
       else if (matches(field, '[type=range],[type=color]')) choice({ text: field.value });
       else if (!event.isTrusted && matches(field, 'input,textarea') && !editorOf(field))
         act(event, {

@@ -203,7 +203,8 @@ static void on_typed(struct typing *typing, const struct page_report *report, co
     struct span text = json_span(json_at(report->fields, "text"));
     struct act *act = act_for(typing, report, run, text.len);
     struct error full;
-    SUBSCRIBERS_EMIT(&typing->subscribers, typing_events, on_typed, act->number, run, report->fields);
+    SUBSCRIBERS_EMIT(&typing->subscribers, typing_events, on_typed, act->number, run,
+                     report->fields);
     typed_run_extend(&typing->run, run, report->fields);
     bytes_append(&act->text, text.data, MIN(text.len, act->text.limit - act->text.len), &full);
     json_decref(act->report);

@@ -10,7 +10,8 @@ extern const struct part typing_part;
 
 /* An act is the text of one entry. Acts are numbered. */
 struct typing_events {
-    /* It is not known yet whether the log will show this text. `run` names the field and its visit. */
+    /* It is not known yet whether the log will show this text. `run` names the field and its visit.
+     */
     void (*on_typed)(void *user, int64_t act, const char *run, const json_t *report);
     void (*on_act_shown)(void *user, int64_t act); /* the log does not mask it */
 };

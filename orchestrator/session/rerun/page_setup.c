@@ -34,15 +34,19 @@ static void prepare_next_document(struct page_setup *setup, const struct target 
     json_t *state = json_object_get(setup->targets, target->session);
     int64_t documents = json_int_or(state, "documents", 0) + 1;
     json_put(state, "documents", json_integer(documents));
-    json_put(setup->settings, "document", json_sprintf("%d %lld", target->tab, target->is_tab ? (long long)documents : 0));
+    json_put(setup->settings, "document",
+             json_sprintf("%d %lld", target->tab, target->is_tab ? (long long)documents : 0));
     AUTO_FREE char *settings = json_compact(setup->settings);
-    json_t *source = json_sprintf("(%.*s)(%s)", (int)(strrchr(page_setup_script, '}') - page_setup_script) + 1,
-                                  page_setup_script, settings);
+    json_t *source =
+        json_sprintf("(%.*s)(%s)", (int)(strrchr(page_setup_script, '}') - page_setup_script) + 1,
+                     page_setup_script, settings);
     if (target->is_worker)
-        cdp_call(setup->session->pipe, target->session, "Runtime.evaluate", json_pack("{so}", "expression", source), NULL, NULL);
+        cdp_call(setup->session->pipe, target->session, "Runtime.evaluate",
+                 json_pack("{so}", "expression", source), NULL, NULL);
     else
         cdp_call(setup->session->pipe, target->session, "Page.addScriptToEvaluateOnNewDocument",
-                 json_pack("{so sb}", "source", source, "runImmediately", documents == 1), on_script_added, setup);
+                 json_pack("{so sb}", "source", source, "runImmediately", documents == 1),
+                 on_script_added, setup);
 }
 
 static void on_attached(void *user, const struct target *target) {
@@ -50,8 +54,10 @@ static void on_attached(void *user, const struct target *target) {
     if (!setup->settings)
         return;
     json_object_set_new(setup->targets, target->session, json_object());
-    if (json_at(setup->settings, "socketHost") && !target->is_worker) /* a page's policy would not allow that host */
-        cdp_call(setup->session->pipe, target->session, "Page.setBypassCSP", json_pack("{sb}", "enabled", true), NULL, NULL);
+    if (json_at(setup->settings, "socketHost") &&
+        !target->is_worker) /* a page's policy would not allow that host */
+        cdp_call(setup->session->pipe, target->session, "Page.setBypassCSP",
+                 json_pack("{sb}", "enabled", true), NULL, NULL);
     prepare_next_document(setup, target);
 }
 
@@ -59,7 +65,8 @@ static void on_detached(void *user, const struct target *target) {
     json_object_del(((struct page_setup *)user)->targets, target->session);
 }
 
-static void on_target_event(void *user, const struct target *target, const struct cdp_message *event) {
+static void on_target_event(void *user, const struct target *target,
+                            const struct cdp_message *event) {
     struct page_setup *setup = user;
     if (setup->settings && target->is_tab && text_equals(event->method, "Page.frameNavigated") &&
         !cdp_find(event->params, "frame.parentId").data)
@@ -68,7 +75,8 @@ static void on_target_event(void *user, const struct target *target, const struc
 
 static json_t *settings_of_rerun(const struct archive_contents *archive) {
     int64_t offset_ms = json_int_or(archive->about, "startedMs", 0) - clock_wall_ms();
-    json_t *settings = json_pack("{ss sI}", "seed", json_text_or(archive->about, "seed", ""), "clockOffsetMs", (json_int_t)offset_ms);
+    json_t *settings = json_pack("{ss sI}", "seed", json_text_or(archive->about, "seed", ""),
+                                 "clockOffsetMs", (json_int_t)offset_ms);
     for (size_t i = 0; i < archive->exchange_count; i++)
         if (text_starts(archive->exchanges[i].url, "wss:"))
             json_put(settings, "socketHost", json_string(SOCKET_REPLAY_HOST));
@@ -85,10 +93,10 @@ static void start(void *user) {
         on_attached(setup, target);
 }
 
-struct page_setup *page_setup_new(struct session *session, struct tabs *tabs, const struct spooler *spooler,
-                                  const struct replayer *replayer) {
-    static const struct tabs_events events = {.on_attached = on_attached, .on_detached = on_detached,
-                                              .on_target_event = on_target_event};
+struct page_setup *page_setup_new(struct session *session, struct tabs *tabs,
+                                  const struct spooler *spooler, const struct replayer *replayer) {
+    static const struct tabs_events events = {
+        .on_attached = on_attached, .on_detached = on_detached, .on_target_event = on_target_event};
     struct page_setup *setup = memory_new(sizeof *setup);
     *setup = (struct page_setup){session, tabs, spooler, replayer, .targets = json_object()};
     tabs_subscribe(tabs, &events, setup);

@@ -2,9 +2,10 @@
 ({ seed, document: documentName, clockOffsetMs, socketHost }) => {
   const wrap = (owner, name, handler) => (owner[name] = new Proxy(owner[name], handler));
 
-  // A frame may start before or after the host has counted its page, so it goes by its address.
+  // A frame may start before or after the host has counted its page, so it goes by its path. A
+  // worker has no `location` yet, and reading that crashes its process.
   const isFrame = globalThis.top && globalThis.top !== globalThis;
-  const name = `${seed} ${isFrame || !globalThis.top ? location.pathname.replace(/.*:\/\/.*/, '') : documentName}`;
+  const name = `${seed} ${isFrame ? location.pathname : documentName}`;
   const state = Uint32Array.of(1, 2, 3, 4);
 
   // The generator is sfc32.

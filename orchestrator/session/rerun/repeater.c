@@ -26,7 +26,7 @@ struct repeater {
     struct replayer *replayer;
     struct timer *tick;
     bool is_running, has_acted, has_stand_in;
-    size_t next;            /* the index of the present step */
+    size_t next;             /* the index of the present step */
     int64_t since_steady_ms; /* when that began */
     int64_t divergences;
     json_t *navigated; /* this run's entries that no step has been matched with yet */
@@ -53,21 +53,24 @@ static void conclude(struct repeater *repeater, json_t *fields) {
     repeater->is_running = false;
     json_put(own, "steps", json_integer((json_int_t)repeater->next));
     json_put(own, "divergences", json_integer(repeater->divergences));
-    journal_write(repeater->session->journal, &(struct action){"system", NULL, "relay", "rerun.result"}, json_incref(own));
+    journal_write(repeater->session->journal,
+                  &(struct action){"system", NULL, "relay", "rerun.result"}, json_incref(own));
     timer_start(repeater->tick, SETTLE_MS); /* so that the video shows how it ended */
 }
 
 /* Takes `reason`. `seq` and `ms` are of the recorded session. */
 static void differ(struct repeater *repeater, int64_t seq, int64_t ms, char *reason) {
     AUTO_FREE char *own = reason;
-    conclude(repeater, json_pack("{ss sI sI so}", "verdict", "differed", "recordedSeq", (json_int_t)seq, "recordedMs",
-                                 (json_int_t)ms, "reason", journal_text(repeater->session->journal, span_of(own), KIB)));
+    conclude(repeater, json_pack("{ss sI sI so}", "verdict", "differed", "recordedSeq",
+                                 (json_int_t)seq, "recordedMs", (json_int_t)ms, "reason",
+                                 journal_text(repeater->session->journal, span_of(own), KIB)));
 }
 
 static void differ_at_step(struct repeater *repeater, const json_t *step, const char *why) {
     AUTO_FREE char *sentence = narrate_entry(step);
     bool is_page = text_equals(json_text_at(step, "type"), "navigate");
-    differ(repeater, json_int_or(step, "seq", 0), MAX(narrate_moment(step), 0) + (is_page ? SETTLE_MS : 0),
+    differ(repeater, json_int_or(step, "seq", 0),
+           MAX(narrate_moment(step), 0) + (is_page ? SETTLE_MS : 0),
            memory_format("%s, for the step: %s", why, sentence));
 }
 
@@ -83,15 +86,18 @@ static void on_divergence(void *user, const struct divergence *divergence) {
         return;
     }
     const struct archive_exchange *recorded = divergence->recorded;
-    const json_t *step = step_at(repeater, repeater->next - (repeater->next && !repeater->has_acted));
+    const json_t *step =
+        step_at(repeater, repeater->next - (repeater->next && !repeater->has_acted));
     json_auto_t *url = journal_url(repeater->session->journal, divergence->url);
     differ(repeater, recorded ? recorded->seq : json_int_or(step, "seq", 0),
-           recorded ? moment_of(repeater, recorded) : narrate_moment(step),
-           memory_format("the page sent %s %s, and %s", divergence->method, json_string_value(url), divergence->reason));
+           (recorded ? moment_of(repeater, recorded) : narrate_moment(step)) + SETTLE_MS,
+           memory_format("the page sent %s %s, and %s", divergence->method, json_string_value(url),
+                         divergence->reason));
 }
 
 /* The agent's scripts are not run again, so their requests are not expected. */
-static const struct archive_exchange *missing_write(const struct repeater *repeater, int64_t before_ms) {
+static const struct archive_exchange *missing_write(const struct repeater *repeater,
+                                                    int64_t before_ms) {
     const struct answers *answers = replayer_answers(repeater->replayer);
     const struct archive_exchange *write = answers_next_milestone(answers, -1);
     while (write && write->by_script)
@@ -102,8 +108,10 @@ static const struct archive_exchange *missing_write(const struct repeater *repea
 static bool has_navigated(struct repeater *repeater, const json_t *step) {
     for (size_t i = 0; i < json_array_size(repeater->navigated); i++) {
         const json_t *entry = json_array_get(repeater->navigated, i);
-        if (!json_equal(json_at(entry, "tab"), json_at(step, "tab")) || !json_at(entry, "failed") != !json_at(step, "failed") ||
-            !answers_is_same_url(replayer_answers(repeater->replayer), json_text_or(step, "url", ""), json_text_or(entry, "url", "")))
+        if (!json_equal(json_at(entry, "tab"), json_at(step, "tab")) ||
+            !json_at(entry, "failed") != !json_at(step, "failed") ||
+            !answers_is_same_url(replayer_answers(repeater->replayer),
+                                 json_text_or(step, "url", ""), json_text_or(entry, "url", "")))
             continue;
         json_array_remove(repeater->navigated, i);
         return true;
@@ -119,12 +127,14 @@ static void navigate(struct repeater *repeater, const json_t *step, const struct
     }
     navigations_expect(repeater->navigations, tab);
     cdp_call(repeater->session->pipe, tab->session, "Page.navigate",
-             json_pack("{so}", "url", answers_fill_text(replayer_answers(repeater->replayer), url)), NULL, NULL);
+             json_pack("{so}", "url", answers_fill_text(replayer_answers(repeater->replayer), url)),
+             NULL, NULL);
 }
 
 /* Each of these is called until it returns NULL. Until then, it says what it waits for. */
 
-static const char *repeat_navigation(struct repeater *repeater, const json_t *step, const struct target *tab) {
+static const char *repeat_navigation(struct repeater *repeater, const json_t *step,
+                                     const struct target *tab) {
     if (tab && !repeater->has_acted && !text_equals(json_text_at(step, "actor"), "page")) {
         repeater->has_acted = true;
         navigate(repeater, step, tab);
@@ -132,13 +142,17 @@ static const char *repeat_navigation(struct repeater *repeater, const json_t *st
     return has_navigated(repeater, step) ? NULL : "the tab did not reach the page";
 }
 
-static const char *repeat_tab(struct repeater *repeater, const json_t *step, const struct target *tab) {
+static const char *repeat_tab(struct repeater *repeater, const json_t *step,
+                              const struct target *tab) {
     bool opens = text_equals(json_text_at(step, "type"), "tab.open");
     if (opens == (tab != NULL))
         return NULL;
     if (!repeater->has_acted && !json_at(step, "opener"))
-        cdp_call(repeater->session->pipe, NULL, opens ? "Target.createTarget" : "Target.closeTarget",
-                 opens ? json_pack("{ss}", "url", "about:blank") : json_pack("{ss}", "targetId", tab->id), NULL, NULL);
+        cdp_call(repeater->session->pipe, NULL,
+                 opens ? "Target.createTarget" : "Target.closeTarget",
+                 opens ? json_pack("{ss}", "url", "about:blank")
+                       : json_pack("{ss}", "targetId", tab->id),
+                 NULL, NULL);
     repeater->has_acted = true;
     return opens ? "no tab opened" : "the tab did not close";
 }
@@ -148,8 +162,9 @@ static const char *repeat_answer(struct repeater *repeater, const json_t *step) 
     if (!tab)
         return "the page showed no dialog";
     cdp_call(repeater->session->pipe, tab->session, "Page.handleJavaScriptDialog",
-             json_pack("{sb ss}", "accept", text_equals(json_text_at(step, "answer"), "accepted"), "promptText",
-                       json_at(step, "masked") ? MARK_PLAIN : ""), NULL, NULL);
+             json_pack("{sb ss}", "accept", text_equals(json_text_at(step, "answer"), "accepted"),
+                       "promptText", json_at(step, "masked") ? MARK_PLAIN : ""),
+             NULL, NULL);
     return NULL;
 }
 
@@ -160,7 +175,7 @@ static const char *repeat_input(struct repeater *repeater, const json_t *step, i
     if (input->replies_owed)
         return "the page did not respond";
     if (input->step == step && input->is_done) {
-        repeater->has_stand_in |= text_equals(json_text_at(step, "type"), "select") && json_at(step, "byScript");
+        repeater->has_stand_in |= strstr(json_text_at(step, "place"), "/file/") != NULL;
         return NULL;
     }
     input->step = step;
@@ -180,20 +195,26 @@ static const char *repeat(struct repeater *repeater, const json_t *step, int64_t
         return repeat_navigation(repeater, step, tab);
     if (text_starts(type, "tab."))
         return repeat_tab(repeater, step, tab);
-    return text_equals(type, "dialog.answer") ? repeat_answer(repeater, step) : repeat_input(repeater, step, late_ms);
+    return text_equals(type, "dialog.answer") ? repeat_answer(repeater, step)
+                                              : repeat_input(repeater, step, late_ms);
 }
 
 static void advance(struct repeater *repeater) {
     const json_t *step = step_at(repeater, repeater->next);
     int64_t waited_ms = clock_steady_ms() - repeater->since_steady_ms;
-    int64_t before_ms = repeater->next ? narrate_moment(step_at(repeater, repeater->next - 1)) : narrate_moment(step);
+    int64_t before_ms = repeater->next ? narrate_moment(step_at(repeater, repeater->next - 1))
+                                       : narrate_moment(step);
     int64_t pause_ms = step ? MAX(narrate_moment(step) - before_ms, 0) : SETTLE_MS;
     /* A navigation is logged when it has happened, by when its own request has been sent. */
     bool is_navigation = text_equals(json_text_at(step, "type"), "navigate");
     bool is_own = is_navigation && text_equals(json_text_at(step, "actor"), "page");
-    const struct archive_exchange *write = is_own ? NULL : missing_write(repeater, step ? narrate_moment(step) - LOGGING_LAG_MS : INT64_MAX);
-    if (write && waited_ms > MIN(moment_of(repeater, write) - before_ms + PATIENCE_MS, LONGEST_WAIT_MS))
-        differ(repeater, write->seq, moment_of(repeater, write), memory_format("the page did not send %s %s", write->method, write->url));
+    const struct archive_exchange *write =
+        is_own ? NULL
+               : missing_write(repeater, step ? narrate_moment(step) - LOGGING_LAG_MS : INT64_MAX);
+    if (write &&
+        waited_ms > MIN(moment_of(repeater, write) - before_ms + PATIENCE_MS, LONGEST_WAIT_MS))
+        differ(repeater, write->seq, moment_of(repeater, write),
+               memory_format("the page did not send %s %s", write->method, write->url));
     int64_t due_ms = is_own ? 0 : MIN(pause_ms, LONGEST_PAUSE_MS);
     if (write || waited_ms < due_ms)
         return;
@@ -245,12 +266,18 @@ static void stop(void *user) {
     timer_stop(repeater->tick);
 }
 
-struct repeater *repeater_new(struct session *session, struct tabs *tabs, struct navigations *navigations,
-                              struct dialogs *dialogs, const struct observer *observer, struct replayer *replayer) {
+struct repeater *repeater_new(struct session *session, struct tabs *tabs,
+                              struct navigations *navigations, struct dialogs *dialogs,
+                              const struct observer *observer, struct replayer *replayer) {
     static const struct journal_events journal_events = {.on_entry_logged = on_entry_logged};
     static const struct replayer_events replayer_events = {.on_divergence = on_divergence};
     struct repeater *repeater = memory_new(sizeof *repeater);
-    *repeater = (struct repeater){session, tabs, navigations, dialogs, replayer, .navigated = json_array(),
+    *repeater = (struct repeater){session,
+                                  tabs,
+                                  navigations,
+                                  dialogs,
+                                  replayer,
+                                  .navigated = json_array(),
                                   .input = {session, tabs, .observer = observer}};
     repeater->tick = timer_new(session->loop, on_tick, repeater);
     journal_subscribe(session->journal, &journal_events, repeater);

@@ -1,5 +1,5 @@
-/* Answers each request of a re-run from its archive, and logs a `divergence` wherever the answer is not
- * exactly the recorded one. In any other session it does nothing. */
+/* Answers each request of a re-run from its archive, and logs a `divergence` wherever the answer is
+ * not exactly the recorded one. In any other session it does nothing. */
 #pragma once
 #include "orchestrator/session/archive/sent_capture.h"
 #include "recorder/rerun/answers.h"
@@ -22,7 +22,8 @@ struct replayer_events {
 };
 
 struct replayer *replayer_new(struct session *session, struct sent_capture *sent);
-void replayer_subscribe(struct replayer *replayer, const struct replayer_events *events, void *user);
+void replayer_subscribe(struct replayer *replayer, const struct replayer_events *events,
+                        void *user);
 
 /* Reads the archive on another thread. The session's start waits for that, and fails if it does. */
 void replayer_load(struct replayer *replayer);
@@ -31,6 +32,7 @@ const struct archive_contents *replayer_archive(const struct replayer *replayer)
 struct answers *replayer_answers(const struct replayer *replayer);
 
 /* Chooses an answer, and logs its divergence if it has one. NULL after a miss. */
-const struct archive_exchange *replayer_choose(struct replayer *replayer, const struct live_request *request,
+const struct archive_exchange *replayer_choose(struct replayer *replayer,
+                                               const struct live_request *request,
                                                const char *resource, bool *is_repeat);
 void replayer_diverge(struct replayer *replayer, const struct divergence *divergence);

@@ -75,11 +75,17 @@ static void send_due(void *user) {
         timer_start(socket->timer, wait_ms);
 }
 
-/* A protocol that has ids in one message has them in all, so that is logged once for each socket. */
+/* A protocol that has ids in one message has them in all, so that is logged once for each socket.
+ */
 static void hear(struct socket *socket) {
-    enum likeness likeness = conversation_hear(&socket->conversation, bytes_span(&socket->message), clock_steady_ms());
-    struct divergence divergence = {"message", "a message on it differs from the recorded one", "WebSocket",
-                                    span_of(socket->url), socket->conversation.socket, false};
+    enum likeness likeness =
+        conversation_hear(&socket->conversation, bytes_span(&socket->message), clock_steady_ms());
+    struct divergence divergence = {"message",
+                                    "a message on it differs from the recorded one",
+                                    "WebSocket",
+                                    span_of(socket->url),
+                                    socket->conversation.socket,
+                                    false};
     bytes_clear(&socket->message);
     if (likeness == LIKE_SAME || (likeness == LIKE_BUT_FOR_IDS && socket->has_noted_ids))
         return;
@@ -97,10 +103,13 @@ static void on_data(void *user, struct span data) {
     struct socket *socket = user;
     struct frame_piece piece;
     struct error err;
-    for (enum frame_parse parse; socket->stream && data.len && (parse = frame_read(&socket->reader, &data, &piece)) != FRAME_MORE;) {
+    for (enum frame_parse parse;
+         socket->stream && data.len &&
+         (parse = frame_read(&socket->reader, &data, &piece)) != FRAME_MORE;) {
         if (parse == FRAME_DONE && piece.kind == FRAME_CLOSE)
             send_frame(socket, FRAME_CLOSE, piece.payload);
-        if (parse == FRAME_BAD || piece.kind >= FRAME_CLOSE || !bytes_add(&socket->message, piece.payload, &err))
+        if (parse == FRAME_BAD || piece.kind >= FRAME_CLOSE ||
+            !bytes_add(&socket->message, piece.payload, &err))
             close_socket(socket);
         else if (piece.last)
             hear(socket);
@@ -116,12 +125,13 @@ static void on_end(void *user, bool failed) {
 static char *url_of(const struct websocket_handshake *handshake) {
     if (span_equals(handshake->host, SOCKET_REPLAY_HOST))
         return memory_format("wss:/%.*s", (int)handshake->target.len, handshake->target.data);
-    return memory_format("ws://%.*s%.*s", (int)handshake->host.len, handshake->host.data, (int)handshake->target.len,
-                         handshake->target.data);
+    return memory_format("ws://%.*s%.*s", (int)handshake->host.len, handshake->host.data,
+                         (int)handshake->target.len, handshake->target.data);
 }
 
 /* The recorded protocol may have held a token, and so be masked; the page offers it again. */
-static char *welcome_for(const struct websocket_handshake *handshake, const struct archive_exchange *recorded) {
+static char *welcome_for(const struct websocket_handshake *handshake,
+                         const struct archive_exchange *recorded) {
     const char *protocol = headers_find(recorded->response_headers, "sec-websocket-protocol");
     struct span offers = handshake->protocol;
     char first[256];
@@ -135,11 +145,13 @@ static bool take(void *user, struct span head, int fd) {
     static const struct stream_events events = {on_data, send_due, on_end, on_closed};
     struct socket_replay *replay = user;
     struct websocket_handshake handshake;
-    if (!websocket_handshake_read(head, &handshake) || !handshake.key.len || !handshake.host.len || replay->count == MAX_SOCKETS)
+    if (!websocket_handshake_read(head, &handshake) || !handshake.key.len || !handshake.host.len ||
+        replay->count == MAX_SOCKETS)
         return false;
     AUTO_FREE char *url = url_of(&handshake);
     const struct archive_exchange *recorded =
-        replayer_choose(replay->replayer, &(struct live_request){"GET", span_of(url), SPAN("")}, "WebSocket", &(bool){false});
+        replayer_choose(replay->replayer, &(struct live_request){"GET", span_of(url), SPAN("")},
+                        "WebSocket", &(bool){false});
     bool accepts = recorded && recorded->status == 101 && replay->session->state == SESSION_RUNNING;
     int copy = accepts ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (copy < 0) {
@@ -147,10 +159,12 @@ static bool take(void *user, struct span head, int fd) {
         return true;
     }
     struct socket *socket = memory_new(sizeof *socket);
-    *socket = (struct socket){.replay = replay, memory_text(url), .message.limit = ARCHIVE_BODY_LIMIT};
+    *socket =
+        (struct socket){.replay = replay, memory_text(url), .message.limit = ARCHIVE_BODY_LIMIT};
     socket->stream = stream_new(replay->session->loop, copy, &events, socket);
     socket->timer = timer_new(replay->session->loop, send_due, socket);
-    conversation_init(&socket->conversation, replayer_answers(replay->replayer), recorded, clock_steady_ms());
+    conversation_init(&socket->conversation, replayer_answers(replay->replayer), recorded,
+                      clock_steady_ms());
     LIST_INSERT_HEAD(&replay->sockets, socket, link);
     replay->count++;
     AUTO_FREE char *welcome = welcome_for(&handshake, recorded);
@@ -171,7 +185,8 @@ static void close_all(void *user) {
         close_socket(LIST_FIRST(&replay->sockets));
 }
 
-struct socket_replay *socket_replay_new(struct session *session, struct replayer *replayer, struct session_gate *gate) {
+struct socket_replay *socket_replay_new(struct session *session, struct replayer *replayer,
+                                        struct session_gate *gate) {
     struct socket_replay *replay = memory_new(sizeof *replay);
     *replay = (struct socket_replay){session, replayer, .gate = gate};
     return replay;

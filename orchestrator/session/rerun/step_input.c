@@ -34,12 +34,14 @@ static bool find_point(const json_t *quads, struct point percent, struct point *
     json_t *quad;
     json_array_foreach (quads, index, quad) {
         for (size_t i = 0; i + 1 < json_array_size(quad); i += 2) {
-            struct point corner = {json_number_value(json_array_get(quad, i)), json_number_value(json_array_get(quad, i + 1))};
+            struct point corner = {json_number_value(json_array_get(quad, i)),
+                                   json_number_value(json_array_get(quad, i + 1))};
             low = (struct point){MIN(low.x, corner.x), MIN(low.y, corner.y)};
             high = (struct point){MAX(high.x, corner.x), MAX(high.y, corner.y)};
         }
     }
-    *out = (struct point){low.x + (high.x - low.x) * percent.x / 100, low.y + (high.y - low.y) * percent.y / 100};
+    *out = (struct point){low.x + (high.x - low.x) * percent.x / 100,
+                          low.y + (high.y - low.y) * percent.y / 100};
     return low.x <= high.x;
 }
 
@@ -57,7 +59,8 @@ static void on_quads(void *user, const struct cdp_message *reply) {
     if (text_equals(json_text_at(input->step, "type"), "drag"))
         input_drag(target, at, (struct point){at.x + moved.x, at.y + moved.y});
     else
-        input_click(target, at, json_text_or(input->step, "button", "left"), (int)json_int_or(input->step, "count", 1));
+        input_click(target, at, json_text_or(input->step, "button", "left"),
+                    (int)json_int_or(input->step, "count", 1));
 }
 
 static void use_keyboard(const json_t *step, struct input_target target) {
@@ -93,9 +96,11 @@ static void on_searched(void *user, const struct cdp_message *reply) {
 void step_input_try(struct step_input *input, bool is_lenient) {
     AUTO_FREE char *step = json_compact(input->step);
     AUTO_FREE char *expression = memory_format("(%.*s)(" OBSERVER_FIELDS ", %s, %d)",
-                                               (int)(strrchr(steps_script, '}') - steps_script) + 1, steps_script, step, is_lenient);
+                                               (int)(strrchr(steps_script, '}') - steps_script) + 1,
+                                               steps_script, step, is_lenient);
     input->is_found = false;
     for (const struct target *target = NULL; (target = tabs_next(input->tabs, target));)
         if (target->tab == json_int_or(input->step, "tab", 0))
-            input->replies_owed += observer_ask(input->observer, target->id, expression, on_searched, input);
+            input->replies_owed +=
+                observer_ask(input->observer, target->id, expression, on_searched, input);
 }

@@ -11,6 +11,6 @@ struct step_input {
     bool is_found, is_done;
 };
 
-/* Asks each frame of the step's tab. With `is_lenient`, a covered element will do too, and so will one
- * whose name has other numbers in it. */
+/* Asks each frame of the step's tab. With `is_lenient`, a covered element will do too, and so will
+ * one whose name has other numbers in it. */
 void step_input_try(struct step_input *input, bool is_lenient);

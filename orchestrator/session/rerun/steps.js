@@ -48,7 +48,9 @@
     const hit = root.elementFromPoint(box.x + box.width * x, box.y + box.height * y);
     const before = globalThis.lastBox;
     globalThis.lastBox = JSON.stringify(box);
-    return before === globalThis.lastBox && !element.disabled && (isLenient || element.contains(hit));
+    return (
+      before === globalThis.lastBox && !element.disabled && (isLenient || element.contains(hit))
+    );
   }
 
   // A file's content is not among the steps, so an empty file stands in for it.

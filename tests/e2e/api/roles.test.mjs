@@ -46,6 +46,8 @@ const table = {
   'POST /v1/sessions/*': DRIVERS,
   'GET /v1/sessions/*/actions': ALL,
   'GET /v1/sessions/*/video': ALL,
+  'GET /v1/sessions/*/archive': ALL,
+  'POST /v1/reruns': DRIVERS,
   'GET /v1/sessions/*/evidence': AUDITORS,
   'GET /v1/sessions/*/verify': STAFF,
   'GET /v1/sessions/*/screen': ALL,

@@ -25,7 +25,10 @@ const BODIES = {
   '/worker.js': Buffer.from('fetch("/in-worker").then((r) => r.text()).then(postMessage)'),
   '/in-worker': Buffer.from('for the worker'),
 };
-const withHeaders = (headers, body, status = 200) => (_, response) => void response.writeHead(status, headers).end(body);
+const withHeaders =
+  (headers, body, status = 200) =>
+  (_, response) =>
+    void response.writeHead(status, headers).end(body);
 const site = await startSite({
   ...BODIES,
   '/bank': `<h1>Bank</h1><form method=post action=/transfer><input name=amount><input name=account><button>Send</button></form>`,
@@ -33,15 +36,19 @@ const site = await startSite({
   '/zipped': withHeaders({ 'content-encoding': 'gzip' }, zlib.gzipSync(BODIES['/zipped'])),
   '/cached.js': withHeaders({ 'cache-control': 'max-age=600' }, BODIES['/cached.js']),
   '/range': withHeaders({ 'content-range': 'bytes 2-4/10' }, '234', 206),
-  '/events': (_, response) => void response.writeHead(200, { 'content-type': 'text/event-stream' }).write('data: one\n\n'),
+  '/events': (_, response) =>
+    void response.writeHead(200, { 'content-type': 'text/event-stream' }).write('data: one\n\n'),
   '/go': redirect(),
-  '/all': () => `<script src=/latin1.js></script><script src=/cached.js></script><iframe src="${site.url('other.test', '/frame')}"></iframe>`,
+  '/all': () =>
+    `<script src=/latin1.js></script><script src=/cached.js></script><iframe src="${site.url('other.test', '/frame')}"></iframe>`,
   '/shop': `<h1>Shop</h1><script>fetch('/price', { method: 'POST', headers: { 'content-type': 'application/json' },
     body: '{"item":"tea"}' }).then((r) => r.text()).then((text) => document.querySelector('h1').append(text))</script>`,
   '/price': ': 4 euros',
   '/large': (request) => Buffer.alloc(Number(request.query.get('mb')) * 2 ** 20, 'a'),
 });
-new WebSocketServer({ server: site.server }).on('connection', (socket) => socket.on('message', (data) => socket.send(`heard ${data}`)));
+new WebSocketServer({ server: site.server }).on('connection', (socket) =>
+  socket.on('message', (data) => socket.send(`heard ${data}`)),
+);
 const url = (path) => site.url('bank.test', path);
 
 const server = await Server.start();
@@ -71,12 +78,26 @@ test('by default the archive has what was sent and run, and people can read it',
   for (const n of [1, 2]) await page.evaluate((given) => `<b>${given.n}</b>`, { n });
   await page.evaluate(chat, 'hello there');
   const session = await server.release(id);
-  assert.deepEqual(session.archive, { mode: 'sent', requests: 2, responses: 0, messages: 1, scripts: 2, cut: 0, limitReached: false });
+  assert.deepEqual(session.archive, {
+    mode: 'sent',
+    requests: 2,
+    responses: 0,
+    messages: 1,
+    scripts: 2,
+    cut: 0,
+    limitReached: false,
+  });
   await server.assertVerifies(id);
   const archive = await readArchive(server, id);
   assert.equal(`${archive.requests('/transfer')[0].body}`, `amount=500&account=${IBAN}`);
-  assert.deepEqual(archive.resources('message').map(({ body }) => `${body}`), ['hello there']);
-  assert.equal(archive.resources('script').filter(({ body }) => body.includes('given.n')).length, 1);
+  assert.deepEqual(
+    archive.resources('message').map(({ body }) => `${body}`),
+    ['hello there'],
+  );
+  assert.equal(
+    archive.resources('script').filter(({ body }) => body.includes('given.n')).length,
+    1,
+  );
   assert.ok(archive.resources('script').some(({ body }) => body.includes('InjectedScript')));
   await assertIndexIsWarcios(archive);
 
@@ -87,7 +108,10 @@ test('by default the archive has what was sent and run, and people can read it',
   const scripts = [...log.matchAll(/^ *(\d+) .*Ran a script.*/gm)];
   assert.equal(scripts.length, 3, log);
   const source = '(given) => `<b>${given.n}</b>`';
-  assert.equal(await server.mustCli(['session', 'content', id, scripts[1][1]]), `${source}\n// Arguments: [{"n":2}]`);
+  assert.equal(
+    await server.mustCli(['session', 'content', id, scripts[1][1]]),
+    `${source}\n// Arguments: [{"n":2}]`,
+  );
 
   const folder = tempFolder();
   await mustRun('unzip', ['-q', await server.bundle(id), '-d', folder]);
@@ -103,9 +127,11 @@ test('by default the archive has what was sent and run, and people can read it',
   await view.getByRole('button', { name: 'Open the script' }).click();
   await view.getByRole('dialog').getByText('// Arguments: [{"n":1}]').waitFor();
   assert.equal(await view.locator('dialog b').count(), 0);
-  if (process.env.SHOTS) { await view.screenshot({ path: '/tmp/r/console.png' }); await report.screenshot({ path: '/tmp/r/report.png', fullPage: true }); }
   await view.keyboard.press('Escape');
-  const [download] = await Promise.all([view.waitForEvent('download'), view.getByRole('link', { name: 'HAR' }).click()]);
+  const [download] = await Promise.all([
+    view.waitForEvent('download'),
+    view.getByRole('link', { name: 'HAR' }).click(),
+  ]);
   assert.equal(JSON.parse(fs.readFileSync(await download.path())).log.entries.length, 2);
 });
 
@@ -118,7 +144,10 @@ test("Puppeteer's own scripts are folded away too", async () => {
   await page.waitForFunction((n) => n > 1, {}, 3);
   await server.release(id);
   const log = await server.mustCli(['session', 'log', id]);
-  assert.deepEqual(log.match(/(?<=Ran a script in tab 1: ).*/g), ['(a, b) => a + b with [1,2]', '(n) => n > 1 with [3]']);
+  assert.deepEqual(log.match(/(?<=Ran a script in tab 1: ).*/g), [
+    '(a, b) => a + b with [1,2]',
+    '(n) => n > 1 with [3]',
+  ]);
 });
 
 test('a full archive has every response byte for byte, and gives a HAR', async (t) => {
@@ -131,9 +160,17 @@ test('a full archive has every response byte for byte, and gives a HAR', async (
     const form = new FormData();
     form.append('note', 'two words');
     const json = { 'content-type': 'application/json' };
-    for (const [body, headers] of [[form], [Uint8Array.of(0, 255, 1)], ['{"a":[1,2.5,{"b":null}],"ü":"Ä #"}', json], [new URLSearchParams('b=Ä b&a=/')], ['plain']])
+    for (const [body, headers] of [
+      [form],
+      [Uint8Array.of(0, 255, 1)],
+      ['{"a":[1,2.5,{"b":null}],"ü":"Ä #"}', json],
+      [new URLSearchParams('b=Ä b&a=/')],
+      ['plain'],
+    ])
       await (await fetch('/post?Z=1&a=2', { method: 'POST', body, headers })).text();
-    for (const source of [new Worker('/worker.js'), new EventSource('/events')].map((each) => new Promise((resolve) => (each.onmessage = resolve))))
+    for (const source of [new Worker('/worker.js'), new EventSource('/events')].map(
+      (each) => new Promise((resolve) => (each.onmessage = resolve)),
+    ))
       await source;
   });
   await page.evaluate(chat, 'hello');
@@ -143,12 +180,21 @@ test('a full archive has every response byte for byte, and gives a HAR', async (
     assert.ok(archive.responses(route).length, route);
     for (const response of archive.responses(route)) assert.ok(response.body.equals(body), route);
   }
-  assert.deepEqual([site.seen('/cached.js').length, archive.responses('/cached.js').length], [1, 2]);
+  assert.deepEqual(
+    [site.seen('/cached.js').length, archive.responses('/cached.js').length],
+    [1, 2],
+  );
   const [[moved], [range], [events]] = ['/go', '/range', '/events'].map(archive.responses);
   assert.deepEqual([moved.http.statusCode, moved.http.headers.get('location')], [302, '/all']);
   assert.deepEqual([range.http.statusCode, `${range.body}`], [206, '234']);
-  assert.deepEqual([`${events.body}`, events.warc.get('WARC-Truncated')], ['data: one\n\n', 'disconnect']);
-  assert.deepEqual(archive.resources('message').map(({ body }) => `${body}`), ['hello', 'heard hello']);
+  assert.deepEqual(
+    [`${events.body}`, events.warc.get('WARC-Truncated')],
+    ['data: one\n\n', 'disconnect'],
+  );
+  assert.deepEqual(
+    archive.resources('message').map(({ body }) => `${body}`),
+    ['hello', 'heard hello'],
+  );
   await assertIndexIsWarcios(archive);
 
   const har = `${tempFolder()}/session.har`;
@@ -157,7 +203,10 @@ test('a full archive has every response byte for byte, and gives a HAR', async (
   await context.routeFromHAR(har);
   const other = await context.newPage();
   await other.goto(url('/all'));
-  assert.equal(await other.evaluate(async () => (await (await fetch('/random')).arrayBuffer()).byteLength), 3e6);
+  assert.equal(
+    await other.evaluate(async () => (await (await fetch('/random')).arrayBuffer()).byteLength),
+    3e6,
+  );
   await context.close();
   for (const query of ['', '?format=har', '?format=notes', '?format=entry&seq=1']) {
     const { headers } = await server.fetch('GET', `/v1/sessions/${id}/archive${query}`);
@@ -171,7 +220,10 @@ test('ReplayWeb.page shows the pages as the agent saw them', async (t) => {
   await page.goto(url('/shop'));
   await page.getByText('Shop: 4 euros').waitFor();
   await server.release(id);
-  const [folder, wacz] = [await install('replayweb'), await server.bytes(`/v1/sessions/${id}/archive`)];
+  const [folder, wacz] = [
+    await install('replayweb'),
+    await server.bytes(`/v1/sessions/${id}/archive`),
+  ];
   const player = await startSite({
     '/': `<script src=/ui.js></script><replay-web-page style="height: 600px; display: block" replayBase=/ source=/a.wacz url="${url('/shop')}"></replay-web-page>`,
     '/ui.js': fs.readFileSync(`${folder}/ui.js`),
@@ -189,7 +241,10 @@ test('ReplayWeb.page shows the pages as the agent saw them', async (t) => {
 });
 
 test('what passes a limit is marked as cut, and what is sent still has room', async (t) => {
-  await server.identity('small', { recording: { archive: 'full' }, limits: { archiveMb: 4, archiveBodyMb: 1 } });
+  await server.identity('small', {
+    recording: { archive: 'full' },
+    limits: { archiveMb: 4, archiveBodyMb: 1 },
+  });
   const { id, page } = await openPage(t, server, { identity: 'small' });
   await page.goto(url('/bank'));
   await page.evaluate(async () => {
@@ -204,13 +259,18 @@ test('what passes a limit is marked as cut, and what is sent still has room', as
     assert.deepEqual([record.body.length, record.warc.get('WARC-Truncated')], [2 ** 20, 'length']);
   assert.equal(`${archive.requests('/transfer')[0].body}`, `amount=500&account=${IBAN}`);
   const report = await mustRun('unzip', ['-p', await server.bundle(id), '*/report.html']);
-  for (const words of ['Cut in the archive', 'larger than limits.archiveBodyMb', 'The archive reached limits.archiveMb'])
+  for (const words of [
+    'Cut in the archive',
+    'larger than limits.archiveBodyMb',
+    'The archive reached limits.archiveMb',
+  ])
     assert.ok(report.includes(words), words);
 });
 
 test('there is no archive if it is off, before the seal, or after an erasure', async (t) => {
   await server.identity('off', { recording: { archive: 'off' } });
-  const ask = async (id, query = '') => (await server.request('GET', `/v1/sessions/${id}/archive${query}`)).body.message;
+  const ask = async (id, query = '') =>
+    (await server.request('GET', `/v1/sessions/${id}/archive${query}`)).body.message;
   const off = await openPage(t, server, { identity: 'off' });
   await transfer(off.page);
   await server.release(off.id);

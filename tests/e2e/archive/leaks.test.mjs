@@ -33,9 +33,12 @@ const site = await startSite({
       const socket = new WebSocket('ws://' + location.host);
       live.oninput = ({ data }) => socket.send(JSON.stringify(['key', data]));</script>`;
   },
-  '/echo': ({ body, headers }) => Buffer.concat([body, Buffer.from(`\n${headers.cookie} ${headers.authorization}`)]),
+  '/echo': ({ body, headers }) =>
+    Buffer.concat([body, Buffer.from(`\n${headers.cookie} ${headers.authorization}`)]),
 });
-new WebSocketServer({ server: site.server }).on('connection', (socket) => socket.on('message', (data) => socket.send(`${data}`)));
+new WebSocketServer({ server: site.server }).on('connection', (socket) =>
+  socket.on('message', (data) => socket.send(`${data}`)),
+);
 const server = await Server.start();
 after(() => server.stop());
 
@@ -64,25 +67,48 @@ for (const archive of ['sent', 'full'])
     await page.fill('[name=nickname]', 'MarkerPolicy6');
     await spread('document.forms[0].nickname.value');
     await page.fill('[name=cvv]', '7391');
-    await page.evaluate(`fetch('/short', { method: 'POST', body: JSON.stringify({ c: document.forms[0].cvv.value }) })`);
+    await page.evaluate(
+      `fetch('/short', { method: 'POST', body: JSON.stringify({ c: document.forms[0].cvv.value }) })`,
+    );
     await page.locator('#live').pressSequentially('zq#MarkerKeys7');
     await page.evaluate(`document.cookie = 'own=MarkerCookie8'`);
     await spread('document.cookie');
     await page.evaluate(async (jwt) => {
-      const post = (body, headers) => fetch('/quiet?access_token=MarkerQuery9', { method: 'POST', body, headers });
+      const post = (body, headers) =>
+        fetch('/quiet?access_token=MarkerQuery9', { method: 'POST', body, headers });
       await fetch('/echo', { headers: { authorization: ['Bearer', 'MarkerBearer10'].join(' ') } });
-      await post(JSON.stringify({ a: { client_secret: 'MarkerNamed11' }, b: jwt, c: 'MarkerX7f3Kq9Zp2Lm8Rt4Vw6Yb', card: '4111 1111 1111 1111', amount: 500 }), { 'x-api-key': 'MarkerHeader12' });
-      await fetch('/zipped', { method: 'POST', body: await new Response(new Blob(['text']).stream().pipeThrough(new CompressionStream('gzip'))).arrayBuffer() });
+      await post(
+        JSON.stringify({
+          a: { client_secret: 'MarkerNamed11' },
+          b: jwt,
+          c: 'MarkerX7f3Kq9Zp2Lm8Rt4Vw6Yb',
+          card: '4111 1111 1111 1111',
+          amount: 500,
+        }),
+        { 'x-api-key': 'MarkerHeader12' },
+      );
+      await fetch('/zipped', {
+        method: 'POST',
+        body: await new Response(
+          new Blob(['text']).stream().pipeThrough(new CompressionStream('gzip')),
+        ).arrayBuffer(),
+      });
     }, JWT);
     await page.click('button');
     await page.waitForURL('**/echo');
     await server.release(id);
 
     const bytes = await unpackedBytes(await server.bundle(id));
-    const cores = 'HttpOnly1 Cookie2 Secret3 Typed4 ByScript5 Policy6 Keys7 Cookie8 Query9 Bearer10 Named11 Header12 JwtSignature X7f3Kq9Zp2';
-    const received = site.requests.map(({ url, headers, body }) => url + JSON.stringify(headers) + body).join();
+    const cores =
+      'HttpOnly1 Cookie2 Secret3 Typed4 ByScript5 Policy6 Keys7 Cookie8 Query9 Bearer10 Named11 Header12 JwtSignature X7f3Kq9Zp2';
+    const received = site.requests
+      .map(({ url, headers, body }) => url + JSON.stringify(headers) + body)
+      .join();
     for (const core of cores.split(' ')) {
-      assert.ok(core === 'Keys7' || received.includes(`Marker${core}`), `the site never got ${core}`);
+      assert.ok(
+        core === 'Keys7' || received.includes(`Marker${core}`),
+        `the site never got ${core}`,
+      );
       assertAbsent(bytes, `Marker${core}`);
     }
     const kept = await readArchive(server, id);
@@ -90,8 +116,16 @@ for (const archive of ['sent', 'full'])
     assert.match(sent('/short'), /^{"c":"__MASKED\w*"}$/);
     assert.match(sent('/quiet'), /"card":"__MASKED_card1111__","amount":500}$/);
     assert.match(sent('/echo'), /^user=Ada&a1=__MASKED\w+&a2=__MASKED_secretvault__&/);
-    assert.deepEqual([sent('/zipped'), kept.requests('/zipped')[0].warc.get('WARC-Truncated')], ['', 'unspecified']);
-    const keys = kept.resources('message').filter(({ body, warc }) => body.includes('"key"') && /"sent":true/.test(warc.get('WARC-JSON-Metadata')));
+    assert.deepEqual(
+      [sent('/zipped'), kept.requests('/zipped')[0].warc.get('WARC-Truncated')],
+      ['', 'unspecified'],
+    );
+    const keys = kept
+      .resources('message')
+      .filter(
+        ({ body, warc }) =>
+          body.includes('"key"') && /"sent":true/.test(warc.get('WARC-JSON-Metadata')),
+      );
     assert.equal(keys.length, 'zq#MarkerKeys7'.length);
     for (const { body } of keys) assert.match(`${body}`, /^\["key","__MASKED__"\]$/);
   });

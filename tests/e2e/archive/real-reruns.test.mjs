@@ -4,7 +4,12 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
 import { after, test } from 'node:test';
-import { assertAbsent, assertIndexIsWarcios, readArchive, unpackedBytes } from '../../support/archive.mjs';
+import {
+  assertAbsent,
+  assertIndexIsWarcios,
+  readArchive,
+  unpackedBytes,
+} from '../../support/archive.mjs';
 import { openPage } from '../../support/clients.mjs';
 import { Server, tempFolder, until } from '../../support/server.mjs';
 import { TASKS } from '../../support/tasks.mjs';
@@ -36,7 +41,9 @@ for (const [name, { start, run }] of Object.entries(TASKS))
     await server.release(recorded.id);
     const trap = await takeOver(app);
 
-    const acts = (await server.log(recorded.id)).filter(({ actor, type }) => actor === 'agent' && /^(navigate|click|input|key)$/.test(type));
+    const acts = (await server.log(recorded.id)).filter(
+      ({ actor, type }) => actor === 'agent' && /^(navigate|click|input|key)$/.test(type),
+    );
     assert.ok(acts.length >= 15, `only ${acts.length} steps`);
     await assertIndexIsWarcios(await readArchive(server, recorded.id));
     const bytes = await unpackedBytes(await server.bundle(recorded.id));

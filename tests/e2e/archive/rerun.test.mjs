@@ -12,7 +12,10 @@ let count = 0;
 const site = await startSite(
   {
     '/login': (request, response) => {
-      response.setHeader('set-cookie', [`remember=${request.query.get('as')}-0123456789; Max-Age=9999999; HttpOnly`, 'b=2']);
+      response.setHeader('set-cookie', [
+        `remember=${request.query.get('as')}-0123456789; Max-Age=9999999; HttpOnly`,
+        'b=2',
+      ]);
       return `<script>localStorage.user = '${request.query.get('as')}'</script>`;
     },
     '/': (_, response) => {
@@ -21,7 +24,8 @@ const site = await startSite(
     },
     '/count': () => `${++count}`,
     '/page': ({ body }) => `page ${JSON.parse(body).page}`,
-    '/order': () => `<body style="background: white"><form method=post action=/confirm><label>Amount <input name=amount value=1></label>
+    '/order':
+      () => `<body style="background: white"><form method=post action=/confirm><label>Amount <input name=amount value=1></label>
       <label>PIN <input type=password name=p></label><label>Size <select name=size><option>S<option>L</select></label>
       <label><input type=checkbox name=gift> Gift</label><input type=hidden name=extra><button onclick="return confirm('Sure?')">Order</button></form>
       <iframe src="${site.url('pay.test', '/terms')}"></iframe>`,
@@ -31,7 +35,10 @@ const site = await startSite(
   tls,
 );
 new WebSocketServer({ server: site.server }).on('connection', (socket) =>
-  socket.on('message', (data) => socket.send(JSON.stringify({ to: JSON.parse(data).id, count: ++count }))));
+  socket.on('message', (data) =>
+    socket.send(JSON.stringify({ to: JSON.parse(data).id, count: ++count })),
+  ),
+);
 const url = (path) => site.url('shop.test', path);
 const server = await Server.start();
 after(() => server.stop());
@@ -49,14 +56,22 @@ async function browse(page) {
     await new Promise((resolve) => (socket.onopen = resolve));
     const ask = (id) =>
       new Promise((resolve) => {
-        socket.onmessage = ({ data }) => JSON.parse(data).to === id && resolve(JSON.parse(data).count);
+        socket.onmessage = ({ data }) =>
+          JSON.parse(data).to === id && resolve(JSON.parse(data).count);
         socket.send(JSON.stringify({ id }));
       });
     return {
       random: globalThis.eval('first'),
       user: localStorage.user,
-      counts: [await text(`/count?_=${crypto.randomUUID()}`), await text(`/count?_=x`), await text(`/count?t=${Date.now()}`)],
-      pages: [await post({ page: 1, password: crypto.randomUUID() }), await post({ page: 2, at: Date.now() })],
+      counts: [
+        await text(`/count?_=${crypto.randomUUID()}`),
+        await text(`/count?_=x`),
+        await text(`/count?t=${Date.now()}`),
+      ],
+      pages: [
+        await post({ page: 1, password: crypto.randomUUID() }),
+        await post({ page: 2, at: Date.now() }),
+      ],
       answers: [await ask(crypto.randomUUID()), await ask(crypto.randomUUID())],
       clockLag: Date.now(),
       uuid: crypto.randomUUID(),
@@ -88,10 +103,18 @@ test('a re-run has the recorded answers, profile, clock and random numbers, and 
   assert.equal(second.user, 'ada');
   assert.notEqual(second.uuid, first.uuid);
   const lag = Date.now() - (await rerun.page.evaluate(() => new Date().getTime()));
-  assert.ok(Math.abs(lag - (Date.parse(rerun.startedAt) - Date.parse(startedAt))) < 1000 && lag > 0, `${lag}`);
+  assert.ok(
+    Math.abs(lag - (Date.parse(rerun.startedAt) - Date.parse(startedAt))) < 1000 && lag > 0,
+    `${lag}`,
+  );
   assert.deepEqual(await kinds(rerun.id), ['ids']);
 
-  const ask = (path, body) => rerun.page.evaluate(([path, body]) => fetch(path, { method: body ? 'POST' : 'GET', body }).then((r) => r.text(), String), [path, body]);
+  const ask = (path, body) =>
+    rerun.page.evaluate(
+      ([path, body]) =>
+        fetch(path, { method: body ? 'POST' : 'GET', body }).then((r) => r.text(), String),
+      [path, body],
+    );
   assert.equal(await ask('/count?_=1'), first.counts[1]);
   assert.match(await ask('/page', '{"page":3}'), /^page/);
   assert.match(await ask('/never'), /Failed to fetch/);
@@ -101,13 +124,21 @@ test('a re-run has the recorded answers, profile, clock and random numbers, and 
   assert.equal(site.connections, connections);
   assert.deepEqual([ended.rerun.session, ended.context.persist], [recorded.id, false]);
   assert.equal(await server.mustCli(['profile', 'list', 'member']), versions);
-  const files = await mustRun('unzip', ['-p', await server.bundle(rerun.id), '*/report.html', '*/session.json']);
+  const files = await mustRun('unzip', [
+    '-p',
+    await server.bundle(rerun.id),
+    '*/report.html',
+    '*/session.json',
+  ]);
   assert.match(files, /This is a re-run of/);
   assert.match(files, /"rerun": {/);
 });
 
 test('a re-run is given no secret', async (t) => {
-  await server.identity('holder', { ...policy, secrets: { pin: { origins: [url('')], fill: true } } });
+  await server.identity('holder', {
+    ...policy,
+    secrets: { pin: { origins: [url('')], fill: true } },
+  });
   await server.mustCli(['secret', 'set', 'holder', 'pin'], { input: 'the-real-value' });
   const typed = async (options) => {
     const { id, page, context } = await openPage(t, server, options);
@@ -135,7 +166,10 @@ async function recordOrder(t, unlogged = '') {
   await page.frameLocator('iframe').getByText('Agree').click();
   await page.frameLocator('iframe').getByText('Agreed').waitFor();
   await page.getByText('Order').click();
-  const [receipt] = await Promise.all([context.waitForEvent('page'), page.getByText('Receipt').click()]);
+  const [receipt] = await Promise.all([
+    context.waitForEvent('page'),
+    page.getByText('Receipt').click(),
+  ]);
   await receipt.getByText('Hello').click();
   await server.release(id);
   return id;
@@ -162,10 +196,26 @@ test('`vitrine rerun` reproduces a session from its bundle, on a server that nev
     await browser.close();`;
   const folder = tempFolder();
   await mustRun('unzip', ['-q', bundle, '-d', folder]);
-  const ran = await other.cli(['run', '--rerun', folder, '--identity', 'default', '--', 'node', '--input-type=module', '-e', agent],
-    { cwd: new URL('../..', import.meta.url) });
+  const ran = await other.cli(
+    [
+      'run',
+      '--rerun',
+      folder,
+      '--identity',
+      'default',
+      '--',
+      'node',
+      '--input-type=module',
+      '-e',
+      agent,
+    ],
+    { cwd: new URL('../..', import.meta.url) },
+  );
   assert.equal(ran.stdout, 'Order\n', ran.all);
-  assert.match(ran.stderr, /The re-run differs in GET .*\/elsewhere: the archive has no such request/);
+  assert.match(
+    ran.stderr,
+    /The re-run differs in GET .*\/elsewhere: the archive has no such request/,
+  );
   assert.equal(site.connections, connections);
 });
 
@@ -174,12 +224,26 @@ test('`vitrine rerun` says where a session first differed, with both pictures', 
   const pictures = tempFolder();
   const result = await server.cli(['rerun', id, '--pictures', pictures]);
   assert.equal(result.status, 1, result.all);
-  assert.match(result.stdout, /differed after \d+ steps: the page sent POST .*\/confirm, and its body differs from the recorded one at "extra=by-script"/);
+  assert.match(
+    result.stdout,
+    /differed after \d+ steps: the page sent POST .*\/confirm, and its body differs from the recorded one at "extra=by-script"/,
+  );
   const files = fs.readdirSync(pictures).sort();
-  assert.deepEqual(files.map((name) => name.match(/-(\w+)\.jpg$/)[1]), ['recorded', 'repeated']);
+  assert.deepEqual(
+    files.map((name) => name.match(/-(\w+)\.jpg$/)[1]),
+    ['recorded', 'repeated'],
+  );
   for (const name of files)
-    assert.match(await mustRun('ffprobe', ['-v', 'error', '-show_entries', 'stream=width', `${pictures}/${name}`]), /width=1280/);
-  if (process.env.SHOTS) { console.log(result.all); fs.cpSync(pictures, '/tmp/r/pictures', { recursive: true }); }
+    assert.match(
+      await mustRun('ffprobe', [
+        '-v',
+        'error',
+        '-show_entries',
+        'stream=width',
+        `${pictures}/${name}`,
+      ]),
+      /width=1280/,
+    );
 });
 
 test('a damaged, foreign or partial archive is refused with the reason', async (t) => {
@@ -191,7 +255,9 @@ test('a damaged, foreign or partial archive is refused with the reason', async (
   flipped[300] ^= 1;
   const foreign = tempFolder();
   fs.writeFileSync(`${foreign}/datapackage.json`, '{"profile": "data-package", "resources": []}');
-  await mustRun('python3', ['-m', 'zipfile', '-c', 'other.wacz', 'datapackage.json'], { cwd: foreign });
+  await mustRun('python3', ['-m', 'zipfile', '-c', 'other.wacz', 'datapackage.json'], {
+    cwd: foreign,
+  });
   await server.identity('brief');
   const brief = await server.create({ identity: 'brief' });
   await server.release(brief.id);
@@ -208,8 +274,16 @@ test('a damaged, foreign or partial archive is refused with the reason', async (
   ])
     assert.match((await server.cli(['rerun', source])).stderr, reason);
   const persisting = { rerun: id, browserSettings: { context: { persist: true } } };
-  assert.match((await server.request('POST', '/v1/sessions', { body: persisting })).body.message, /saves no profile/);
-  const key = (await server.mustCli(['key', 'create', 'bot', '--role', 'agent', '--identity', 'shopper'])).trim();
-  assert.equal((await server.request('POST', '/v1/sessions', { body: { rerun: id }, key })).status, 404);
+  assert.match(
+    (await server.request('POST', '/v1/sessions', { body: persisting })).body.message,
+    /saves no profile/,
+  );
+  const key = (
+    await server.mustCli(['key', 'create', 'bot', '--role', 'agent', '--identity', 'shopper'])
+  ).trim();
+  assert.equal(
+    (await server.request('POST', '/v1/sessions', { body: { rerun: id }, key })).status,
+    404,
+  );
   assert.equal((await server.api('GET', '/v1/sessions')).length, before);
 });

@@ -72,6 +72,7 @@ const names = [
   'bag-info.txt',
   'bagit.txt',
   'data/actions.jsonl',
+  'data/archive.wacz',
   download.path,
   'data/policy.json',
   'data/report.html',

@@ -97,7 +97,8 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
                 HAR
               </a>
               .{session.archive.cut > 0 && ` Cut short: ${session.archive.cut}.`}
-              {session.archive.limitReached && ' It reached its limit, so later content is missing.'}
+              {session.archive.limitReached &&
+                ' It reached its limit, so later content is missing.'}
             </dd>
           </>
         )}

@@ -31,4 +31,5 @@ const current = () =>
 export const proofHeader = () => ({ 'x-vitrine-proof': current()?.header ?? '' });
 
 /** For what the browser fetches without our headers: a video, a download or a WebSocket. */
-export const withProof = (path: string) => `${path}${path.includes('?') ? '&' : '?'}proof=${current()?.link ?? ''}`;
+export const withProof = (path: string) =>
+  `${path}${path.includes('?') ? '&' : '?'}proof=${current()?.link ?? ''}`;

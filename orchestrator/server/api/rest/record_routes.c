@@ -1,12 +1,12 @@
 #include "orchestrator/server/api/rest/record_routes.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "orchestrator/http/send_file.h"
 #include "orchestrator/server/api/send_log.h"
 #include "orchestrator/server/api/send_output.h"
 #include "orchestrator/store/record.h"
-#include "base/text.h"
 
 #define MAX_CHILDREN 32
 #define ATTACHMENT "Content-Disposition: attachment; filename="
@@ -125,37 +125,47 @@ static bool get_video(void *self, struct request *request, struct error *err) {
     return serve(self, request, EVIDENCE_VIDEO, send_video);
 }
 
-/* Whatever an archive holds goes as an attachment or as plain text, so it never runs in this origin. */
+/* Whatever an archive holds goes as an attachment or as plain text, so it never runs in this
+ * origin. */
 #define INERT "Content-Security-Policy: sandbox\r\nContent-Type: "
 
 static const struct archive_format {
     const char *name, *type, *extension;
-} archive_formats[] = {{"wacz", "application/wacz", "wacz"}, {"har", "application/json", "har"},
-                       {"notes", "application/x-ndjson", NULL}, {"entry", "text/plain; charset=utf-8", NULL}};
+} archive_formats[] = {{"wacz", "application/wacz", "wacz"},
+                       {"har", "application/json", "har"},
+                       {"notes", "application/x-ndjson", NULL},
+                       {"entry", "text/plain; charset=utf-8", NULL}};
 
-static const struct archive_format *format_of(const struct request *request, int64_t *seq, struct error *err) {
+static const struct archive_format *format_of(const struct request *request, int64_t *seq,
+                                              struct error *err) {
     const char *name = json_text_or(request->query, "format", "wacz");
     bool has_seq = text_to_number(span_of(json_text_at(request->query, "seq")), 1, INT64_MAX, seq);
     for (size_t i = 0; i < COUNT(archive_formats); i++)
         if (text_equals(name, archive_formats[i].name) && has_seq == text_equals(name, "entry"))
             return &archive_formats[i];
-    error_set(err, ERR_INVALID, "format: must be wacz, har, notes, or entry together with the number of an entry as seq");
+    error_set(
+        err, ERR_INVALID,
+        "format: must be wacz, har, notes, or entry together with the number of an entry as seq");
     return NULL;
 }
 
 static bool send_archive(struct request *request, struct sending *sending, struct error *err) {
     int64_t seq = 0;
     const struct archive_format *format = format_of(request, &seq, err);
-    AUTO_FREE char *headers = format->extension ? memory_format(INERT "%s\r\n" ATTACHMENT "\"%s.%s\"\r\n", format->type, request->params[0], format->extension)
-                                                : memory_format(INERT "%s\r\n", format->type);
+    AUTO_FREE char *headers =
+        format->extension ? memory_format(INERT "%s\r\n" ATTACHMENT "\"%s.%s\"\r\n", format->type,
+                                          request->params[0], format->extension)
+                          : memory_format(INERT "%s\r\n", format->type);
     if (format == archive_formats)
         return send_file(request, take_fd(&sending->evidence->fd), headers, err);
     json_auto_t *order = json_pack("{sI}", "seq", (json_int_t)seq);
-    return check_room(sending->self, err) && send_converted(sending, format->name, order, headers, err);
+    return check_room(sending->self, err) &&
+           send_converted(sending, format->name, order, headers, err);
 }
 
 static bool get_archive(void *self, struct request *request, struct error *err) {
-    return format_of(request, &(int64_t){0}, err) && serve(self, request, EVIDENCE_ARCHIVE, send_archive);
+    return format_of(request, &(int64_t){0}, err) &&
+           serve(self, request, EVIDENCE_ARCHIVE, send_archive);
 }
 
 static void on_found_to_list(void *user, json_t *session, const struct error *failure) {

@@ -80,7 +80,7 @@ static bool create(void *user, struct request *request, struct error *err) {
         reruns_begin(self->reruns, request->principal, options, -1, on_created, request);
     else
         reply_await_start(request, starting_begin(self->starting, request->principal, options,
-                                              ADMIT_AGENT, on_created, request));
+                                                  ADMIT_AGENT, on_created, request));
     return true;
 }
 
@@ -93,10 +93,13 @@ static bool prepare_rerun(void *user, struct request *request, struct error *err
 /* The body is the archive, so the options come in the query. */
 static bool create_rerun(void *user, struct request *request, struct error *err) {
     const struct session_routes *self = user;
-    json_auto_t *options = json_read_document(span_of(json_text_or(request->query, "options", "{}")), err);
+    json_auto_t *options =
+        json_read_document(span_of(json_text_or(request->query, "options", "{}")), err);
     if (!json_is_object(options))
-        return error_set(err, ERR_INVALID, "options: must be a JSON object, as the body of POST /v1/sessions is");
-    reruns_begin(self->reruns, request->principal, options, take_fd(&request->spool_fd), on_created, request);
+        return error_set(err, ERR_INVALID,
+                         "options: must be a JSON object, as the body of POST /v1/sessions is");
+    reruns_begin(self->reruns, request->principal, options, take_fd(&request->spool_fd), on_created,
+                 request);
     return true;
 }
 

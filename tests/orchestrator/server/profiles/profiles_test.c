@@ -85,9 +85,9 @@ static struct session_profile_owner owner_of(struct guest *guest) {
 static void begin(struct guest *guest) {
     struct error err;
     struct session_profile_owner owner = owner_of(guest);
-    cr_assert(
-        checkout_open(profiles, "shop", guest->context, CHECKOUT_LATEST, guest->writes, &guest->checkout, &err),
-        "%s", err.message);
+    cr_assert(checkout_open(profiles, "shop", guest->context, CHECKOUT_LATEST, guest->writes,
+                            &guest->checkout, &err),
+              "%s", err.message);
     drop_fd(&guest->checkout.jar_fd);
     close(file_make_folder(backend_data()->live_fd, guest->id, &err));
     guest->profile = session_profile_new(profiles, &owner, guest->context, guest->writes,
