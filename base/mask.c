@@ -165,7 +165,12 @@ static struct span value_after(struct span text, size_t sign) {
     return (struct span){rest.data, len};
 }
 
+/* `value` is all that follows the sign. */
 static bool is_masked(struct span value) {
+    if (span_starts(value, " "))
+        value = span_from(value, 1);
+    if (value.len && is_one_of(value.data[0], "\"'`"))
+        value = span_from(value, 1);
     return span_starts(value, "***") || span_starts(value, "[masked") ||
            span_starts(value, "[secret") || span_starts(value, "[card");
 }
@@ -174,8 +179,8 @@ struct span mask_find_credential(struct span text, size_t from, const json_t *na
     for (size_t at = from; at < text.len; at++) {
         if ((text.data[at] != '=' && text.data[at] != ':') || !follows_secret_name(text, at, names))
             continue;
-        struct span value = value_after(text, at);
-        if (value.len && !is_masked(value))
+        struct span value = is_masked(span_from(text, at + 1)) ? SPAN("") : value_after(text, at);
+        if (value.len)
             return value;
     }
     return (struct span){0};

@@ -125,7 +125,7 @@ static bool names_a_page(const struct gathering *gathering, struct span value) {
     if (layers_unescape(value, &decoded))
         value = bytes_span(&decoded);
     bool is_address = span_starts(value, "/") || span_starts(value, "http");
-    return is_address && !token_find(value, false).data &&
+    return is_address && !tokens_are_in(value) &&
            memmem(bytes_span(&gathering->places).data, gathering->places.len, value.data,
                   value.len);
 }

@@ -58,6 +58,12 @@ static void add_with_unescaped(struct known_values *known, struct span text, int
                                struct mark mark) {
     AUTO_BYTES struct bytes inner = {.limit = text.len + 1};
     add_spelling(known, text, false, mark);
+    /* A backslash at its end can form an escape with the quote that follows it. */
+    struct span shorter = text;
+    while (shorter.len > KNOWN_DISTINCTIVE && shorter.data[shorter.len - 1] == '\\')
+        shorter.len--;
+    if (shorter.len < text.len)
+        add_spelling(known, shorter, false, mark);
     if (layers && layers_unescape(text, &inner))
         add_with_unescaped(known, bytes_span(&inner), layers - 1, mark);
 }
@@ -127,9 +133,8 @@ static int by_text(const void *a, const void *b) {
                ?: (first->len > second->len) - (first->len < second->len);
 }
 
-static size_t common_length(const struct spelling *spelling, struct span text, size_t limit) {
-    size_t len = 0;
-    limit = MIN(limit, MIN(spelling->len, text.len));
+static size_t common_length(const struct spelling *spelling, struct span text) {
+    size_t len = 0, limit = MIN(spelling->len, text.len);
     while (len < limit && (uint8_t)spelling->text[len] == fold(text.data[len]))
         len++;
     return len;
@@ -142,7 +147,7 @@ void known_values_finish(struct known_values *known) {
         struct spelling *spelling = &known->spellings[i];
         size_t prefix = i - 1;
         size_t common = common_length(&known->spellings[prefix],
-                                      (struct span){spelling->text, spelling->len}, SIZE_MAX);
+                                      (struct span){spelling->text, spelling->len});
         while (prefix != NONE && known->spellings[prefix].len > common)
             prefix = known->spellings[prefix].prefix;
         spelling->prefix = prefix;
@@ -155,7 +160,7 @@ static size_t count_before(const struct known_values *known, struct span text) {
     while (low < high) {
         size_t middle = (low + high) / 2;
         const struct spelling *spelling = &known->spellings[middle];
-        size_t common = common_length(spelling, text, SIZE_MAX);
+        size_t common = common_length(spelling, text);
         bool is_before =
             common == spelling->len ||
             (common < text.len && (uint8_t)spelling->text[common] < fold(text.data[common]));
@@ -173,25 +178,30 @@ static bool is_whole_value(struct span text, size_t start, size_t end) {
     return opens && closes;
 }
 
+/* Nothing that this returns depends on the text beyond that start. Otherwise an agent could lengthen a
+ * guess byte by byte, and read from its archive how far it was right. */
+static size_t match_start(const struct known_values *known, struct span rest, const struct spelling **out) {
+    struct span start = {rest.data, KNOWN_TELLING_START};
+    size_t next = rest.len < start.len ? known->count : count_before(known, start);
+    if (next == known->count || common_length(&known->spellings[next], start) < start.len)
+        return 0;
+    *out = &known->spellings[next];
+    return MIN((*out)->len, rest.len);
+}
+
 /* The length of the longest value that starts at `at`, else 0. */
-static size_t match_at(const struct known_values *known, struct span text, size_t at,
-                       bool with_short, const struct spelling **out) {
+static size_t match_at(const struct known_values *known, struct span text, size_t at, bool with_short,
+                       const struct spelling **out) {
     struct span rest = span_from(text, at);
     size_t next = count_before(known, rest);
-    size_t before = next ? common_length(&known->spellings[next - 1], rest, SIZE_MAX) : 0;
-    size_t after = next < known->count ? common_length(&known->spellings[next], rest, SIZE_MAX) : 0;
-    if (MAX(before, after) >= KNOWN_TELLING_START) {
-        *out = &known->spellings[after > before ? next : next - 1];
-        return MAX(before, after);
-    }
+    size_t common = next ? common_length(&known->spellings[next - 1], rest) : 0;
     for (size_t i = next ? next - 1 : NONE; i != NONE; i = known->spellings[i].prefix) {
         *out = &known->spellings[i];
         size_t len = (*out)->len;
-        if (len <= before &&
-            (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
+        if (len <= common && (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
             return len;
     }
-    return 0;
+    return match_start(known, rest, out);
 }
 
 void known_values_find(const struct known_values *known, struct span text, bool with_short,

@@ -3,7 +3,8 @@
 #pragma once
 #include "recorder/masking/marks.h"
 
-#define LAYERS_MAX_ESCAPES 3
+/* Three for encodings, and as many again for what looks like escapes in a value itself. */
+#define LAYERS_MAX_ESCAPES 6
 
 struct layer {
     struct span text;

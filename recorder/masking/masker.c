@@ -77,7 +77,7 @@ static bool could_be_word(struct span value) {
 }
 
 static bool is_random(struct span value) {
-    return token_find(value, false).data || token_uuid_length(value);
+    return tokens_are_in(value) || token_uuid_length(value);
 }
 
 static void learn_credential(struct masker *masker, struct span value) {
@@ -154,13 +154,6 @@ static void find_cards(struct span text, struct marked_ranges *out) {
     }
 }
 
-static void find_tokens(struct span text, struct span within, bool only_certain,
-                        struct marked_ranges *out) {
-    for (struct span token; (token = token_find(within, only_certain)).data;
-         within = after(within, token))
-        marks_add_span(out, text, token, token_mark(token));
-}
-
 /* As in <password>...</password>. */
 static void find_elements(struct span text, struct marked_ranges *out) {
     struct span rest = text;
@@ -185,7 +178,7 @@ static void find_patterns(const void *user, const struct layer *layer, struct ma
     find_cards(text, out);
     find_elements(text, out);
     if (layer->is_innermost && !layer->is_from_base64)
-        find_tokens(text, text, false, out);
+        tokens_find(text, text, false, out);
 }
 
 static bool is_being_typed(const struct keystrokes *keys, int64_t time_ms) {
@@ -286,7 +279,7 @@ json_t *masker_url(const struct masker *masker, struct span text, int64_t time_m
     masker_find_known(masker, text, &ranges);
     if (url.userinfo.len)
         marks_add_span(&ranges, text, url.userinfo, (struct mark){0});
-    find_tokens(text, url.path, true, &ranges);
+    tokens_find(text, url.path, true, &ranges);
     find_in_query(masker, text, url.query, time_ms, &ranges);
     find_in_query(masker, text, url.fragment, time_ms, &ranges);
     return apply_to_string(text, &ranges);

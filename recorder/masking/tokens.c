@@ -70,37 +70,43 @@ static size_t jwt_length(struct span text) {
     return jwt.len >= TOKEN_SHORTEST && memchr(jwt.data, '.', jwt.len) ? jwt.len : 0;
 }
 
-/* `run` has the characters of both base64 alphabets, and `rest` starts with it. */
-static struct span find_in_run(struct span run, struct span rest, bool only_certain) {
+/* `run` has the characters of both base64 alphabets. Returns the offset in `text` at which to go on. */
+static size_t find_in_run(struct span text, struct span run, bool only_certain, struct marked_ranges *out) {
+    size_t at = (size_t)(run.data - text.data), end = at + run.len;
     bool may_be_random = !only_certain && run.len <= LONGEST;
     bool is_path = run.data[0] == '/' || span_contains(run, "//");
-    bool is_in_one_piece = run_length(run, "_-") == run.len;
-    if (may_be_random && !is_path && !is_in_one_piece && is_random(run))
-        return run;
-    for (size_t at = 0, len; at < run.len; at += len + 1) {
-        struct span word = {run.data + at, len = run_length(span_from(run, at), "_-")};
-        size_t jwt = jwt_length(span_from(rest, at));
-        if (jwt)
-            return (struct span){word.data, jwt};
-        if (len < TOKEN_SHORTEST || span_contains(word, MARK_START))
-            continue;
-        if (has_known_issuer(word) || (may_be_random && is_random(word)))
-            return word;
+    if (may_be_random && !is_path && run_length(run, "_-") < run.len && is_random(run)) {
+        marks_add_span(out, text, run, token_mark(run));
+        return end;
     }
-    return (struct span){0};
+    while (at < end) {
+        struct span rest = span_from(text, at);
+        size_t jwt = jwt_length(rest);
+        struct span word = {rest.data, jwt ?: run_length(rest, "_-")};
+        bool may_be_token = word.len >= TOKEN_SHORTEST && !span_contains(word, MARK_START);
+        if (jwt || (may_be_token && (has_known_issuer(word) || (may_be_random && is_random(word)))))
+            marks_add_span(out, text, word, token_mark(word));
+        at += word.len + 1;
+    }
+    return at - 1;
 }
 
-struct span token_find(struct span text, bool only_certain) {
-    for (size_t at = 0, len; at < text.len; at += len + 1) {
-        struct span rest = span_from(text, at);
-        len = run_length(rest, "_-+/");
-        if (len < TOKEN_SHORTEST && !span_starts(rest, "eyJ"))
-            continue;
-        struct span token = find_in_run((struct span){rest.data, len}, rest, only_certain);
-        if (token.data)
-            return token;
+void tokens_find(struct span text, struct span part, bool only_certain, struct marked_ranges *out) {
+    size_t at = part.len ? (size_t)(part.data - text.data) : 0;
+    for (text.len = at + part.len; at < text.len; at++) {
+        struct span run = span_from(text, at);
+        run.len = run_length(run, "_-+/");
+        if (run.len >= TOKEN_SHORTEST || span_starts(run, "eyJ"))
+            at = find_in_run(text, run, only_certain, out);
+        else
+            at += run.len;
     }
-    return (struct span){0};
+}
+
+bool tokens_are_in(struct span text) {
+    AUTO_RANGES struct marked_ranges found = {0};
+    tokens_find(text, text, false, &found);
+    return found.count;
 }
 
 struct mark token_mark(struct span token) {

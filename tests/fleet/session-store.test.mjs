@@ -155,3 +155,17 @@ test('a dead node’s sessions show as lost, until it returns and uploads them',
   assert.ok((await recordOf(fleet, running.id)).files);
   await b.assertVerifies(running.id);
 });
+
+test("another node serves a session's archive, and runs it again", async (t) => {
+  await a.identity('archivist', { recording: { archive: 'full' } });
+  const { id, page } = await openPage(t, a, { identity: 'archivist' });
+  await page.goto(site.url('a.test'));
+  await a.release(id);
+  await known(b, id);
+  const route = `/v1/sessions/${id}/archive`;
+  assert.ok((await b.bytes(route)).equals(await a.bytes(route)));
+  const asked = site.requests.length;
+  const rerun = await openPage(t, b, { rerun: id });
+  await rerun.page.goto(site.url('a.test'));
+  assert.deepEqual([await rerun.page.innerText('a'), site.requests.length], ['file', asked]);
+});

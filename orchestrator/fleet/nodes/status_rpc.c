@@ -71,7 +71,8 @@ static bool fetch(const struct call *call, char *header, struct bytes *body, str
     curl->easy_setopt(handle, CURLOPT_PROXY, ""); /* whatever the environment says */
     curl->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl->easy_setopt(handle, CURLOPT_TIMEOUT_MS, left_ms > 0 ? (long)left_ms : 1L);
-    curl->easy_setopt(handle, CURLOPT_HTTPHEADER, &(struct curl_slist){header, NULL});
+    struct curl_slist closing = {"Connection: close", NULL}, headers = {header, &closing};
+    curl->easy_setopt(handle, CURLOPT_HTTPHEADER, &headers);
     curl->easy_setopt(handle, CURLOPT_WRITEFUNCTION, collect);
     curl->easy_setopt(handle, CURLOPT_WRITEDATA, body);
     CURLcode code = curl->easy_perform(handle);

@@ -57,10 +57,11 @@ for (const [name, { start, run }] of Object.entries(TASKS))
       const failure = await run(page, app).catch((error) => error);
       const { usage } = await server.release(id);
       assert.equal(usage.connections, 0);
-      if (failure) failures.push([failure.message, await server.log(id, 'divergence')]);
+      if (failure) failures.push([failure.stack, await server.mustCli(['session', 'log', id])]);
     }
+    for (const failure of failures) t.diagnostic(failure.join('\n'));
     t.diagnostic(`${RUNS - failures.length} of ${RUNS} passed, with ${acts.length} steps`);
-    assert.ok(failures.length <= RUNS / 20, JSON.stringify(failures, null, 1));
+    assert.ok(failures.length <= RUNS / 20);
     if (process.env.RERUNS) {
       const repeated = await server.cli(['rerun', recorded.id, '--pictures', tempFolder()]);
       t.diagnostic(repeated.all);

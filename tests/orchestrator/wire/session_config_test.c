@@ -9,7 +9,7 @@ static json_t *begin_message(void) {
         " \"session\": {\"id\": \"s1\", \"key\": \"bot\", \"keepAlive\": true},"
         " \"policy\": {\"name\": \"shop\", \"limits\": {\"idleSeconds\": 7}},"
         " \"serverPort\": 7400, \"allowedDomains\": [\"shop.test\"], \"diskLowBytes\": 4096,"
-        " \"profile\": {\"context\": \"default\", \"version\": 3}}",
+        " \"spoolKey\": \"00ff\", \"profile\": {\"context\": \"default\", \"version\": 3}}",
         0, NULL);
     json_put(message, "profile.jarKey", vault_key_to_json(&(struct vault_key){.key = {42}}));
     return message;
