@@ -146,8 +146,8 @@ void known_values_finish(struct known_values *known) {
     for (size_t i = 1; i < known->count; i++) {
         struct spelling *spelling = &known->spellings[i];
         size_t prefix = i - 1;
-        size_t common = common_length(&known->spellings[prefix],
-                                      (struct span){spelling->text, spelling->len});
+        size_t common =
+            common_length(&known->spellings[prefix], (struct span){spelling->text, spelling->len});
         while (prefix != NONE && known->spellings[prefix].len > common)
             prefix = known->spellings[prefix].prefix;
         spelling->prefix = prefix;
@@ -178,9 +178,10 @@ static bool is_whole_value(struct span text, size_t start, size_t end) {
     return opens && closes;
 }
 
-/* Nothing that this returns depends on the text beyond that start. Otherwise an agent could lengthen a
- * guess byte by byte, and read from its archive how far it was right. */
-static size_t match_start(const struct known_values *known, struct span rest, const struct spelling **out) {
+/* Nothing that this returns depends on the text beyond that start. Otherwise an agent could
+ * lengthen a guess byte by byte, and read from its archive how far it was right. */
+static size_t match_start(const struct known_values *known, struct span rest,
+                          const struct spelling **out) {
     struct span start = {rest.data, KNOWN_TELLING_START};
     size_t next = rest.len < start.len ? known->count : count_before(known, start);
     if (next == known->count || common_length(&known->spellings[next], start) < start.len)
@@ -190,15 +191,16 @@ static size_t match_start(const struct known_values *known, struct span rest, co
 }
 
 /* The length of the longest value that starts at `at`, else 0. */
-static size_t match_at(const struct known_values *known, struct span text, size_t at, bool with_short,
-                       const struct spelling **out) {
+static size_t match_at(const struct known_values *known, struct span text, size_t at,
+                       bool with_short, const struct spelling **out) {
     struct span rest = span_from(text, at);
     size_t next = count_before(known, rest);
     size_t common = next ? common_length(&known->spellings[next - 1], rest) : 0;
     for (size_t i = next ? next - 1 : NONE; i != NONE; i = known->spellings[i].prefix) {
         *out = &known->spellings[i];
         size_t len = (*out)->len;
-        if (len <= common && (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
+        if (len <= common &&
+            (!(*out)->is_short || (with_short && is_whole_value(text, at, at + len))))
             return len;
     }
     return match_start(known, rest, out);

@@ -70,8 +70,10 @@ static size_t jwt_length(struct span text) {
     return jwt.len >= TOKEN_SHORTEST && memchr(jwt.data, '.', jwt.len) ? jwt.len : 0;
 }
 
-/* `run` has the characters of both base64 alphabets. Returns the offset in `text` at which to go on. */
-static size_t find_in_run(struct span text, struct span run, bool only_certain, struct marked_ranges *out) {
+/* `run` has the characters of both base64 alphabets. Returns the offset in `text` at which to go
+ * on. */
+static size_t find_in_run(struct span text, struct span run, bool only_certain,
+                          struct marked_ranges *out) {
     size_t at = (size_t)(run.data - text.data), end = at + run.len;
     bool may_be_random = !only_certain && run.len <= LONGEST;
     bool is_path = run.data[0] == '/' || span_contains(run, "//");

@@ -6,8 +6,9 @@
 
 #define MAX_CANDIDATES 64
 #define LONGEST_PAUSE_MS 5000
-#define OVERTAKEN_MS 500 /* how long a message may take to follow one that was recorded after it \
-                          */
+#define OVERTAKEN_MS                                                            \
+    500 /* how long a message may take to follow one that was recorded after it \
+         */
 #define MILESTONE_WAIT_MS 10000
 #define MILESTONE_CHECK_MS 20
 

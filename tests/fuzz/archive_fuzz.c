@@ -1,6 +1,7 @@
-/* The reader refuses an archive with a message, or else each body has its stated size, the HAR is JSON,
- * and each request finds an answer. An input that starts with "PK" is the whole file. Any other is WARC
- * records, ended by form feeds, which get their lengths, compression and hashes here. */
+/* The reader refuses an archive with a message, or else each body has its stated size, the HAR is
+ * JSON, and each request finds an answer. An input that starts with "PK" is the whole file. Any
+ * other is WARC records, ended by form feeds, which get their lengths, compression and hashes here.
+ */
 #include "base/os/file.h"
 #include "recorder/archive/archive_views.h"
 #include "recorder/rerun/answers.h"
@@ -24,12 +25,16 @@ static int pack(struct span records) {
     return fd;
 }
 
-static void check_exchange(const struct archive_contents *archive, struct answers *answers, const struct archive_exchange *exchange) {
-    AUTO_BYTES struct bytes sent = {.limit = ARCHIVE_BODY_LIMIT + 1}, filled = {.limit = 2 * ARCHIVE_BODY_LIMIT};
+static void check_exchange(const struct archive_contents *archive, struct answers *answers,
+                           const struct archive_exchange *exchange) {
+    AUTO_BYTES struct bytes sent = {.limit = ARCHIVE_BODY_LIMIT + 1},
+                            filled = {.limit = 2 * ARCHIVE_BODY_LIMIT};
     struct error err;
     assert(archive_read_body(archive, &exchange->request_body, &sent, &err));
     assert((int64_t)sent.len == exchange->request_body.size);
-    AUTO_ANSWER struct answer answer = answers_choose(answers, &(struct live_request){exchange->method, span_of(exchange->url), bytes_span(&sent)});
+    AUTO_ANSWER struct answer answer =
+        answers_choose(answers, &(struct live_request){exchange->method, span_of(exchange->url),
+                                                       bytes_span(&sent)});
     assert(answer.exchange || strstr(exchange->url, "__MASKED"));
     assert(answers_read_body(answers, &exchange->response_body, &filled, &err));
 }

@@ -1,6 +1,6 @@
-/* The input is a content type, a newline and a body. Whatever stands around a known value, masking takes
- * it out, and binary data keeps its length. Every other reader of content takes the body too, and a line
- * of the index stays one line. */
+/* The input is a content type, a newline and a body. Whatever stands around a known value, masking
+ * takes it out, and binary data keeps its length. Every other reader of content takes the body too,
+ * and a line of the index stays one line. */
 #include "recorder/archive/notes.h"
 #include "recorder/archive/script_call.h"
 #include "recorder/masking/masker.h"
@@ -24,7 +24,8 @@ static void check_masking(const char *type, struct span in) {
     known_values_finish(masker.known);
     assert(masker_add_sent(&masker, &sent, &out, &err) && !fuzz_holds(bytes_span(&out), VALUE));
     assert(!masker_is_binary(sent.text) || out.len == body.len);
-    json_auto_t *url = masker_url(&masker, sent.text, 0), *header = masker_header(&masker, type, sent.text, true);
+    json_auto_t *url = masker_url(&masker, sent.text, 0),
+                *header = masker_header(&masker, type, sent.text, true);
     assert(!fuzz_holds(json_span(url), VALUE) && !fuzz_holds(json_span(header), VALUE));
     struct variables variables;
     variables_init(&variables);
@@ -42,7 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_SCRIPT_CALL struct script_call call = script_call_read(source, body);
     assert(json_is_string(call.source) && call.arguments);
     json_auto_t *headers = warc_headers_new("response", "http://a.test/", 0, "text/plain");
-    json_auto_t *line = cdxj_line(&(struct cdxj_entry){headers, .filename = "a", .method = "POST", type, body});
-    assert(strchr(json_string_value(line), '\n') == json_string_value(line) + json_string_length(line) - 1);
+    json_auto_t *line =
+        cdxj_line(&(struct cdxj_entry){headers, .filename = "a", .method = "POST", type, body});
+    assert(strchr(json_string_value(line), '\n') ==
+           json_string_value(line) + json_string_length(line) - 1);
     return 0;
 }

@@ -49,12 +49,16 @@ static bool check_inspection(const struct rerun *rerun, struct error *err) {
     const json_t *about = rerun->source.about;
     const json_t *context = json_at(rerun->options, "browserSettings.context.id");
     if (!about)
-        return error_set(err, ERR_INVALID, "rerun: %s", json_text_or(rerun->inspection, "error", "the archive could not be read"));
+        return error_set(err, ERR_INVALID, "rerun: %s",
+                         json_text_or(rerun->inspection, "error", "the archive could not be read"));
     if (!text_equals(json_text_at(about, "mode"), "full"))
-        return error_set(err, ERR_INVALID, "rerun: the archive has only what was sent; record the session with "
+        return error_set(err, ERR_INVALID,
+                         "rerun: the archive has only what was sent; record the session with "
                          "recording.archive set to \"full\"");
     if (context && !json_equal(context, json_at(about, "profile.context")))
-        return error_set(err, ERR_INVALID, "context: a re-run starts from the recorded session's profile; leave it out");
+        return error_set(
+            err, ERR_INVALID,
+            "context: a re-run starts from the recorded session's profile; leave it out");
     return true;
 }
 
@@ -71,8 +75,10 @@ static void on_inspected(void *user, int status, struct span output) {
         put_default(rerun->options, "identity", json_at(about, "identity"));
     put_default(rerun->options, "browserSettings.viewport", json_at(about, "viewport"));
     if (json_int_or(about, "profile.version", 0))
-        put_default(rerun->options, "browserSettings.context.id", json_at(about, "profile.context"));
-    starting_begin_rerun(rerun->reruns->starting, rerun->principal, rerun->options, &rerun->source, on_session_started, rerun);
+        put_default(rerun->options, "browserSettings.context.id",
+                    json_at(about, "profile.context"));
+    starting_begin_rerun(rerun->reruns->starting, rerun->principal, rerun->options, &rerun->source,
+                         on_session_started, rerun);
 }
 
 static void inspect(void *user, const struct error *failure) {

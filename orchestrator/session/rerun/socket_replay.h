@@ -5,8 +5,9 @@
 #include "orchestrator/session/network/session_gate.h"
 #include "orchestrator/session/rerun/replayer.h"
 
-#define SOCKET_REPLAY_HOST "rerun.localhost" /* secure pages may use plain sockets to such a name \
-                                              */
+#define SOCKET_REPLAY_HOST                                                 \
+    "rerun.localhost" /* secure pages may use plain sockets to such a name \
+                       */
 
 struct socket_replay;
 extern const struct part socket_replay_part;

@@ -20,7 +20,8 @@ static void add(enum spool_kind kind, const char *fields, struct span payload) {
 
 static void set_up(void) {
     scratch = scratch_new();
-    cr_assert(spool_init(&spool, file_open(scratch.fd, SPOOL_FILE, O_RDWR | O_CREAT, &err), KEY, &err));
+    cr_assert(
+        spool_init(&spool, file_open(scratch.fd, SPOOL_FILE, O_RDWR | O_CREAT, &err), KEY, &err));
     add(SPOOL_START, "{'full': true}", SPAN(""));
 }
 
@@ -45,14 +46,16 @@ static void seal(void) {
 /* `sent` is NULL for a GET. */
 static void add_exchange(const char *path, const char *sent, struct span answer) {
     static int id;
-    AUTO_FREE char *fields = memory_format("{'id': '%d', 'method': '%s', 'url': 'http://a.test%s', 'resource': 'XHR', 'status': 200}",
-                                           ++id, sent ? "POST" : "GET", path);
+    AUTO_FREE char *fields = memory_format(
+        "{'id': '%d', 'method': '%s', 'url': 'http://a.test%s', 'resource': 'XHR', 'status': 200}",
+        ++id, sent ? "POST" : "GET", path);
     add(SPOOL_REQUEST, fields, SPAN(""));
     if (sent)
         add(SPOOL_SENT, fields, span_of(sent));
     add(SPOOL_RESPONSE, fields, SPAN(""));
     for (size_t len; answer.len; answer = span_from(answer, len))
-        add(SPOOL_DATA, fields, (struct span){answer.data, len = answer.len < 100000 ? answer.len : 100000});
+        add(SPOOL_DATA, fields,
+            (struct span){answer.data, len = answer.len < 100000 ? answer.len : 100000});
     add(SPOOL_END, fields, SPAN(""));
 }
 
@@ -78,7 +81,8 @@ Test(archive_seal, typed_text_is_masked_unless_the_log_has_shown_it) {
     add(SPOOL_TYPED, "{'act': 1, 'run': 'a', 'text': 'harmless'}", SPAN(""));
     add(SPOOL_SHOWN, "{'act': 1}", SPAN(""));
     for (int digit = 2; digit < 8; digit++) {
-        AUTO_FREE char *box = memory_format("{'act': %d, 'run': '%d', 'text': '%d'}", digit, digit, digit);
+        AUTO_FREE char *box =
+            memory_format("{'act': %d, 'run': '%d', 'text': '%d'}", digit, digit, digit);
         add(SPOOL_TYPED, box, SPAN(""));
     }
     add_exchange("/", "a=harmless&b=234567", SPAN(""));
@@ -101,8 +105,10 @@ Test(archive_seal, a_spool_that_was_torn_anywhere_gives_what_came_before) {
     }
 }
 
-static void assert_answer(struct answers *answers, const char *url, const char *body, const char *expected, enum likeness likeness) {
-    AUTO_ANSWER struct answer answer = answers_choose(answers, &(struct live_request){body ? "POST" : "GET", span_of(url), span_of(body ?: "")});
+static void assert_answer(struct answers *answers, const char *url, const char *body,
+                          const char *expected, enum likeness likeness) {
+    AUTO_ANSWER struct answer answer = answers_choose(
+        answers, &(struct live_request){body ? "POST" : "GET", span_of(url), span_of(body ?: "")});
     cr_assert_eq(answer.likeness, likeness);
     AUTO_FREE char *text = text_of(&answer.exchange->response_body);
     cr_assert_str_eq(text, expected);
@@ -130,11 +136,13 @@ Test(archive_seal, answers_go_by_body_and_order_and_skip_polls_from_before_a_wri
     answers_free(answers);
 }
 
-Test(archive_seal, a_socket_answers_once_it_has_been_asked_and_passes_over_a_message_that_never_comes) {
+Test(archive_seal,
+     a_socket_answers_once_it_has_been_asked_and_passes_over_a_message_that_never_comes) {
     static const char *const messages[] = {"hello", ">ping", "pong", ">ask", "answer"};
     add(SPOOL_REQUEST, "{'id': 's', 'method': 'GET', 'url': 'ws://a.test/'}", SPAN(""));
     for (size_t i = 0; i < COUNT(messages); i++)
-        add(SPOOL_MESSAGE, messages[i][0] == '>' ? "{'id': 's', 'sent': true}" : "{'id': 's'}", span_of(messages[i]));
+        add(SPOOL_MESSAGE, messages[i][0] == '>' ? "{'id': 's', 'sent': true}" : "{'id': 's'}",
+            span_of(messages[i]));
     seal();
     const struct archive_exchange *socket = &archive.exchanges[0];
     struct answers *answers = answers_new(&archive);

@@ -41,7 +41,8 @@ Test(comparison, marks_and_readings_of_the_clock_match_and_other_values_do_not) 
         {"{\"cvv\":\"__MASKED__\",\"n\":1}", "{\"cvv\":123,\"n\":1}", LIKE_SAME},
         {"/a?1798690000123", "/a?1798690055000", LIKE_SAME},
         {"/a?_=abc&r=0.123456789012345", "/a?_=7&r=0.9876543210987", LIKE_SAME},
-        {"{\"at\":\"2026-12-31T04:06:40.123Z\"}", "{\"at\":\"2026-12-31T04:07:01.000Z\"}", LIKE_SAME},
+        {"{\"at\":\"2026-12-31T04:06:40.123Z\"}", "{\"at\":\"2026-12-31T04:07:01.000Z\"}",
+         LIKE_SAME},
         {"{\"due\":\"2026-12-31T09:00:00Z\"}", "{\"due\":\"2026-12-31T10:00:00Z\"}", LIKE_NOT},
         {"account=4021000017", "account=4021000018", LIKE_NOT},
         {"p=__MASKED__&amount=500", "p=x&amount=900", LIKE_NOT},
@@ -50,11 +51,13 @@ Test(comparison, marks_and_readings_of_the_clock_match_and_other_values_do_not) 
         {"/item?id=1", "/item?id=2", LIKE_NOT},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
-        cr_assert_eq(compare(cases[i].recorded, cases[i].live), cases[i].likeness, "%s", cases[i].live);
+        cr_assert_eq(compare(cases[i].recorded, cases[i].live), cases[i].likeness, "%s",
+                     cases[i].live);
 }
 
 Test(comparison, an_id_that_the_page_made_up_goes_into_later_answers) {
-    cr_assert_eq(compare("/s/" OLD_ID "?k=__MASKED_token1__", "/s/" NEW_ID "?k=fresh"), LIKE_BUT_FOR_IDS);
+    cr_assert_eq(compare("/s/" OLD_ID "?k=__MASKED_token1__", "/s/" NEW_ID "?k=fresh"),
+                 LIKE_BUT_FOR_IDS);
     assert_filled("[" OLD_ID ",__MASKED_token1__,__MASKED__]", "[" NEW_ID ",fresh,__MASKED__]");
     cr_assert_eq(compare("/t/" OLD_ID, "/t/" NEW_ID), LIKE_SAME);
 }
