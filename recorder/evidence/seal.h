@@ -2,7 +2,6 @@
  * after a crash are the same code, and a seal that was interrupted can be run again. Blocks. */
 #pragma once
 #include "base/json.h"
-#include "recorder/log/minisign.h"
 
 /* Makes everything but the signature, and returns the content of data/session.json. It waits for
  * the host and the recorder to let go of their files, and locks `dir_fd` until that is closed.
@@ -12,7 +11,3 @@
  *   "spoolKey"            the key of the archive's spool
  *   "ending"              the fields of the session.end entry, in case the host gave none */
 json_t *seal_prepare(int dir_fd, const json_t *request, struct error *err);
-
-/* Signs the tag manifest, which is all that the holder of the key reads. */
-bool seal_sign(int dir_fd, const char *id, const struct minisign_secret *key,
-               struct digest *signed_hash, struct error *err);

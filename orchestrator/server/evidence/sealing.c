@@ -6,7 +6,7 @@
 #include "base/os/process.h"
 #include "base/text.h"
 #include "recorder/evidence/bag.h"
-#include "recorder/evidence/seal.h"
+#include "recorder/evidence/signature.h"
 
 #define ATTEMPTS 3 /* the child may have been killed, or may have needed more of the reserve */
 
@@ -112,7 +112,7 @@ static void on_signed(void *user, const struct error *failure) {
 static bool sign_bag(void *user, struct error *err) {
     struct seal *seal = user;
     return give_folder(seal->folder, 0, err) &&
-           seal_sign(seal->folder, seal->id, &seal->signing, &seal->digest, err);
+           signature_write(seal->folder, seal->id, &seal->signing, &seal->digest, err);
 }
 
 /* An authority that is down must not leave evidence unsealed. late_timestamps.c asks it again. */

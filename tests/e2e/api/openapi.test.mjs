@@ -118,7 +118,7 @@ test('every operation answers as the document says', async () => {
   const policy = {
     name: 'shop',
     profile: { persist: true },
-    recording: { retentionDays: 9 },
+    recording: { retentionDays: 9, archive: 'full' },
     requests,
   };
   await call('putIdentity', { at: 'shop', body: policy });
@@ -177,6 +177,9 @@ test('every operation answers as the document says', async () => {
   await call('deleteExtension', { at: ['tooled', 'tool'] });
   await call('releaseSession', { at: id, body: { status: 'REQUEST_RELEASE' } });
   await call('export', { body: { ids: [id] } });
+  const archive = await server.fetch('GET', `/v1/sessions/${id}/archive`);
+  const rerun = await call('createRerun', { body: Buffer.from(await archive.arrayBuffer()) });
+  await server.release(rerun.id);
   await call('hold', { at: id, body: { reason: 'A dispute' } });
   await call('callRoll', { fails: true });
   untried.delete('callRoll'); // only a node of a fleet gets an answer

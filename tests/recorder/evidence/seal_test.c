@@ -1,6 +1,7 @@
 #include "recorder/evidence/bag.h"
 #include "recorder/evidence/bundle.h"
 #include "recorder/evidence/seal.h"
+#include "recorder/evidence/signature.h"
 #include "recorder/evidence/summary.h"
 #include "recorder/evidence/verify.h"
 #include "recorder/log/action_log.h"
@@ -47,7 +48,7 @@ Test(seal, a_crashed_session_becomes_a_bundle_that_verifies_and_sealing_twice_ch
     minisign_from_seed((unsigned char[crypto_sign_SEEDBYTES]){1}, &key);
     json_auto_t *order = unit_json("{'ids': ['s1']}");
     AUTO_FD int zip = file_open(scratch.fd, "s1.zip", O_WRONLY | O_CREAT, &err);
-    cr_assert(seal_sign(folder, "s1", &key, &(struct digest){""}, &err) &&
+    cr_assert(signature_write(folder, "s1", &key, &(struct digest){""}, &err) &&
               bundle_write(scratch.fd, order, zip, &err));
     AUTO_FREE char *path = memory_format("%s/s1.zip", scratch.path);
     json_auto_t *report = verify_bundle(path, &key.public, 1, &err);
