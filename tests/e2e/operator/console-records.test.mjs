@@ -130,7 +130,9 @@ test('a click seeks, keys step, and a link returns to the moment', async (t) => 
 
   for (const [key, text] of [
     ['n', 'Refused a connection to tracker.test'],
+    ['k', 'Ran a script'],
     ['k', '/green'],
+    ['j', 'Ran a script'],
     ['j', 'Refused a connection'],
     ['n', 'Session ended'],
     ['p', 'Refused a connection'],
