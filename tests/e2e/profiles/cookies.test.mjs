@@ -162,6 +162,8 @@ test('no command that writes, deletes or clears cookies loses the stored login',
   const visit = async () => (await send('Page.navigate', { url }), lastCookies());
   const mine = { name: 'sid', value: 'mine', url, httpOnly: true };
   await visit();
+  // Chromium would not apply a Fetch.enable to a document that is about to be committed.
+  await until(() => client.evaluate('location.hostname'), 'the page');
   assert.deepEqual(await send('Network.setCookie', mine), { success: false });
   await send('Network.setCookies', { cookies: [mine, { ...mine, url: site.url('A.TEST') }] });
   await send('Storage.setCookies', { cookies: [{ ...mine, domain: '.a.test' }] });
