@@ -6,7 +6,7 @@
 #include "recorder/evidence/bag.h"
 
 bool signature_write(int dir_fd, const char *id, const struct minisign_secret *key,
-               struct digest *signed_hash, struct error *err) {
+                     struct digest *signed_hash, struct error *err) {
     AUTO_BYTES struct bytes manifest = {.limit = 4 * KIB};
     if (!file_read(dir_fd, BAG_TAG_MANIFEST, &manifest, err))
         return false;

@@ -2,7 +2,7 @@
  * lines, and the result fits the room that callers give it. A terminal's echo is found after any
  * output. A command's parameters stay JSON. */
 #include "base/mask.h"
-#include "orchestrator/session/agent/command_mask.h"
+#include "orchestrator/session/core/command_mask.h"
 #include "orchestrator/session/page/terminal_output.h"
 #include "tests/fuzz/fuzz.h"
 

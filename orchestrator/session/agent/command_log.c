@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/session/agent/command_mask.h"
+#include "orchestrator/session/core/command_mask.h"
 #include "orchestrator/session/core/journal.h"
 
 #define PARAMETERS_LIMIT (32 * KIB)

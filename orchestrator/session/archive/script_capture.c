@@ -3,9 +3,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/session/core/bounded_map.h"
+#include "orchestrator/session/core/command_mask.h"
 #include "orchestrator/session/core/journal.h"
 
 #define MAX_REMEMBERED 5000
+#define LIBRARY_SIZE (64 * KIB) /* clients send theirs to each page, and parsing those takes time \
+                                 */
 
 struct script_capture {
     struct session *session;
@@ -29,19 +32,36 @@ static const char *const methods[][2] = {
     {"Debugger.setBreakpointOnFunctionCall", "condition"},
 };
 
-static struct span source_of(const struct cdp_command *command) {
+static struct span source_of(const struct cdp_command *command, struct span params) {
     for (size_t i = 0; i < COUNT(methods); i++)
         if (command_is(command, methods[i][0]))
-            return cdp_find_last(command->message->params, methods[i][1]);
+            return cdp_find_last(params, methods[i][1]);
     return (struct span){0};
+}
+
+/* NULL if `params` can stay as they are. */
+static char *without_assignments(struct span params, struct span source) {
+    struct error err;
+    if (source.len > LIBRARY_SIZE || !span_contains(params, ".value"))
+        return NULL;
+    json_auto_t *parsed = cdp_parse(params, &err);
+    command_mask_assignments(parsed);
+    return parsed ? json_compact(parsed) : NULL;
 }
 
 static bool on_command(void *user, const struct cdp_command *command, const struct error *refusal) {
     struct script_capture *capture = user;
-    struct span source =
-        refusal || !spooler_keeps_sent(capture->spooler) ? (struct span){0} : source_of(command);
+    struct span params = command->message->params;
+    struct span source = refusal || !spooler_keeps_sent(capture->spooler)
+                             ? (struct span){0}
+                             : source_of(command, params);
     if (source.len <= strlen("\"\""))
         return true;
+    AUTO_FREE char *masked = without_assignments(params, source);
+    if (masked) {
+        params = span_of(masked);
+        source = source_of(command, params);
+    }
     struct digest hash = crypto_digest(source);
     if (!json_object_get(capture->spooled, hash.hex)) {
         bounded_map_put(capture->spooled, hash.hex, json_true(), MAX_REMEMBERED);
@@ -53,7 +73,7 @@ static bool on_command(void *user, const struct cdp_command *command, const stru
         json_pack("{sI ss ss}", "seq", (json_int_t)journal_last_seq(capture->session->journal),
                   "method", command->message->method, "hash", hash.hex);
     return spooler_add_sent(capture->spooler, SPOOL_CALL, fields,
-                            cdp_find_last(command->message->params, "arguments"));
+                            cdp_find_last(params, "arguments"));
 }
 
 struct script_capture *script_capture_new(struct session *session, struct spooler *spooler) {

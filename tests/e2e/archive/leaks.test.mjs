@@ -132,7 +132,9 @@ for (const archive of ['sent', 'full'])
 
 test('a session whose host is killed gets its archive, and its spool shows nothing', async (t) => {
   const { id, page } = await start(t, 'full');
-  await page.evaluate(() => fetch('/note', { method: 'POST', body: 'plain words before the typing' }));
+  await page.evaluate(() =>
+    fetch('/note', { method: 'POST', body: 'plain words before the typing' }),
+  );
   await page.locator('[name=a1]').pressSequentially('MarkerTyped4');
   await page.evaluate('spread(document.forms[0].a1.value)');
   const spool = fs.readFileSync(`${server.data}/live/${id}/archive.spool`, 'latin1');
@@ -140,6 +142,9 @@ test('a session whose host is killed gets its archive, and its spool shows nothi
   process.kill(sessionProcesses(id).host.pid, 'SIGKILL');
   assert.equal((await server.sealed(id)).endReason, 'hostCrashed');
   await server.assertVerifies(id);
-  assert.equal(`${(await readArchive(server, id)).requests('/note')[0].body}`, 'plain words before the typing');
+  assert.equal(
+    `${(await readArchive(server, id)).requests('/note')[0].body}`,
+    'plain words before the typing',
+  );
   assertAbsent(await unpackedBytes(await server.bundle(id)), 'MarkerTyped4');
 });

@@ -131,11 +131,11 @@ test('the first screen of the report has the writes, every kind of refusal, secr
       line.replaceAll(HOST, '').replace(" by the agent's script", ''),
     );
   assert.deepEqual(await panel('writes'), [
-    'DELETE /notes?id=6',
+    'DELETE /notes?id=6 {}',
     'POST /index.php after a click on “Save page”',
-    'POST /notes?id=7',
-    'POST /pay/approve',
-    'PUT /layout ×12',
+    'POST /notes?id=7 {}',
+    'POST /pay/approve {}',
+    'PUT /layout {} ×12',
   ]);
   assert.deepEqual(await panel('failed-writes'), [
     'DELETE /all not sent: refused by requests[0]',

@@ -5,3 +5,7 @@
 #include "base/json.h"
 
 void command_mask(const char *method, json_t *params);
+
+/* Masks only what a script assigns to a field's value: a literal, or else its text arguments. Such
+ * an assignment causes no event, so nobody may ever learn that the field was a masked one. */
+void command_mask_assignments(json_t *params);

@@ -1,4 +1,4 @@
-#include "orchestrator/session/agent/command_mask.h"
+#include "orchestrator/session/core/command_mask.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -114,4 +114,36 @@ void command_mask(const char *method, json_t *params) {
     if (text_starts(method, "Runtime.") && fills_a_field(params))
         mask_value((struct walk){method, TYPED}, json_object_get(params, "arguments"));
     mask_value((struct walk){method, NULL}, params);
+}
+
+static bool assigns_variable(const char *text) {
+    for (const char *at = text; at && (at = find_assignment(at));)
+        if (*at && !strchr("\"'`", *at))
+            return true;
+    return false;
+}
+
+/* Playwright passes the script as an argument, and writes `undefined` as {"v": "undefined"}. */
+static void mask_fill(json_t *value, bool masks_data, bool *found_variable) {
+    const char *key, *text = json_string_value(value);
+    size_t index;
+    json_t *inner;
+    json_object_foreach (value, key, inner)
+        if (!text_has_word("k objectId", key) &&
+            !text_equals(json_string_value(inner), "undefined"))
+            mask_fill(inner, masks_data, found_variable);
+    json_array_foreach (value, index, inner)
+        mask_fill(inner, masks_data, found_variable);
+    *found_variable |= assigns_variable(text);
+    if (text && find_assignment(text))
+        mask_assigned_literals(value);
+    else if (text && masks_data && !is_script(text))
+        json_string_set(value, TYPED);
+}
+
+void command_mask_assignments(json_t *params) {
+    bool found_variable = false;
+    mask_fill(params, false, &found_variable);
+    if (found_variable)
+        mask_fill(json_object_get(params, "arguments"), true, &found_variable);
 }
