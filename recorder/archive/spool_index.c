@@ -170,7 +170,7 @@ void spool_index_clear(struct spool_index *index) {
         struct spool_leg *leg = &index->legs[i];
         json_t *members[] = {leg->request, leg->sent,   leg->response,
                              leg->end,     leg->logged, leg->set_cookie};
-        for (size_t j = 0; j < COUNT(members); j++)
+        for (size_t j = 0; j < sizeof members / sizeof(json_t *); j++)
             json_decref(members[j]);
         free(leg->data.items);
         free(leg->messages.items);

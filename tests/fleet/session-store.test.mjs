@@ -157,6 +157,7 @@ test('a dead node’s sessions show as lost, until it returns and uploads them',
 });
 
 test("another node serves a session's archive, and runs it again", async (t) => {
+  a = await fleet.start('a', { data: a.data });
   await a.identity('archivist', { recording: { archive: 'full' } });
   const { id, page } = await openPage(t, a, { identity: 'archivist' });
   await page.goto(site.url('a.test'));

@@ -70,15 +70,15 @@ async function wiki(page, app, round = 0) {
   await page.goto(app.url(`/doku.php?id=plan${round}`));
   await page.getByTitle('Create this page').click();
   await page.fill('#wiki__text', '====== Plan ======\nShip on Friday.');
-  await page.getByLabel('Edit summary').fill('First draft');
   await press('button', 'Preview');
   await page.locator('.preview', { hasText: 'Ship on Friday.' }).waitFor();
   await press('button', 'Save');
   await page.getByRole('link', { name: 'Edit this page' }).click();
   await page.fill('#wiki__text', '====== Plan ======\nShip on Monday.');
+  await page.getByLabel('Edit summary').fill('Postponed');
   await press('button', 'Save');
   await page.getByTitle('Old revisions').click();
-  await page.getByText('First draft').waitFor();
+  await page.getByText('Postponed').first().waitFor(); // two saves within a second leave only the later one
   await page.goto(app.url(`/doku.php?id=plan${round}`));
   assert.equal(await page.locator('.level1 p').innerText(), 'Ship on Monday.');
   await page.fill('#qsearch__in', 'Plan');
