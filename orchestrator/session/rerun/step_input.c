@@ -3,7 +3,7 @@
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/session/automation/input.h"
+#include "cdp/input.h"
 #include "recorder/masking/marks.h"
 
 #include <sys/param.h>
@@ -12,6 +12,18 @@ EMBED_TEXT(steps_script, "orchestrator/session/rerun/steps.js");
 
 /* The parts of an entry's `place`, which page/observer.js writes. */
 enum place_part { PLACE_HOW = 2, PLACE_DRAGGED = 4 };
+
+struct frame {
+    struct cdp_pipe *pipe;
+    const char *session;
+};
+
+/* Nothing waits for the page, because a dialog would hold up the reply. The browser keeps the
+ * events in order. */
+static void send_event(void *user, const char *method, json_t *params) {
+    const struct frame *frame = user;
+    cdp_call(frame->pipe, frame->session, method, params, NULL, NULL);
+}
 
 static struct span place_part(const json_t *step, enum place_part wanted) {
     struct span rest = json_span(json_at(step, "place")), part = {0};
@@ -47,7 +59,8 @@ static bool find_point(const json_t *quads, struct point percent, struct point *
 
 static void on_quads(void *user, const struct cdp_message *reply) {
     struct step_input *input = user;
-    struct input_target target = {input->session->pipe, reply->session};
+    struct input_target target = {send_event,
+                                  &(struct frame){input->session->pipe, reply->session}};
     struct error err;
     struct point at;
     json_auto_t *quads = cdp_parse(cdp_find(reply->result, "quads"), &err);
@@ -89,7 +102,9 @@ static void on_searched(void *user, const struct cdp_message *reply) {
         return;
     }
     if (is_element)
-        use_keyboard(input->step, (struct input_target){input->session->pipe, reply->session});
+        use_keyboard(input->step,
+                     (struct input_target){send_event,
+                                           &(struct frame){input->session->pipe, reply->session}});
     input->is_done = true;
 }
 

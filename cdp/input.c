@@ -1,4 +1,4 @@
-#include "orchestrator/session/automation/input.h"
+#include "cdp/input.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -80,26 +80,41 @@ static void press(struct input_target target, struct key key, int modifiers) {
     const char *text = modifiers & ~SHIFT ? "" : key.text;
     const char *types[] = {*text ? "keyDown" : "rawKeyDown", "keyUp"};
     for (size_t i = 0; i < COUNT(types); i++)
-        cdp_call(target.pipe, target.session, "Input.dispatchKeyEvent",
-                 json_pack("{ss si ss ss si ss}", "type", types[i], "modifiers", modifiers, "key",
-                           key.key, "code", key.code, "windowsVirtualKeyCode", key.number, "text",
-                           i ? "" : text),
-                 NULL, NULL);
+        target.send(target.user, "Input.dispatchKeyEvent",
+                    json_pack("{ss si ss ss si ss}", "type", types[i], "modifiers", modifiers,
+                              "key", key.key, "code", key.code, "windowsVirtualKeyCode", key.number,
+                              "text", i ? "" : text));
+}
+
+int input_modifier(struct span name) {
+    static const struct {
+        const char *name;
+        int bit;
+    } held[] = {{"Control", CONTROL}, {"ControlOrMeta", CONTROL},
+                {"Ctrl", CONTROL},    {"Alt", ALT},
+                {"Meta", META},       {"Shift", SHIFT}};
+    for (size_t i = 0; i < COUNT(held); i++)
+        if (span_equals(name, held[i].name))
+            return held[i].bit;
+    return 0;
+}
+
+static struct key key_after_modifiers(const char *keys, int *modifiers) {
+    for (size_t len; keys[len = strcspn(keys, "+")] && input_modifier((struct span){keys, len});
+         keys += len + 1)
+        *modifiers |= input_modifier((struct span){keys, len});
+    return key_named(span_of(keys));
+}
+
+bool input_is_key(const char *keys) {
+    struct key key = key_after_modifiers(keys, &(int){0});
+    return key.number || *key.text;
 }
 
 void input_press(struct input_target target, const char *keys) {
-    static const struct {
-        const char *prefix;
-        int bit;
-    } held[] = {{"Control+", CONTROL}, {"Alt+", ALT}, {"Meta+", META}, {"Shift+", SHIFT}};
     int modifiers = 0;
-    for (size_t i = 0; i < COUNT(held) * COUNT(held); i++) {
-        if (text_starts(keys, held[i % COUNT(held)].prefix)) {
-            modifiers |= held[i % COUNT(held)].bit;
-            keys += strlen(held[i % COUNT(held)].prefix);
-        }
-    }
-    press(target, key_named(span_of(keys)), modifiers);
+    struct key key = key_after_modifiers(keys, &modifiers);
+    press(target, key, modifiers);
 }
 
 void input_type(struct input_target target, struct span text) {
@@ -111,26 +126,29 @@ void input_type(struct input_target target, struct span text) {
 }
 
 void input_insert(struct input_target target, struct span text) {
-    cdp_call(target.pipe, target.session, "Input.insertText",
-             json_pack("{so}", "text", json_clean_span(text, 3 * text.len)), NULL, NULL);
+    target.send(target.user, "Input.insertText",
+                json_pack("{so}", "text", json_clean_span(text, 3 * text.len)));
 }
 
 static void mouse(struct input_target target, const char *type, struct point at, const char *button,
                   int count) {
-    cdp_call(target.pipe, target.session, "Input.dispatchMouseEvent",
-             json_pack("{ss sf sf ss si}", "type", type, "x", at.x, "y", at.y, "button", button,
-                       "clickCount", count),
-             NULL, NULL);
+    target.send(target.user, "Input.dispatchMouseEvent",
+                json_pack("{ss sf sf ss si}", "type", type, "x", at.x, "y", at.y, "button", button,
+                          "clickCount", count));
+}
+
+void input_move(struct input_target target, struct point to) {
+    mouse(target, "mouseMoved", to, "none", 0);
 }
 
 void input_click(struct input_target target, struct point at, const char *button, int count) {
-    mouse(target, "mouseMoved", at, "none", 0);
+    input_move(target, at);
     mouse(target, "mousePressed", at, button, count);
     mouse(target, "mouseReleased", at, button, count);
 }
 
 void input_drag(struct input_target target, struct point from, struct point to) {
-    mouse(target, "mouseMoved", from, "none", 0);
+    input_move(target, from);
     mouse(target, "mousePressed", from, "left", 1);
     for (int step = 1; step <= DRAG_STEPS; step++) {
         double share = (double)step / DRAG_STEPS;
