@@ -51,7 +51,7 @@ SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestr
 	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
 PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -live -evidence -timestamp \
-	-webhook) $(BUILD)/vitrine
+	-webhook -tools) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -108,6 +108,7 @@ $(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
 $(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/video/recorder_main.o
 $(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live/live_main.o
 $(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/events/webhook_main.o
+$(BUILD)/vitrine-tools: $(BUILD)/objects/orchestrator/tools/tools_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/evidence/timestamp_main.o
 $(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o

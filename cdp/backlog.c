@@ -46,12 +46,18 @@ void cdp_backlog_drop(struct cdp_backlog *backlog, const void *owner) {
 }
 
 bool cdp_backlog_lets_pass(const char *method) {
-    static const char *const methods[] = {
-        "Fetch.continueRequest",   "Fetch.continueResponse",
-        "Fetch.continueWithAuth",  "Fetch.failRequest",
-        "Fetch.fulfillRequest",    "Fetch.getResponseBody",
-        "Debugger.resume",         "Runtime.runIfWaitingForDebugger",
-        "Page.screencastFrameAck", "Vitrine.getSession",
-        "Vitrine.requestHandoff",  NULL};
+    static const char *const methods[] = {"Fetch.continueRequest",
+                                          "Fetch.continueResponse",
+                                          "Fetch.continueWithAuth",
+                                          "Fetch.failRequest",
+                                          "Fetch.fulfillRequest",
+                                          "Fetch.getResponseBody",
+                                          "Debugger.resume",
+                                          "Runtime.runIfWaitingForDebugger",
+                                          "Page.screencastFrameAck",
+                                          "Vitrine.getSession",
+                                          "Vitrine.requestHandoff",
+                                          "Vitrine.beginTool",
+                                          NULL};
     return text_listed(method, methods);
 }

@@ -217,7 +217,7 @@ static const struct cdp_rule rules[] = {
 
     LOCAL("Vitrine.getSession"), LOCAL("Vitrine.annotate"),
     LOCAL("Vitrine.checkpoint"), LOCAL("Vitrine.fillSecret"),
-    LOCAL("Vitrine.requestHandoff"),
+    LOCAL("Vitrine.requestHandoff"), LOCAL("Vitrine.beginTool"),
 
     REFUSE("Cast.enable Cast.disable Cast.setSinkToUse Cast.startDesktopMirroring "
            "Cast.startTabMirroring Cast.stopCasting Tethering.bind Tethering.unbind",

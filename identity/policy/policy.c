@@ -175,6 +175,16 @@ static const struct schema cookies_fields[] = {
     {0},
 };
 
+static const struct schema cdp_fields[] = {
+    {FLAG("allow", cdp.allow), .fallback = true},
+    {0},
+};
+
+static const struct schema scripts_fields[] = {
+    {FLAG("allow", scripts.allow), .fallback = true},
+    {0},
+};
+
 static const struct schema interception_fields[] = {
     {FLAG("allow", interception.allow), .fallback = true},
     {0},
@@ -193,6 +203,8 @@ static const struct schema policy_fields[] = {
     {OBJECT("uploads", uploads, uploads_fields)},
     {MAP("secrets", secrets, secret_item, POLICY_MAX_SECRETS), .check = policy_check_secret_names},
     {SECTION("interception", interception_fields)},
+    {SECTION("cdp", cdp_fields)},
+    {SECTION("scripts", scripts_fields)},
     {LIST("requests", requests, request_item, 1000)},
     {0},
 };
@@ -206,7 +218,13 @@ struct counted_policy {
 };
 
 bool policy_check(json_t *document, struct error *err) {
-    return schema_check(&whole, document, err);
+    if (!schema_check(&whole, document, err))
+        return false;
+    if (!json_bool_or(document, "scripts.allow", true) && json_bool_or(document, "cdp.allow", true))
+        return error_set(err, ERR_INVALID,
+                         "scripts.allow: CDP has too many ways to run a script for Vitrine to "
+                         "refuse them all; set cdp.allow to false as well");
+    return true;
 }
 
 const struct policy *policy_new(json_t *document) {

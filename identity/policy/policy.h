@@ -13,6 +13,8 @@
 
 #define POLICY_MAX_SECONDS 604800
 #define POLICY_MAX_SECRETS 256
+#define POLICY_NO_CDP \
+    "cdp.allow is false for this identity; use its tools, as docs/mcp.md describes"
 
 enum browser_engine { ENGINE_SHELL, ENGINE_FULL };
 extern const char *const browser_engine_names[]; /* ends with NULL */
@@ -67,7 +69,7 @@ struct policy {
     struct secret_rules secrets;
     struct {
         bool allow;
-    } interception;
+    } interception, cdp, scripts;
     struct request_rule_list requests;
     json_t *document; /* for storing, showing and the evidence; never change it */
 };

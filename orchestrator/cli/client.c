@@ -81,7 +81,7 @@ static long status_of(CURL *curl) {
 static size_t on_body(char *data, size_t size, size_t count, void *user) {
     struct exchange *exchange = user;
     struct span piece = {data, size * count};
-    if (status_of(exchange->curl) >= 300)
+    if (status_of(exchange->curl) >= 300 && !exchange->request->takes_refusals)
         bytes_add(&exchange->refusal, piece, exchange->err);
     else
         exchange->sink_failed =
@@ -93,7 +93,7 @@ static bool judge_answer(struct exchange *exchange, CURLcode code, const char *b
     long status = status_of(exchange->curl);
     if (exchange->sink_failed)
         return false;
-    if (status >= 300) {
+    if (status >= 300 && !exchange->request->takes_refusals) {
         json_auto_t *body = json_loadb(exchange->refusal.data, exchange->refusal.len, 0, NULL);
         if (json_text_at(body, "message"))
             return error_set(exchange->err, status == 404 ? ERR_NOT_FOUND : ERR_INVALID, "%s",
@@ -160,6 +160,8 @@ bool client_stream(const struct client_request *request, struct error *err) {
     struct curl_slist *headers = curl_slist_append(NULL, accept);
     if (!request->without_key)
         headers = curl_slist_append(headers, key_header);
+    for (const char *const *line = request->headers; line && *line; line++)
+        headers = curl_slist_append(headers, *line);
     curl_mime *form = request->upload ? curl_mime_init(curl) : NULL;
     if (form) {
         curl_mimepart *part = curl_mime_addpart(form);
@@ -190,6 +192,10 @@ bool client_stream(const struct client_request *request, struct error *err) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data);
     }
     bool ok = judge_answer(&exchange, curl_easy_perform(curl), server.url);
+    struct curl_header *found = NULL;
+    if (request->wanted &&
+        !curl_easy_header(curl, request->wanted->name, 0, CURLH_HEADER, -1, &found))
+        TEXT_SET(request->wanted->value, found->value);
     curl_easy_cleanup(curl);
     curl_mime_free(form);
     curl_slist_free_all(headers);

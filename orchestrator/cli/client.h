@@ -4,6 +4,11 @@
 #pragma once
 #include "base/json.h"
 
+struct client_header {
+    const char *name;
+    char value[128]; /* "" if the answer has none */
+};
+
 struct client_request {
     const char *method, *path;
     struct span body;
@@ -15,6 +20,9 @@ struct client_request {
         *upload; /* optional: a file to send as the multipart field "file", in place of `body` */
     const char *upload_place; /* optional: the field "path" beside it */
     bool without_key;
+    const char *const *headers;   /* optional: whole lines; ends with NULL */
+    struct client_header *wanted; /* optional: gets that header of the answer */
+    bool takes_refusals;          /* the sink gets an error answer too */
 };
 
 struct client_server {

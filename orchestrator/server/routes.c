@@ -6,6 +6,8 @@
 #include "orchestrator/server/api/browserbase/project_routes.h"
 #include "orchestrator/server/api/cdp/connect_routes.h"
 #include "orchestrator/server/api/cdp/discovery_routes.h"
+#include "orchestrator/server/api/mcp/mcp_routes.h"
+#include "orchestrator/server/api/mcp/tool_routes.h"
 #include "orchestrator/server/api/rest/audit_routes.h"
 #include "orchestrator/server/api/rest/console_routes.h"
 #include "orchestrator/server/api/rest/extension_routes.h"
@@ -38,6 +40,9 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     console_routes_add(router);
     connect_routes_add(router, lookup, all->starting, websockets);
     discovery_routes_add(router, lookup, urls, all->keys, &settings->sandbox);
+
+    mcp_routes_add(router, all->registry, all->tool_browsers, all->tool_runner);
+    tool_routes_add(router, lookup, (struct capture_needs){all->starting, all->tool_runner});
 
     session_routes_add(router, lookup, urls, all->starting, all->operators, all->reruns);
     operator_routes_add(router, lookup, all->operators);

@@ -22,6 +22,8 @@
 #include "orchestrator/server/sessions/outside_changes.h"
 #include "orchestrator/server/sessions/recovery.h"
 #include "orchestrator/server/sessions/uploads.h"
+#include "orchestrator/server/tools/tool_browsers.h"
+#include "orchestrator/server/tools/tool_runner.h"
 
 void services_build_access(struct services *all) {
     struct config_store *config = all->storage->config;
@@ -93,6 +95,8 @@ void services_build_rest(struct services *all) {
     all->retention = retention_new(loop, all->data, audit, store, all->records);
     all->evidence_reader = evidence_reader_new(loop, all->data, audit, store, all->records);
     all->reruns = reruns_new(loop, all->data, all->evidence_reader, all->starting);
+    all->tool_runner = tool_runner_new(all->registry, all->settings->sandbox.uid);
+    all->tool_browsers = tool_browsers_new(all->registry, all->starting);
     all->audit_reader = audit_reader_new(loop, all->data, store);
 }
 

@@ -41,6 +41,8 @@ struct services {
     struct evidence_reader *evidence_reader;
     struct audit_reader *audit_reader;
     struct reruns *reruns;
+    struct tool_runner *tool_runner;
+    struct tool_browsers *tool_browsers;
 };
 
 /* The first needs no port yet. The second needs `address`. */

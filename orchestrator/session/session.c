@@ -4,6 +4,7 @@
 #include "orchestrator/session/agent/command_policy.h"
 #include "orchestrator/session/agent/secret_fill.h"
 #include "orchestrator/session/agent/session_commands.h"
+#include "orchestrator/session/agent/tool_commands.h"
 #include "orchestrator/session/archive/response_capture.h"
 #include "orchestrator/session/archive/script_capture.h"
 #include "orchestrator/session/archive/step_capture.h"
@@ -142,6 +143,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct client_timeouts *timeouts =
         client_timeouts_new(session, server, dialogs, approvals, handoff);
     struct clients *clients = clients_new(session, server, tabs, downloads, handoff, timeouts);
+    struct tool_commands *tools = tool_commands_new(session, clients);
     struct extension_endpoint *endpoint = extension_endpoint_new(session, extensions, clients);
 
     struct shutdown *shutdown = shutdown_new(
@@ -191,6 +193,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&handoff_commands, handoff},
         {&secret_fill_commands, fill},
         {&session_commands_handler, session_commands},
+        {&tool_commands_handler, tools},
         {&clients_commands, clients},
         {&refusals_commands, refusals},
     };
@@ -269,6 +272,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&command_log_part, command_log},
         {&session_commands_part, session_commands},
         {&secret_fill_part, fill},
+        {&tool_commands_part, tools},
         {&extension_endpoint_part, endpoint},
         {&shutdown_part, shutdown},
         {&startup_part, startup},

@@ -11,10 +11,11 @@
  * when this channel closes. A running one goes on, and a restarted server connects again. The host
  * closes the channel when the session's files are complete. */
 #define MESSAGE_CONTROL "control"
-/* {key, extension?, page?, errand?}: a CDP client, whose CDP messages travel as the channel's data.
- * `extension` names the extension that dialled from inside the browser. With `page`, a target's id
- * or "current", the client is attached to that page alone. With `errand`, which is {method,
- * params?}, the client stands for one discovery request, such as /json/list. */
+/* {key, extension?, page?, errand?, tools?}: a CDP client, whose CDP messages travel as the
+ * channel's data. `extension` names the extension that dialled from inside the browser. With
+ * `page`, a target's id or "current", the client is attached to that page alone. With `errand`,
+ * which is {method, params?}, the client stands for one discovery request, such as /json/list.
+ * `tools` marks vitrine-tools, which is the only client that cdp.allow does not concern. */
 #define MESSAGE_CLIENT "client"
 /* {key}: a live viewer. recorder/live/live.h describes the rest of that conversation. */
 #define MESSAGE_VIEWER "viewer"

@@ -145,6 +145,7 @@ static json_t *as_row(const json_t *entry) {
     static const char *const flags[][2] = {{"fulfill", "supplied by the client"},
                                            {"video.gap", "gap"},
                                            {"divergence", "divergence"},
+                                           {"tool", "the agent's own claim"},
                                            {"note", "the agent's own claim"}};
     const char *time = json_text_or(entry, "time", "");
     json_t *row = json_pack(

@@ -107,6 +107,8 @@ static const struct sentence {
      "Set aside the cookies that a site replaced, as version {version} of {context}"},
     {"profile.save", NULL, NULL,
      "Saved the profile[ {context}] as version {version}[, but {incomplete}]"},
+    {"tool", "refused", NULL, "Refused the tool {tool}: {refused}"},
+    {"tool", NULL, NULL, "The agent calls {tool}[, and says why: \"{intent}\"]"},
     {"note", NULL, NULL, "The agent says: \"{text}\""},
     {"handoff", "change", "withdraw", "The agent no longer waits for a person: {reason}"},
     {"handoff", NULL, NULL, "The agent asks for a person: \"{reason}\""},
@@ -296,6 +298,8 @@ bool narrate_is_routine(const json_t *entry) {
     const char *type = json_text_at(entry, "type");
     if (narrate_is_refusal(entry) || json_at(entry, "content.script"))
         return false;
+    if (text_equals(type, "tool"))
+        return !json_at(entry, "intent");
     if (text_listed(type, types) || text_equals(json_text_at(entry, "frame"), "child"))
         return true;
     if (!text_equals(type, "request") || !narrate_is_read(entry))

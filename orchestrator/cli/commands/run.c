@@ -112,6 +112,11 @@ static bool run(struct invocation *call, struct error *err) {
     if (!session)
         return false;
     const char *id = json_text_or(session, "id", "");
+    if (json_at(session, "toolsOnly")) {
+        json_decref(sessions_cli_end(id, err));
+        return error_set(err, ERR_DENIED,
+                         "cdp.allow is false for this identity; use `vitrine mcp`");
+    }
     static struct bridge bridge; /* handles that point into it are left for the exit to end */
     if (!flag_is_set(call, "no-bridge") &&
         !bridge_start(&bridge, uv_default_loop(), session, err)) {

@@ -10,7 +10,7 @@
 static const char *session_named(const struct request *request) {
     unsigned flags = request->route->flags;
     if (flags & (ROUTE_SESSION | ROUTE_RUNNING_SESSION))
-        return request->params[0];
+        return *request->params[0] ? request->params[0] : NULL;
     return flags & ROUTE_TOKEN_AS_KEY ? route_presented_key(request) : NULL;
 }
 
@@ -76,4 +76,21 @@ void forwarder_pass_on(const struct forwarder *self, struct request *request, st
     if (fd >= 0)
         self->cluster->ops->forward(self->cluster, &wanted, fd, bytes_span(&begun),
                                     &(struct cluster_return){on_serve, on_refuse, self->http});
+}
+
+bool forwarder_is_elsewhere(const struct forwarder *self, struct request *request,
+                            const char *session) {
+    TEXT_SET(request->params[0], session);
+    return forwarder_is_needed(self, request);
+}
+
+bool forwarder_pass_on_read(const struct forwarder *self, struct request *request,
+                            struct error *err) {
+    if (!forwarder_check_room(self, request, err))
+        return false;
+    json_object_del(request->headers, "transfer-encoding");
+    json_object_del(request->headers, "expect");
+    json_object_set_new(request->headers, "content-length", json_sprintf("%zu", request->body.len));
+    forwarder_pass_on(self, request, bytes_span(&request->body));
+    return true;
 }

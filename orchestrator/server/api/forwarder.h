@@ -16,3 +16,10 @@ bool forwarder_check_room(const struct forwarder *self, const struct request *re
                           struct error *err);
 /* Ends the request here. `unread` is what has come after its head. */
 void forwarder_pass_on(const struct forwarder *self, struct request *request, struct span unread);
+
+/* The same for a ROUTE_SESSION whose handler finds the session in the body. `session` may be NULL.
+ */
+bool forwarder_is_elsewhere(const struct forwarder *self, struct request *request,
+                            const char *session);
+bool forwarder_pass_on_read(const struct forwarder *self, struct request *request,
+                            struct error *err);

@@ -145,6 +145,10 @@ const struct route *router_table(const struct router *router, size_t index) {
     return index < router->table_count ? router->tables[index].routes : NULL;
 }
 
+const struct forwarder *router_forwarder(const struct router *router) {
+    return &router->needs.forwarder;
+}
+
 void router_listen(struct router *router, uv_loop_t *loop, int fd) {
     static const struct http_events events = {on_head, on_request, http_reply_error, on_end};
     router->needs.forwarder.http = http_new(loop, fd, &events, router);

@@ -26,3 +26,4 @@ void router_listen(struct router *router, uv_loop_t *loop, int fd);
 
 const struct route *router_table(const struct router *router,
                                  size_t index); /* NULL past the last */
+const struct forwarder *router_forwarder(const struct router *router);

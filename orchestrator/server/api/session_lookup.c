@@ -48,6 +48,10 @@ struct active_session *session_lookup_token(const struct session_lookup *lookup,
         return NULL;
     }
     struct active_session *session = registry_find(lookup->registry, id);
+    if (session && !session->policy->cdp.allow) {
+        error_set(err, ERR_DENIED, POLICY_NO_CDP);
+        return NULL;
+    }
     if (session && session->state == SESSION_RUNNING)
         return session;
     if (lookup->cluster->ops->check_ours(lookup->cluster, id, err))

@@ -119,6 +119,12 @@ bool admission_decide(const struct identities *identities, const struct principa
     if (!identity)
         return false;
     const struct policy *policy = identity->policy;
+    if (as == ADMIT_CDP_CLIENT && !policy->cdp.allow)
+        return error_set(err, ERR_DENIED, POLICY_NO_CDP);
+    if (options->rerun && options->rerun->is_uploaded && !policy->scripts.allow)
+        return error_set(err, ERR_DENIED,
+                         "scripts.allow is false for this identity, and an uploaded archive can "
+                         "hold any script; run a stored session again instead");
     bool persists =
         !options->rerun && (options->has_context ? options->persist : policy->profile.persist);
     *out = (struct admitted){

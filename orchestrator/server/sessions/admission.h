@@ -6,8 +6,9 @@
 #include "orchestrator/server/sessions/session_options.h"
 #include "orchestrator/wire/launch_plan.h"
 
-/* A login is a person's, and saves its profile even where the identity's agents only read it. */
-enum admit_as { ADMIT_AGENT, ADMIT_LOGIN };
+/* A login is a person's, and saves its profile even where the identity's agents only read it.
+ * ADMIT_CDP_CLIENT is an agent that connects over CDP at once. */
+enum admit_as { ADMIT_AGENT, ADMIT_CDP_CLIENT, ADMIT_LOGIN };
 
 /* A session that may start. It borrows from the arguments of admission_decide, and is valid only
  * until the loop runs on. */

@@ -32,6 +32,8 @@ json_t *session_record_new(const char *id, const struct admitted *admitted) {
     json_put(record, "usage", json_object());
     if (admitted->is_login)
         json_put(record, "login", json_true());
+    if (!admitted->identity->policy->cdp.allow)
+        json_put(record, "toolsOnly", json_true());
     if (options->rerun)
         json_put(record, "rerun",
                  json_pack("{so sb sb}", "session",

@@ -196,6 +196,11 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
                                                          on_dropped};
     static const struct cdp_client_events cdp_events = {on_ready, on_cdp_message, on_page_gone};
     struct session *session = clients->session;
+    bool is_tools = json_bool_or(greeting, "tools", false);
+    if (session->policy && !session->policy->cdp.allow && !is_tools) {
+        close_channel(channel, CLOSE_POLICY, POLICY_NO_CDP);
+        return;
+    }
     size_t slot = 0;
     while (slot < MAX_CLIENTS && clients->slots[slot])
         slot++;
@@ -215,6 +220,7 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
     }
     client->sender.number = ++clients->last_number;
     TEXT_SET(client->sender.key, json_text_at(greeting, "key"));
+    client->sender.is_tools = is_tools;
     client->clients = clients;
     client->channel = channel;
     client->discovery = json_incref(json_object_get(greeting, "errand"));
@@ -231,6 +237,12 @@ void clients_accept(struct clients *clients, struct channel *channel, const json
 
 static void on_greeting(void *user, struct channel *channel, const json_t *greeting) {
     clients_accept(user, channel, greeting);
+}
+
+void clients_notify_tools(struct clients *clients, const json_t *notice) {
+    for (size_t i = 0; i < MAX_CLIENTS; i++)
+        if (clients->slots[i] && clients->slots[i]->sender.is_tools)
+            cdp_client_notify(clients->slots[i]->cdp, "", "Vitrine.notice", notice);
 }
 
 static void on_download_progress(void *user, const char *method, const json_t *params) {

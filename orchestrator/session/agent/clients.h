@@ -14,5 +14,7 @@ struct clients *clients_new(struct session *session, struct server_channel *serv
 
 /* Takes `channel`. `greeting` has the fields of MESSAGE_CLIENT. */
 void clients_accept(struct clients *clients, struct channel *channel, const json_t *greeting);
+/* Sends the event Vitrine.notice to vitrine-tools, if that is connected. */
+void clients_notify_tools(struct clients *clients, const json_t *notice);
 /* Call it when the pipe to the browser has drained, so that clients are read again. */
 void clients_update_flow(struct clients *clients);

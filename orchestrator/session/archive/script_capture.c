@@ -7,8 +7,9 @@
 #include "orchestrator/session/core/journal.h"
 
 #define MAX_REMEMBERED 5000
-#define LIBRARY_SIZE (64 * KIB) /* clients send theirs to each page, and parsing those takes time \
-                                 */
+#define LIBRARY_SIZE                                                             \
+    (64 * KIB) /* clients send theirs to each page, and parsing those takes time \
+                */
 
 struct script_capture {
     struct session *session;
@@ -49,8 +50,16 @@ static char *without_assignments(struct span params, struct span source) {
     return parsed ? json_compact(parsed) : NULL;
 }
 
+/* vitrine-tools runs an agent's function with a user's gesture, and its own scripts without one. */
+static bool is_own_script(const struct cdp_command *command) {
+    return command_sender(command)->is_tools &&
+           !cdp_find(command->message->params, "userGesture").data;
+}
+
 static bool on_command(void *user, const struct cdp_command *command, const struct error *refusal) {
     struct script_capture *capture = user;
+    if (is_own_script(command))
+        return true;
     struct span params = command->message->params;
     struct span source = refusal || !spooler_keeps_sent(capture->spooler)
                              ? (struct span){0}

@@ -31,6 +31,7 @@ struct command_row {
 struct command_sender {
     int number; /* counts from 1 in the order of connecting */
     char key[SESSION_KEY_SIZE];
+    bool is_tools; /* it is vitrine-tools */
 };
 
 static inline const struct command_sender *command_sender(const struct cdp_command *command) {

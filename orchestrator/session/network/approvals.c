@@ -28,6 +28,7 @@ struct approvals {
     TAILQ_HEAD(, approval) waiting;
     size_t count, bytes;
     int last_number;
+    json_t *intent; /* what the agent gave as the reason for its latest tool call, or NULL */
     struct subscribers subscribers;
 };
 
@@ -138,6 +139,8 @@ static struct approval *approval_new(struct approvals *approvals, struct paused_
         journal_url(session->journal, span_of(paused->url)), "rule",
         json_sprintf("requests[%d]", paused->approval_rule), "requestedAt", clock_format(now).text,
         "expiresAt", clock_format(now + wait_ms).text);
+    if (approvals->intent)
+        json_object_set(approval->shown, "intent", approvals->intent);
     return approval;
 }
 
@@ -230,16 +233,31 @@ static void stop(void *user) {
         settle(TAILQ_FIRST(&approvals->waiting), DENIED, NULL, "the session ended");
 }
 
+static void on_entry_logged(void *user, const struct journal_entry *entry) {
+    struct approvals *approvals = user;
+    if (!text_equals(entry->action->type, "tool"))
+        return;
+    json_decref(approvals->intent);
+    approvals->intent = json_deep_copy(json_at(entry->fields, "intent"));
+}
+
+static void destroy(void *user) {
+    json_decref(((struct approvals *)user)->intent);
+    free(user);
+}
+
 struct approvals *approvals_new(struct session *session, struct server_channel *server,
                                 const struct masking *masking, struct tabs *tabs) {
     static const struct tabs_events events = {.on_target_event = on_target_event};
+    static const struct journal_events journal_events = {.on_entry_logged = on_entry_logged};
     struct approvals *approvals = memory_new(sizeof *approvals);
     *approvals = (struct approvals){.session = session, .server = server, .masking = masking};
     TAILQ_INIT(&approvals->waiting);
     tabs_subscribe(tabs, &events, approvals);
+    journal_subscribe(session->journal, &journal_events, approvals);
     server_channel_on_message(server, MESSAGE_DECIDE, on_decide_message, approvals);
     return approvals;
 }
 
-const struct part approvals_part = {.stop = stop, .free = free};
+const struct part approvals_part = {.stop = stop, .free = destroy};
 const struct request_handler approvals_requests = {.on_request = on_request};

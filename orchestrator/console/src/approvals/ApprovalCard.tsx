@@ -18,6 +18,7 @@ export interface Approval {
   body: string;
   bodyBytes: number;
   bodyComplete: boolean;
+  intent?: string;
   requestedAt: string;
   expiresAt: string;
 }
@@ -103,6 +104,14 @@ export function ApprovalCard({ approval, position, withScreen, busy, onDecide }:
           <dd class="approval-body soft">
             <Body approval={approval} />
           </dd>
+          {approval.intent && (
+            <>
+              <dt>The agent claims</dt>
+              <dd>
+                <Untrusted limit={1000} text={approval.intent} />
+              </dd>
+            </>
+          )}
           <dt>From</dt>
           <dd>
             Key <b>{approval.key}</b> as <b>{approval.identity}</b>, held by{' '}

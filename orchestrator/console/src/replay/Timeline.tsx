@@ -20,7 +20,7 @@ const KINDS: Kinds = {
   logins: ofTypes('Secrets and cookies', 'secret', 'cookie', 'profile'),
   content: { label: 'Sent data and scripts', test: ({ entry }) => hasContent(entry) },
   rerun: ofTypes('Divergences', 'divergence', 'rerun'),
-  agent: ofTypes('Notes and handoffs', 'note', 'handoff'),
+  agent: ofTypes('Notes and handoffs', 'note', 'tool', 'handoff'),
 };
 
 interface Props {

@@ -23,7 +23,8 @@ static void on_state(void *user, json_t *state, const struct error *failure) {
     const struct debug_routes *self = request->route_user;
     const char *id = request->params[0];
     const struct active_session *session = registry_find(self->lookup.registry, id);
-    bool connects = session && principal_may_connect(request->principal, session->key);
+    bool connects = session && session->policy->cdp.allow &&
+                    principal_may_connect(request->principal, session->key);
     AUTO_FREE char *base = address_base(self->urls.address, request);
     AUTO_FREE char *view = memory_format("%s/#/sessions/%s", base, id);
     json_t *urls = with_view(view), *pages = json_array(), *tab;

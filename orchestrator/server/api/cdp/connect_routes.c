@@ -42,7 +42,7 @@ static bool start(void *user, struct request *request, struct error *err) {
     if (!options)
         return false;
     reply_await_start(request, starting_begin(self->starting, request->principal, options,
-                                              ADMIT_AGENT, on_started, request));
+                                              ADMIT_CDP_CLIENT, on_started, request));
     return true;
 }
 

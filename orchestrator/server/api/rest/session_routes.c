@@ -45,7 +45,8 @@ static json_t *present(const struct request *request, const json_t *record,
                  json_pack("{sO? sO? sI}", "holder", json_at(attention, "holder"), "handoff",
                            json_at(attention, "handoff"), "approvals",
                            (json_int_t)json_array_size(json_at(attention, "approvals"))));
-    if (principal_may_connect(request->principal, json_text_at(record, "key")))
+    if (principal_may_connect(request->principal, json_text_at(record, "key")) &&
+        !json_at(record, "toolsOnly"))
         json_put(shown, "connectUrl", connect_url(&self->urls, request, id));
     return shown;
 }
