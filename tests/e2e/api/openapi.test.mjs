@@ -189,6 +189,13 @@ test('every operation answers as the document says', async () => {
       await call(operationId, { at: path.includes('{name}') ? 'shop' : id });
 
   for (const name of ['unhold', 'erase']) await call(name, { at: id, body: { reason: 'Settled' } });
+  await call('capture', { body: { url: 'data:text/html,Hello', format: 'markdown' } });
+  await call('callTool', {
+    at: [(await call('createSession', { body: {} })).id, 'browser_close'],
+    body: {},
+  });
+  await call('mcp', { body: { jsonrpc: '2.0', id: 1, method: 'tools/list' } });
+  await call('leaveMcp', { headers: { 'mcp-session-id': 'local-1' } });
   await call('logIn', { at: 'shop', body: {} });
   for (const name of ['signIn', 'signOut', 'rotateSigningKey', 'listSessions']) await call(name);
   await call('revokeKey', { at: 'bot' });

@@ -211,7 +211,7 @@ test('the demo runs to a verified bundle', async () => {
 
 test('the example policies apply, and the schema in the manual is the current one', async () => {
   const docs = `${tests}/../docs`;
-  assert.equal(fs.readdirSync(`${docs}/examples`).length, 4);
+  assert.equal(fs.readdirSync(`${docs}/examples`).length, 5);
   for (const name of fs.readdirSync(`${docs}/examples`))
     await server.mustCli(['identity', 'apply', `${docs}/examples/${name}`]);
   assert.deepEqual(
