@@ -40,7 +40,8 @@ async function refusalOf(method, path, key) {
   const body = method === 'GET' ? undefined : 'not JSON';
   const response = await server.fetch(method, address, { key, body });
   const text = await response.text();
-  return response.ok ? '' : JSON.parse(text).message;
+  const refusal = response.ok ? { message: '' } : JSON.parse(text);
+  return (refusal.jsonrpc ? refusal.error : refusal).message;
 }
 
 test('the server has each route of the document, and accepts exactly its roles', async () => {
