@@ -137,7 +137,9 @@ static enum rank rank_of(const struct answers *answers, size_t index) {
     bool is_used = answers->uses[index].is_used || text_equals(exchange->from, "serviceWorker");
     if (!exchange->status && (!exchange->error[0] || strstr(exchange->error, "ABORTED")))
         return RANK_UNANSWERED;
-    if (exchange->position >= answers->reached || answers->uses[index].is_milestone)
+    /* A WebSocket lasts, so a write that came just after its handshake does not make it stale. */
+    bool stays_current = answers->uses[index].is_milestone || exchange->status == 101;
+    if (exchange->position >= answers->reached || stays_current)
         return is_used ? RANK_JUST_USED : RANK_NEXT;
     return is_used ? RANK_USED : RANK_PASSED_OVER;
 }

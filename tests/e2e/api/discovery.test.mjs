@@ -64,7 +64,8 @@ test("/json/protocol is Chromium's, with every method of Vitrine's own", async (
   assert.ok(methods('Page').includes('navigate') && methods('Runtime').includes('evaluate'));
   const rules = fs.readFileSync(new URL('../../../cdp/rules.c', import.meta.url), 'utf8');
   const own = [...rules.matchAll(/"Vitrine\.(\w+)"/g)].map(([, name]) => name);
-  assert.deepEqual(methods('Vitrine').sort(), own.sort());
+  const forClients = own.filter((name) => name !== 'beginTool'); // only vitrine-tools may send it
+  assert.deepEqual(methods('Vitrine').sort(), forClients.sort());
 });
 
 test('tabs are opened, listed, shown and closed under the rules, and each step is logged', async (t) => {

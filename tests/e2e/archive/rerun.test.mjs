@@ -287,3 +287,24 @@ test('a damaged, foreign or partial archive is refused with the reason', async (
   );
   assert.equal((await server.api('GET', '/v1/sessions')).length, before);
 });
+
+test('WebSockets keep their order, even if a write now comes before their handshakes', async (t) => {
+  const talk = async (page, writesAfter) => {
+    await page.goto(url('/'));
+    return page.evaluate(async (writesAfter) => {
+      const counts = [];
+      for (let opened = 0; opened < 2; opened++) {
+        if (opened === writesAfter) await fetch('/agree', { method: 'POST' });
+        const socket = new WebSocket(`wss://${location.host}/chat`);
+        socket.onopen = () => socket.send('{"id":1}');
+        const { data } = await new Promise((resolve) => (socket.onmessage = resolve));
+        counts.push(JSON.parse(data).count);
+      }
+      return counts;
+    }, writesAfter);
+  };
+  const first = await openPage(t, server, { identity: 'shopper' });
+  const recorded = await talk(first.page, 1);
+  await server.release(first.id);
+  assert.deepEqual(await talk((await openPage(t, server, { rerun: first.id })).page, 0), recorded);
+});
