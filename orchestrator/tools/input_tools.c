@@ -127,10 +127,14 @@ static bool drag(struct tool_call *call, struct error *err) {
 static bool fill(struct tool_call *call, const char *reference, json_t *text, bool by_keys,
                  struct error *err) {
     struct sender sender = {call->browser, .err = err};
-    json_auto_t *focused =
-        when_ready(call, reference, "focus", json_pack("{sO}", "text", text), err);
-    if (!focused || json_at(focused, "isSet"))
-        return focused != NULL;
+    json_auto_t *focused = when_ready(call, reference, "focus", NULL, err);
+    if (!focused)
+        return false;
+    if (json_at(focused, "isPicker")) {
+        json_auto_t *set =
+            when_ready(call, reference, "setValue", json_pack("{sO}", "text", text), err);
+        return set != NULL;
+    }
     if (!json_string_length(text))
         input_press(INPUT(sender), "Delete");
     else if (by_keys)
@@ -157,8 +161,7 @@ static bool type(struct tool_call *call, struct error *err) {
 }
 
 static bool type_secret(struct tool_call *call, struct error *err) {
-    json_auto_t *focused =
-        when_ready(call, target_of(call), "focus", json_pack("{ss}", "text", "-"), err);
+    json_auto_t *focused = when_ready(call, target_of(call), "focus", NULL, err);
     return focused &&
            browser_do(call->browser, "Vitrine.fillSecret",
                       json_pack("{sO}", "name", json_at(call->arguments, "name")), err) &&

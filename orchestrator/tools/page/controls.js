@@ -3,7 +3,7 @@
 (fields, tree, references, formats) => {
   const QUIET_MS = 30;
   const RESTLESS_MS = 300;
-  const SET_DIRECTLY = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
+  const PICKERS = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   // A tab that is not on show draws no frames.
   const nextFrame = () => Promise.race([new Promise(requestAnimationFrame), sleep(50)]);
@@ -79,8 +79,8 @@
     return { ...point, wait: obstacleOf(frame, point) };
   }
 
-  /** Focuses a field and selects its text. A picker takes no keys, so its value is set here. */
-  function focus(element, { text }) {
+  /** Focuses a field and selects its text. */
+  function focus(element) {
     const isInput = element.matches('input,textarea');
     if (
       isInput
@@ -96,20 +96,23 @@
     element.focus();
     if (!isWithin(element.getRootNode().activeElement, element))
       return { wait: 'it does not take the focus, perhaps because a dialog is in front' };
-    if (SET_DIRECTLY.includes(element.type)) {
-      const before = element.value;
-      element.value = text;
-      if (element.value !== text.toLowerCase() && element.value !== text) {
-        element.value = before;
-        return {
-          error: `a field of the type ${element.type} does not take this value; write dates as 2026-03-17`,
-        };
-      }
-      announce(element);
-      return { isSet: true };
-    }
+    if (PICKERS.includes(element.type)) return { isPicker: true };
     if (isInput) element.select();
     else getSelection().selectAllChildren(element);
+    return {};
+  }
+
+  /** For a picker, which takes no keys. */
+  function setValue(element, { text }) {
+    const before = element.value;
+    element.value = text;
+    if (element.value !== text.toLowerCase() && element.value !== text) {
+      element.value = before;
+      return {
+        error: `a field of the type ${element.type} does not take this value; write dates as 2026-03-17`,
+      };
+    }
+    announce(element);
     return {};
   }
 
@@ -166,6 +169,7 @@
     aim,
     enter,
     focus,
+    setValue,
     select,
     measure,
     element: (element) => element,

@@ -5,6 +5,7 @@
   const LONGEST_VALUE = 2000;
   const MOST_OPTIONS = 30;
   const DEEPEST = 400;
+  const wereMasked = new WeakSet(); // a button may turn a password field into a plain one
   const words = (text) => new Set(text.split(/\s+/));
   const TAG_ROLES = {
     button: 'button',
@@ -151,7 +152,8 @@
         : element.value;
     value ??= node.children.map(textOf).join('').trim();
     node.children = [];
-    if (value && isMasked(element, reading)) node.states.push('masked');
+    if (isMasked(element, reading)) wereMasked.add(element);
+    if (value && wereMasked.has(element)) node.states.push('masked');
     else node.value = cut(clean(`${value}`), LONGEST_VALUE);
     if (tag !== 'select') return;
     node.options = [...element.options]

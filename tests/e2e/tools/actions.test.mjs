@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
+import { assertAbsent, unpackedBytes } from '../../support/archive.mjs';
 import { refusedUpgrade } from '../../support/clients.mjs';
 import { Server, until } from '../../support/server.mjs';
 import { startSite } from '../../support/site.mjs';
@@ -76,6 +77,19 @@ test('a form is filled and sent, and the intent is logged without what was typed
     log.match(/Ran a script.*/g).map((line) => /field\.name/.test(line)),
     [true],
   );
+});
+
+test('a typed password stays out of full recording, and out of a snapshot once the page reveals it', async (t) => {
+  const { id, agent } = await open(
+    t,
+    `<input id=a type=password aria-label=Word><button onclick="a.type = 'text'">Show</button>`,
+    { recording: { commands: 'full' } },
+  );
+  await agent.type('Word', 'Marker88');
+  await agent.click('button', 'Show');
+  assert.match(await agent.call('snapshot'), /"Word" \[masked\]/);
+  await agent.call('close');
+  assertAbsent(await unpackedBytes(await server.bundle(id)), 'Marker88');
 });
 
 test('an action waits for its element, and names what stays in the way', async (t) => {

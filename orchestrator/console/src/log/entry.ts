@@ -22,6 +22,7 @@ export const isHuman = (entry: Entry) => entry.actor === 'operator';
 /** Protocol traffic, which a reader of the story does not need. */
 export function isRoutine(entry: Entry): boolean {
   if (isRefusal(entry) || entry.content?.script !== undefined) return false;
+  if (entry.type === 'tool') return entry.intent === undefined;
   if (entry.type === 'request') {
     const failedPage = entry.resource === 'Document' && Number(entry.status) >= 400;
     if (oneOf(entry.method, 'GET', 'HEAD', 'OPTIONS') && !failedPage) return entry.status !== 101;
