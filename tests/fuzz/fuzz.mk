@@ -5,7 +5,8 @@
 FUZZ_SOURCES := $(wildcard tests/fuzz/*_fuzz.c)
 FUZZ_TARGETS = $(or $(TARGETS),$(FUZZ_SOURCES:tests/fuzz/%_fuzz.c=%))
 FUZZ_CC = clang $(LANGUAGE) $(SANITIZE) -fsanitize=fuzzer-no-link
-FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(MODULES) tests/fuzz/fuzz.c)
+FUZZ_MODULES = $(filter-out %/console_routes.c,$(MODULES)) # it embeds the built console
+FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(FUZZ_MODULES) tests/fuzz/fuzz.c)
 
 ifneq ($(filter fuzz fuzz-corpus,$(MAKECMDGOALS)),)
 NEED = fuzz

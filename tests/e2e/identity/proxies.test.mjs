@@ -106,12 +106,13 @@ for (const [scheme, [port, host]] of Object.entries(kinds)) {
     const page = (await chromium.connectOverCDP(tap.url)).contexts()[0].pages()[0];
     for (const target of [site, secure]) {
       assert.equal((await page.goto(target.url(host))).status(), 200);
-      assert.ok(
-        await page.evaluate(async () => {
+      const echoed = await page
+        .evaluate(async () => {
           const body = 'abcdefghij'.repeat(5e5);
           return (await (await fetch('/echo', { method: 'POST', body })).text()) === body;
-        }),
-      );
+        })
+        .catch(async (error) => `${error}\n${await server.mustCli(['session', 'log', id])}`);
+      assert.equal(echoed, true);
       assert.equal(target.requests.at(-1).headers['proxy-authorization'], undefined);
     }
     await page.evaluate(
