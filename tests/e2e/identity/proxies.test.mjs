@@ -26,7 +26,8 @@ async function freePort() {
 }
 const [squidPort, socksPort, deadPort] = [await freePort(), await freePort(), await freePort()];
 
-// Only Squid knows far.test. As by default, it tunnels to the port for HTTPS alone.
+// Only Squid knows far.test. As by default, it tunnels to the port for HTTPS alone. It drops a client
+// whose upload fills its request buffer, so that is larger than any upload here.
 const folder = tempFolder();
 fs.chmodSync(folder, 0o777);
 const files = {
@@ -36,6 +37,7 @@ const files = {
     hosts_file ${folder}/hosts\ndns_nameservers 127.0.0.1\nvisible_hostname proxy.test
     pid_filename none\naccess_log none\ncache_log /dev/null\ncache deny all\nnetdb_filename none
     pinger_enable off\nshutdown_lifetime 0 seconds\nmax_filedescriptors 1024
+    client_request_buffer_max_size 16 MB
     auth_param basic program ${folder}/check\nacl known proxy_auth REQUIRED\nacl tls port ${secure.port}
     http_access deny CONNECT !tls\nhttp_access allow known\nhttp_access deny all\n`,
 };
