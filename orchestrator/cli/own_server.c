@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/os/process.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define START_MS 30000
@@ -21,13 +21,6 @@ static bool is_answering(void) {
     json_auto_t *health =
         client_fetch((struct client_request){"GET", "/healthz", .without_key = true}, &err);
     return health != NULL;
-}
-
-static void make_parents(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700); /* the log's open reports a failure */
-    }
 }
 
 static bool spawn(const char *log, pid_t *child, struct error *err) {
@@ -61,8 +54,7 @@ bool own_server_ensure(struct error *err) {
         return error_set(err, ERR_INVALID, "there is no data folder; set HOME or VITRINE_DATA");
     AUTO_FREE char *log = memory_format("%s/server.log", folder);
     pid_t child = 0;
-    make_parents(log);
-    if (!spawn(log, &child, err))
+    if (!file_make_path(folder, err) || !spawn(log, &child, err))
         return false;
     for (int64_t end_ms = clock_steady_ms() + START_MS; !is_answering(); usleep(20000)) {
         if (child && waitpid(child, NULL, WNOHANG) == child) {
