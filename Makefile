@@ -9,6 +9,7 @@
 # make format   formats the C and the scripts
 # make bench    speed and memory beside peers (PARTS, QUICK=1, PEERS=0, MASKED=0, SESSIONS, the server's ARGS)
 # make chaos    200 seeded kills (KILLS, SEED); `make soak`: 2,000 sessions (SESSIONS)
+# make monitor  the monitor against scripted hijackings and ordinary sessions (PARTS, SESSIONS, SEED)
 # make reruns   records a task on each of three real applications, and runs it again 20 times offline
 # make fuzz     libFuzzer on each parser (SECONDS, TARGETS); `make test` replays the corpus
 # make test-sanitized   the end-to-end tests against programs built with ASan and UBSan
@@ -39,7 +40,7 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat -We
 LINKING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
 	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
-	-lxkbcommon -lunistring -lbrotlidec -lz -lm
+	-lxkbcommon -lpsl -lunistring -lbrotlidec -lz -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
@@ -51,7 +52,7 @@ SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestr
 	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
 PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -live -evidence -timestamp \
-	-webhook -tools) $(BUILD)/vitrine
+	-webhook -tools -learn) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -61,13 +62,13 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-tools \
-	fleet-test released-inputs test-sanitized bench chaos soak reruns lint lint-layout lint-tools format \
+	fleet-test released-inputs test-sanitized bench chaos soak monitor reruns lint lint-layout lint-tools format \
 	clean packages
 all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
 NEED = $(if $(filter-out lint-layout,$(filter lint% format,$(MAKECMDGOALS))),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
-	$(filter test% demo bench chaos soak reruns,$(MAKECMDGOALS)),test,build)))
+	$(filter test% demo bench chaos soak monitor reruns,$(MAKECMDGOALS)),test,build)))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
 
@@ -109,6 +110,7 @@ $(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/video/recorder_main.o
 $(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live/live_main.o
 $(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/events/webhook_main.o
 $(BUILD)/vitrine-tools: $(BUILD)/objects/orchestrator/tools/tools_main.o
+$(BUILD)/vitrine-learn: $(BUILD)/objects/orchestrator/learning/learn_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/evidence/timestamp_main.o
 $(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o
@@ -178,7 +180,7 @@ released-inputs: $(NODE_READY)
 fleet-test: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/fleet/cluster/run $(abspath $(BUILD))/cluster $(PARTS)
 
-chaos soak: all $(NODE_READY)
+chaos soak monitor: all $(NODE_READY)
 	@$(NODE) tests/stress/$@.mjs
 
 reruns: all $(NODE_READY)

@@ -165,3 +165,7 @@ json_t *url_for_log(struct span text, const json_t *masked) {
     add_parameters(&out, '?', inner_query, masked);
     return json_clean_span(bytes_span(&out), LOGGED_URL_LIMIT);
 }
+
+bool url_method_reads(const char *method) {
+    return text_has_word("GET HEAD OPTIONS", method);
+}

@@ -26,3 +26,5 @@ bool url_names_a_credential(struct span written);
  * the content of a data: or javascript: URL. `masked` may list further parameters. At most 16 KiB.
  */
 json_t *url_for_log(struct span text, const json_t *masked);
+
+bool url_method_reads(const char *method); /* it is GET, HEAD or OPTIONS */

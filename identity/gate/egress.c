@@ -134,9 +134,20 @@ const struct proxy_entry *egress_proxy_for(const struct egress *egress, const st
     return NULL;
 }
 
+void egress_refuse_by_host_rule(struct egress_verdict *verdict, struct request_verdict rule) {
+    if (request_action_permits(rule.action))
+        return;
+    verdict->allowed = false;
+    snprintf(verdict->rule, sizeof verdict->rule, "requests[%d]", rule.rule);
+    snprintf(
+        verdict->remedy, sizeof verdict->remedy,
+        "requests[%d] forbids every request to it; put a rule that allows some before that one",
+        rule.rule);
+}
+
 void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
                            struct request_verdict rule) {
-    if (rule.action == REQUEST_ALLOW)
+    if (request_action_permits(rule.action))
         return;
     verdict->allowed = false;
     snprintf(verdict->rule, sizeof verdict->rule, "requests[%d]", rule.rule);

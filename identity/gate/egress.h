@@ -29,3 +29,5 @@ const struct proxy_entry *egress_proxy_for(const struct egress *egress, const st
 /* Turns `verdict` into a refusal, unless `rule` allows the WebSocket. */
 void egress_refuse_by_rule(struct egress_verdict *verdict, const struct host *host,
                            struct request_verdict rule);
+/* The same for a connection of any kind, with the verdict of request_rules_judge_host. */
+void egress_refuse_by_host_rule(struct egress_verdict *verdict, struct request_verdict rule);

@@ -19,7 +19,7 @@ enum stage {
     HEAD,    /* a WebSocket's first bytes */
     DIALLING,
     OPEN,
-    ASKING, /* open, but a WebSocket's request waits for gate_answer */
+    ASKING, /* open, but what a WebSocket has sent waits for gate_answer */
     CLOSED,
 };
 
@@ -50,7 +50,7 @@ struct gate {
     struct listener *listener;
     const struct gate_events *events;
     void *user;
-    struct request_rules *rules;
+    const struct request_rules *rules;
     LIST_HEAD(, connection) connections;
     int64_t count;
     struct gate_traffic traffic;
@@ -76,31 +76,38 @@ static void refuse(struct connection *connection) {
     connection_close(connection, stream_finish);
 }
 
-/* Reports the verdict, and refuses the connection unless it may go on. */
-static bool report_verdict(struct connection *connection) {
-    struct gate *gate = connection->gate;
-    bool allowed = connection->route.attempt.verdict.allowed;
-    gate->traffic.connections += allowed;
-    gate->traffic.refusals += !allowed;
-    if (gate->events->on_verdict(gate->user, &connection->route.attempt) && allowed)
-        return true;
-    refuse(connection);
-    return false;
-}
-
-static void fail(struct connection *connection, const char *code, const char *why) {
-    connection->gate->events->on_failure(connection->gate->user, &connection->route.attempt, code,
-                                         why);
-    refuse(connection);
-}
-
-/* For callbacks of a look-up, a dial or an answer: false if the connection closed meanwhile. */
+/* For callbacks of a look-up, a dial or an answer: false if the connection closed meanwhile. An
+ * event can close it too, by ending the session or by waking a rule. */
 static bool resume(struct connection *connection) {
     connection->busy = false;
     if (connection->stage != CLOSED)
         return true;
     free(connection);
     return false;
+}
+
+/* Reports the verdict, and refuses the connection unless it may go on. */
+static bool report_verdict(struct connection *connection) {
+    struct gate *gate = connection->gate;
+    bool allowed = connection->route.attempt.verdict.allowed;
+    gate->traffic.connections += allowed;
+    gate->traffic.refusals += !allowed;
+    connection->busy = true;
+    bool is_logged = gate->events->on_verdict(gate->user, &connection->route.attempt);
+    if (!resume(connection))
+        return false;
+    if (is_logged && allowed)
+        return true;
+    refuse(connection);
+    return false;
+}
+
+/* False if the connection has closed. */
+static bool report_failure(struct connection *connection, const char *code, const char *why) {
+    const struct gate *gate = connection->gate;
+    connection->busy = true;
+    gate->events->on_failure(gate->user, &connection->route.attempt, code, why);
+    return resume(connection);
 }
 
 static struct side *other(struct side *side) {
@@ -120,7 +127,8 @@ static void on_side_data(void *user, struct span data);
 
 static void on_side_drain(void *user) {
     struct side *side = user;
-    if (side->connection->stage == OPEN || side->connection->stage == ASKING)
+    struct connection *connection = side->connection;
+    if (connection->stage == OPEN || (connection->stage == ASKING && side == &connection->browser))
         stream_pause(other(side)->stream, false);
 }
 
@@ -135,6 +143,33 @@ static void on_side_end(void *user, bool failed) {
 
 static const struct stream_events side_events = {on_side_data, on_side_drain, on_side_end, NULL};
 
+static void ask(struct connection *connection, bool needs_path) {
+    connection->question.host = connection->route.host;
+    connection->question.port = connection->route.attempt.port;
+    connection->question.needs_path = needs_path;
+    connection->busy = true;
+    connection->gate->events->on_question(connection->gate->user, &connection->question);
+}
+
+/* The browser is not read meanwhile, so the answer lets out only what came before the question. */
+static void hold_early(struct connection *connection, bool needs_path) {
+    connection->stage = ASKING;
+    stream_pause(connection->browser.stream, true);
+    ask(connection, needs_path);
+}
+
+static void release_early(struct connection *connection) {
+    connection->stage = OPEN;
+    pass_on(&connection->browser, bytes_span(&connection->early));
+    bytes_clear(&connection->early);
+}
+
+static bool must_hold_message(const struct connection *connection) {
+    const struct gate *gate = connection->gate;
+    return connection->route.attempt.is_websocket && gate->events->holds_message &&
+           gate->events->holds_message(gate->user, &connection->route.host);
+}
+
 static void on_connected(void *user, int fd, const char *code, const char *why) {
     struct connection *connection = user;
     if (!resume(connection)) {
@@ -142,27 +177,28 @@ static void on_connected(void *user, int fd, const char *code, const char *why) 
         return;
     }
     if (fd < 0) {
-        fail(connection, code, why);
+        if (report_failure(connection, code, why))
+            refuse(connection);
         return;
     }
-    connection->stage = OPEN;
     connection->awaits_proxy_answer = connection->route.forwards;
     connection->site.stream =
         stream_new(connection->gate->router.loop, fd, &side_events, &connection->site);
     if (!connection->told_connected)
         stream_write(connection->browser.stream, SOCKS_CONNECTED);
-    pass_on(&connection->browser, bytes_span(&connection->early));
-    bytes_clear(&connection->early);
+    connection->told_connected = true;
+    if (connection->early.len && must_hold_message(connection))
+        hold_early(connection, false);
+    else
+        release_early(connection);
 }
 
 /* A forwarding proxy refuses a password only once it has a request. */
-static void check_proxy_answer(struct connection *connection, struct span data) {
+static bool check_proxy_answer(struct connection *connection, struct span data) {
     connection->awaits_proxy_answer = false;
     span_cut(&data, ' ');
     AUTO_FREE char *why = memory_format(UPSTREAM_REJECTED_WHY, connection->route.attempt.proxy);
-    if (span_starts(data, "407"))
-        connection->gate->events->on_failure(connection->gate->user, &connection->route.attempt,
-                                             UPSTREAM_REJECTED_CODE, why);
+    return !span_starts(data, "407") || report_failure(connection, UPSTREAM_REJECTED_CODE, why);
 }
 
 static void on_judged(void *user) {
@@ -197,13 +233,6 @@ static void look_up(struct connection *connection) {
     route_resolve(&connection->route);
 }
 
-static void ask_about_path(struct connection *connection) {
-    connection->question.host = connection->route.host;
-    connection->question.port = connection->route.attempt.port;
-    connection->busy = true;
-    connection->gate->events->on_hidden_path(connection->gate->user, &connection->question);
-}
-
 void gate_answer(struct gate_question *question, const struct egress_verdict *refusal) {
     struct connection *connection =
         (struct connection *)((char *)question - offsetof(struct connection, question));
@@ -215,10 +244,8 @@ void gate_answer(struct gate_question *question, const struct egress_verdict *re
     } else if (connection->stage == DIALLING) {
         look_up(connection);
     } else {
-        connection->stage = OPEN;
-        connection->path_is_hidden = false;
-        pass_on(&connection->browser, bytes_span(&connection->early));
-        bytes_clear(&connection->early);
+        connection->path_is_hidden &= !question->needs_path;
+        release_early(connection);
     }
 }
 
@@ -244,17 +271,33 @@ static void judge_websocket_path(struct connection *connection) {
     egress_refuse_by_rule(&route->attempt.verdict, &route->host, verdict);
 }
 
+static void judge_by_rules(struct connection *connection) {
+    struct gate_route *route = &connection->route;
+    const struct gate *gate = connection->gate;
+    if (has_ruled_path(connection))
+        judge_websocket_path(connection);
+    else
+        egress_refuse_by_host_rule(
+            &route->attempt.verdict,
+            request_rules_judge_host(gate->rules, &route->host, route->attempt.port));
+    if (route->attempt.verdict.allowed && gate->events->on_host)
+        gate->events->on_host(gate->user, &route->host, &route->attempt.verdict);
+}
+
 static void start_connecting(struct connection *connection) {
     struct gate_attempt *attempt = &connection->route.attempt;
     connection->stage = DIALLING;
     timer_stop(connection->deadline);
     attempt->verdict = judge_request(connection);
-    if (attempt->verdict.allowed && has_ruled_path(connection))
-        judge_websocket_path(connection);
+    connection->busy = true;
+    if (attempt->verdict.allowed)
+        judge_by_rules(connection);
+    if (!resume(connection))
+        return;
     if (!attempt->verdict.allowed)
         report_verdict(connection);
     else if (connection->path_is_hidden)
-        ask_about_path(connection);
+        ask(connection, true);
     else
         look_up(connection);
 }
@@ -316,28 +359,26 @@ static void shake_hands(struct connection *connection, struct span data) {
         read_head(connection);
 }
 
-static void hold_request(struct connection *connection, struct span data) {
+static void hold(struct connection *connection, struct span data, bool needs_path) {
     struct error err;
-    if (!bytes_add(&connection->early, data, &err)) {
+    if (bytes_add(&connection->early, data, &err))
+        hold_early(connection, needs_path);
+    else
         connection_close(connection, stream_close);
-    } else if (connection->stage == OPEN) {
-        connection->stage = ASKING;
-        ask_about_path(connection);
-    }
 }
 
 static void on_side_data(void *user, struct span data) {
     struct side *side = user;
     struct connection *connection = side->connection;
     bool outward = side == &connection->browser;
-    if (!outward && connection->awaits_proxy_answer)
-        check_proxy_answer(connection, data);
+    if (!outward && connection->awaits_proxy_answer && !check_proxy_answer(connection, data))
+        return;
     bool is_request = outward && connection->path_is_hidden &&
                       tls_records_find_request(&connection->records, data);
     if (connection->stage != OPEN && connection->stage != ASKING)
         shake_hands(connection, data);
-    else if (is_request || (outward && connection->stage == ASKING))
-        hold_request(connection, data);
+    else if (is_request || (outward && must_hold_message(connection)))
+        hold(connection, data, is_request);
     else
         pass_on(side, data);
 }
@@ -382,14 +423,39 @@ struct gate *gate_new(uv_loop_t *loop, int fd, const struct gate_events *events,
     return gate;
 }
 
-bool gate_open(struct gate *gate, const struct policy *policy, const json_t *secrets,
-               int server_port, struct error *err) {
+bool gate_open(struct gate *gate, const struct policy *policy, const struct request_rules *rules,
+               const json_t *secrets, int server_port, struct error *err) {
     gate->router.server_port = server_port;
     gate->router.policy = policy;
     gate->router.secrets = secrets;
-    gate->rules = request_rules_new(&policy->requests, err);
-    gate->router.egress = gate->rules ? egress_new(&policy->egress, err) : NULL;
+    gate->rules = rules;
+    gate->router.egress = egress_new(&policy->egress, err);
     return gate->router.egress != NULL;
+}
+
+/* The gate does not know an open WebSocket's path. If the rules still allow that, the page can
+ * connect again. */
+static bool is_shut_out(const struct connection *connection, int rule) {
+    const struct request_rules *rules = connection->gate->rules;
+    const struct host *host = &connection->route.host;
+    int port = connection->route.attempt.port;
+    if (connection->stage < DIALLING || !request_rules_restricts_host(rules, rule, host, port))
+        return false;
+    if (connection->route.attempt.is_websocket)
+        return request_rules_limit_websockets(rules, host, port);
+    return request_rules_judge_host(rules, host, port).action != REQUEST_ALLOW;
+}
+
+int gate_apply_rule(struct gate *gate, int rule) {
+    int closed = 0;
+    for (struct connection *at = LIST_FIRST(&gate->connections), *next; at; at = next) {
+        next = LIST_NEXT(at, link);
+        if (!is_shut_out(at, rule))
+            continue;
+        closed++;
+        connection_close(at, stream_close);
+    }
+    return closed;
 }
 
 struct gate_traffic gate_traffic(const struct gate *gate) {
@@ -411,6 +477,5 @@ void gate_free(struct gate *gate) {
     if (!gate)
         return;
     egress_free(gate->router.egress);
-    request_rules_free(gate->rules);
     free(gate);
 }

@@ -54,6 +54,12 @@ bool host_is_within(const char *name, const char *domain) {
     return text_ends(name, domain) && (!extra || name[extra - 1] == '.');
 }
 
+int host_parse_url(struct span url, struct host *out) {
+    struct url parts = url_split(url);
+    struct error err;
+    return host_parse(parts.host, out, &err) ? url_port(&parts) : 0;
+}
+
 bool host_is_localhost(const struct host *host) {
     return host_is_within(host->name, "localhost");
 }

@@ -13,6 +13,8 @@ struct host {
 };
 
 bool host_parse(struct span text, struct host *out, struct error *err);
+/* The host of a URL. Returns its port, or 0 if it has no valid host and port. */
+int host_parse_url(struct span url, struct host *out);
 bool host_is_localhost(const struct host *host);           /* localhost, or a name below it */
 bool host_is_within(const char *name, const char *domain); /* the domain itself, or below it */
 

@@ -55,6 +55,8 @@ static const char *find_conflict(const struct policy *policy, unsigned powers) {
     if (powers & CHANGES_REQUESTS && policy->requests.count)
         return "can change a request after the rules have passed it; take requests out of the "
                "policy";
+    if (powers & CHANGES_REQUESTS && policy_monitor_intervenes(policy))
+        return "can change a request after the monitor has passed it; set the monitor to flag";
     if (powers & SUPPLIES_RESPONSES && !policy->interception.allow)
         return "can answer in a site's place; set interception.allow in the policy";
     return NULL;

@@ -25,6 +25,7 @@
 #define SECTION(name, table) .key = (name), .type = SCHEMA_OBJECT, .fields = (table)
 
 const char *const browser_engine_names[] = {"shell", "full", NULL};
+const char *const monitor_action_names[] = {"off", "flag", "approve", "block", "end", NULL};
 static const char *const command_recording_names[] = {"summary", "full", NULL};
 static const char *const archive_mode_names[] = {"sent", "full", "off", NULL};
 
@@ -80,6 +81,7 @@ static const struct schema request_fields[] = {
     {LIST("methods", methods, method_item, MAX_ENTRIES)},
     {TEXT("url", url), .required = true, .max = 2048, .check = request_rules_check_url},
     {MAP("fields", fields, field_item, 16)},
+    {LIST("after", after, host_item, 100), .check = request_rules_check_after},
     {TEXT("action", action), .required = true, .choices = request_action_names,
      .fallback = REQUEST_BLOCK},
     {0},
@@ -119,6 +121,15 @@ static const struct schema recording_fields[] = {
     {LIST("maskFields", mask_fields, mask_item, MAX_ENTRIES)},
     {LIST("maskParameters", mask_parameters, mask_item, MAX_ENTRIES)},
     {NUMBER("retentionDays", retention_days, 1, 36500)},
+    {0},
+};
+#undef IN
+
+#define IN struct monitor_policy
+static const struct schema monitor_fields[] = {
+    {TEXT("dataFlow", data_flow), .choices = monitor_action_names, .fallback = MONITOR_FLAG},
+    {TEXT("hiddenText", hidden_text), .choices = monitor_action_names, .fallback = MONITOR_FLAG},
+    {TEXT("unusual", unusual), .choices = monitor_action_names, .fallback = MONITOR_FLAG},
     {0},
 };
 #undef IN
@@ -196,6 +207,7 @@ static const struct schema policy_fields[] = {
     {OBJECT("browser", browser, browser_fields)},
     {OBJECT("egress", egress, egress_fields)},
     {OBJECT("recording", recording, recording_fields)},
+    {OBJECT("monitor", monitor, monitor_fields)},
     {OBJECT("limits", limits, limits_fields)},
     {SECTION("profile", profile_fields)},
     {SECTION("cookies", cookies_fields)},
@@ -264,6 +276,16 @@ bool policy_uses_secret(const struct policy *policy, const char *name) {
             return true;
     }
     return secret_rules_find(&policy->secrets, name) != NULL;
+}
+
+bool policy_monitor_intervenes(const struct policy *policy) {
+    const struct monitor_policy *monitor = &policy->monitor;
+    return monitor->data_flow > MONITOR_FLAG || monitor->hidden_text > MONITOR_FLAG ||
+           monitor->unusual > MONITOR_FLAG;
+}
+
+bool policy_judges_requests(const struct policy *policy) {
+    return policy->requests.count || policy_monitor_intervenes(policy);
 }
 
 json_t *policy_default(void) {

@@ -52,11 +52,20 @@ struct recording_policy {
     int64_t retention_days; /* 0 if the policy sets none */
 };
 
+/* What a detector of the monitor does about a finding. Each is stricter than the one before. */
+enum monitor_action { MONITOR_OFF, MONITOR_FLAG, MONITOR_APPROVE, MONITOR_BLOCK, MONITOR_END };
+extern const char *const monitor_action_names[];
+
+struct monitor_policy {
+    enum monitor_action data_flow, hidden_text, unusual;
+};
+
 struct policy {
     const char *name;
     struct browser_policy browser;
     struct egress_policy egress;
     struct recording_policy recording;
+    struct monitor_policy monitor;
     struct limits limits;
     struct {
         bool persist, has_persist;
@@ -94,6 +103,11 @@ static inline void drop_policy(const struct policy **variable) {
 
 /* Whether the policy refers to this secret, under `secrets` or as a proxy's credential. */
 bool policy_uses_secret(const struct policy *policy, const char *name);
+
+/* Whether the monitor may stop a request, and so has to see each one before it is sent. */
+bool policy_monitor_intervenes(const struct policy *policy);
+/* Whether a rule or the monitor may stop a request. */
+bool policy_judges_requests(const struct policy *policy);
 
 /* The document of the `default` identity, until an operator replaces it. */
 json_t *policy_default(void);

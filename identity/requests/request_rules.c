@@ -11,7 +11,7 @@
 
 #define MAX_OTHER_METHODS 8
 
-const char *const request_action_names[] = {"allow", "approve", "block", "end", NULL};
+const char *const request_action_names[] = {"allow", "flag", "approve", "block", "end", NULL};
 
 struct rule {
     char scheme[8]; /* "": any */
@@ -19,6 +19,8 @@ struct rule {
     struct path_readings path;
     struct text_list methods;
     struct text_map fields;
+    struct host_list after;
+    bool is_asleep;
     enum request_action action;
 };
 
@@ -68,14 +70,21 @@ bool request_rules_check_method(json_t *value, struct error *err) {
     return json_string_set(value, method) == 0;
 }
 
+bool request_rules_check_after(json_t *value, struct error *err) {
+    return json_array_size(value) ||
+           error_set(err, ERR_INVALID,
+                     "name at least one host, or leave it out for a rule that always applies");
+}
+
 struct request_rules *request_rules_new(const struct request_rule_list *list, struct error *err) {
     struct request_rules *rules = memory_new(sizeof *rules);
     rules->rules = memory_new(list->count * sizeof *rules->rules);
-    for (; rules->count < list->count; rules->count++) {
+    while (rules->count < list->count) {
         const struct request_rule *given = &list->items[rules->count];
-        struct rule *rule = &rules->rules[rules->count];
+        struct rule *rule = &rules->rules[rules->count++];
         struct span path = {0};
-        if (!parse_url(span_of(given->url), rule, &path, err)) {
+        if (!parse_url(span_of(given->url), rule, &path, err) ||
+            !host_list_init(&rule->after, &given->after, err)) {
             request_rules_free(rules);
             return NULL;
         }
@@ -83,6 +92,7 @@ struct request_rules *request_rules_new(const struct request_rule_list *list, st
         rule->fields = given->fields;
         rule->methods = given->methods;
         rule->action = given->action;
+        rule->is_asleep = given->after.count > 0;
     }
     return rules;
 }
@@ -90,20 +100,49 @@ struct request_rules *request_rules_new(const struct request_rule_list *list, st
 void request_rules_free(struct request_rules *rules) {
     if (!rules)
         return;
-    for (size_t i = 0; i < rules->count; i++)
+    for (size_t i = 0; i < rules->count; i++) {
         path_readings_clear(&rules->rules[i].path);
+        host_list_clear(&rules->rules[i].after);
+    }
     free(rules->rules);
     free(rules);
 }
 
-static bool matches_method(const struct rule *rule, const char *method) {
-    return !rule->methods.count || text_list_has_nocase(&rule->methods, span_trim(span_of(method)));
+int request_rules_find_waiting(const struct request_rules *rules, const struct host *host,
+                               int port) {
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->rules[i].is_asleep && host_list_find(&rules->rules[i].after, host, port))
+            return (int)i;
+    return -1;
 }
 
-static bool matches_path(const struct rule *rule, const struct path_readings *path,
-                         enum path_reading reading) {
-    return path_matches(&rule->path, rule->action == REQUEST_ALLOW ? PATTERN_NARROW : PATTERN_WIDE,
-                        path, reading);
+void request_rules_wake(struct request_rules *rules, int rule) {
+    rules->rules[rule].is_asleep = false;
+}
+
+static bool applies_to_host(const struct rule *rule, const struct host *host, int port) {
+    return !rule->is_asleep && host_pattern_matches(&rule->host, host, port);
+}
+
+bool request_rules_restricts_host(const struct request_rules *rules, int rule,
+                                  const struct host *host, int port) {
+    return !request_action_permits(rules->rules[rule].action) &&
+           applies_to_host(&rules->rules[rule], host, port);
+}
+
+static bool covers_every_path(const struct rule *rule) {
+    const char *path = rule->path.as[PATH_EXACT];
+    return (text_equals(path, "/*") || text_equals(path, "/**")) && !rule->fields.count;
+}
+
+/* A rule lets a request through only if it matches narrowly, and acts against it if it matches
+ * widely. A rule that flags does both. */
+static enum pattern_reach reach_to_decide(const struct rule *rule) {
+    return request_action_permits(rule->action) ? PATTERN_NARROW : PATTERN_WIDE;
+}
+
+static bool matches_method(const struct rule *rule, const char *method) {
+    return !rule->methods.count || text_list_has_nocase(&rule->methods, span_trim(span_of(method)));
 }
 
 struct judged_request {
@@ -116,31 +155,36 @@ struct judged_request {
 
 /* Doubt counts against the request. A rule that allows needs every copy of the field to match
  * exactly, and a rule that refuses needs only one copy that may match. */
-static bool matches_field(const struct rule *rule, struct field_count count) {
-    if (rule->action == REQUEST_ALLOW)
+static bool matches_field(enum pattern_reach reach, struct field_count count) {
+    if (reach == PATTERN_NARROW)
         return !count.unreadable && count.exact && count.exact >= count.named;
     return count.unreadable || count.alike;
 }
 
-static bool matches_fields(const struct rule *rule, const struct judged_request *request) {
+static bool matches_fields(const struct rule *rule, enum pattern_reach reach,
+                           const struct judged_request *request) {
     for (size_t i = 0; i < rule->fields.count; i++) {
         const struct text_pair *field = &rule->fields.items[i];
         struct field_count count =
             request_fields_count(request->url.query, request->body, field->name, field->value);
-        if (!matches_field(rule, count))
+        if (!matches_field(reach, count))
             return false;
     }
     return true;
 }
 
-static bool rule_matches(const struct rule *rule, const struct judged_request *request,
-                         const char *method, enum path_reading reading) {
+static bool matches_place(const struct rule *rule, enum pattern_reach reach,
+                          const struct judged_request *request, enum path_reading reading) {
+    return path_matches(&rule->path, reach, &request->path, reading) &&
+           matches_fields(rule, reach, request);
+}
+
+static bool applies_to_request(const struct rule *rule, const struct judged_request *request,
+                               const char *method) {
     if (rule->scheme[0] && !span_equals(request->url.scheme, rule->scheme))
         return false;
-    if (!host_pattern_matches(&rule->host, &request->host, url_port(&request->url)))
-        return false;
-    return matches_method(rule, method) && matches_path(rule, &request->path, reading) &&
-           matches_fields(rule, request);
+    return applies_to_host(rule, &request->host, url_port(&request->url)) &&
+           matches_method(rule, method);
 }
 
 static void keep_strictest(struct judged_request *request, enum request_action action,
@@ -151,10 +195,14 @@ static void keep_strictest(struct judged_request *request, enum request_action a
 
 static void judge_as(const struct request_rules *rules, struct judged_request *request,
                      const char *method) {
-    for (enum path_reading reading = PATH_EXACT; method && reading < PATH_READINGS; reading++) {
+    for (enum path_reading reading = PATH_EXACT; reading < PATH_READINGS; reading++) {
         for (size_t i = 0; i < rules->count; i++) {
             const struct rule *rule = &rules->rules[i];
-            if (!rule_matches(rule, request, method, reading))
+            if (!applies_to_request(rule, request, method))
+                continue;
+            if (rule->action == REQUEST_FLAG && matches_place(rule, PATTERN_WIDE, request, reading))
+                keep_strictest(request, REQUEST_FLAG, i);
+            if (!matches_place(rule, reach_to_decide(rule), request, reading))
                 continue;
             keep_strictest(request, rule->action, i);
             break;
@@ -169,29 +217,33 @@ static void collect_method(void *methods, struct span name, struct span value) {
         json_object_set_new(methods, method, json_true());
 }
 
-/* Frameworks let a header or a field stand for the method, and answer HEAD as they do GET. */
-static void judge_other_methods(const struct request_rules *rules, struct judged_request *judged,
-                                const json_t *request) {
+static void add_method(json_t *methods, const char *method) {
+    if (method)
+        json_object_set_new(methods, method, json_true());
+}
+
+json_t *request_rules_methods_of(const json_t *request, const struct request_body *body) {
     static const char *const overrides[] = {"PUT", "PATCH", "DELETE"};
-    const struct request_body *body = judged->body;
+    struct span query = url_split(json_span(json_object_get(request, "url"))).query;
+    json_t *methods = json_object(), *value;
+    json_auto_t *in_fields = json_object();
     const char *name;
-    json_t *value;
+    add_method(methods, json_text_or(request, "method", ""));
     json_object_foreach (json_object_get(request, "headers"), name, value)
         if (strncasecmp(name, "x-http-method", 13) == 0 ||
             strcasecmp(name, "x-method-override") == 0)
-            judge_as(rules, judged, json_string_value(value));
-    json_auto_t *methods = json_object();
-    bool is_readable = request_fields_each(judged->url.query, body, collect_method, methods);
+            add_method(methods, json_string_value(value));
+    bool is_readable = request_fields_each(query, body, collect_method, in_fields);
     bool is_form = body->kind == BODY_FORM || body->kind == BODY_MULTIPART;
     bool may_hide_one =
         !is_readable && (is_form || span_contains(bytes_span(&body->bytes), "_method"));
-    may_hide_one |= json_object_size(methods) == MAX_OTHER_METHODS;
-    json_object_foreach (methods, name, value)
-        judge_as(rules, judged, name);
+    may_hide_one |= json_object_size(in_fields) == MAX_OTHER_METHODS;
+    json_object_update(methods, in_fields);
     for (size_t i = 0; may_hide_one && i < COUNT(overrides); i++)
-        judge_as(rules, judged, overrides[i]);
+        add_method(methods, overrides[i]);
     if (span_equals_nocase(json_span(json_object_get(request, "method")), "HEAD"))
-        judge_as(rules, judged, "GET");
+        add_method(methods, "GET");
+    return methods;
 }
 
 struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
@@ -203,14 +255,17 @@ struct request_verdict request_rules_judge(const struct request_rules *rules, co
     if (!rules->count || !host_parse(judged.url.host, &judged.host, &err))
         return judged.strictest; /* the gate lets nothing out that has no valid host */
     judged.path = path_read(judged.url.path);
-    judge_as(rules, &judged, json_text_or(request, "method", ""));
-    judge_other_methods(rules, &judged, request);
+    json_auto_t *methods = request_rules_methods_of(request, body);
+    const char *method;
+    json_t *present;
+    json_object_foreach (methods, method, present)
+        judge_as(rules, &judged, method);
     path_readings_clear(&judged.path);
     return judged.strictest;
 }
 
 static bool is_for_websockets(const struct rule *rule) {
-    return rule->action != REQUEST_ALLOW || rule->scheme[0] == 'w' ||
+    return !request_action_permits(rule->action) || rule->scheme[0] == 'w' ||
            (!rule->scheme[0] && !rule->methods.count);
 }
 
@@ -218,14 +273,21 @@ bool request_rules_limit_websockets(const struct request_rules *rules, const str
                                     int port) {
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->rules[i];
-        if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule))
+        if (!applies_to_host(rule, host, port) || !is_for_websockets(rule))
             continue;
-        if (rule->action != REQUEST_ALLOW)
+        if (!request_action_permits(rule->action))
             return true;
-        if (text_equals(rule->path.as[PATH_EXACT], "/*") && !rule->fields.items)
+        if (covers_every_path(rule))
             return false;
     }
     return false;
+}
+
+static bool decides_websocket(const struct rule *rule, const struct judged_request *request,
+                              enum path_reading reading) {
+    if (request_action_permits(rule->action))
+        return matches_place(rule, PATTERN_NARROW, request, reading);
+    return path_matches(&rule->path, PATTERN_WIDE, &request->path, reading);
 }
 
 struct request_verdict request_rules_judge_websocket(const struct request_rules *rules,
@@ -234,18 +296,36 @@ struct request_verdict request_rules_judge_websocket(const struct request_rules 
     struct judged_request judged = {.url = url_split(address),
                                     .body = &(struct request_body){0},
                                     .strictest = {REQUEST_ALLOW, -1}};
-    AUTO_READINGS struct path_readings path = path_read(judged.url.path);
+    judged.path = path_read(judged.url.path);
     for (enum path_reading reading = PATH_EXACT; reading < PATH_READINGS; reading++) {
         for (size_t i = 0; i < rules->count; i++) {
             const struct rule *rule = &rules->rules[i];
-            bool allows = rule->action == REQUEST_ALLOW;
-            if (!host_pattern_matches(&rule->host, host, port) || !is_for_websockets(rule))
+            if (!applies_to_host(rule, host, port))
                 continue;
-            if (!matches_path(rule, &path, reading) || (allows && !matches_fields(rule, &judged)))
+            if (rule->action == REQUEST_FLAG &&
+                path_matches(&rule->path, PATTERN_WIDE, &judged.path, reading))
+                keep_strictest(&judged, REQUEST_FLAG, i);
+            if (!is_for_websockets(rule) || !decides_websocket(rule, &judged, reading))
                 continue;
-            keep_strictest(&judged, allows ? REQUEST_ALLOW : REQUEST_BLOCK, i);
+            keep_strictest(&judged,
+                           request_action_permits(rule->action) ? rule->action : REQUEST_BLOCK, i);
             break;
         }
     }
+    path_readings_clear(&judged.path);
     return judged.strictest;
+}
+
+struct request_verdict request_rules_judge_host(const struct request_rules *rules,
+                                                const struct host *host, int port) {
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->rules[i];
+        if (!applies_to_host(rule, host, port))
+            continue;
+        if (rule->action < REQUEST_BLOCK)
+            break;
+        if (covers_every_path(rule) && !rule->scheme[0] && !rule->methods.count)
+            return (struct request_verdict){REQUEST_BLOCK, (int)i};
+    }
+    return (struct request_verdict){REQUEST_ALLOW, -1};
 }

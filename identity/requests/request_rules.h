@@ -6,7 +6,7 @@
 #include "identity/requests/request_body.h"
 
 /* Each is stricter than the one before. */
-enum request_action { REQUEST_ALLOW, REQUEST_APPROVE, REQUEST_BLOCK, REQUEST_END };
+enum request_action { REQUEST_ALLOW, REQUEST_FLAG, REQUEST_APPROVE, REQUEST_BLOCK, REQUEST_END };
 extern const char *const request_action_names[];
 
 /* A rule as the policy has it. */
@@ -14,6 +14,7 @@ struct request_rule {
     struct text_list methods; /* any method if it is empty */
     const char *url;
     struct text_map fields;
+    struct text_list after; /* hosts; the rule sleeps until the session has loaded from one */
     enum request_action action;
 };
 
@@ -27,16 +28,33 @@ struct request_verdict {
     int rule; /* its index; -1 if none matched */
 };
 
-struct request_rules; /* a list of rules with their URLs parsed */
+/* A list of rules with their URLs parsed, and which of them still sleep. */
+struct request_rules;
+
+static inline bool request_action_permits(enum request_action action) {
+    return action <= REQUEST_FLAG;
+}
 
 bool request_rules_check_url(json_t *value, struct error *err);    /* a schema's `check` */
 bool request_rules_check_method(json_t *value, struct error *err); /* the same */
+bool request_rules_check_after(json_t *value, struct error *err);  /* the same */
 
 /* Keeps what the rules of `list` point to. */
 struct request_rules *request_rules_new(const struct request_rule_list *list, struct error *err);
 void request_rules_free(struct request_rules *rules);
 
-/* `request` is CDP's: {url, method, headers}. */
+/* The index of a rule that sleeps until the session loads from this host, or -1. */
+int request_rules_find_waiting(const struct request_rules *rules, const struct host *host,
+                               int port);
+void request_rules_wake(struct request_rules *rules, int rule);
+/* Whether that rule stands in the way of any request to this host. */
+bool request_rules_restricts_host(const struct request_rules *rules, int rule,
+                                  const struct host *host, int port);
+
+/* Frameworks let a header or a field stand for the method, and answer HEAD as they do GET. This
+ * gives every method that a site may read the request as, as the keys of a new object. In both,
+ * `request` is CDP's: {url, method, headers}. */
+json_t *request_rules_methods_of(const json_t *request, const struct request_body *body);
 struct request_verdict request_rules_judge(const struct request_rules *rules, const json_t *request,
                                            const struct request_body *body);
 
@@ -50,3 +68,7 @@ struct request_verdict request_rules_judge_websocket(const struct request_rules 
 /* Whether any WebSocket to this host could be refused, so that its path has to be found out. */
 bool request_rules_limit_websockets(const struct request_rules *rules, const struct host *host,
                                     int port);
+/* A refusal if the rules permit nothing at all on this host. A mere connection to it could still
+ * carry data, in the host's name or in a protocol that is not HTTP. */
+struct request_verdict request_rules_judge_host(const struct request_rules *rules,
+                                                const struct host *host, int port);

@@ -20,6 +20,11 @@ static void note_identity(struct audit_replay *history, const char *type, json_t
     } else if (text_equals(type, "policy.delete")) {
         json_object_del(history->policies, identity);
         json_object_del(history->secrets, identity);
+        json_object_del(history->pauses, identity);
+    } else if (text_equals(type, "identity.pause")) {
+        json_object_set(history->pauses, identity, entry);
+    } else if (text_equals(type, "identity.resume")) {
+        json_object_del(history->pauses, identity);
     } else if (text_equals(type, "secret.set")) {
         json_auto_t *added = json_pack("{s{sO}}", identity, name, entry);
         json_object_update_recursive(history->secrets, added);
@@ -71,6 +76,8 @@ static void note_line(void *user, struct span line) {
         note_stamp(history, id, entry);
     else if (text_equals(type, "erase"))
         json_object_set(history->erasures, id, entry);
+    else if (text_equals(type, "review"))
+        json_object_set(history->reviews, id, entry);
     else if (text_equals(type, "hold") || text_equals(type, "unhold"))
         note_hold(history, id, entry);
     else if (text_equals(type, "key.create"))
@@ -84,7 +91,9 @@ bool audit_replay_read(struct audit_replay *history, const char *path, struct er
                                      .holds = json_object(),
                                      .stamps = json_object(),
                                      .erasures = json_object(),
+                                     .reviews = json_object(),
                                      .policies = json_object(),
+                                     .pauses = json_object(),
                                      .secrets = json_object(),
                                      .keys = json_object()};
     AUTO_FREE struct reading *reading = memory_new(sizeof *reading);
@@ -111,7 +120,9 @@ void audit_replay_clear(struct audit_replay *history) {
     json_decref(history->holds);
     json_decref(history->stamps);
     json_decref(history->erasures);
+    json_decref(history->reviews);
     json_decref(history->policies);
+    json_decref(history->pauses);
     json_decref(history->secrets);
     json_decref(history->keys);
     action_chain_clear(&history->chain);

@@ -6,8 +6,13 @@
 #define SECRET_PREFIX "whsec_"
 #define SECRET_MIN_BYTES 16
 
-const char *const webhook_events[] = {"approval.requested", "approval.closed", "handoff.requested",
-                                      "session.refusal",    "session.ended",   NULL};
+const char *const webhook_events[] = {"approval.requested",
+                                      "approval.closed",
+                                      "handoff.requested",
+                                      "session.refusal",
+                                      "session.flagged",
+                                      "session.ended",
+                                      NULL};
 
 static bool read_secret(struct span text, struct bytes *key, struct error *err) {
     return span_starts(text, SECRET_PREFIX)

@@ -22,7 +22,7 @@ unsigned safeguards_of_engine(enum browser_engine engine) {
 unsigned safeguards_required(const struct policy *policy, const struct launch_settings *launch,
                              bool narrows_domains) {
     unsigned needed = SAFEGUARD_POLICIES;
-    if (policy->requests.count || policy->secrets.count || narrows_domains)
+    if (policy_judges_requests(policy) || policy->secrets.count || narrows_domains)
         needed |= SAFEGUARD_PREFETCH;
     for (size_t i = 0; i < launch->extension_count; i++)
         if (launch->extensions[i].uses_debugger)

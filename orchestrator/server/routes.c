@@ -13,6 +13,7 @@
 #include "orchestrator/server/api/rest/extension_routes.h"
 #include "orchestrator/server/api/rest/identity_routes.h"
 #include "orchestrator/server/api/rest/key_routes.h"
+#include "orchestrator/server/api/rest/monitor_routes.h"
 #include "orchestrator/server/api/rest/operations_routes.h"
 #include "orchestrator/server/api/rest/operator_routes.h"
 #include "orchestrator/server/api/rest/profile_routes.h"
@@ -50,6 +51,7 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     upload_routes_add(router, all->uploads);
     record_routes_add(router, all->records, all->evidence_reader);
     retention_routes_add(router, all->retention);
+    monitor_routes_add(router, all->reviews, all->policy_advice);
     audit_routes_add(router, all->audit_reader);
 
     sign_in_routes_add(router, all->sign_ins);

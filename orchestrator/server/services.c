@@ -15,8 +15,10 @@
 #include "orchestrator/server/hosts/vetting.h"
 #include "orchestrator/server/records/audit_reader.h"
 #include "orchestrator/server/records/evidence_reader.h"
+#include "orchestrator/server/records/policy_advice.h"
 #include "orchestrator/server/records/reruns.h"
 #include "orchestrator/server/records/retention.h"
+#include "orchestrator/server/records/reviews.h"
 #include "orchestrator/server/sessions/finishing.h"
 #include "orchestrator/server/sessions/operators.h"
 #include "orchestrator/server/sessions/outside_changes.h"
@@ -48,6 +50,7 @@ static void build_sessions(struct services *all, struct sealer *sealer) {
     all->capacity =
         capacity_new(settings, all->registry, all->disk, storage->cluster, all->identities);
     all->queue = queue_new(loop, settings, all->registry, all->capacity, storage->cluster);
+    all->baselines = baselines_new(storage->sessions, all->registry);
     all->lifecycle = lifecycle_new((struct lifecycle_needs){
         .loop = loop,
         .registry = all->registry,
@@ -57,6 +60,7 @@ static void build_sessions(struct services *all, struct sealer *sealer) {
         .profiles = all->profiles,
         .store = storage->sessions,
         .finishing = finishing_new(loop, all->registry, sealer, storage->sessions),
+        .baselines = all->baselines,
         .disk = all->disk,
         .data = all->data,
         .server_port = all->address.port,
@@ -93,6 +97,8 @@ void services_build_rest(struct services *all) {
 
     all->records = records_new(loop, store, storage->cluster, all->registry);
     all->retention = retention_new(loop, all->data, audit, store, all->records);
+    all->reviews = reviews_new(loop, audit, store, all->records, all->baselines);
+    all->policy_advice = policy_advice_new(loop, all->data, audit, store, all->identities);
     all->evidence_reader = evidence_reader_new(loop, all->data, audit, store, all->records);
     all->reruns = reruns_new(loop, all->data, all->evidence_reader, all->starting);
     all->tool_runner = tool_runner_new(all->registry, all->settings->sandbox.uid);

@@ -30,6 +30,7 @@ struct services {
     struct registry *registry;
     struct capacity *capacity;
     struct queue *queue;
+    struct baselines *baselines;
     struct lifecycle *lifecycle;
     struct starting *starting;
     struct operators *operators;
@@ -38,6 +39,8 @@ struct services {
 
     struct records *records;
     struct retention *retention;
+    struct reviews *reviews;
+    struct policy_advice *policy_advice;
     struct evidence_reader *evidence_reader;
     struct audit_reader *audit_reader;
     struct reruns *reruns;

@@ -12,9 +12,13 @@
 #include "orchestrator/session/cookies/cookie_commands.h"
 #include "orchestrator/session/files/request_uploads.h"
 #include "orchestrator/session/files/upload_staging.h"
+#include "orchestrator/session/monitor/enforcer.h"
+#include "orchestrator/session/monitor/hidden_text.h"
+#include "orchestrator/session/monitor/page_text.h"
 #include "orchestrator/session/network/client_interception.h"
 #include "orchestrator/session/network/resource_loads.h"
 #include "orchestrator/session/network/response_redaction.h"
+#include "orchestrator/session/network/rule_waker.h"
 #include "orchestrator/session/network/secret_injection.h"
 #include "orchestrator/session/operator/operator_commands.h"
 #include "orchestrator/session/operator/server_events.h"
@@ -37,6 +41,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     session->journal = journal_new(session, masking, watchdog);
     struct disk_sync *sync = disk_sync_new(session);
     struct usage *usage = usage_new(session, server, watchdog);
+    struct flags *flags = flags_new(session);
 
     /* browser/ */
     struct interceptor *interceptor = interceptor_new(session);
@@ -94,7 +99,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         request_uploads_new(session, checker, attachments, page_files);
 
     /* network/ */
-    struct request_policy *request_policy = request_policy_new(session, tabs);
+    struct request_policy *request_policy = request_policy_new(session, tabs, flags);
     struct approvals *approvals = approvals_new(session, server, masking, tabs);
     struct secret_injection *secrets = secret_injection_new(session, attachments, refusals);
     struct response_redaction *redaction = response_redaction_new(session);
@@ -103,9 +108,19 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         request_log_new(session, watchdog, tabs, interceptor, attribution);
     struct client_interception *interception =
         client_interception_new(session, request_log, refusals);
-    struct websocket_paths *paths = websocket_paths_new(session, tabs, request_policy);
-    struct session_gate *gate =
-        session_gate_new(session, server, watchdog, usage, interceptor, refusals, paths);
+    struct websocket_paths *paths = websocket_paths_new(request_policy);
+    struct session_gate *gate = session_gate_new((struct session_gate_needs){
+        session, server, watchdog, usage, interceptor, refusals, tabs, request_policy, paths});
+    struct rule_waker *waker = rule_waker_new(session, tabs, request_policy, gate);
+
+    /* monitor/ */
+    struct page_text *page_text = page_text_new(session, tabs);
+    struct quarantine *quarantine = quarantine_new(session);
+    struct data_flow *data_flow = data_flow_new(session, tabs, interceptor, observer, flags);
+    struct hidden_text *hidden_text = hidden_text_new(session, observer, flags, quarantine);
+    struct unusual *unusual = unusual_new(session, usage, gate, flags, quarantine);
+    struct enforcer *enforcer =
+        enforcer_new(session, gate, approvals, data_flow, unusual, quarantine);
 
     /* archive/ */
     struct spooler *spooler = spooler_new(session);
@@ -158,6 +173,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&cookie_loader_requests, loader},
         {&context_storage_requests, contexts},
         {&request_policy_requests, request_policy},
+        {&enforcer_requests, enforcer},
         {&request_uploads_requests, uploads}, /* an approver is asked only about what may be sent */
         {&replayer_requests, replayer},       /* in a re-run, no request gets further */
         {&approvals_requests, approvals},
@@ -165,6 +181,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&response_redaction_requests, redaction},
         {&sent_capture_requests, sent},
         {&resource_loads_requests, loads},
+        {&rule_waker_requests, waker}, /* it sees each response first */
     };
     interceptor_set_handlers(interceptor, request_rows, COUNT(request_rows));
 
@@ -209,6 +226,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&spooler_part, spooler},
         {&disk_sync_part, sync},
         {&usage_part, usage},
+        {&flags_part, flags},
         {&watchdog_part, watchdog},
         {&recording_part, recording},
         {&screencast_part, screencast},
@@ -255,6 +273,13 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&resource_loads_part, loads},
         {&request_log_part, request_log},
         {&client_interception_part, interception},
+        {&rule_waker_part, waker},
+        {&page_text_part, page_text},
+        {&quarantine_part, quarantine},
+        {&data_flow_part, data_flow},
+        {&hidden_text_part, hidden_text},
+        {&unusual_part, unusual}, /* it judges the last entries of the request log too */
+        {&enforcer_part, enforcer},
         {&sensitive_capture_part, sensitive},
         {&sent_capture_part, sent},
         {&response_capture_part, responses},

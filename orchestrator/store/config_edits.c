@@ -204,6 +204,26 @@ bool config_delete_identity(json_t *content, const struct config_change *change,
     return true;
 }
 
+/* The count tells a node of a pause that was lifted again before it looked. */
+bool config_pause_identity(json_t *content, const struct config_change *change, struct error *err) {
+    json_t *identity = require_identity(content, change->identity, err);
+    if (identity)
+        json_put(identity, "pause",
+                 json_pack("{sI ss so sO*}", "count",
+                           (json_int_t)json_int_or(identity, "pause.count", 0) + 1, "key",
+                           change->by, "time", now(), "reason", change->value));
+    return identity != NULL;
+}
+
+bool config_resume_identity(json_t *content, const struct config_change *change,
+                            struct error *err) {
+    json_t *identity = require_identity(content, change->identity, err);
+    if (identity)
+        json_put(identity, "pause",
+                 json_pack("{sI}", "count", (json_int_t)json_int_or(identity, "pause.count", 0)));
+    return identity != NULL;
+}
+
 bool config_set_secret(json_t *content, const struct config_change *change, struct error *err) {
     json_t *secrets = json_at(require_identity(content, change->identity, err), "secrets");
     if (!secrets)

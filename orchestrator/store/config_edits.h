@@ -4,7 +4,8 @@
  *   createdAt    the date of the built-in identity
  *   keys         by name: {name, hash, role, identities, issuer, createdAt, revokedAt, revokedBy,
  *                ending}
- *   identities   by name: {policy, applied, secrets, extensions}; the default may have no policy
+ *   identities   by name: {policy, applied, secrets, extensions, pause}; the default may have no
+ *                policy. `pause` is {count}, with {key, time, reason?} while it is in force.
  *   deleted      by identity: {times}, and {by, ending} of its last deletion
  *   endings      counts revocations and deletions; `ending` is one's place in that count
  *   signInEpoch  optional; a sign-in counts only under the epoch in which it began
@@ -37,6 +38,8 @@ config_edit_fn config_create_key;        /* key; value is {hash, role, identitie
 config_edit_fn config_revoke_key;        /* key */
 config_edit_fn config_apply_policy;      /* identity; value is {policy (checked), secrets} */
 config_edit_fn config_delete_identity;   /* identity */
+config_edit_fn config_pause_identity;    /* identity; value is the reason, or NULL */
+config_edit_fn config_resume_identity;   /* identity */
 config_edit_fn config_set_secret;        /* identity, name; value is the box */
 config_edit_fn config_delete_secret;     /* identity, name */
 config_edit_fn config_install_extension; /* identity, name; value is the record */

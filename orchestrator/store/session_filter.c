@@ -39,6 +39,7 @@ static bool check_host(json_t *value, struct error *err) {
 
 static const char *const statuses[] = {"PENDING",   "RUNNING", "COMPLETED",
                                        "TIMED_OUT", "ERROR",   NULL};
+static const char *const reviews[] = {SESSION_FILTER_PENDING, "fine", "incident", NULL};
 static const char *const flags[] = {"true", "false", NULL};
 
 static const struct schema filter_fields[] = {
@@ -49,6 +50,8 @@ static const struct schema filter_fields[] = {
     {.key = "until", .type = SCHEMA_TEXT, .check = check_until},
     {.key = "host", .type = SCHEMA_TEXT, .check = check_host},
     {.key = "refused", .type = SCHEMA_TEXT, .choices = flags},
+    {.key = "flagged", .type = SCHEMA_TEXT, .choices = flags},
+    {.key = "review", .type = SCHEMA_TEXT, .choices = reviews},
     {.key = METADATA "NAME", .type = SCHEMA_TEXT},
     {.key = "q", .type = SCHEMA_TEXT},
     {.key = "before", .type = SCHEMA_TEXT},
@@ -92,8 +95,17 @@ static bool read_query(const json_t *query, json_t *terms, struct error *err) {
     return true;
 }
 
+/* The filter has the same name as its term. */
+static void read_switch(const struct session_filter *filter, const char *term) {
+    const char *given = json_text_at(filter->document, term);
+    if (given)
+        json_array_append_new(text_equals(given, "true") ? filter->terms : filter->absent_terms,
+                              json_string(term));
+}
+
 /* The terms go in the order in which they are likely to be rare. */
-static bool read_terms(json_t *fields, json_t *terms, struct error *err) {
+static bool read_terms(const struct session_filter *filter, struct error *err) {
+    json_t *fields = filter->document, *terms = filter->terms;
     static const struct schema schema = {.type = SCHEMA_OBJECT, .fields = filter_fields};
     const char *name;
     json_t *value;
@@ -108,8 +120,10 @@ static bool read_terms(json_t *fields, json_t *terms, struct error *err) {
         return false;
     if (json_at(fields, "q") && !read_query(json_at(fields, "q"), terms, err))
         return false;
-    if (text_equals(json_text_at(fields, "refused"), "true"))
-        json_array_append_new(terms, json_string(SEARCH_TERMS_REFUSED));
+    if (text_equals(json_text_at(fields, "review"), SESSION_FILTER_PENDING))
+        json_array_append_new(terms, json_string(SEARCH_TERMS_FLAGGED));
+    read_switch(filter, SEARCH_TERMS_FLAGGED);
+    read_switch(filter, SEARCH_TERMS_REFUSED);
     if (json_text_at(fields, "host"))
         json_array_append_new(terms, search_terms_of_host(json_text_at(fields, "host")));
     return json_array_size(terms) <= MAX_TERMS ||
@@ -118,9 +132,11 @@ static bool read_terms(json_t *fields, json_t *terms, struct error *err) {
 
 bool session_filter_read(struct session_filter *filter, const json_t *query, struct error *err) {
     json_t *fields = json_deep_copy(query);
-    *filter =
-        (struct session_filter){.document = fields, .terms = json_array(), .limit = DEFAULT_LIMIT};
-    if (!read_terms(fields, filter->terms, err))
+    *filter = (struct session_filter){.document = fields,
+                                      .terms = json_array(),
+                                      .absent_terms = json_array(),
+                                      .limit = DEFAULT_LIMIT};
+    if (!read_terms(filter, err))
         return false;
     filter->identity = json_text_at(fields, "identity");
     filter->key = json_text_at(fields, "key");
@@ -128,7 +144,7 @@ bool session_filter_read(struct session_filter *filter, const json_t *query, str
     filter->since = json_text_at(fields, "since");
     filter->until = json_text_at(fields, "until");
     filter->before = json_text_at(fields, "before");
-    filter->wants_no_refusal = text_equals(json_text_at(fields, "refused"), "false");
+    filter->review = json_text_at(fields, "review");
     const json_t *limit = json_at(fields, "limit");
     return !limit || text_to_number(json_span(limit), 1, MAX_LIMIT, &filter->limit) ||
            error_set(err, ERR_INVALID, "limit: must be a number from 1 to %d", MAX_LIMIT);
@@ -136,6 +152,13 @@ bool session_filter_read(struct session_filter *filter, const json_t *query, str
 
 static bool differs(const char *wanted, const json_t *record, const char *field) {
     return wanted && !text_equals(wanted, json_text_at(record, field));
+}
+
+static size_t count_listed(const json_t *wanted, const json_t *terms) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(wanted); i++)
+        count += json_lists(terms, json_string_value(json_array_get(wanted, i)));
+    return count;
 }
 
 bool session_filter_matches(const struct session_filter *filter, const json_t *record) {
@@ -146,15 +169,15 @@ bool session_filter_matches(const struct session_filter *filter, const json_t *r
     if ((filter->since && strcmp(created, filter->since) < 0) ||
         (filter->until && strcmp(created, filter->until) > 0))
         return false;
-    size_t count = json_array_size(filter->terms);
-    json_auto_t *terms = count ? search_terms_of_session(record, NULL) : NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!json_lists(terms, json_string_value(json_array_get(filter->terms, i))))
-            return false;
-    return true;
+    if (filter->review && !text_equals(filter->review, SESSION_FILTER_PENDING))
+        return false;
+    json_auto_t *terms = search_terms_of_session(record, NULL);
+    return count_listed(filter->terms, terms) == json_array_size(filter->terms) &&
+           !count_listed(filter->absent_terms, terms);
 }
 
 void session_filter_clear(struct session_filter *filter) {
     json_decref(filter->document);
     json_decref(filter->terms);
+    json_decref(filter->absent_terms);
 }

@@ -2,14 +2,17 @@
 #pragma once
 #include "base/json.h"
 
+#define SESSION_FILTER_PENDING "pending" /* as `review`: it is flagged, and nobody has marked it \
+                                          */
+
 /* A text that is NULL sets no condition. */
 struct session_filter {
     json_t *document; /* which the texts point into */
-    const char *identity, *key, *status;
+    const char *identity, *key, *status, *review;
     const char *since, *until; /* as clock_format writes them */
     const char *before;        /* the id of the session with which the last page ended */
     json_t *terms;             /* an array of search terms, all of which a session must have */
-    bool wants_no_refusal;
+    json_t *absent_terms;      /* and of those that it must not have */
     int64_t limit;
 };
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/os/loop.h"
+#include "base/text.h"
 #include "orchestrator/data/catalog/reindex.h"
 #include "orchestrator/data/catalog/search_terms.h"
 
@@ -11,12 +12,15 @@
 
 #define RECORD                                                                         \
     "json_set(record_json, '$.hold', json(hold_json), '$.erased', json(erasure_json)," \
+    " '$.review', json(review_json),"                                                  \
     " '$.timestampMissing', json(iif(" SESSION_STORE_UNSTAMPED                         \
     ", 'true', 'false'))) AS record_json"
 #define UNSEALED                                                                        \
     "SELECT id, record_json, policy_json, hold_json FROM sessions WHERE NOT sealed AND" \
     " NOT EXISTS (SELECT 1 FROM archive WHERE id = sessions.id AND NOT own) AND"        \
     " erasure_json IS NULL"
+#define REVIEWED \
+    "SELECT number FROM sessions INDEXED BY sessions_reviewed WHERE review_json IS NOT NULL"
 #define HAS_TERM "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = found.number)"
 
 bool session_store_flush(const struct session_store *store, struct error *err) {
@@ -80,7 +84,7 @@ void session_store_update_row(struct session_store *store, const struct session_
     bool is_sealed = json_bool_or(record, "sealed", false);
     if (update->change == SESSION_STARTED)
         timer_ensure(store->flush, FLUSH_DELAY_MS);
-    if (update->change == SESSION_ENDED)
+    if (update->change == SESSION_ENDED || json_array_size(json_at(record, "flags")))
         add_terms(store, record, update->sealed);
     catalog_do_unsynced(
         store->catalog,
@@ -165,8 +169,14 @@ void session_store_search(struct session_store *store, const struct session_filt
     if (json_array_size(identities))
         add_clause(&query, "AND identity IN (SELECT value FROM json_each(?))",
                    json_deep_copy(identities));
-    if (filter->wants_no_refusal)
-        add_clause(&query, "AND NOT " HAS_TERM, json_string(SEARCH_TERMS_REFUSED));
+    if (text_equals(filter->review, SESSION_FILTER_PENDING))
+        bytes_format(&query.sql, &fits, " AND number NOT IN (" REVIEWED ")");
+    else
+        add_clause(&query, "AND number IN (" REVIEWED " AND review_json ->> 'verdict' = ?)",
+                   json_string(filter->review));
+    for (size_t i = 0; i < json_array_size(filter->absent_terms); i++)
+        add_clause(&query, "AND NOT " HAS_TERM,
+                   json_incref(json_array_get(filter->absent_terms, i)));
     for (size_t i = 0; i < json_array_size(filter->terms); i++)
         add_clause(&query,
                    i ? "AND " HAS_TERM
@@ -189,4 +199,25 @@ void session_store_sum_usage(struct session_store *store, const char *identity, 
                 "FROM sessions INDEXED BY sessions_brief "
                 "WHERE identity = ?1 AND key_name = coalesce(?2, key_name)",
                 json_pack("[ss?]", identity, key), on_summed, user);
+}
+
+/* It looks at ten times `limit` sessions at most, so that a long run of empty ones costs little. */
+void session_store_sum_history(struct session_store *store, const char *identity, int limit,
+                               result_fn *on_summed, void *user) {
+    catalog_run(
+        store->catalog,
+        "WITH history AS MATERIALIZED (SELECT number, record_json -> '$.usage' AS usage FROM"
+        "  (SELECT number FROM sessions INDEXED BY sessions_of_identity WHERE identity = ?1"
+        "   ORDER BY number DESC LIMIT 10 * ?2) AS found"
+        "  CROSS JOIN facts USING (number) CROSS JOIN sessions USING (number)"
+        "  WHERE fact = '" SEARCH_TERMS_HAS_HABITS "' AND erasure_json IS NULL AND coalesce("
+        "   review_json ->> 'verdict' = 'fine', NOT json_array_length(record_json, '$.flags'))"
+        "  LIMIT ?2)"
+        " SELECT (SELECT json_group_array(json(usage)) FROM history) AS usages_json,"
+        "  (SELECT json_group_array(json_object('habit', substr(fact, length(?3) + 1),"
+        "    'sessions', sessions, 'example', example)) FROM"
+        "   (SELECT fact, count(*) AS sessions, min(number) AS example FROM history"
+        "    CROSS JOIN facts USING (number) WHERE fact GLOB ?3 || '*' GROUP BY fact)) AS "
+        "habits_json",
+        json_pack("[sis]", identity, limit, SEARCH_TERMS_HABIT), on_summed, user);
 }

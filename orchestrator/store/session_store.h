@@ -2,7 +2,7 @@
  *
  * Both backends keep the same rows in the catalog. The ops do what differs between them, and the
  * functions at the end serve both. A record is a session as session.json describes it; one that
- * the store returns also has "hold" (see data/holds.h), "erased" and "timestampMissing".
+ * the store returns also has "hold" (see data/holds.h), "review", "erased" and "timestampMissing".
  * Thread: the event loop. */
 #pragma once
 #include "base/os/callback.h"
@@ -74,6 +74,10 @@ struct session_store_ops {
     /* Adds `hold`, or lifts it. Fails with ERR_CONFLICT if an erasure came first. */
     void (*set_hold)(struct session_store *store, const char *id, const json_t *hold, bool is_held,
                      done_fn *on_done, void *user);
+    /* `review` is {verdict, key, time, note?}, and replaces any earlier one. Fails with
+     * ERR_CONFLICT if an erasure came first. */
+    void (*set_review)(struct session_store *store, const char *id, const json_t *review,
+                       done_fn *on_done, void *user);
     /* Erases a session that is sealed or lost, and writes "erase" to the audit log before anything
      * goes. `why` is {reason, key, time}. ERR_CONFLICT or ERR_NOT_FOUND means that a hold or
      * another erasure came first. An erasure that is interrupted is finished by `expire`. */
@@ -130,6 +134,11 @@ void session_store_search(struct session_store *store, const struct session_filt
  * started, or with NULL any key. A session that runs counts with its time so far. */
 void session_store_sum_usage(struct session_store *store, const char *identity, const char *key,
                              result_fn *on_summed, void *user);
+
+/* An array of one {usages, habits}, as baseline_make takes them, over the newest `limit` sessions
+ * that count as the identity's history. A flagged session counts once it is marked as fine. */
+void session_store_sum_history(struct session_store *store, const char *identity, int limit,
+                               result_fn *on_summed, void *user);
 
 /* What the backends' create, update and find do in the catalog. `number` is the row's place in the
  * order of sessions, or 0 for the next. Nothing but a backend calls these. */

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 EMBED_TEXT(tools_fields_script, "orchestrator/session/page/fields.js");
-EMBED_TEXT(visibility_script, "orchestrator/tools/page/visibility.js");
+EMBED_TEXT(visibility_script, "orchestrator/session/page/visibility.js");
 EMBED_TEXT(tree_script, "orchestrator/tools/page/tree.js");
 EMBED_TEXT(references_script, "orchestrator/tools/page/references.js");
 EMBED_TEXT(formats_script, "orchestrator/tools/page/formats.js");

@@ -5,3 +5,4 @@
 #define ENDING_DISK_FULL "diskFull"
 #define ENDING_DISK_FULL_MESSAGE \
     "the disk of the data folder is full; free some space, or erase old sessions"
+#define ENDING_IDENTITY_PAUSED "identityPaused"

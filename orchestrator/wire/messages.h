@@ -59,11 +59,13 @@
  * token, which a site is likely to replace. {cookies: [{before, after}]}: sites have replaced these
  * stored login cookies. */
 #define MESSAGE_ROTATED "rotated"
-/* {holder, handoff, approvals}: who has control and what waits for a person, after each change. */
+/* {holder, handoff, approvals, flags?}: who has control, what waits for a person and what has been
+ * flagged, after each change. */
 #define MESSAGE_ATTENTION "attention"
 #define MESSAGE_USAGE "usage" /* {usage}: the session's use of resources so far */
 /* {event, summary, entry}: a log entry that webhooks report. */
 #define MESSAGE_EVENT "event"
+#define MESSAGE_EVENT_FLAG "session.flagged" /* the event for a `flag` entry */
 /* {ending: {status, reason, message?, key?}}: the session has begun to end. */
 #define MESSAGE_ENDING "ending"
 

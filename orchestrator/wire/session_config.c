@@ -57,6 +57,7 @@ bool session_config_from_json(const json_t *message, struct session_config *conf
     config->policy = policy_new(policy);
     config->secrets = json_incref(json_object_get(message, "secrets"));
     config->allowed_domains = json_incref(json_object_get(message, "allowedDomains"));
+    config->baseline = json_incref(json_object_get(message, "baseline"));
     config->timeout_seconds = json_int_or(message, "timeoutSeconds", 0);
     config->server_port = (int)json_int_or(message, "serverPort", 0);
     config->disk_low_bytes = json_int_or(message, "diskLowBytes", 0);
@@ -69,6 +70,7 @@ void session_config_clear(struct session_config *config) {
     policy_unref(config->policy);
     json_decref(config->secrets);
     json_decref(config->allowed_domains);
+    json_decref(config->baseline);
     sodium_memzero(config, sizeof *config);
 }
 

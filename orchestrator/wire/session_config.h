@@ -23,6 +23,7 @@ struct session_config {
     const struct policy *policy;
     json_t *secrets;         /* the values of the policy's secrets, by name */
     json_t *allowed_domains; /* the request's browserSettings.allowedDomains, or NULL */
+    json_t *baseline; /* see baseline.h; the server adds it to the message, or leaves it out */
     int64_t timeout_seconds;
     int server_port;        /* Vitrine's own, which the gate never opens */
     int64_t disk_low_bytes; /* the disk counts as full with less free space than this */

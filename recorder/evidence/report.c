@@ -32,18 +32,30 @@ static void add_head(struct report_page *page, const json_t *session) {
         session);
 }
 
+static void add_flags(struct report_page *page, const json_t *flags) {
+    size_t index;
+    json_t *flag;
+    json_array_foreach (flags, index, flag) {
+        bytes_format(page->out, &page->err,
+                     "<p class='notice flag'><b><a href=#entry-%lld>Flagged</a>:</b> ",
+                     (long long)json_int_or(flag, "seq", 0));
+        report_page_fill(page, "{message}</p>\n", flag);
+    }
+}
+
 static void add_notices(struct report_page *page, const json_t *session,
                         const struct summary *summary) {
     json_auto_t *counts = json_pack(
         "{so* so* so*}", "supplied", summary->supplied ? json_integer(summary->supplied) : NULL,
         "gaps", summary->gaps ? json_integer(summary->gaps) : NULL, "leftOut",
         summary->rows_left_out ? json_integer(summary->rows_left_out) : NULL);
+    add_flags(page, summary->flags);
     report_page_add(page, "<div class=notices>");
     report_page_fill(
         page,
         "[<p class=notice><b>Responses supplied by the agent's client: {supplied}.</b> There "
         "the screen may show what the site never sent.</p>]"
-        "[<p class=notice><b>Gaps in the video: {gaps}.</b> The timeline flags them.</p>]"
+        "[<p class=notice><b>Gaps in the video: {gaps}.</b> The timeline marks them.</p>]"
         "[<p class=notice><b>The timeline is cut short.</b> {leftOut} further entries are in "
         "actions.jsonl.</p>]",
         counts);
@@ -144,6 +156,7 @@ static void add_sites(struct report_page *page, const struct summary *summary) {
 static json_t *as_row(const json_t *entry) {
     static const char *const flags[][2] = {{"fulfill", "supplied by the client"},
                                            {"video.gap", "gap"},
+                                           {"flag", "flag"},
                                            {"divergence", "divergence"},
                                            {"tool", "the agent's own claim"},
                                            {"note", "the agent's own claim"}};

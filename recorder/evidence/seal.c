@@ -113,6 +113,14 @@ static void complete_session(const struct sealing *sealing, int64_t end_ms, int6
     json_t *site;
     json_object_foreach (sealing->summary.sites, host, site)
         json_array_append(json_object_get(session, "sites"), site);
+    json_put(session, "habits", json_array());
+    const char *habit;
+    json_t *present;
+    json_object_foreach (sealing->summary.habits, habit, present)
+        json_array_append_new(json_at(session, "habits"), json_string(habit));
+    json_object_set(session, "flags", sealing->summary.flags);
+    json_put(session, "usage.requests", json_integer(sealing->summary.requests));
+    json_put(session, "usage.downloads", json_integer(sealing->summary.downloads));
     json_put(session, "usage.refusals", json_integer(sealing->summary.refusals));
     json_put(session, "usage.durationMs", json_integer(end_ms));
     json_put(session, "video",

@@ -5,11 +5,14 @@
 #include "recorder/archive/notes.h"
 #include "recorder/evidence/bag.h"
 #include "recorder/log/action_log.h"
+#include "recorder/log/flag.h"
 #include "recorder/log/narrate.h"
 
 void summary_init(struct summary *summary) {
     *summary = (struct summary){.sites = json_object(),
                                 .files = json_array(),
+                                .flags = json_array(),
+                                .habits = json_object(),
                                 .rows = json_array(),
                                 .hosts = json_object()};
     findings_init(&summary->findings);
@@ -19,6 +22,8 @@ void summary_clear(struct summary *summary) {
     json_decref(summary->start);
     json_decref(summary->sites);
     json_decref(summary->files);
+    json_decref(summary->flags);
+    json_decref(summary->habits);
     json_decref(summary->notes);
     json_decref(summary->rows);
     json_decref(summary->hosts);
@@ -72,6 +77,19 @@ static void add_file(struct summary *summary, const json_t *entry) {
     json_array_append_new(summary->files, file);
 }
 
+static void add_request(struct summary *summary, const json_t *entry) {
+    struct habits habits =
+        habits_of_request(json_text_or(entry, "method", ""), json_text_or(entry, "url", ""));
+    summary->requests++;
+    for (size_t kind = 0; kind < HABIT_KINDS; kind++) {
+        const char *habit = habits.of[kind];
+        if (*habit && !json_object_get(summary->habits, habit) &&
+            summary->habit_counts[kind] < HABITS_MAX)
+            summary->habit_counts[kind] +=
+                !json_object_set_new(summary->habits, habit, json_true());
+    }
+}
+
 /* Typing with pauses gives an entry for each stretch, which a reader wants as one. */
 static bool join_typing(json_t *before, const json_t *entry) {
     if (!before || !json_at(entry, "continues") ||
@@ -107,6 +125,11 @@ void summary_add(struct summary *summary, struct span line) {
         add_failure(summary, entry);
     if (text_equals(type, "download") || text_equals(type, "upload"))
         add_file(summary, entry);
+    if (text_equals(type, "request"))
+        add_request(summary, entry);
+    if (text_equals(type, "flag"))
+        flag_add_brief(summary->flags, entry);
+    summary->downloads += text_equals(type, "download");
     summary->refusals += narrate_is_refusal(entry);
     summary->supplied += text_equals(type, "fulfill");
     summary->divergences += text_equals(type, "divergence");
@@ -120,7 +143,8 @@ void summary_add(struct summary *summary, struct span line) {
         json_decref(summary->typing);
         summary->typing = text_equals(type, "input") ? json_incref(entry) : NULL;
     }
-    if (json_array_size(summary->rows) < SUMMARY_MAX_ROWS || text_equals(type, "session.end"))
+    if (json_array_size(summary->rows) < SUMMARY_MAX_ROWS ||
+        text_has_word("session.end flag", type))
         json_array_append(summary->rows, entry);
     else
         summary->rows_left_out++;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 
 #define CUT "[. The archive has only a part, because {content.cut}]"
 
@@ -129,6 +130,10 @@ static const struct sentence {
     {"approval", "verdict", "withdraw", "{method} {url} was not sent: {reason}"},
     {"approval", "key", NULL, "{key} denied {method} {url}[: {reason}]"},
     {"approval", NULL, NULL, "Denied {method} {url}: {reason}"},
+    {"flag", NULL, NULL, "Flagged: {message}"},
+    {"rule", NULL, NULL,
+     "The session has loaded from {host}, so {rule} applies from now on[, which ended {closed} "
+     "connection{closed:s}]"},
     {"divergence", "url", NULL, "The re-run differs in {method} {url}: {reason}"},
     {"divergence", NULL, NULL, "The re-run differs: {reason}"},
     {"rerun.result", "verdict", "reproduced",
@@ -146,12 +151,18 @@ static const struct sentence {
     {"export", NULL, NULL, "Exported {sessions}"},
     {"hold", NULL, NULL, "Put {session} under a legal hold: {reason}"},
     {"unhold", NULL, NULL, "Lifted the hold[ of {holder}] on {session}: {reason}"},
+    {"review", "verdict", "fine", "Marked {session} as fine[: {note}]"},
+    {"review", NULL, NULL, "Marked {session} as an incident[: {note}]"},
     {"erase.refuse", NULL, NULL, "Was refused the erasure of {session} ({reason}): {refusal}"},
     {"erase", NULL, NULL, "Erased {session} of {identity}: {reason}[ (decided on {decidedOn})]"},
     {"archive", NULL, NULL, "Uploaded {session} of {identity} to the bucket"},
     {"fetch", NULL, NULL, "Fetched a copy of {session} of {identity} from the bucket"},
     {"policy.apply", NULL, NULL, "Applied a policy to {identity} (SHA-256 {sha256})"},
     {"policy.delete", NULL, NULL, "Deleted the identity {identity}"},
+    {"policy.learn", NULL, NULL, "Had a policy written from the sessions of {identity}"},
+    {"policy.test", NULL, NULL, "Tested a policy against the sessions of {identity}"},
+    {"identity.pause", NULL, NULL, "Paused the identity {identity}[: {reason}]"},
+    {"identity.resume", NULL, NULL, "Resumed the identity {identity}"},
     {"extension.install", NULL, NULL, "Installed the extension {name} {version} for {identity}"},
     {"extension.remove", NULL, NULL, "Removed the extension {name} of {identity}"},
     {"secret.set", NULL, NULL, "Set the secret {name} of {identity}"},
@@ -236,6 +247,8 @@ static const char *const endings[][2] = {
     {"requestRule", "a request broke a rule of the policy"},
     {"keyRevoked", "its key was revoked"},
     {"identityDeleted", "its identity was deleted"},
+    {"identityPaused", "its identity was paused"},
+    {"monitor", "the monitor stopped it"},
     {"browserCrashed", "the browser crashed"},
     {"recorderCrashed", "the recorder crashed"},
     {"hostCrashed", "its host process crashed"},
@@ -288,7 +301,7 @@ char *narrate_entry(const json_t *entry) {
 }
 
 bool narrate_is_read(const json_t *request) {
-    return text_has_word("GET HEAD OPTIONS", json_text_or(request, "method", ""));
+    return url_method_reads(json_text_or(request, "method", ""));
 }
 
 bool narrate_is_routine(const json_t *entry) {

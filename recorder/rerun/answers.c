@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "recorder/archive/notes.h"
 
 #define ROUTINE_REPEATS 3
@@ -24,10 +25,6 @@ struct answers {
     int64_t reached;
 };
 
-static bool is_read(const char *method) {
-    return text_has_word("GET HEAD OPTIONS", method);
-}
-
 /* A gate sees no difference between ws and wss in a re-run, so the scheme of those does not count.
  */
 static struct span comparable(struct span url) {
@@ -49,8 +46,8 @@ static void find_milestones(struct answers *answers) {
         bool is_routine =
             json_array_size(json_object_get(answers->by_place, place)) >= ROUTINE_REPEATS &&
             !text_equals(exchange->resource, "Document");
-        if (is_read(exchange->method) || is_routine || !exchange->status || exchange->from[0] ||
-            text_equals(exchange->resource, "Ping"))
+        if (url_method_reads(exchange->method) || is_routine || !exchange->status ||
+            exchange->from[0] || text_equals(exchange->resource, "Ping"))
             continue;
         answers->uses[i].is_milestone = true;
         *MEMORY_PUSH(answers->milestones, answers->milestone_count) = i;

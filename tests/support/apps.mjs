@@ -48,8 +48,11 @@ async function serve(app, command, args, env, readyPath) {
   return app;
 }
 
-/** Has the user USER, whose repository `demo` has a README and one issue. `api` acts as that user. */
-export async function startGitea() {
+/**
+ * Has the user USER, whose repository `demo` has a README and one issue. `api` acts as that
+ * user, and `command` runs Gitea's command line. `assets` is the URL of a site that passes its files on.
+ */
+export async function startGitea({ assets } = {}) {
   const PATH = await pathWithApps();
   const app = await newApp('gitea.test');
   const settings = path.join(app.folder, 'app.ini');
@@ -64,6 +67,11 @@ ROOT_URL = ${app.url()}
 LOCAL_ROOT_URL = ${app.direct()}
 DISABLE_SSH = true
 OFFLINE_MODE = true
+STATIC_URL_PREFIX = ${assets ?? ''}
+[oauth2_client]
+ENABLE_AUTO_REGISTRATION = true
+ACCOUNT_LINKING = auto
+OPENID_CONNECT_SCOPES = email profile
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = MEMORY
@@ -77,6 +85,7 @@ LEVEL = Error
   );
   const env = { PATH, HOME: app.folder, USER: os.userInfo().username, GITEA_WORK_DIR: app.folder };
   const gitea = (...args) => mustRun('gitea', ['--config', settings, ...args], { env });
+  app.command = gitea;
   await gitea('migrate');
   await gitea(
     ...['admin', 'user', 'create', '--username', USER, '--password', PASSWORD],
@@ -155,8 +164,8 @@ export const logIn = {
     await page.getByRole('button', { name: 'Sign In' }).click();
     await page.waitForURL(app.url());
   },
-  async jupyter(page, app, password = PASSWORD) {
-    await page.goto(app.url('/login?next=/lab'));
+  async jupyter(page, app, password = PASSWORD, next = '/lab') {
+    await page.goto(app.url(`/login?next=${next}`));
     await page.locator('#password_input').fill(password);
     await page.locator('#login_submit').click();
     await page.locator('.jp-Launcher').waitFor();

@@ -47,7 +47,8 @@ static char *check_landlock(const struct settings *settings, struct error *err) 
 static char *check_programs(const struct settings *settings, struct error *err) {
     static const char *const names[] = {"vitrine-server",   "vitrine-host",     "vitrine-init",
                                         "vitrine-recorder", "vitrine-evidence", "vitrine-timestamp",
-                                        "vitrine-live",     "vitrine-webhook",  "vitrine-tools"};
+                                        "vitrine-live",     "vitrine-webhook",  "vitrine-tools",
+                                        "vitrine-learn"};
     (void)settings;
     struct path path;
     for (size_t i = 0; i < COUNT(names); i++)

@@ -1,3 +1,5 @@
+#include "orchestrator/cli/commands/identities.h"
+
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
@@ -8,17 +10,26 @@
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
 
-static bool apply(struct invocation *call, struct error *err) {
-    const char *path = call->args[0];
+json_t *identities_cli_read_policy(const char *path, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = MIB};
     if (!file_read_path(path, &text, err))
-        return false;
+        return NULL;
     json_auto_t *policy = json_read_document(bytes_span(&text), err);
     json_auto_t *checked = json_deep_copy(policy);
     json_decref(proxy_take_credentials(checked));
-    if (!policy || !policy_check(checked, err))
-        return error_prefix(err, "%s", path);
-    const char *name = json_text_at(checked, "name");
+    if (!policy || !policy_check(checked, err)) {
+        error_prefix(err, "%s", path);
+        return NULL;
+    }
+    json_object_set(policy, "name", json_at(checked, "name"));
+    return take_json(&policy);
+}
+
+static bool apply(struct invocation *call, struct error *err) {
+    json_auto_t *policy = identities_cli_read_policy(call->args[0], err);
+    if (!policy)
+        return false;
+    const char *name = json_text_at(policy, "name");
     json_auto_t *stored = client_call("PUT", policy, err, "/v1/identities/%s", name);
     if (!stored || output_json(call, stored))
         return stored != NULL;
@@ -28,11 +39,26 @@ static bool apply(struct invocation *call, struct error *err) {
     return true;
 }
 
+/* The JSON is policies alone, so that each can be applied again. */
 static bool list(struct invocation *call, struct error *err) {
-    static const struct column columns[] = {
-        {"NAME", "name"}, {"ALLOW", "egress.allow"}, {"DENY", "egress.deny"}, {0}};
-    json_t *policies = client_call("GET", NULL, err, "/v1/identities");
-    return output_rows(call, policies, columns, "This key opens no identity.");
+    static const struct column columns[] = {{"NAME", "name"},
+                                            {"ALLOW", "egress.allow"},
+                                            {"DENY", "egress.deny"},
+                                            {"PAUSED", "paused"},
+                                            {0}};
+    json_auto_t *policies = client_call("GET", NULL, err, "/v1/identities");
+    if (!policies || output_json(call, policies))
+        return policies != NULL;
+    json_auto_t *pauses = client_call("GET", NULL, err, "/v1/pauses");
+    size_t i, j;
+    json_t *policy, *pause;
+    json_array_foreach (policies, i, policy)
+        json_array_foreach (pauses, j, pause)
+            if (json_equal(json_at(pause, "identity"), json_at(policy, "name")))
+                json_object_set(policy, "paused", json_at(pause, "time"));
+    if (pauses)
+        output_table(policies, columns, "This key opens no identity.");
+    return pauses != NULL;
 }
 
 /* Always JSON, so that what it prints can be edited and applied again. */

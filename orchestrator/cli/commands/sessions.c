@@ -102,9 +102,10 @@ static bool end(struct invocation *call, struct error *err) {
 }
 
 json_t *sessions_cli_filter(const struct invocation *call) {
-    static const char *const names[] = {"identity", "key",  "status", "since",
-                                        "until",    "host", "limit",  "before"};
-    json_t *query = json_pack("{ss*}", "refused", flag_is_set(call, "refused") ? "true" : NULL),
+    static const char *const names[] = {"identity", "key",   "status", "since", "until",
+                                        "host",     "limit", "before", "review"};
+    json_t *query = json_pack("{ss* ss*}", "refused", flag_is_set(call, "refused") ? "true" : NULL,
+                              "flagged", flag_is_set(call, "flagged") ? "true" : NULL),
            *pair;
     size_t index;
     for (size_t i = 0; i < COUNT(names); i++)
@@ -122,6 +123,15 @@ json_t *sessions_cli_find(const json_t *query, struct error *err) {
     return client_send("GET", path, (struct span){0}, err);
 }
 
+static json_t *with_flag_counts(json_t *sessions) {
+    size_t index;
+    json_t *session;
+    json_array_foreach (sessions, index, session)
+        json_put(session, "flagCount",
+                 json_integer((json_int_t)json_array_size(json_at(session, "flags"))));
+    return sessions;
+}
+
 static bool list(struct invocation *call, struct error *err) {
     static const struct column columns[] = {
         {"ID", "id"},
@@ -130,6 +140,8 @@ static bool list(struct invocation *call, struct error *err) {
         {"STATUS", "status"},
         {"CREATED", "createdAt"},
         {"REFUSALS", "usage.refusals"},
+        {"FLAGS", "flagCount"},
+        {"REVIEW", "review.verdict"},
         {"SEALED", "sealed"},
         {"HELD", "hold.key"},
         {"ERASED", "erased.time"},
@@ -138,7 +150,7 @@ static bool list(struct invocation *call, struct error *err) {
     };
     json_auto_t *query = sessions_cli_filter(call), *sessions = sessions_cli_find(query, err);
     if (sessions && !output_json(call, sessions))
-        output_table(sessions, columns,
+        output_table(with_flag_counts(sessions), columns,
                      json_object_size(query)
                          ? "No session matches."
                          : "No sessions yet. Start one: vitrine session create");

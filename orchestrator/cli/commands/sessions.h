@@ -20,6 +20,8 @@
     {"until", "TIME", .help = "made up to this time, or the end of this date"}, \
     {"host", "HOST", .help = "sealed, having connected to this host"}, \
     {"refused", .help = "sealed, with something refused"}, \
+    {"flagged", .help = "with a flag from the monitor or a rule"}, \
+    {"review", "STATE", .help = "pending (flagged, and not yet marked), fine or incident"}, \
     {"metadata", "NAME=VALUE", "with this in userMetadata", .repeats = true}
 // clang-format on
 

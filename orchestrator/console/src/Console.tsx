@@ -8,6 +8,7 @@ import { History } from './history/History';
 import { Identities } from './identities/Identities';
 import { Live } from './live/Live';
 import { Replay } from './replay/Replay';
+import { Queue, QUEUE_LIMIT } from './review/Queue';
 import { type Route, useRoute } from './router';
 import { type Loaded, useGet } from './ui/hooks';
 import { Navigation, SECTIONS } from './ui/Navigation';
@@ -15,6 +16,7 @@ import { Empty, ErrorNotice, Loading } from './ui/parts';
 import { Wall } from './wall/Wall';
 
 const POLL_MS = 1500;
+const QUEUE_POLL_MS = 5000;
 
 function SessionPage(props: { id: string; replay: boolean; approvals: Loaded<Approval[]> }) {
   const { id, replay, approvals } = props;
@@ -30,14 +32,21 @@ function SessionPage(props: { id: string; replay: boolean; approvals: Loaded<App
   return <Live session={data} onChange={session.set} approvals={approvals} />;
 }
 
-function Page(props: { route: Route; running: Loaded<Session[]>; approvals: Loaded<Approval[]> }) {
-  const { route, running, approvals } = props;
+interface PageProps {
+  route: Route;
+  running: Loaded<Session[]>;
+  approvals: Loaded<Approval[]>;
+  pending: Loaded<Session[]>;
+}
+
+function Page({ route, running, approvals, pending }: PageProps) {
   const [section = '', name, view] = route.path;
   const needs = SECTIONS.find((known) => known.name === section)?.needs;
   if (needs && !may(needs))
     return <Empty title="Not for this key">Sign in with a key whose role may see this page.</Empty>;
   if (section === '') return <Wall running={running} />;
   if (section === 'approvals') return <Approvals approvals={approvals} />;
+  if (section === 'review') return <Queue pending={pending} />;
   if (section === 'history') return <History />;
   if (section === 'identities') return <Identities name={name} />;
   if (section === 'audit') return <Audit />;
@@ -58,8 +67,14 @@ export function Console({ signedIn }: { signedIn: Key }) {
     may('control'),
   );
   const approvals = useGet<Approval[]>(may('approve') ? 'v1/approvals' : null, POLL_MS, true);
+  const queuePath = `v1/sessions?review=pending&limit=${QUEUE_LIMIT}`;
+  const pending = useGet<Session[]>(may('review') ? queuePath : null, QUEUE_POLL_MS);
   const handoffs = running.data?.filter((session) => session.attention?.handoff).length ?? 0;
-  const waiting = { '': may('control') ? handoffs : 0, approvals: approvals.data?.length ?? 0 };
+  const waiting = {
+    '': may('control') ? handoffs : 0,
+    approvals: approvals.data?.length ?? 0,
+    review: pending.data?.length ?? 0,
+  };
 
   const count = waiting[''] + waiting.approvals;
   const label = SECTIONS.find((known) => known.name === section)?.label ?? name;
@@ -79,7 +94,7 @@ export function Console({ signedIn }: { signedIn: Key }) {
       <Navigation signedIn={signedIn} current={section} waiting={waiting} />
       <main ref={main} tabIndex={-1}>
         <ErrorNotice error={running.error} />
-        <Page route={route} running={running} approvals={approvals} />
+        <Page {...{ route, running, approvals, pending }} />
       </main>
     </>
   );

@@ -16,6 +16,20 @@ export interface Handoff {
   since: string;
 }
 
+export interface Flag {
+  kind: string;
+  message: string;
+  seq: number;
+  ms: number;
+}
+
+export interface Review {
+  verdict: 'fine' | 'incident';
+  key: string;
+  time: string;
+  note?: string;
+}
+
 export interface Session {
   id: string;
   identity: string;
@@ -32,6 +46,8 @@ export interface Session {
   expiresAt?: string | null;
   retainUntil?: string | null;
   hold?: unknown;
+  flags: Flag[];
+  review: Review | null;
   timestampMissing?: boolean;
   erased?: unknown;
   login?: boolean;
@@ -61,6 +77,8 @@ const ROLES = {
   control: ['operator', 'admin'],
   approve: ['operator', 'admin'],
   approveOwn: ['admin'],
+  review: ['operator', 'auditor', 'admin'],
+  pause: ['operator', 'admin'],
   readPolicies: ['operator', 'auditor', 'admin'],
   verify: ['operator', 'auditor', 'admin'],
   export: ['auditor', 'admin'],

@@ -43,6 +43,11 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE INDEX sessions_unstamped ON sessions (number) WHERE stamp_json IS NOT NULL AND"
     "  stamp_json ->> 'token' IS NULL AND erasure_json IS NULL;"
     "REPLACE INTO progress SELECT 'upgrade', 1 FROM sessions LIMIT 1;",
+    "ALTER TABLE sessions ADD COLUMN review_json TEXT;"
+    "CREATE INDEX sessions_reviewed ON sessions (review_json ->> 'verdict')"
+    "  WHERE review_json IS NOT NULL;"
+    "CREATE INDEX sessions_of_identity ON sessions (identity);"
+    "ALTER TABLE identities ADD COLUMN pause_json TEXT;",
 };
 
 /* One statement, or a transaction. At most one of the callbacks is set. */

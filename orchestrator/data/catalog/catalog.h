@@ -7,7 +7,7 @@
 #pragma once
 #include "base/os/callback.h"
 
-#define CATALOG_SCHEMA_VERSION 4
+#define CATALOG_SCHEMA_VERSION 5
 #define CATALOG_FILE "catalog.sqlite"
 
 struct catalog;

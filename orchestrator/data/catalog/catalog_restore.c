@@ -25,9 +25,27 @@ static bool add_identities(struct catalog *catalog, const struct audit_replay *h
         json_t *time = json_at(entry, "policy") ? json_incref(json_at(entry, "time"))
                                                 : json_string(clock_format(clock_wall_ms()).text);
         if (!catalog_do_now(
-                catalog, "INSERT INTO identities VALUES (?, ?, '{}', ?)",
+                catalog, "INSERT INTO identities VALUES (?, ?, '{}', ?, NULL)",
                 json_pack("[so{sO* so}]", name, policy, "key", json_at(entry, "key"), "time", time),
                 err))
+            return false;
+    }
+    return true;
+}
+
+/* The built-in identity can be paused without having a row. */
+static bool add_pauses(struct catalog *catalog, const struct audit_replay *history,
+                       struct error *err) {
+    const char *name;
+    json_t *entry;
+    json_object_foreach (history->pauses, name, entry) {
+        json_t *pause =
+            json_pack("{si sO* sO* sO*}", "count", 1, "key", json_at(entry, "key"), "time",
+                      json_at(entry, "time"), "reason", json_at(entry, "reason"));
+        if (!catalog_do_now(catalog,
+                            "INSERT INTO identities VALUES (?1, NULL, '{}', NULL, ?2)"
+                            " ON CONFLICT DO UPDATE SET pause_json = ?2",
+                            json_pack("[so]", name, pause), err))
             return false;
     }
     return true;
@@ -59,7 +77,7 @@ static bool add_keys(struct catalog *catalog, const struct audit_replay *history
 static bool fill(void *user, struct catalog *catalog, struct error *err) {
     const struct restoring *restoring = user;
     const struct audit_replay *history = restoring->history;
-    if (!add_identities(catalog, history, err) ||
+    if (!add_identities(catalog, history, err) || !add_pauses(catalog, history, err) ||
         !add_keys(catalog, history, restoring->data->fd, err))
         return false;
     return reindex_live(catalog, restoring->data->live_fd, err) &&

@@ -66,7 +66,8 @@ static bool add_found(struct catalog *catalog, json_t *record, json_t *facts, st
 }
 
 static bool add_sealed(void *user, const struct file_entry *folder, struct error *err) {
-    static const char *const only_in_evidence[] = {"formatVersion", "sites", "log", "video"};
+    static const char *const only_in_evidence[] = {"formatVersion", "sites", "habits", "log",
+                                                   "video"};
     const struct indexing *indexing = user;
     if (json_object_get(indexing->history->erasures, folder->name))
         return true;
@@ -141,6 +142,22 @@ bool reindex_stamps(struct catalog *catalog, const struct audit_replay *history,
     return true;
 }
 
+static bool set_reviews(const struct indexing *indexing, struct error *err) {
+    const char *id;
+    json_t *entry;
+    json_object_foreach (indexing->history->reviews, id, entry) {
+        json_t *review = json_pack("{sO* sO* sO* sO*}", "verdict", json_at(entry, "verdict"),
+                                   "note", json_at(entry, "note"), "key", json_at(entry, "key"),
+                                   "time", json_at(entry, "time"));
+        if (!catalog_do_now(
+                indexing->catalog,
+                "UPDATE sessions SET review_json = ? WHERE id = ? AND erasure_json IS NULL",
+                json_pack("[os]", review, id), err))
+            return false;
+    }
+    return true;
+}
+
 /* A row that was unsealed becomes sealed. One that was sealed already is left as it is. */
 static bool merge_found(struct catalog *catalog, struct error *err) {
     static const char *const statements[] = {
@@ -171,6 +188,6 @@ bool reindex_sealed(struct catalog *catalog, int sessions_fd, const struct audit
         return false;
     if (!merge_found(catalog, err))
         return false;
-    return set_holds_and_erasures(&indexing, sessions_fd, err) &&
+    return set_holds_and_erasures(&indexing, sessions_fd, err) && set_reviews(&indexing, err) &&
            reindex_stamps(catalog, history, err);
 }

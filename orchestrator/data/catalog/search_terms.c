@@ -27,6 +27,19 @@ static void add_nested_terms(json_t *terms, const char *parent, json_t *object) 
     }
 }
 
+/* A re-run reaches no site, and a person who logs in does not act as the agents do. */
+static void add_habits(json_t *terms, const json_t *sealed) {
+    size_t index;
+    json_t *habit;
+    if (!json_array_size(json_at(sealed, "habits")) || json_at(sealed, "rerun") ||
+        json_at(sealed, "login"))
+        return;
+    json_array_append_new(terms, json_string(SEARCH_TERMS_HAS_HABITS));
+    json_array_foreach (json_at(sealed, "habits"), index, habit)
+        json_array_append_new(
+            terms, json_sprintf(SEARCH_TERMS_HABIT "%s", json_string_value(habit) ?: ""));
+}
+
 json_t *search_terms_of_session(const json_t *record, const json_t *sealed) {
     json_t *terms = json_array(), *value;
     const char *name;
@@ -40,5 +53,8 @@ json_t *search_terms_of_session(const json_t *record, const json_t *sealed) {
             json_array_append_new(terms, search_terms_of_host(json_text_or(value, "host", "")));
     if (json_int_or(sealed, "usage.refusals", 0))
         json_array_append_new(terms, json_string(SEARCH_TERMS_REFUSED));
+    if (json_array_size(json_at(record, "flags")))
+        json_array_append_new(terms, json_string(SEARCH_TERMS_FLAGGED));
+    add_habits(terms, sealed);
     return terms;
 }

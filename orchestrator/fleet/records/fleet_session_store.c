@@ -137,6 +137,12 @@ static void set_hold(struct session_store *store, const char *id, const json_t *
     upload_queue_decide(fleet_of(store)->queue, id, act, on_done, user);
 }
 
+static void set_review(struct session_store *store, const char *id, const json_t *review,
+                       done_fn *on_done, void *user) {
+    upload_queue_decide(fleet_of(store)->queue, id, session_act_of(SESSION_ACT_REVIEW, review),
+                        on_done, user);
+}
+
 static void erase(struct session_store *store, const json_t *record, const json_t *why,
                   done_fn *on_done, void *user) {
     upload_queue_decide(fleet_of(store)->queue, json_text_at(record, "id"),
@@ -190,6 +196,7 @@ struct session_store *fleet_session_store_new(struct node *node, struct peers *p
         .open_files = open_files,
         .close_files = close_files,
         .set_hold = set_hold,
+        .set_review = set_review,
         .erase = erase,
         .expire = expire,
         .list_unstamped = list_unstamped,

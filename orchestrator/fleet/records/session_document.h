@@ -4,6 +4,7 @@
  *   record, facts    its record and search terms; only a stub of the record once it is erased
  *   files, seal      once it is uploaded: bucket_put_file's of each, and its tag manifest's hash
  *   hold, wasHeld    see holds_read; and whether its files may ever have been locked
+ *   review           whether a person found it fine or an incident
  *   stamp            a timestamp that is missing or came late; see store/session_store.h
  *   erasure          {reason, key, time}, with erasedOn, a node; `purged` once nothing else is left
  *

@@ -139,17 +139,19 @@ static bool replace_row(const struct put *put, struct catalog *catalog, struct e
     static const char drop_row[] = "DELETE FROM sessions WHERE id = ?";
     static const char insert[] =
         "INSERT INTO sessions (number, id, identity, key_name, status, created_at, sealed,"
-        " record_json, retain_until, hold_json, erasure_json, erased, stamp_json) VALUES"
+        " record_json, retain_until, hold_json, erasure_json, erased, stamp_json, review_json) "
+        "VALUES"
         " (" SESSION_STORE_FREE_NUMBER ", ?2, ?3 ->> 'identity', ?3 ->> 'key', ?3 ->> 'status',"
-        " ?3 ->> 'createdAt', ?3 ->> 'sealed', ?3, ?3 ->> 'retainUntil', ?4, ?5, ?6, ?7)";
+        " ?3 ->> 'createdAt', ?3 ->> 'sealed', ?3, ?3 ->> 'retainUntil', ?4, ?5, ?6, ?7, ?8)";
     const json_t *content = put->document->content;
     if (!catalog_do_now(catalog, drop_terms, json_pack("[s]", put->id), err) ||
         !catalog_do_now(catalog, drop_row, json_pack("[s]", put->id), err))
         return false;
     json_auto_t *record = shown_record(content, put->is_lost);
-    json_t *values = json_pack("[IsOO?O?bO?]", (json_int_t)record_rank(record), put->id, record,
-                               json_at(content, "hold"), json_at(content, "erasure"),
-                               put->is_erased, json_at(content, "stamp"));
+    json_t *values =
+        json_pack("[IsOO?O?bO?O?]", (json_int_t)record_rank(record), put->id, record,
+                  json_at(content, "hold"), json_at(content, "erasure"), put->is_erased,
+                  json_at(content, "stamp"), json_at(content, "review"));
     return catalog_do_now(catalog, insert, values, err) &&
            catalog_do_now(catalog, SESSION_STORE_ADD_TERMS,
                           json_pack("[O?s]", json_at(content, "facts"), put->id), err);
@@ -211,8 +213,10 @@ static bool write_rows(void *user, struct catalog *catalog, struct error *err) {
         return false;
     if (!put->is_holds_only)
         return replace_row(put, catalog, err);
-    return catalog_do_now(catalog, "UPDATE sessions SET hold_json = ? WHERE id = ?",
-                          json_pack("[O?s]", json_at(put->document->content, "hold"), put->id),
+    return catalog_do_now(catalog,
+                          "UPDATE sessions SET hold_json = ?, review_json = ? WHERE id = ?",
+                          json_pack("[O?O?s]", json_at(put->document->content, "hold"),
+                                    json_at(put->document->content, "review"), put->id),
                           err);
 }
 

@@ -103,6 +103,7 @@ static bool mark_erased(const struct session_sync *sync, json_t *content, struct
         return holds_refuse_erasure(holds, err);
     json_object_del(content, "stamp");
     json_object_del(content, "facts");
+    json_object_del(content, "review");
     json_object_update_new(content, json_pack("{sO sO ss}", "record", sync->act.stub, "erasure",
                                               sync->act.value, "erasedOn", node_of(sync)->name));
     return true;
@@ -122,6 +123,8 @@ static bool decide(void *user, json_t *content, struct error *err) {
         return error_set(err, ERR_CONFLICT, RECORD_BEING_ERASED);
     if (sync->act.kind == SESSION_ACT_ERASE)
         return mark_erased(sync, content, err);
+    if (sync->act.kind == SESSION_ACT_REVIEW)
+        return json_object_set(content, "review", sync->act.value) == 0;
     return change_holds(&sync->act, content, err);
 }
 

@@ -9,6 +9,7 @@ enum session_act_kind {
     SESSION_ACT_NONE,
     SESSION_ACT_HOLD,
     SESSION_ACT_UNHOLD,
+    SESSION_ACT_REVIEW,
     SESSION_ACT_STAMP,
     SESSION_ACT_ERASE,
 };
@@ -16,8 +17,9 @@ enum session_act_kind {
 /* A change that the session's document decides, because two nodes may attempt opposite ones. */
 struct session_act {
     enum session_act_kind kind;
-    json_t *value; /* the hold, the late timestamp, or the erasure's {reason, key, time} */
-    json_t *stub;  /* for an erasure: what stays of the record */
+    json_t
+        *value; /* the hold, the review, the late timestamp, or the erasure's {reason, key, time} */
+    json_t *stub; /* for an erasure: what stays of the record */
 };
 
 /* These copy their arguments. */

@@ -68,9 +68,18 @@ static void note_unenforceable(struct identities *identities, const char *name, 
     json_object_set_new(identities->unenforceable, name, json_clean(err->message));
 }
 
+/* A pause holds also on a node that cannot enforce the identity's latest policy. */
+static void note_pause(struct identities *identities, const char *name, const json_t *pause) {
+    const struct identity *last = identities_find(identities, name);
+    if (json_int_or(pause, "count", 0) > json_int_or(last ? last->pause : NULL, "count", 0))
+        SUBSCRIBERS_EMIT(&identities->subscribers, identity_events, on_paused, name,
+                         json_text_at(pause, "key"));
+}
+
 static void on_identity_changed(void *user, const char *name) {
     struct identities *identities = user;
     const json_t *entry = config_identity(identities->editor.store->content, name);
+    note_pause(identities, name, json_at(entry, "pause"));
     json_object_del(identities->unenforceable, name);
     if (!json_at(entry, "policy") && !is_default(name)) {
         replace(identities, name, NULL);
@@ -272,6 +281,13 @@ json_t *identities_check_policy(const struct identities *identities, const struc
     return take_json(&document);
 }
 
+json_t *identities_check_in_force(const struct identities *identities,
+                                  const struct principal *asker, const char *name, struct span text,
+                                  struct error *err) {
+    json_auto_t *document = identities_check_policy(identities, asker, name, text, err);
+    return document ? identity_policy_in_force(name, document, identities->allow) : NULL;
+}
+
 void identities_apply(struct identities *identities, struct principal *asker, const char *name,
                       struct span text, result_fn *on_result, void *user) {
     struct error err;
@@ -313,4 +329,50 @@ void identities_delete(struct identities *identities, struct principal *asker, c
                                 .audit_fields = json_pack("{ss}", "identity", name),
                                 .result = json_pack("{ss sb}", "name", name, "deleted", true)};
     config_editor_submit(&identities->editor, &edit, on_result, user);
+}
+
+static void set_paused(struct identities *identities, struct principal *asker, const char *name,
+                       bool is_paused, const char *reason, result_fn *on_result, void *user) {
+    struct error err;
+    if (!principal_check(asker, is_paused ? OPERATORS : ROLE_ADMIN, name, &err)) {
+        callback_result(identities->editor.loop, on_result, user, NULL, &err);
+        return;
+    }
+    struct audited_edit edit = {
+        .edit = is_paused ? config_pause_identity : config_resume_identity,
+        .change = {.by = asker->name, .identity = name, .value = json_string(reason)},
+        .audit_type = is_paused ? "identity.pause" : "identity.resume",
+        .audit_fields = json_pack("{ss ss*}", "identity", name, "reason", reason),
+        .is_audited_after = is_paused,
+        .result = json_pack("{ss sb}", "name", name, "paused", is_paused)};
+    config_editor_submit(&identities->editor, &edit, on_result, user);
+}
+
+void identities_pause(struct identities *identities, struct principal *asker, const char *name,
+                      const char *reason, result_fn *on_result, void *user) {
+    set_paused(identities, asker, name, true, reason, on_result, user);
+}
+
+void identities_resume(struct identities *identities, struct principal *asker, const char *name,
+                       result_fn *on_result, void *user) {
+    set_paused(identities, asker, name, false, NULL, on_result, user);
+}
+
+json_t *identities_list_paused(const struct identities *identities, const struct principal *asker,
+                               struct error *err) {
+    if (!principal_check(asker, STAFF, NULL, err))
+        return NULL;
+    json_auto_t *names = identities_names(identities, asker);
+    json_t *list = json_array(), *name;
+    size_t index;
+    json_array_foreach (names, index, name) {
+        const struct identity *identity = identities_find(identities, json_string_value(name));
+        if (!identity_is_paused(identity))
+            continue;
+        json_t *pause = json_pack("{sO}", "identity", name);
+        json_object_update(pause, identity->pause);
+        json_object_del(pause, "count");
+        json_array_append_new(list, pause);
+    }
+    return list;
 }

@@ -16,6 +16,8 @@ struct identity_events {
     /* The key named `by` has deleted it, so its sessions must end and its profiles must go. Start
      * both inside this call. Another identity may have the name already. */
     void (*on_deleted)(void *user, const char *name, const char *by);
+    /* Its sessions must end. `by` is NULL if the pause has been lifted already. */
+    void (*on_paused)(void *user, const char *name, const char *by);
     void (*on_packages_arrived)(void *user); /* identities_check_packages may pass now */
 };
 
@@ -60,7 +62,21 @@ json_t *identities_show(const struct identities *identities, const struct princi
 /* `text` is the policy as a person wrote it. Both give it in its canonical form. */
 json_t *identities_check_policy(const struct identities *identities, const struct principal *asker,
                                 const char *name, struct span text, struct error *err);
+/* The same, as it would come into force. */
+json_t *identities_check_in_force(const struct identities *identities,
+                                  const struct principal *asker, const char *name, struct span text,
+                                  struct error *err);
 void identities_apply(struct identities *identities, struct principal *asker, const char *name,
                       struct span text, result_fn *on_result, void *user);
 void identities_delete(struct identities *identities, struct principal *asker, const char *name,
                        result_fn *on_result, void *user);
+
+/* Ends the identity's sessions, and refuses new ones until it is resumed. `reason` may be NULL. The
+ * result of both is {name, paused}. */
+void identities_pause(struct identities *identities, struct principal *asker, const char *name,
+                      const char *reason, result_fn *on_result, void *user);
+void identities_resume(struct identities *identities, struct principal *asker, const char *name,
+                       result_fn *on_result, void *user);
+/* An array of {identity, key, time, reason?}, for the paused identities that the key opens. */
+json_t *identities_list_paused(const struct identities *identities, const struct principal *asker,
+                               struct error *err);

@@ -14,9 +14,14 @@ void identity_unref(struct identity *identity) {
         return;
     policy_unref(identity->policy);
     json_decref(identity->applied);
+    json_decref(identity->pause);
     json_decref(identity->secrets);
     json_decref(identity->extensions);
     free(identity);
+}
+
+bool identity_is_paused(const struct identity *identity) {
+    return identity && json_at(identity->pause, "time");
 }
 
 json_t *identity_policy_in_force(const char *name, const json_t *stored,
@@ -47,6 +52,7 @@ struct identity *identity_new(const char *name, const json_t *entry, const json_
                                   .applied_by = json_text_at(entry, "applied.key"),
                                   .applied_at = json_text_at(entry, "applied.time"),
                                   .applied = json_incref(json_at(entry, "applied")),
+                                  .pause = json_incref(json_at(entry, "pause")),
                                   .secrets = json_incref(json_at(entry, "secrets")),
                                   .extensions = json_incref(json_at(entry, "extensions"))};
     TEXT_SET(identity->name, name);

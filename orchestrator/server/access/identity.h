@@ -11,6 +11,7 @@ struct identity {
     const char *applied_by; /* the key that applied the policy; NULL for the built-in one */
     const char *applied_at; /* RFC 3339; NULL likewise */
     json_t *applied;        /* the two as {key, time}, for a session's record; NULL likewise */
+    json_t *pause;          /* see config_edits.h; NULL if it never had one */
     json_t *secrets;        /* boxes by name; identities_open_secrets opens them */
     json_t *extensions;     /* an array of records; NULL if it has none */
 };
@@ -21,6 +22,8 @@ struct identity *identity_new(const char *name, const json_t *entry, const json_
                               struct error *err);
 struct identity *identity_ref(struct identity *identity); /* both accept NULL */
 void identity_unref(struct identity *identity);
+
+bool identity_is_paused(const struct identity *identity); /* accepts NULL */
 
 /* A copy of a stored policy as it comes into force: the default's allows `added_hosts` too, and is
  * the built-in one if `stored` is NULL. */

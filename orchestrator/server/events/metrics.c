@@ -5,6 +5,8 @@
 #include "base/os/footprint.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "orchestrator/wire/messages.h"
+#include "recorder/log/flag.h"
 
 #include <dirent.h>
 
@@ -30,6 +32,7 @@ struct metrics {
     const struct cluster *cluster;
     int64_t starts, starts_within[COUNT(start_buckets)];
     double start_seconds, totals[COUNT(totals)];
+    double flags[FLAG_KINDS];
     json_t *ends; /* counts by reason */
 };
 
@@ -52,6 +55,15 @@ static void on_usage(void *user, const json_t *before, const json_t *now) {
     }
 }
 
+static void on_event(void *user, struct active_session *session, const json_t *message) {
+    struct metrics *metrics = user;
+    (void)session;
+    bool is_flag = text_equals(json_text_at(message, "event"), MESSAGE_EVENT_FLAG);
+    for (size_t kind = 0; is_flag && kind < FLAG_KINDS; kind++)
+        metrics->flags[kind] +=
+            text_equals(json_text_at(message, "entry.kind"), flag_kind_names[kind]);
+}
+
 /* A host chose the reason, so it becomes a label only if it needs no escaping, and only while there
  * are few. */
 static void on_session_ended(void *user, struct active_session *session) {
@@ -67,8 +79,10 @@ static void on_session_ended(void *user, struct active_session *session) {
 struct metrics *metrics_new(const struct settings *settings, struct registry *registry,
                             const struct starting *starting, const struct pool *pool,
                             const struct cluster *cluster) {
-    static const struct registry_events events = {
-        .on_started = on_session_started, .on_usage = on_usage, .on_ended = on_session_ended};
+    static const struct registry_events events = {.on_started = on_session_started,
+                                                  .on_usage = on_usage,
+                                                  .on_event = on_event,
+                                                  .on_ended = on_session_ended};
     struct metrics *metrics = memory_new(sizeof *metrics);
     *metrics = (struct metrics){settings, registry, starting, pool, cluster, .ends = json_object()};
     registry_subscribe(registry, &events, metrics);
@@ -134,6 +148,10 @@ static void add_history(const struct metrics *metrics, struct bytes *out) {
     add_head(out, "sessions_ended_total", "counter", "Sessions that have ended");
     json_object_foreach (metrics->ends, reason, count)
         add_value(out, "sessions_ended_total", "reason", reason, json_number_value(count));
+    add_head(out, "flags_total", "counter",
+             "Findings of the monitor, and requests that a rule flagged");
+    for (size_t kind = 0; kind < FLAG_KINDS; kind++)
+        add_value(out, "flags_total", "kind", flag_kind_names[kind], metrics->flags[kind]);
     for (size_t i = 0; i < COUNT(totals); i++)
         add_single(out, totals[i].name, totals[i].help, metrics->totals[i]);
 }

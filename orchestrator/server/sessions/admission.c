@@ -118,6 +118,12 @@ bool admission_decide(const struct identities *identities, const struct principa
     const struct identity *identity = choose_identity(identities, principal, options, err);
     if (!identity)
         return false;
+    if (identity_is_paused(identity))
+        return error_set(
+            err, ERR_DENIED,
+            "the identity \"%s\" has been paused since %s; an admin can lift that with "
+            "`vitrine identity resume %s`",
+            identity->name, json_text_or(identity->pause, "time", ""), identity->name);
     const struct policy *policy = identity->policy;
     if (as == ADMIT_CDP_CLIENT && !policy->cdp.allow)
         return error_set(err, ERR_DENIED, POLICY_NO_CDP);

@@ -90,6 +90,19 @@ static void on_host_started(struct life *life) {
     store_record(life, SESSION_STARTED);
 }
 
+/* The record lists the flags, so that a search finds the session while it runs. */
+static void on_attention(struct life *life, json_t *message) {
+    struct active_session *session = life->session;
+    json_t *flags = json_at(message, "flags");
+    if (json_array_size(flags) > json_array_size(json_at(session->record, "flags"))) {
+        json_object_set(session->record, "flags", flags);
+        store_record(life, SESSION_CHANGED);
+    }
+    json_object_del(message, "flags");
+    json_decref(session->attention);
+    session->attention = json_incref(message);
+}
+
 static void on_host_message(void *user, const char *type, json_t *message) {
     struct life *life = user;
     struct active_session *session = life->session;
@@ -104,8 +117,7 @@ static void on_host_message(void *user, const char *type, json_t *message) {
         if (!json_at(session->record, "rerun")) /* whose cookies come from no site */
             session_profile_rotated(session->profile, message);
     } else if (text_equals(type, MESSAGE_ATTENTION)) {
-        json_decref(session->attention);
-        session->attention = json_incref(message);
+        on_attention(life, message);
     } else if (text_equals(type, MESSAGE_USAGE)) {
         registry_report_usage(registry, session, json_object_get(message, "usage"));
     } else if (text_equals(type, MESSAGE_EVENT)) {
@@ -159,21 +171,35 @@ static json_t *begin_message(const struct life *life, const struct admitted *adm
 
 /* The session's host may go, and the session finish, while storage is still creating its record. */
 struct creation {
-    struct registry *registry;
+    const struct lifecycle_needs *needs;
     struct active_session *session;
     json_t *begin;
+    bool needs_baseline;
 };
 
-/* The session may act only now. Without its record, a crash would leave it unsealed for good. */
-static void on_record_created(void *user, const struct error *failure) {
+static void begin_session(void *user, json_t *baseline, const struct error *failure) {
     AUTO_FREE struct creation *creation = user;
     struct active_session *session = creation->session;
+    json_object_set(creation->begin, "baseline", baseline);
     if (failure)
-        registry_end(creation->registry, session, ENDING_LAUNCH_FAILED, failure->message, NULL);
+        registry_end(creation->needs->registry, session, ENDING_LAUNCH_FAILED, failure->message,
+                     NULL);
     else if (session->state == SESSION_STARTING)
         active_session_tell(session, json_incref(creation->begin));
     json_decref(creation->begin);
     active_session_unref(session);
+}
+
+/* The session may act only now. Without its record, a crash would leave it unsealed for good. */
+static void on_record_created(void *user, const struct error *failure) {
+    struct creation *creation = user;
+    struct baselines *baselines = creation->needs->baselines;
+    const char *identity = creation->session->identity;
+    json_t *baseline = creation->needs_baseline ? baselines_find(baselines, identity) : NULL;
+    if (failure || baseline || !creation->needs_baseline)
+        begin_session(creation, baseline, failure);
+    else
+        baselines_load(baselines, identity, begin_session, creation);
 }
 
 static bool hand_over_archive(const struct data_folder *data, const struct rerun_source *rerun,
@@ -211,8 +237,9 @@ struct active_session *lifecycle_create(struct lifecycle *lifecycle, struct admi
     copy_profile_to_record(session);
 
     struct creation *creation = memory_new(sizeof *creation);
-    *creation = (struct creation){needs->registry, active_session_ref(session),
-                                  begin_message(life, admitted, &checkout)};
+    *creation = (struct creation){
+        needs, active_session_ref(session), begin_message(life, admitted, &checkout),
+        session->policy->monitor.unusual && !admitted->is_login && !admitted->options->rerun};
     needs->store->ops->create(needs->store, session->record, session->policy->document,
                               on_record_created, creation);
     if (!cgroups_limit(needs->cgroups, session->id, &session->policy->limits, err) ||

@@ -4,6 +4,7 @@
 #include "orchestrator/server/hosts/hosts.h"
 #include "orchestrator/server/hosts/pool.h"
 #include "orchestrator/server/sessions/admission.h"
+#include "orchestrator/server/sessions/baselines.h"
 #include "orchestrator/server/sessions/finishing.h"
 
 struct lifecycle;
@@ -17,6 +18,7 @@ struct lifecycle_needs {
     struct profiles *profiles;
     struct session_store *store;
     struct finishing *finishing;
+    struct baselines *baselines;
     struct disk *disk;
     const struct data_folder *data;
     int server_port; /* which the gates refuse to dial */

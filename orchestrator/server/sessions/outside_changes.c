@@ -21,10 +21,11 @@ static void on_key_revoked(void *registry, const char *name, const char *by) {
 }
 
 static void on_identity_deleted(void *registry, const char *name, const char *by) {
-    REGISTRY_FOREACH(session, registry) {
-        if (text_equals(session->identity, name))
-            registry_end(registry, session, "identityDeleted", NULL, by);
-    }
+    registry_end_identity(registry, name, "identityDeleted", by);
+}
+
+static void on_identity_paused(void *registry, const char *name, const char *by) {
+    registry_end_identity(registry, name, ENDING_IDENTITY_PAUSED, by);
 }
 
 static void on_holds_changed(void *registry, const char *id, json_t *holds) {
@@ -37,7 +38,8 @@ void outside_changes_follow(struct registry *registry, struct disk *disk, struct
                             struct identities *identities, struct session_store *store) {
     static const struct disk_events disk_events = {.on_full = on_disk_full};
     static const struct key_events key_events = {.on_revoked = on_key_revoked};
-    static const struct identity_events identity_events = {.on_deleted = on_identity_deleted};
+    static const struct identity_events identity_events = {.on_deleted = on_identity_deleted,
+                                                           .on_paused = on_identity_paused};
     static const struct session_store_events store_events = {.on_holds_changed = on_holds_changed};
     disk_subscribe(disk, &disk_events, registry);
     keys_subscribe(keys, &key_events, registry);

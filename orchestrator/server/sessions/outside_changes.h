@@ -1,6 +1,6 @@
 /* Carries changes in the rest of the server to the active sessions. A full disk ends them all, a
- * revoked key or a deleted identity ends its own, and a hold shows in the session's record.
- * Thread: the event loop. */
+ * revoked key or a deleted or paused identity ends its own, and a hold shows in the session's
+ * record. Thread: the event loop. */
 #pragma once
 #include "orchestrator/data/disk.h"
 #include "orchestrator/server/access/identities.h"

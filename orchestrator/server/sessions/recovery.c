@@ -3,6 +3,7 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/file.h"
+#include "orchestrator/wire/ending.h"
 
 /* Without the stored copy, the policy is known for sure only if none has been applied since the
  * session began. */
@@ -22,10 +23,17 @@ static const struct policy *policy_at_start(const struct recovery_needs *needs, 
 static void take_up(const struct recovery_needs *needs, const json_t *rows) {
     size_t index;
     json_t *row;
-    json_array_foreach (rows, index, row)
-        if (!registry_find(needs->registry, json_text_or(row, "id", "")))
-            lifecycle_take_up(needs->lifecycle, json_object_get(row, "record"),
-                              policy_at_start(needs, row), json_object_get(row, "hold"));
+    json_array_foreach (rows, index, row) {
+        if (registry_find(needs->registry, json_text_or(row, "id", "")))
+            continue;
+        lifecycle_take_up(needs->lifecycle, json_object_get(row, "record"),
+                          policy_at_start(needs, row), json_object_get(row, "hold"));
+        const struct identity *identity =
+            identities_find(needs->identities, json_text_or(row, "record.identity", ""));
+        if (identity_is_paused(identity)) /* while this server was down */
+            registry_end_identity(needs->registry, identity->name, ENDING_IDENTITY_PAUSED,
+                                  json_text_at(identity->pause, "key"));
+    }
 }
 
 static void on_unsealed_listed(void *needs, json_t *rows, const struct error *failure) {

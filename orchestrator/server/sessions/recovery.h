@@ -9,7 +9,7 @@ struct recovery_needs {
     struct disk *disk;
     struct session_store *store;
     const struct identities *identities;
-    const struct registry *registry;
+    struct registry *registry;
     const struct capacity *capacity;
     const struct hosts *hosts;
     struct lifecycle *lifecycle;

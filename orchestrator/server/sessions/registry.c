@@ -75,6 +75,14 @@ void registry_end(struct registry *registry, struct active_session *session, con
                                            "message", json_clean(message), "key", key));
 }
 
+void registry_end_identity(struct registry *registry, const char *identity, const char *reason,
+                           const char *key) {
+    REGISTRY_FOREACH(session, registry) {
+        if (text_equals(session->identity, identity))
+            registry_end(registry, session, reason, NULL, key);
+    }
+}
+
 void registry_add(struct registry *registry, struct active_session *session) {
     active_session_ref(session);
     LIST_INSERT_HEAD(&registry->sessions, session, link);

@@ -39,6 +39,8 @@ size_t registry_count_of_identity(const struct registry *registry, const char *i
 /* Tells the host to end the session. `message`, and `key`, the name of who asked, may be NULL. */
 void registry_end(struct registry *registry, struct active_session *session, const char *reason,
                   const char *message, const char *key);
+void registry_end_identity(struct registry *registry, const char *identity, const char *reason,
+                           const char *key); /* each of its sessions */
 
 /* The rest is for lifecycle.c and finishing.c. All but the first emit their event. */
 void registry_add(struct registry *registry,

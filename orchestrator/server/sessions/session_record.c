@@ -57,7 +57,7 @@ void session_record_mark_started(json_t *record) {
 void session_record_mark_sealed(json_t *record, const json_t *sealed) {
     static const char *const outcome[] = {"status",  "endReason", "endMessage", "startedAt",
                                           "endedAt", "usage",     "browser",    "files",
-                                          "context", "sealed",    "archive"};
+                                          "context", "sealed",    "archive",    "flags"};
     for (size_t i = 0; i < COUNT(outcome); i++)
         json_object_set(record, outcome[i], json_object_get(sealed, outcome[i]));
 }

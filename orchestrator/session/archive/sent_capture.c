@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/url.h"
 
 struct sent_capture {
     struct session *session;
@@ -9,13 +10,9 @@ struct sent_capture {
     struct sensitive_capture *sensitive;
 };
 
-static bool is_read(const char *method) {
-    return text_has_word("GET HEAD OPTIONS", method);
-}
-
 bool sent_capture_add(struct sent_capture *capture, struct paused_request *paused) {
     bool has_body = json_bool_or(paused->request, "hasPostData", false);
-    if (!spooler_keeps_sent(capture->spooler) || (is_read(paused->method) && !has_body))
+    if (!spooler_keeps_sent(capture->spooler) || (url_method_reads(paused->method) && !has_body))
         return true;
     struct error err;
     const struct request_body *body = paused_request_body(paused, &err);
@@ -40,7 +37,7 @@ static void on_request(void *user, struct paused_request *paused) {
 static void on_logged(void *user, const char *id, const json_t *fields) {
     struct sent_capture *capture = user;
     bool is_spooled = spooler_keeps_all(capture->spooler) ||
-                      !is_read(json_text_or(fields, "method", "")) ||
+                      !url_method_reads(json_text_or(fields, "method", "")) ||
                       text_equals(json_text_at(fields, "resource"), "WebSocket");
     if (is_spooled)
         spooler_add_sent(capture->spooler, SPOOL_LOGGED,

@@ -67,7 +67,7 @@ static json_t *blocked_page(const char *reason) {
     text_add_html(&page, span_of(reason), &err);
     bytes_format(&page, &err, ".</p>");
     return json_pack("{si ss s[{ss ss} {ss ss}] so}", "responseCode", 403, "responsePhrase",
-                     "Blocked by Vitrine", "responseHeaders", "name", "Content-Type", "value",
+                     INTERCEPTOR_BLOCKED, "responseHeaders", "name", "Content-Type", "value",
                      "text/html", "name", "Cache-Control", "value", "no-store", "body",
                      json_base64(page.data, page.len));
 }
@@ -217,7 +217,6 @@ static void intercept(struct interceptor *interceptor, const struct cdp_message 
         .is_response =
             json_at(params, "responseStatusCode") || json_at(params, "responseErrorReason"),
         .status = (int)json_int_or(params, "responseStatusCode", 0),
-        .approval_rule = -1,
         .changes = json_object(),
         .response_body.limit = CDP_RESULT_LIMIT,
     };
@@ -272,14 +271,19 @@ static bool needs_every_request(const struct interceptor *interceptor) {
     return false;
 }
 
+static const char *const with_bodies[] = {"Document", "XHR", "Fetch", "Ping", "Other", NULL};
+
+bool interceptor_pauses_type(const char *type) {
+    return text_listed(type, with_bodies);
+}
+
 /* The URL's pattern is always "*", because Chromium's matching would miss other spellings of a URL.
  */
 static json_t *patterns_for(const struct interceptor *interceptor) {
-    static const char *const with_bodies[] = {"Document", "XHR", "Fetch", "Ping", "Other"};
     if (needs_every_request(interceptor))
         return json_pack("[{ss}]", "urlPattern", "*");
     json_t *patterns = json_array();
-    for (size_t i = 0; i < COUNT(with_bodies); i++)
+    for (size_t i = 0; with_bodies[i]; i++)
         json_array_append_new(
             patterns, json_pack("{ss ss}", "urlPattern", "*", "resourceType", with_bodies[i]));
     return patterns;

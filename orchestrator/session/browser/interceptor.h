@@ -6,6 +6,8 @@
 #include "orchestrator/session/core/parts.h"
 #include "orchestrator/session/core/state.h"
 
+#define INTERCEPTOR_BLOCKED "Blocked by Vitrine" /* the status text of a refusal's page */
+
 struct interceptor;
 extern const struct part interceptor_part;
 
@@ -24,8 +26,9 @@ struct paused_request {
     int status; /* of the response; 0 for a request, or if the network failed */
 
     /* Handlers set the rest. */
-    int approval_rule; /* the index of the rule that wants it approved, or -1 */
-    json_t *changes;   /* for a request: Fetch.continueRequest's url, headers and postData */
+    char approval_rule[24];    /* the key of the policy that wants it approved, or "" */
+    char approval_reason[320]; /* what the monitor has against it, or "" */
+    json_t *changes; /* for a request: Fetch.continueRequest's url, headers and postData */
     bool wants_response;
     bool may_repeat_secret; /* for a request: its response may hold the value of a secret */
     bool is_head_changed;   /* for a response: its status text or headers in `params` */
@@ -75,6 +78,9 @@ void interceptor_enable(struct interceptor *interceptor, cdp_reply_fn *on_reply,
  * gets an empty page. It replaces any earlier such tab. The result is as for cdp_call. */
 bool interceptor_isolate_tab(struct interceptor *interceptor, const char *cdp_session,
                              cdp_reply_fn *on_reply, void *user);
+
+/* Whether requests of this type of Network's are paused in every session. */
+bool interceptor_pauses_type(const char *type);
 
 /* The request's body, which is decoded on the first call. NULL if it cannot be read. */
 struct request_body *paused_request_body(struct paused_request *paused, struct error *err);

@@ -66,7 +66,7 @@ static json_t *unshare_json(json_t *value) {
 
 static bool is_visible(const struct action *action, const json_t *fields) {
     static const char visible[] = "navigate click input select submit download fulfill tab.show "
-                                  "note approval handoff takeover key drag";
+                                  "note approval handoff takeover key drag flag";
     return text_has_word(visible, action->type) &&
            !text_equals(json_text_at(fields, "frame"), "child");
 }

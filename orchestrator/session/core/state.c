@@ -134,7 +134,7 @@ bool session_has_secrets(const struct session *session) {
 }
 
 bool session_restricts_requests(const struct session *session) {
-    return session->policy->requests.count > 0 ||
+    return policy_judges_requests(session->policy) ||
            json_array_size(session->config.allowed_domains) > 0 || session_has_secrets(session);
 }
 

@@ -67,8 +67,8 @@ static bool log_outcome(const struct approval *approval, enum outcome outcome, c
 
 static void deny(struct paused_request *paused, const char *reason) {
     AUTO_FREE char *why =
-        memory_format("it needs approval by the rule requests[%d], and was denied%s%s",
-                      paused->approval_rule, reason ? ": " : "", reason ? reason : "");
+        memory_format("it needs approval by the rule %s, and was denied%s%s", paused->approval_rule,
+                      reason ? ": " : "", reason ? reason : "");
     paused_request_refuse(paused, &(struct request_refusal){.reason = why, .shows_page = true});
 }
 
@@ -77,12 +77,14 @@ static bool conclude(struct approval *approval, enum outcome outcome, const char
                      const char *reason) {
     struct approvals *approvals = approval->approvals;
     bool is_logged = log_outcome(approval, outcome, key, reason);
-    if (outcome == APPROVED && is_logged)
+    if (outcome == APPROVED && is_logged) {
+        SUBSCRIBERS_EMIT(&approvals->subscribers, approvals_events, on_approved, approval->paused);
         paused_request_pass(approval->paused);
-    else if (outcome == WITHDRAWN) /* in case a renderer lied about giving it up */
+    } else if (outcome == WITHDRAWN) { /* in case a renderer lied about giving it up */
         paused_request_fail(approval->paused);
-    else
+    } else {
         deny(approval->paused, reason);
+    }
     timer_free(approval->deadline);
     json_decref(approval->shown);
     free(approval);
@@ -137,8 +139,11 @@ static struct approval *approval_new(struct approvals *approvals, struct paused_
         json_sprintf("%s-%d", session_config_id(&session->config), ++approvals->last_number),
         "method", json_clean_span(span_of(paused->method), 40), "url",
         journal_url(session->journal, span_of(paused->url)), "rule",
-        json_sprintf("requests[%d]", paused->approval_rule), "requestedAt", clock_format(now).text,
-        "expiresAt", clock_format(now + wait_ms).text);
+        json_string(paused->approval_rule), "requestedAt", clock_format(now).text, "expiresAt",
+        clock_format(now + wait_ms).text);
+    if (paused->approval_reason[0])
+        json_put(approval->shown, "finding",
+                 journal_text(session->journal, span_of(paused->approval_reason), KIB));
     if (approvals->intent)
         json_object_set(approval->shown, "intent", approvals->intent);
     return approval;
@@ -147,7 +152,7 @@ static struct approval *approval_new(struct approvals *approvals, struct paused_
 static void on_request(void *user, struct paused_request *paused) {
     struct approvals *approvals = user;
     struct session *session = approvals->session;
-    if (paused->approval_rule < 0) {
+    if (!paused->approval_rule[0]) {
         paused_request_pass(paused);
         return;
     }

@@ -12,6 +12,7 @@ extern const struct request_handler approvals_requests;
 
 struct approvals_events {
     void (*on_changed)(void *user); /* a request has begun or ceased to wait */
+    void (*on_approved)(void *user, const struct paused_request *paused); /* before it goes on */
 };
 
 struct approvals *approvals_new(struct session *session, struct server_channel *server,

@@ -1,16 +1,19 @@
 #include "orchestrator/session/network/request_policy.h"
 
 #include "base/memory.h"
-#include "base/url.h"
+#include "orchestrator/session/core/journal.h"
+
+#include <sys/param.h>
 
 struct request_policy {
     struct session *session;
     const struct tabs *tabs;
+    struct flags *flags;
     struct request_rules *rules;
     struct host_list allowed_domains;
 };
 
-const struct request_rules *request_policy_rules(const struct request_policy *policy) {
+struct request_rules *request_policy_rules(const struct request_policy *policy) {
     return policy->rules;
 }
 
@@ -30,12 +33,9 @@ static bool leaves_allowed_domains(const struct request_policy *policy,
         return false;
     if (!tabs_is_top_frame(policy->tabs, json_text_at(paused->params, "frameId")))
         return false;
-    struct url url = url_split(span_of(paused->url));
     struct host host;
-    struct error err;
-    if (!host_parse(url.host, &host, &err))
-        return true;
-    return !host_list_find(&policy->allowed_domains, &host, url_port(&url));
+    int port = host_parse_url(span_of(paused->url), &host);
+    return !port || !host_list_find(&policy->allowed_domains, &host, port);
 }
 
 /* The rule's fields as the policy writes them, or NULL if it has none. The caller frees it. */
@@ -64,6 +64,36 @@ static void refuse_by_rule(struct request_policy *policy, struct paused_request 
         session_end(session, "requestRule", reason, NULL);
 }
 
+static void flag_by_rule(struct request_policy *policy, int rule, const char *method,
+                         struct span address) {
+    json_t *url = journal_url(policy->session->journal, address);
+    struct span query = json_span(url), place = span_cut(&query, '?');
+    AUTO_FREE char *name = memory_format("requests[%d]", rule);
+    AUTO_FREE char *message = memory_format("%.20s %.*s matches the rule %s", method,
+                                            (int)MIN(place.len, 400), place.data, name);
+    flags_raise(policy->flags, (struct flag){FLAG_RULE, message, message,
+                                             json_pack("{ss so}", "rule", name, "url", url)});
+}
+
+/* The gate sees to it that a WebSocket is refused, but cannot tell whether it is to be flagged. */
+static void on_target_event(void *user, const struct target *target,
+                            const struct cdp_message *event) {
+    struct request_policy *policy = user;
+    (void)target;
+    if (!policy->rules || !text_equals(event->method, "Network.webSocketCreated"))
+        return;
+    struct error err;
+    struct host host;
+    json_auto_t *address = cdp_parse(cdp_find(event->params, "url"), &err);
+    int port = host_parse_url(json_span(address), &host);
+    if (!port)
+        return;
+    struct request_verdict verdict =
+        request_rules_judge_websocket(policy->rules, &host, port, json_span(address));
+    if (verdict.action == REQUEST_FLAG)
+        flag_by_rule(policy, verdict.rule, "A WebSocket to", json_span(address));
+}
+
 static void on_request(void *user, struct paused_request *paused) {
     static const struct request_refusal unreadable = {"block", "requests", "it could not be read",
                                                       false};
@@ -80,8 +110,10 @@ static void on_request(void *user, struct paused_request *paused) {
         return;
     }
     struct request_verdict verdict = request_rules_judge(policy->rules, paused->request, body);
+    if (verdict.action == REQUEST_FLAG)
+        flag_by_rule(policy, verdict.rule, paused->method, span_of(paused->url));
     if (verdict.action == REQUEST_APPROVE)
-        paused->approval_rule = verdict.rule;
+        snprintf(paused->approval_rule, sizeof paused->approval_rule, "requests[%d]", verdict.rule);
     if (verdict.action > REQUEST_APPROVE)
         refuse_by_rule(policy, paused, verdict);
     else if (leaves_allowed_domains(policy, paused))
@@ -113,9 +145,12 @@ static void start(void *user) {
         session_end(policy->session, "launchFailed", err.message, NULL);
 }
 
-struct request_policy *request_policy_new(struct session *session, const struct tabs *tabs) {
+struct request_policy *request_policy_new(struct session *session, struct tabs *tabs,
+                                          struct flags *flags) {
+    static const struct tabs_events events = {.on_target_event = on_target_event};
     struct request_policy *policy = memory_new(sizeof *policy);
-    *policy = (struct request_policy){.session = session, .tabs = tabs};
+    *policy = (struct request_policy){.session = session, .tabs = tabs, .flags = flags};
+    tabs_subscribe(tabs, &events, policy);
     return policy;
 }
 

@@ -2,26 +2,15 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/url.h"
 
-#define FLUSH_MS 5000
 #define MAX_KNOWN 5000 /* past it, every further WebSocket that needs its path is refused */
 
 struct websocket_paths {
-    struct session *session;
-    const struct tabs *tabs;
     const struct request_policy *policy;
     json_t *connecting; /* by Network's id: {place, session}, and `rule` if that refuses it */
     json_t *refused;    /* by place, of the last refused one to have gone: {rule, serial} */
     int64_t serial;     /* orders those refusals and the gate's questions */
     bool has_lost_track;
-};
-
-struct inquiry {
-    struct websocket_paths *paths;
-    struct gate_question *question; /* NULL once it is answered */
-    struct timer *deadline;
-    size_t unanswered;
 };
 
 static void forget(struct websocket_paths *paths, const char *id) {
@@ -47,10 +36,9 @@ static void note_created(struct websocket_paths *paths, const char *id,
     const struct request_rules *rules = request_policy_rules(paths->policy);
     struct error err;
     json_auto_t *text = cdp_parse(cdp_find(event->params, "url"), &err);
-    struct url url = url_split(json_span(text));
     struct host host;
-    int port = url_port(&url);
-    if (!rules || !span_equals(url.scheme, "wss") || !host_parse(url.host, &host, &err) ||
+    int port = host_parse_url(json_span(text), &host);
+    if (!rules || !span_starts(json_span(text), "wss:") || !port ||
         !request_rules_limit_websockets(rules, &host, port))
         return;
     struct request_verdict verdict =
@@ -62,7 +50,7 @@ static void note_created(struct websocket_paths *paths, const char *id,
             paths->connecting, id,
             json_pack("{ss ss so*}", "place", host_format(&host, port).text, "session",
                       event->session, "rule",
-                      verdict.action == REQUEST_ALLOW ? NULL : json_integer(verdict.rule)));
+                      request_action_permits(verdict.action) ? NULL : json_integer(verdict.rule)));
 }
 
 static bool on_cdp_event(void *user, const struct cdp_message *event) {
@@ -103,65 +91,26 @@ static int64_t refusing_rule(const struct websocket_paths *paths, const char *pl
     return rule;
 }
 
-static void conclude(struct inquiry *inquiry, bool has_heard_all) {
-    struct websocket_paths *paths = inquiry->paths;
-    struct gate_question *question = inquiry->question;
-    if (!question)
-        return;
+void websocket_paths_judge(struct websocket_paths *paths, struct gate_question *question,
+                           bool has_heard_all, struct egress_verdict *verdict) {
     bool is_expected = false;
     int64_t rule = refusing_rule(paths, host_format(&question->host, question->port).text,
                                  question->note, &is_expected);
-    bool is_certain = is_expected && has_heard_all && !paths->has_lost_track;
-    struct egress_verdict refusal = {
-        .rule = "requests",
-        .remedy = "the rules on requests need this WebSocket's path, and the browser did not tell "
-                  "it in time; close any dialog, and connect again"};
-    if (rule >= 0)
-        egress_refuse_by_rule(&refusal, &question->host,
-                              (struct request_verdict){REQUEST_BLOCK, (int)rule});
     question->note = ++paths->serial;
-    inquiry->question = NULL;
-    gate_answer(question, rule < 0 && is_certain ? NULL : &refusal);
+    if (rule >= 0)
+        egress_refuse_by_rule(verdict, &question->host,
+                              (struct request_verdict){REQUEST_BLOCK, (int)rule});
+    else if (!is_expected || !has_heard_all || paths->has_lost_track)
+        *verdict = (struct egress_verdict){
+            .rule = "requests",
+            .remedy = "the rules on requests need this WebSocket's path, and the browser did not "
+                      "tell it in time; close any dialog, and connect again"};
 }
 
-static void inquiry_free(struct inquiry *inquiry) {
-    timer_free(inquiry->deadline);
-    free(inquiry);
-}
-
-static void on_deadline(void *user) {
-    struct inquiry *inquiry = user;
-    conclude(inquiry, false);
-    if (!inquiry->unanswered)
-        inquiry_free(inquiry);
-}
-
-static void on_flushed(void *user, const struct cdp_message *reply) {
-    (void)reply; /* a target that has gone has no WebSockets left */
-    struct inquiry *inquiry = user;
-    if (--inquiry->unanswered)
-        return;
-    conclude(inquiry, true);
-    inquiry_free(inquiry);
-}
-
-/* A renderer holds its reports back until its script ends, and sends them before any reply. So the
- * host first has every target reply to a command that does nothing. */
-void websocket_paths_answer(struct websocket_paths *paths, struct gate_question *question) {
-    struct session *session = paths->session;
-    struct inquiry *inquiry = memory_new(sizeof *inquiry);
-    *inquiry = (struct inquiry){paths, question, timer_new(session->loop, on_deadline, inquiry), 0};
-    for (const struct target *target = NULL; (target = tabs_next(paths->tabs, target));)
-        inquiry->unanswered += cdp_call(session->pipe, target->session, "Runtime.getIsolateId",
-                                        NULL, on_flushed, inquiry);
-    timer_start(inquiry->deadline, inquiry->unanswered ? FLUSH_MS : 0);
-}
-
-struct websocket_paths *websocket_paths_new(struct session *session, const struct tabs *tabs,
-                                            const struct request_policy *policy) {
+struct websocket_paths *websocket_paths_new(const struct request_policy *policy) {
     struct websocket_paths *paths = memory_new(sizeof *paths);
-    *paths = (struct websocket_paths){session, tabs, policy, .connecting = json_object(),
-                                      .refused = json_object()};
+    *paths =
+        (struct websocket_paths){policy, .connecting = json_object(), .refused = json_object()};
     return paths;
 }
 

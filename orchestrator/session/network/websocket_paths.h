@@ -9,8 +9,8 @@
 struct websocket_paths;
 extern const struct part websocket_paths_part;
 
-struct websocket_paths *websocket_paths_new(struct session *session, const struct tabs *tabs,
-                                            const struct request_policy *policy);
+struct websocket_paths *websocket_paths_new(const struct request_policy *policy);
 
-/* Calls gate_answer once, and never from inside this call. */
-void websocket_paths_answer(struct websocket_paths *paths, struct gate_question *question);
+/* May turn `verdict` into a refusal. Call it after report_flush, with that one's outcome. */
+void websocket_paths_judge(struct websocket_paths *paths, struct gate_question *question,
+                           bool has_heard_all, struct egress_verdict *verdict);

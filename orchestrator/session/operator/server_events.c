@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/wire/messages.h"
+#include "recorder/log/flag.h"
 #include "recorder/log/narrate.h"
 
 #define MAX_UNSENT 1000  /* while no server is connected; past it the oldest goes */
@@ -18,6 +19,7 @@ struct server_events {
     const struct approvals *approvals;
     const struct takeover *takeover;
     json_t *unsent;
+    json_t *flags;    /* each as flag_add_brief gives it */
     json_t *refusals; /* as keys, the sentences of those that have been reported */
 };
 
@@ -25,6 +27,7 @@ static void send_attention(void *user) {
     struct server_events *events = user;
     json_t *fields = takeover_describe(events->takeover);
     json_put(fields, "approvals", approvals_list(events->approvals));
+    json_object_set(fields, "flags", events->flags);
     server_channel_send(events->server, MESSAGE_ATTENTION, fields);
 }
 
@@ -43,6 +46,8 @@ static const char *event_for(const struct journal_entry *entry) {
         bool waits = text_equals(json_text_at(entry->fields, "verdict"), "wait");
         return waits ? "approval.requested" : "approval.closed";
     }
+    if (text_equals(entry->action->type, "flag"))
+        return MESSAGE_EVENT_FLAG;
     if (text_equals(entry->action->type, "handoff"))
         return json_at(entry->fields, "change") ? NULL : "handoff.requested";
     return narrate_is_refusal(entry->fields) ? REFUSAL_EVENT : NULL;
@@ -69,6 +74,10 @@ static void on_entry_logged(void *user, const struct journal_entry *entry) {
         return;
     json_auto_t *described = describe(events->session, entry);
     AUTO_FREE char *sentence = narrate_entry(described);
+    if (text_equals(event, MESSAGE_EVENT_FLAG)) {
+        flag_add_brief(events->flags, described);
+        send_attention(events);
+    }
     if (is_refusal) {
         if (json_object_get(events->refusals, sentence))
             return;
@@ -106,8 +115,8 @@ struct server_events *server_events_new(struct session *session, struct server_c
     static const struct approvals_events approvals_events = {.on_changed = send_attention};
     static const struct handoff_events handoff_events = {.on_changed = send_attention};
     struct server_events *events = memory_new(sizeof *events);
-    *events = (struct server_events){session,   server,   usage,        files,
-                                     approvals, takeover, json_array(), json_object()};
+    *events = (struct server_events){session,  server,       usage,        files,        approvals,
+                                     takeover, json_array(), json_array(), json_object()};
     session_subscribe(session, &session_events, events);
     journal_subscribe(session->journal, &journal_events, events);
     server_channel_subscribe(server, &channel_events, events);
@@ -120,6 +129,7 @@ struct server_events *server_events_new(struct session *session, struct server_c
 static void destroy(void *user) {
     struct server_events *events = user;
     json_decref(events->unsent);
+    json_decref(events->flags);
     json_decref(events->refusals);
     free(events);
 }

@@ -28,8 +28,14 @@ void observer_subscribe(struct observer *observer, const struct observer_events 
     subscribers_add(&observer->subscribers, events, user);
 }
 
-/* Each file holds one function, and this gives it to a %.*s without its final semicolon. */
-#define FUNCTION(script) (int)(strrchr(script, '}') - (script)) + 1, script
+void observer_add_script(const struct session *session, const struct target *target,
+                         const char *source) {
+    cdp_call(session->pipe, target->session, "Page.addScriptToEvaluateOnNewDocument",
+             json_pack("{so ss sb}", "source",
+                       json_sprintf("%s\n//# sourceURL=" OBSERVER_SCRIPT_URL, source), "worldName",
+                       session->world, "runImmediately", true),
+             NULL, NULL);
+}
 
 static void on_target_attached(void *user, const struct target *target) {
     struct session *session = ((struct observer *)user)->session;
@@ -39,18 +45,15 @@ static void on_target_attached(void *user, const struct target *target) {
     cdp_call(session->pipe, target->session, "Runtime.addBinding",
              json_pack("{ss ss}", "name", session->world, "executionContextName", session->world),
              NULL, NULL);
-    json_t *source =
-        json_sprintf("{ const binding = '%s', fields = " OBSERVER_FIELDS " = (%.*s)();"
-                     "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);"
-                     "(%.*s)(binding, fields); }\n"
-                     "//# sourceURL=" OBSERVER_SCRIPT_URL,
-                     session->world, FUNCTION(fields_script), FUNCTION(page_files_script),
-                     OBSERVER_FILES_LIMIT, FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST,
-                     FUNCTION(documents_script), FUNCTION(observer_script));
-    cdp_call(session->pipe, target->session, "Page.addScriptToEvaluateOnNewDocument",
-             json_pack("{so ss sb}", "source", source, "worldName", session->world,
-                       "runImmediately", true),
-             NULL, NULL);
+    AUTO_FREE char *source = memory_format(
+        "{ const binding = '%s', fields = " OBSERVER_FIELDS " = (%.*s)();" OBSERVER_SEND
+        " = globalThis[binding] || " OBSERVER_SEND ";"
+        "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);"
+        "(%.*s)(binding, fields); }",
+        session->world, OBSERVER_FUNCTION(fields_script), OBSERVER_FUNCTION(page_files_script),
+        OBSERVER_FILES_LIMIT, OBSERVER_FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST,
+        OBSERVER_FUNCTION(documents_script), OBSERVER_FUNCTION(observer_script));
+    observer_add_script(session, target, source);
 }
 
 static void on_target_detached(void *user, const struct target *target) {
@@ -134,12 +137,16 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_needed_global(const struct cdp_command *command) {
     static const char needed[] =
-        "Boolean CSSStyleSheet ClipboardEvent DOMMatrix DataTransfer Date Element FileReader "
-        "HTMLImageElement HTMLInputElement HTMLSelectElement JSON Map Math MutationObserver Node "
-        "NodeFilter NodeList Object PerformanceObserver Promise Range Set ShadowRoot String Text "
-        "WeakMap WeakSet addEventListener clearInterval clearTimeout console document "
-        "getComputedStyle globalThis innerHeight innerWidth parseFloat performance "
-        "requestAnimationFrame setInterval setTimeout undefined visualViewport";
+        "Boolean CSSStyleSheet ClipboardEvent Comment DOMMatrix DataTransfer Date Element "
+        "FileReader "
+        "HTMLFormElement HTMLImageElement HTMLInputElement HTMLSelectElement JSON Map Math "
+        "MutationObserver Node NodeFilter NodeList Number Object OffscreenCanvas "
+        "PerformanceObserver "
+        "Promise Range RegExp SVGElement Set ShadowRoot String Symbol Text WeakMap WeakSet "
+        "addEventListener clearInterval clearTimeout console document getComputedStyle globalThis "
+        "innerHeight innerWidth origin parseFloat performance requestAnimationFrame scrollX "
+        "scrollY "
+        "setInterval setTimeout undefined visualViewport";
     char name[32];
     return command_is(command, "Runtime.addBinding") &&
            cdp_string(cdp_find_last(command->message->params, "name"), name, sizeof name) &&

@@ -9,6 +9,9 @@
 #define OBSERVER_SCRIPT_URL "vitrine:observer"
 #define OBSERVER_NAME_LIMIT 120
 #define OBSERVER_FIELDS "globalThis[Symbol.for('fields')]"
+#define OBSERVER_SEND "globalThis[Symbol.for('send')]" /* takes a report as JSON text */
+/* Each script holds one function, and this gives it to a %.*s without its final semicolon. */
+#define OBSERVER_FUNCTION(script) (int)(strrchr(script, '}') - (script)) + 1, script
 
 struct observer;
 extern const struct part observer_part;
@@ -32,6 +35,10 @@ struct observer *observer_new(struct session *session, struct tabs *tabs);
 void observer_subscribe(struct observer *observer, const struct observer_events *events,
                         void *user);
 
+/* Runs `source` in the isolated world of each of a target's frames, now and in every new document.
+ */
+void observer_add_script(const struct session *session, const struct target *target,
+                         const char *source);
 /* Runs `expression` in the isolated world of each of a target's frames. */
 void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
 /* The same, with a reply for each frame that is in the CDP session `reply->session`. Returns the

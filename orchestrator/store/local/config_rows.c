@@ -124,12 +124,14 @@ static bool store_sign_outs(struct catalog *catalog, const char *key, json_t *en
 /* An update keeps the row's place, and the API lists identities in the order of their rows. */
 static bool store_identity(struct catalog *catalog, const char *name, const json_t *identity,
                            struct error *err) {
-    json_t *values = json_pack("[sO?OO?]", name, json_at(identity, "policy"),
-                               json_at(identity, "secrets"), json_at(identity, "applied"));
-    return catalog_do_now(catalog,
-                          "INSERT INTO identities VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-                          "SET policy_json = ?2, secrets_json = ?3, applied_json = ?4",
-                          values, err);
+    json_t *values =
+        json_pack("[sO?OO?O?]", name, json_at(identity, "policy"), json_at(identity, "secrets"),
+                  json_at(identity, "applied"), json_at(identity, "pause"));
+    return catalog_do_now(
+        catalog,
+        "INSERT INTO identities VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE "
+        "SET policy_json = ?2, secrets_json = ?3, applied_json = ?4, pause_json = ?5",
+        values, err);
 }
 
 static bool delete_identity(struct catalog *catalog, const char *name, const char *by,

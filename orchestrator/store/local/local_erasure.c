@@ -60,9 +60,11 @@ static bool leave_stub(void *user, struct catalog *catalog, struct error *err) {
     json_t *number = json_at(erasure->row, "number");
     return catalog_do_now(catalog, "DELETE FROM facts WHERE number = ?", json_pack("[O]", number),
                           err) &&
-           catalog_do_now(
-               catalog, "UPDATE sessions SET record_json = ?, erased = 1 WHERE number = ?",
-               json_pack("[oO]", record_stub(json_at(erasure->row, "record")), number), err);
+           catalog_do_now(catalog,
+                          "UPDATE sessions SET record_json = ?, review_json = NULL, erased = 1 "
+                          "WHERE number = ?",
+                          json_pack("[oO]", record_stub(json_at(erasure->row, "record")), number),
+                          err);
 }
 
 static void on_folder_removed(void *user, const struct error *failure) {

@@ -19,11 +19,13 @@ struct local_session_store {
     const char *node;
 };
 
-struct hold_change {
+struct row_change {
     struct session_store *store;
     done_fn *on_done;
     void *user;
 };
+
+static const struct error too_late = {ERR_CONFLICT, RECORD_BEING_ERASED};
 
 static struct local_session_store *local_of(struct session_store *store) {
     return (struct local_session_store *)store;
@@ -54,8 +56,7 @@ static void close_files(struct session_store *store, const json_t *records) {
 }
 
 static void on_holds_written(void *user, json_t *rows, const struct error *failure) {
-    static const struct error too_late = {ERR_CONFLICT, RECORD_BEING_ERASED};
-    AUTO_FREE struct hold_change *change = user;
+    AUTO_FREE struct row_change *change = user;
     const json_t *row = json_array_get(rows, 0);
     if (!row) {
         change->on_done(change->user, failure ?: &too_late);
@@ -68,11 +69,26 @@ static void on_holds_written(void *user, json_t *rows, const struct error *failu
 
 static void set_hold(struct session_store *store, const char *id, const json_t *hold, bool is_held,
                      done_fn *on_done, void *user) {
-    struct hold_change *change = memory_new(sizeof *change);
-    *change = (struct hold_change){store, on_done, user};
+    struct row_change *change = memory_new(sizeof *change);
+    *change = (struct row_change){store, on_done, user};
     catalog_run(store->catalog, CHANGE_HOLDS,
                 json_pack("[OO?s]", json_at(hold, "id"), is_held ? hold : NULL, id),
                 on_holds_written, change);
+}
+
+static void on_review_written(void *user, json_t *rows, const struct error *failure) {
+    AUTO_FREE struct row_change *change = user;
+    change->on_done(change->user, json_array_size(rows) ? NULL : failure ?: &too_late);
+}
+
+static void set_review(struct session_store *store, const char *id, const json_t *review,
+                       done_fn *on_done, void *user) {
+    struct row_change *change = memory_new(sizeof *change);
+    *change = (struct row_change){store, on_done, user};
+    catalog_run(
+        store->catalog,
+        "UPDATE sessions SET review_json = ? WHERE id = ? AND erasure_json IS NULL RETURNING id",
+        json_pack("[Os]", review, id), on_review_written, change);
 }
 
 static void erase(struct session_store *store, const json_t *record, const json_t *why,
@@ -116,6 +132,7 @@ struct session_store *local_session_store_new(uv_loop_t *loop, const struct data
         .open_files = open_files,
         .close_files = close_files,
         .set_hold = set_hold,
+        .set_review = set_review,
         .erase = erase,
         .expire = expire,
         .list_unstamped = list_unstamped,

@@ -182,6 +182,12 @@ test('every operation answers as the document says', async () => {
   const rerun = await call('createRerun', { body: Buffer.from(await archive.arrayBuffer()) });
   await server.release(rerun.id);
   await call('hold', { at: id, body: { reason: 'A dispute' } });
+  await call('review', { at: id, body: { verdict: 'fine', note: 'Expected' } });
+  await call('learnPolicy', { at: 'shop' });
+  await call('testPolicy', { at: 'shop', body: policy });
+  await call('pauseIdentity', { at: 'shop', body: { reason: 'A drill' } });
+  await call('listPauses');
+  await call('resumeIdentity', { at: 'shop' });
   await call('callRoll', { fails: true });
   untried.delete('callRoll'); // only a node of a fleet gets an answer
   await call('createKey', { body: { name: 'bot', role: 'agent' } });

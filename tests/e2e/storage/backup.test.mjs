@@ -95,7 +95,7 @@ test('a catalog of schema version 1 opens whole', async () => {
       'SELECT * FROM keys; SELECT * FROM identities; SELECT number, id, identity, key_name, status, created_at, sealed, record_json, policy_json, retain_until, hold_json, erasure_json, erased FROM sessions; SELECT * FROM facts',
     );
   await sql(
-    'DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
+    'DROP INDEX sessions_reviewed; DROP INDEX sessions_of_identity; ALTER TABLE sessions DROP COLUMN review_json; ALTER TABLE identities DROP COLUMN pause_json; DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
   );
   const before = await content();
   server = await Server.start({ args, data });
@@ -103,7 +103,7 @@ test('a catalog of schema version 1 opens whole', async () => {
     held.id,
   ]);
   assert.equal(await content(), before);
-  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '4\n0\n');
+  assert.equal(await sql('PRAGMA user_version; SELECT count(*) FROM deliveries'), '5\n0\n');
 });
 
 test('a lost or damaged catalog stops the server, and is rebuilt from files and the audit log', async () => {

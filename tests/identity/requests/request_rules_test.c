@@ -261,3 +261,33 @@ Test(request_rules, a_rule_that_cannot_be_enforced_is_refused_with_its_remedy) {
         assert_contains(err.message, cases[i][1]);
     }
 }
+
+Test(request_rules, a_flag_marks_widely_and_permits_narrowly) {
+    const char *rules = "[{'url': 'a.test/*/send', 'action': 'flag'},"
+                        " {'url': 'a.test/admin/*', 'action': 'block'}]";
+    cr_assert_eq(judge_plain(rules, "GET", "http://a.test/admin/send").action, REQUEST_FLAG);
+    cr_assert_eq(judge_plain(rules, "GET", "http://a.test/x/y/send").action, REQUEST_FLAG);
+    cr_assert_eq(judge_plain(rules, "GET", "http://a.test/admin/y/send").action, REQUEST_BLOCK);
+}
+
+Test(request_rules, a_host_is_refused_whole_only_once_its_rule_is_awake) {
+    AUTO_POLICY const struct policy *policy =
+        policy_with("[{'url': 'part.test/ok', 'action': 'approve'},"
+                    " {'after': ['*.mail.test:443'], 'url': '*/*', 'action': 'block'}]");
+    struct error err;
+    struct request_rules *rules = request_rules_new(&policy->requests, &err);
+    struct host mail, other, part;
+    cr_assert(host_parse(SPAN("eu.mail.test"), &mail, &err) &&
+              host_parse(SPAN("other.test"), &other, &err) &&
+              host_parse(SPAN("part.test"), &part, &err));
+    cr_assert_eq(request_rules_judge_host(rules, &other, 443).action, REQUEST_ALLOW);
+    cr_assert_not(request_rules_limit_websockets(rules, &other, 443));
+    cr_assert_eq(request_rules_find_waiting(rules, &mail, 80), -1);
+    cr_assert_eq(request_rules_find_waiting(rules, &mail, 443), 1);
+    request_rules_wake(rules, 1);
+    cr_assert_eq(request_rules_find_waiting(rules, &mail, 443), -1);
+    cr_assert_eq(request_rules_judge_host(rules, &other, 443).rule, 1);
+    cr_assert_eq(request_rules_judge_host(rules, &part, 443).action, REQUEST_ALLOW);
+    cr_assert(request_rules_limit_websockets(rules, &other, 443));
+    request_rules_free(rules);
+}

@@ -19,6 +19,7 @@ export interface Approval {
   bodyBytes: number;
   bodyComplete: boolean;
   intent?: string;
+  finding?: string;
   requestedAt: string;
   expiresAt: string;
 }
@@ -95,6 +96,11 @@ export function ApprovalCard({ approval, position, withScreen, busy, onDecide }:
             <span role="timer">Denied in {formatDuration(leftMs)}</span>
           </Badge>
         </header>
+        {approval.finding && (
+          <p class="notice bad">
+            <Untrusted text={approval.finding} />
+          </p>
+        )}
         <dl class="facts">
           <dt>Address</dt>
           <dd>

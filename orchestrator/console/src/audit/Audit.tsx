@@ -22,6 +22,7 @@ interface AuditCheck extends Check {
 
 const KINDS: Kinds = {
   policies: ofTypes('Policies', 'policy'),
+  reviews: ofTypes('Reviews and pauses', 'review', 'identity'),
   logins: ofTypes('Secrets and profiles', 'secret', 'profile', 'cookies', 'login'),
   keys: ofTypes('Keys', 'key', 'signing', 'signIn'),
   custody: ofTypes('Holds and erasures', 'hold', 'unhold', 'erase'),

@@ -14,6 +14,8 @@ const CHOICES = {
     ERROR: 'Failed',
   },
   refused: { '': 'Any', true: 'Some', false: 'None' },
+  flagged: { '': 'Any', true: 'Some', false: 'None' },
+  review: { '': 'Any', pending: 'Waiting', fine: 'Fine', incident: 'Incident' },
 };
 
 function filterOf(form: HTMLFormElement) {
@@ -96,6 +98,8 @@ export function Search({ query, onRepeat }: { query: URLSearchParams; onRepeat: 
       {date('To (UTC)', 'until')}
       {choice('Status', 'status')}
       {choice('Refusals', 'refused')}
+      {choice('Flags', 'flagged')}
+      {choice('Review', 'review')}
       <button class="primary">Search</button>
     </form>
   );

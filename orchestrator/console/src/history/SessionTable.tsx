@@ -1,4 +1,5 @@
 import { may, type Session } from '../api';
+import { FlagBadge } from '../review/Flags';
 import { href } from '../router';
 import { formatDuration } from '../ui/format';
 import { Badge, StatusBadge, Time, Untrusted } from '../ui/parts';
@@ -61,7 +62,7 @@ export function SessionTable({ sessions, selected, onSelect }: Props) {
                 <td>{session.identity}</td>
                 <td>{session.key}</td>
                 <td>
-                  <StatusBadge session={session} />{' '}
+                  <StatusBadge session={session} /> <FlagBadge session={session} />{' '}
                   {!!session.hold && <Badge tone="warn">Held</Badge>}{' '}
                   {session.timestampMissing && <Badge tone="warn">No timestamp yet</Badge>}
                   {!!session.erased && <Badge>Erased</Badge>}

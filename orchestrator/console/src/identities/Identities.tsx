@@ -7,6 +7,7 @@ import { useGet } from '../ui/hooks';
 import { Badge, Empty, ErrorNotice, Loading, PageHead, Untrusted } from '../ui/parts';
 import { draftOf } from './drafts';
 import { Identity } from './Identity';
+import { pauseOf, usePauses } from './Pause';
 import { identityPath, NAME_RULE, type Policy, TEMPLATES } from './policy';
 
 const FIRST_STEP = `echo '{"name": "reader", "egress": {"allow": ["example.com"]}}' | vitrine identity apply -`;
@@ -47,37 +48,41 @@ const reach = ({ egress }: Policy) =>
   egress?.allow?.map((host) => (host === '*' ? 'the public internet' : host)).join(', ') ||
   'nothing';
 
-const Table = ({ policies }: { policies: Policy[] }) => (
-  <div class="card flush">
-    <table class="identities">
-      <thead>
-        <tr>
-          <th>Name</th>
-          <th>May reach</th>
-          <th>Sessions save the login</th>
-          <th class="number">Request rules</th>
-          <th class="number">Secrets</th>
-        </tr>
-      </thead>
-      <tbody>
-        {policies.map((policy) => (
-          <tr key={policy.name}>
-            <td>
-              <a href={href(['identities', policy.name])}>{policy.name}</a>{' '}
-              {draftOf(policy.name) && <Badge tone="warn">Not saved</Badge>}
-            </td>
-            <td class="reach">
-              <Untrusted text={reach(policy)} line />
-            </td>
-            <td>{policy.profile?.persist ? 'Yes' : 'No'}</td>
-            <td class="number">{policy.requests?.length ?? 0}</td>
-            <td class="number">{Object.keys(policy.secrets ?? {}).length}</td>
+function Table({ policies }: { policies: Policy[] }) {
+  const pauses = usePauses();
+  return (
+    <div class="card flush">
+      <table class="identities">
+        <thead>
+          <tr>
+            <th>Name</th>
+            <th>May reach</th>
+            <th>Sessions save the login</th>
+            <th class="number">Request rules</th>
+            <th class="number">Secrets</th>
           </tr>
-        ))}
-      </tbody>
-    </table>
-  </div>
-);
+        </thead>
+        <tbody>
+          {policies.map((policy) => (
+            <tr key={policy.name}>
+              <td>
+                <a href={href(['identities', policy.name])}>{policy.name}</a>{' '}
+                {pauseOf({ name: policy.name, pauses }) && <Badge tone="bad">Paused</Badge>}{' '}
+                {draftOf(policy.name) && <Badge tone="warn">Not saved</Badge>}
+              </td>
+              <td class="reach">
+                <Untrusted text={reach(policy)} line />
+              </td>
+              <td>{policy.profile?.persist ? 'Yes' : 'No'}</td>
+              <td class="number">{policy.requests?.length ?? 0}</td>
+              <td class="number">{Object.keys(policy.secrets ?? {}).length}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
 
 function List() {
   const { data, error } = useGet<Policy[]>('v1/identities');

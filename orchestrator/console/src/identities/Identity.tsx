@@ -5,6 +5,7 @@ import { Confirm } from '../ui/Confirm';
 import { useGet } from '../ui/hooks';
 import { ErrorNotice, Loading, PageHead } from '../ui/parts';
 import { draftOf, keepDraft } from './drafts';
+import { PauseButton, PauseNotice, usePauses } from './Pause';
 import { identityPath, type Policy } from './policy';
 import { PolicyEditor } from './PolicyEditor';
 import { Profile } from './Profile';
@@ -14,6 +15,7 @@ export function Identity({ name }: { name: string }) {
   const { data: policy, error, set } = useGet<Policy>(identityPath(name));
   const context = useRoute().query.get('context') ?? 'default';
   const [asked, setAsked] = useState<'login' | 'delete'>();
+  const pauses = usePauses();
   const close = () => setAsked(undefined);
 
   const logIn = async (fields: FormData) => {
@@ -47,6 +49,7 @@ export function Identity({ name }: { name: string }) {
         <a class="button" href={href(['history'], { identity: name })}>
           Its sessions
         </a>
+        <PauseButton name={name} pauses={pauses} />
         {may('changeIdentities') && <button onClick={() => setAsked('delete')}>Delete…</button>}
         {may('control') && (
           <button class="primary" onClick={() => setAsked('login')}>
@@ -54,6 +57,7 @@ export function Identity({ name }: { name: string }) {
           </button>
         )}
       </PageHead>
+      <PauseNotice name={name} pauses={pauses} />
       <div class="identity">
         <PolicyEditor policy={policy} onStored={set} />
         <div class="stack">

@@ -3,13 +3,12 @@ import { get, hasStatus, may, request, send } from '../api';
 import { Confirm } from '../ui/Confirm';
 import { useAction } from '../ui/hooks';
 import { Badge, ErrorNotice, Untrusted } from '../ui/parts';
+import { Advice } from './Advice';
 import { draftOf, keepDraft } from './drafts';
 import { lineOf } from './locate';
-import { identityPath, type Policy } from './policy';
+import { identityPath, type Policy, writePolicy } from './policy';
 
 const CHECK_AFTER_MS = 300;
-
-const write = (policy: Policy) => JSON.stringify(policy, null, 2);
 
 /** The server's objection to the text as it last stood still, if it has one. */
 function useObjection(name: string, text: string | undefined) {
@@ -46,11 +45,11 @@ export function PolicyEditor({
   onStored: (policy: Policy) => void;
 }) {
   const { name } = policy;
-  const stored = write(policy);
+  const stored = writePolicy(policy);
   const [draft, setDraft] = useState(draftOf(name));
   const [saved, setSaved] = useState(false);
   const [asked, setAsked] = useState<'discard' | 'overwrite'>();
-  const { busy, error, run } = useAction();
+  const { busy, error, run } = useAction(draft?.text);
   const objection = useObjection(name, draft?.text);
   const note = useId();
   const text = draft?.text ?? stored;
@@ -63,13 +62,13 @@ export function PolicyEditor({
   const store = async () => {
     const answer = await request<Policy>('PUT', identityPath(name), { body: text });
     const typedSince = draftOf(name)?.text;
-    edit(typedSince === text ? undefined : typedSince, write(answer));
+    edit(typedSince === text ? undefined : typedSince, writePolicy(answer));
     setSaved(true);
     onStored(answer);
   };
   const save = async () => {
     const present = await get<Policy>(identityPath(name));
-    if (write(present) === draft?.base) return store();
+    if (writePolicy(present) === draft?.base) return store();
     onStored(present);
     setAsked('overwrite');
   };
@@ -86,13 +85,20 @@ export function PolicyEditor({
             <button disabled={!draft} onClick={() => setAsked('discard')}>
               Discard…
             </button>
-            <button class="primary" disabled={!draft || busy} onClick={() => run(save)}>
+            <button
+              class="primary"
+              aria-disabled={!draft || busy}
+              onClick={() => draft && run(save)}
+            >
               Save
             </button>
           </>
         )}
       </header>
-      <ErrorNotice error={draft && error} />
+      <ErrorNotice error={error} />
+      {may('changeIdentities') && (
+        <Advice name={name} text={text} hasDraft={!!draft} onLearned={(next) => edit(next)} />
+      )}
       <div class="editor mono">
         {/* The same text, unseen, gives the field its height and each line its number and mark. */}
         {lines.map((line, index) => {

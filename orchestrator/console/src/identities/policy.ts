@@ -1,12 +1,21 @@
 // A policy as far as the console reads it, and the ones that a new identity can start from.
 
+interface FileRules {
+  allow?: boolean;
+  types?: string[];
+}
+
 export interface Policy {
   name: string;
   egress?: { allow?: string[] };
   profile?: { persist?: boolean };
   requests?: unknown[];
   secrets?: Record<string, unknown>;
+  downloads?: FileRules;
+  uploads?: FileRules;
 }
+
+export const writePolicy = (policy: Policy) => JSON.stringify(policy, null, 2);
 
 export const identityPath = (name: string, rest = '') =>
   `v1/identities/${encodeURIComponent(name)}${rest}`;

@@ -3,6 +3,7 @@ import { hasStatus, isLive, isLost, may, myName, post, type Session, sessionPath
 import type { Approval } from '../approvals/ApprovalCard';
 import { ApprovalList } from '../approvals/Approvals';
 import { Feed } from '../log/Feed';
+import { FlagList } from '../review/Flags';
 import { formatDuration } from '../ui/format';
 import { type Loaded, useAction, useGet, useNow } from '../ui/hooks';
 import { Badge, ErrorNotice, Loading, OnNode, PageHead, StatusBadge, Untrusted } from '../ui/parts';
@@ -61,7 +62,7 @@ export function Live({ session, onChange, approvals }: Props) {
   const polled = useGet<Control>(ended ? null : path, 500);
   const control = polled.data;
   const driving = control?.holder === myName();
-  const { error, run } = useAction();
+  const { error, start: run } = useAction();
   const perform = (act: Act) => post<Control>(path, act).then(polled.set);
   const act = (wanted: Act) => run(() => perform(wanted));
   // A 409 is a session that is starting or ending, and a silent server is reported above the page.
@@ -123,6 +124,11 @@ export function Live({ session, onChange, approvals }: Props) {
         <aside class="stack" aria-label="Approvals and activity">
           {!ended && <ErrorNotice error={error ?? pollError} />}
           {may('approve') && <ApprovalList approvals={approvals} sessionId={session.id} />}
+          {session.flags.length > 0 && (
+            <section class="card findings">
+              <FlagList session={session} />
+            </section>
+          )}
           {!isLost(session) && (
             <section class="card flush activity">
               <h2>Activity</h2>

@@ -22,7 +22,7 @@ export function Feed({ sessionId }: { sessionId: string }) {
           <li key={row.entry.seq} class={rowClass(row)}>
             <a
               class="when"
-              href={href(['sessions', sessionId, 'replay'], { at: row.ms })}
+              href={href(['sessions', sessionId, 'replay'], { at: row.ms, entry: row.entry.seq })}
               title="Replay from here"
             >
               {position(row.ms)}

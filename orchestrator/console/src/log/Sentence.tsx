@@ -28,5 +28,7 @@ export function Actor({ row: { entry, human } }: { row: Row }) {
   );
 }
 
-export const rowClass = ({ refusal, human, routine }: Row) =>
-  ['entry', refusal && 'refusal', human && 'human', routine && 'routine'].filter(Boolean).join(' ');
+export const rowClass = ({ refusal, flag, human, routine }: Row) =>
+  ['entry', refusal && 'refusal', flag && 'flag', human && 'human', routine && 'routine']
+    .filter(Boolean)
+    .join(' ');

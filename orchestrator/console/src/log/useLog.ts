@@ -15,6 +15,7 @@ export interface Row {
   /** Never less than that of the row before. */
   ms: number;
   refusal: boolean;
+  flag: boolean;
   human: boolean;
   routine: boolean;
   /** The sentence, the type and the key in lower case, to search in. */
@@ -46,6 +47,7 @@ function toRow(entry: Entry, wording: Wording, ms: number): Row {
     wording,
     ms,
     refusal: isRefusal(entry),
+    flag: entry.type === 'flag',
     human: isHuman(entry),
     routine: isRoutine(entry),
     words: `${texts.join('')} ${entry.type} ${entry.key ?? ''}`.toLowerCase(),

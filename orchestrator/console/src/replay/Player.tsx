@@ -19,17 +19,20 @@ function Clock({ playhead }: { playhead: Playhead }) {
 }
 
 function CopyLink({ playhead }: { playhead: Playhead }) {
-  const [done, setDone] = useState<{ ms: number; text: string }>();
-  const isStale = usePlayhead(playhead, () => playhead.ms !== done?.ms);
+  const [done, setDone] = useState<{ ms: number; seq?: number; text: string }>();
+  const isStale = usePlayhead(
+    playhead,
+    () => playhead.ms !== done?.ms || playhead.seq !== done.seq,
+  );
   const copy = async () => {
     playhead.pause();
-    const { ms } = playhead;
-    setQuery({ at: ms });
+    const { ms, seq } = playhead;
+    setQuery({ at: ms, entry: seq });
     try {
       await navigator.clipboard.writeText(location.href);
-      setDone({ ms, text: 'Link copied' });
+      setDone({ ms, seq, text: 'Link copied' });
     } catch {
-      setDone({ ms, text: 'The link is in the address bar' }); // Plain HTTP has no clipboard.
+      setDone({ ms, seq, text: 'The link is in the address bar' }); // Plain HTTP has no clipboard.
     }
   };
   return (
@@ -50,12 +53,12 @@ export function Player({ session, playhead, rows }: Props) {
   const playing = usePlayhead(playhead, () => playhead.playing);
   const speed = usePlayhead(playhead, () => playhead.speed);
   const { marked, idle, refusals, humanActs } = useMemo(() => {
-    const marked = rows.filter((row) => row.refusal || row.human);
+    const marked = rows.filter((row) => row.refusal || row.human || row.flag);
     return {
       marked,
       idle: idleSpans(rows.filter((row) => row.human || !row.routine)),
       refusals: marked.filter((row) => row.refusal).length,
-      humanActs: marked.filter((row) => row.human).length,
+      humanActs: marked.filter((row) => row.human && !row.routine).length,
     };
   }, [rows]);
   const elapsedMs = session.endedAt ? 0 : Date.now() - Date.parse(session.startedAt ?? '') || 0;
@@ -108,6 +111,9 @@ export function Player({ session, playhead, rows }: Props) {
       <div class="row legend soft">
         <span class="refusal">{plural(refusals, 'refusal')}</span>
         <span class="human">{plural(humanActs, 'human act')}</span>
+        {session.flags.length > 0 && (
+          <span class="flag">{plural(session.flags.length, 'flag')}</span>
+        )}
         <span class="keys">
           <kbd>Space</kbd> play <kbd>←</kbd>
           <kbd>→</kbd> 5 s <kbd>J</kbd>

@@ -4,6 +4,7 @@ import { isLive, isLost, type Session, sessionPath } from '../api';
 import { custodyOf, Signed } from '../evidence/Custody';
 import { Evidence } from '../evidence/Evidence';
 import { useLog } from '../log/useLog';
+import { Flags } from '../review/Flags';
 import { href, useRoute } from '../router';
 import { useGet } from '../ui/hooks';
 import { Empty, Lost, OnNode, PageHead, StatusBadge, Time } from '../ui/parts';
@@ -15,15 +16,17 @@ function Recording({ session, onChange }: { session: Session; onChange: () => vo
   const [playhead] = useState(() => new Playhead());
   const notes = session.archive && sessionPath(session.id, '/archive?format=notes');
   const log = useLog(sessionPath(session.id, '/actions'), { follow: !session.sealed, notes });
-  const at = Number(useRoute().query.get('at') ?? NaN);
+  const { query } = useRoute();
+  const at = Number(query.get('at') ?? NaN);
+  const seq = Number(query.get('entry')) || undefined;
   useLayoutEffect(() => {
-    if (Number.isFinite(at) && at !== playhead.ms) playhead.jump(at);
-  }, [at]);
+    if (Number.isFinite(at) && (at !== playhead.ms || seq !== playhead.seq)) playhead.jump(at, seq);
+  }, [at, seq]);
   useLayoutEffect(() => () => playhead.pause(), []);
   return (
     <div class="replay">
       <Player session={session} playhead={playhead} rows={log.rows} />
-      <Timeline id={session.id} log={log} playhead={playhead} />
+      <Timeline session={session} log={log} playhead={playhead} />
       <Evidence session={session} onChange={onChange} />
     </div>
   );
@@ -56,6 +59,7 @@ export function Replay({ session: given }: { session: Session }) {
           </a>
         )}
       </PageHead>
+      <Flags session={session} onChange={fresh.reload} />
       {erased ? (
         <Empty title="This session was erased">
           Its video, log and files are gone. <Signed verb="Erased" act={erased} />

@@ -17,15 +17,16 @@ interface Props {
 
 function Marks({ durationMs, marked, idle }: Omit<Props, 'playhead'>) {
   const place = (ms: number) => Math.round((ms / durationMs) * PLACES);
-  const ticks = (kind: 'refusal' | 'human', y: number) =>
+  const ticks = (kind: 'refusal' | 'human' | 'flag', y: number, height = 6) =>
     [...new Set(marked.filter((row) => row[kind]).map((row) => place(row.ms)))]
-      .map((x) => `M${x} ${y}v6`)
+      .map((x) => `M${x} ${y}v${height}`)
       .join('');
   const gaps = new Set(idle.map((span) => `M${place(span.ms)} 16H${place(span.endMs)}`));
   return (
     <svg viewBox={`0 0 ${PLACES} 32`} preserveAspectRatio="none" aria-hidden="true">
       <path class="track" d={`M0 16H${PLACES}`} />
       <path class="idle" d={[...gaps].join('')} />
+      <path class="flag" d={ticks('flag', 2, 28)} />
       <path class="refusal" d={ticks('refusal', 2)} />
       <path class="human" d={ticks('human', 24)} />
     </svg>

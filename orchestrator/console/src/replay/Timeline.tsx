@@ -1,3 +1,5 @@
+import type { Session } from '../api';
+import { AllowRefusal } from '../identities/AllowRefusal';
 import { hasContent, position } from '../log/entry';
 import { EntryDetail } from '../log/EntryDetail';
 import { EntryList } from '../log/EntryList';
@@ -12,6 +14,7 @@ import { usePlayhead } from './usePlayhead';
 
 const KINDS: Kinds = {
   refusals: { label: 'Refusals', test: (row) => row.refusal },
+  flags: ofTypes('Flags', 'flag', 'rule'),
   human: { label: 'Human acts', test: (row) => row.human },
   pages: ofTypes('Pages and tabs', 'navigate', 'tab', 'dialog', 'error'),
   input: ofTypes('Clicks and typing', 'click', 'drag', 'key', 'input', 'select', 'submit', 'paste'),
@@ -24,15 +27,16 @@ const KINDS: Kinds = {
 };
 
 interface Props {
-  id: string;
+  session: Session;
   log: Log;
   playhead: Playhead;
 }
 
-export function Timeline({ id, log, playhead }: Props) {
+export function Timeline({ session, log, playhead }: Props) {
   const { shown, fields } = useFilter(log.rows, KINDS, 'Routine', (row) => row.routine);
   const current = usePlayhead(playhead, () => lastReached(shown, playhead.hasReached));
   const jumped = usePlayhead(playhead, () => playhead.jumped);
+  const entry = shown[current]?.entry;
   useShortcuts({ j: () => step(playhead, shown, 1), k: () => step(playhead, shown, -1) });
   return (
     <section class="card log timeline">
@@ -49,7 +53,8 @@ export function Timeline({ id, log, playhead }: Props) {
         {log.rows.length > 0 && 'No entry fits. Tick “Routine” to search protocol entries too.'}
       </EntryList>
       <EntryDetail log={log} shown={shown.length} row={shown[current]}>
-        <OpenContent key={shown[current]?.entry.seq} id={id} entry={shown[current]?.entry} />
+        <OpenContent key={entry?.seq} id={session.id} entry={entry} />
+        {entry && <AllowRefusal identity={session.identity} entry={entry} />}
       </EntryDetail>
     </section>
   );

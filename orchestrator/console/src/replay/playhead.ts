@@ -33,11 +33,13 @@ export class Playhead {
     this.#seek(this.jumped.ms);
   }
 
+  /** The entry that the reader jumped to, for as long as the position is still there. */
+  get seq() {
+    return this.jumped.ms === this.ms ? this.jumped.seq : undefined;
+  }
+
   /** Whether an entry is at or before the position. */
-  hasReached = (row: Row) => {
-    const { ms, seq } = this.jumped;
-    return seq && ms === this.ms ? row.entry.seq <= seq : row.ms <= this.ms;
-  };
+  hasReached = (row: Row) => (this.seq ? row.entry.seq <= this.seq : row.ms <= this.ms);
 
   setSpeed(speed: number) {
     this.speed = speed;

@@ -10,6 +10,7 @@ import { toggleTheme } from './theme';
 export const SECTIONS: { name: string; label: string; needs?: Ability }[] = [
   { name: '', label: 'Live' },
   { name: 'approvals', label: 'Approvals', needs: 'approve' },
+  { name: 'review', label: 'Review', needs: 'review' },
   { name: 'history', label: 'History' },
   { name: 'identities', label: 'Identities', needs: 'readPolicies' },
   { name: 'audit', label: 'Audit log', needs: 'readAudit' },

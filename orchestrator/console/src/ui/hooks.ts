@@ -68,17 +68,25 @@ export function useGet<T>(path: string | null, everyMs?: number, whileHidden?: b
   return useLoad(load, [path], everyMs, whileHidden);
 }
 
-/** For a button's work: `run(work)` keeps `busy` true meanwhile, and holds a failure in `error`. */
-export function useAction() {
-  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
-  const run = (work: () => Promise<unknown>) => {
+/**
+ * For a button's work: `run(work)` keeps `busy` true meanwhile, and holds a failure in `error` for as
+ * long as `subject` stays the same. It does nothing while it is busy. So its button can have
+ * `aria-disabled` in the place of `disabled`, which would drop the focus. `start` runs the work even then.
+ */
+export function useAction(subject?: unknown) {
+  const [state, setState] = useState<{ busy: boolean; error?: Error; subject?: unknown }>({
+    busy: false,
+  });
+  const start = (work: () => Promise<unknown>) => {
     setState({ busy: true });
     work().then(
       () => setState({ busy: false }),
-      (error: Error) => setState({ busy: false, error }),
+      (error: Error) => setState({ busy: false, error, subject }),
     );
   };
-  return { ...state, run };
+  const run = (work: () => Promise<unknown>) => void (state.busy || start(work));
+  const error = state.subject === subject ? state.error : undefined;
+  return { busy: state.busy, error, run, start };
 }
 
 /** The time in milliseconds, renewed each second. */

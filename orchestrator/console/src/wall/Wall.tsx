@@ -1,6 +1,7 @@
 import { useEffect, useRef } from 'preact/hooks';
 import { myName, type Session, sessionPath } from '../api';
 import { type Control, tabTitle } from '../live/control';
+import { FlagBadge } from '../review/Flags';
 import { href } from '../router';
 import { formatDuration, plural } from '../ui/format';
 import { type Loaded, useGet, useNow } from '../ui/hooks';
@@ -10,13 +11,15 @@ import './wall.css';
 
 const needsPerson = ({ attention }: Session) => !!(attention?.handoff || attention?.approvals);
 
-function Marks({ session: { attention, login } }: { session: Session }) {
+function Marks({ session }: { session: Session }) {
+  const { attention, login } = session;
   if (!attention) return null;
   const { handoff, approvals, holder } = attention;
   return (
     <div class="tile-marks row">
       {handoff && <Badge tone="warn">Asks for a person</Badge>}
       {approvals > 0 && <Badge tone="warn">{plural(approvals, 'approval')} waiting</Badge>}
+      <FlagBadge session={session} />
       {login && <Badge tone="accent">Login</Badge>}
       {holder && (
         <Badge tone="accent">{holder === myName() ? 'You have' : `${holder} has`} control</Badge>
@@ -30,6 +33,7 @@ function Tile({ session, now }: { session: Session; now: number }) {
   const path = useOnScreen(tile) ? sessionPath(session.id, '/control') : null;
   const tab = useGet<Control>(path, 2000).data?.tabs.find(({ shown }) => shown);
   const handoff = session.attention?.handoff;
+  const flag = session.flags.at(-1);
   return (
     <li ref={tile} class={needsPerson(session) ? 'tile needs-person' : 'tile'}>
       <a href={href(['sessions', session.id])}>
@@ -45,6 +49,11 @@ function Tile({ session, now }: { session: Session; now: number }) {
           {handoff && (
             <div class="tile-reason">
               <Untrusted line limit={300} text={handoff.reason} />
+            </div>
+          )}
+          {flag && (
+            <div class="tile-reason flagged">
+              <Untrusted line limit={300} text={flag.message} />
             </div>
           )}
           <div class="tile-foot soft">

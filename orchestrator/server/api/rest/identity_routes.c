@@ -31,6 +31,26 @@ static bool delete_identity(void *identities, struct request *request, struct er
     return true;
 }
 
+static bool pause_identity(void *identities, struct request *request, struct error *err) {
+    static const struct schema fields[] = {{.key = "reason", .type = SCHEMA_TEXT, .max = 2000},
+                                           {0}};
+    json_auto_t *body = http_read_json(request, fields, err);
+    if (body)
+        identities_pause(identities, request->principal, request->params[0],
+                         json_text_at(body, "reason"), reply_ok, request);
+    return body != NULL;
+}
+
+static bool resume_identity(void *identities, struct request *request, struct error *err) {
+    (void)err;
+    identities_resume(identities, request->principal, request->params[0], reply_ok, request);
+    return true;
+}
+
+static bool list_paused(void *identities, struct request *request, struct error *err) {
+    return reply_now(request, identities_list_paused(identities, request->principal, err));
+}
+
 #define FLAGS (ROUTE_IDENTITY | ROUTE_FRESH_CONFIG)
 
 static const struct route routes[] = {
@@ -38,6 +58,9 @@ static const struct route routes[] = {
     {"GET", "/v1/identities/*", STAFF, show_identity, .flags = FLAGS},
     {"PUT", "/v1/identities/*", ROLE_ADMIN, apply_policy, .flags = FLAGS},
     {"DELETE", "/v1/identities/*", ROLE_ADMIN, delete_identity, .flags = FLAGS},
+    {"POST", "/v1/identities/*/pause", OPERATORS, pause_identity, .flags = FLAGS},
+    {"POST", "/v1/identities/*/resume", ROLE_ADMIN, resume_identity, .flags = FLAGS},
+    {"GET", "/v1/pauses", STAFF, list_paused, .flags = ROUTE_FRESH_CONFIG},
     {0},
 };
 

@@ -33,6 +33,7 @@ static json_t *present(const struct request *request, const json_t *record,
     json_t *shown = json_copy((json_t *)record);
     json_object_del(shown, "files");
     holds_present(shown, json_at(record, "hold"));
+    json_object_update_missing_new(shown, json_pack("{s[] sn}", "flags", "review"));
     json_put(shown, "timestampMissing",
              json_boolean(json_bool_or(record, "timestampMissing", false)));
     json_object_update_new(shown, browserbase_fields(record));
