@@ -40,7 +40,7 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat -We
 LINKING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
 	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
-	-lxkbcommon -lpsl -lunistring -lbrotlidec -lz -lm
+	-lxkbcommon -lpsl -ljose -lunistring -lbrotlidec -lz -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
@@ -52,7 +52,7 @@ SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestr
 	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
 PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -live -evidence -timestamp \
-	-webhook -tools -learn) $(BUILD)/vitrine
+	-webhook -tools -learn -oidc) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -77,10 +77,11 @@ $(BUILD)/objects/%.o: %.c | packages
 	@echo "CC $<"
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# Without optimisation, this takes half as long.
 $(BUILD)/sanitized/%.o: %.c | packages
 	@mkdir -p $(@D)
 	@echo "CC $< (sanitized)"
-	@$(CC) $(LANGUAGE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(SANITIZE) -MMD -MP -c $< -o $@
+	@$(CC) $(LANGUAGE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(SANITIZE) -O0 -MMD -MP -c $< -o $@
 
 # The compiler does not list the files that base/embed.h puts into objects.
 EMBEDDING := $(shell grep -l EMBED_TEXT $(SOURCES))
@@ -89,7 +90,7 @@ $(EMBEDDING_OBJECTS): $(filter-out tests/%,$(SCRIPTS)) recorder/evidence/report.
 
 include orchestrator/console/console.mk
 CONSOLE_OBJECTS = $(foreach kind,objects sanitized,$(BUILD)/$(kind)/orchestrator/server/api/rest/console_routes.o)
-$(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg)
+$(CONSOLE_OBJECTS): $(addprefix $(BUILD)/console/,index.html console.js console.css icon.svg verify.html)
 $(CONSOLE_OBJECTS): private LANGUAGE += -Wa,-I$(BUILD)
 
 $(BUILD)/llhttp/%.o: | packages
@@ -111,6 +112,7 @@ $(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live/live_main.o
 $(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/events/webhook_main.o
 $(BUILD)/vitrine-tools: $(BUILD)/objects/orchestrator/tools/tools_main.o
 $(BUILD)/vitrine-learn: $(BUILD)/objects/orchestrator/learning/learn_main.o
+$(BUILD)/vitrine-oidc: $(BUILD)/objects/orchestrator/oidc/oidc_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/evidence/timestamp_main.o
 $(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o

@@ -104,8 +104,7 @@ bool profile_folder_has_room(const struct profile_folder *profile, struct error 
 bool profile_folder_blame_version(const struct profile_folder *profile, int64_t version,
                                   struct error *err) {
     return error_set(err, err->kind,
-                     "version %lld of the profile %s: %s; `vitrine profile rollback` brings an "
-                     "earlier one back",
+                     "version %lld of the profile %s: %s; roll back to an earlier one",
                      (long long)version, scope_of(profile).text, err->message);
 }
 
@@ -249,10 +248,9 @@ json_t *profile_folder_commit_jar(const struct profile_folder *profile, const js
 
 bool profile_folder_lacks_version(const struct profile_folder *profile, int64_t version,
                                   struct error *err) {
-    return error_set(
-        err, ERR_NOT_FOUND,
-        "the profile %s has no version %lld; `vitrine profile list` shows those that are kept",
-        scope_of(profile).text, (long long)version);
+    return error_set(err, ERR_NOT_FOUND,
+                     "the profile %s has no version %lld; choose one from the list of its versions",
+                     scope_of(profile).text, (long long)version);
 }
 
 json_t *profile_folder_roll_back(const struct profile_folder *profile, int64_t version,

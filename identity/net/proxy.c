@@ -118,10 +118,8 @@ static bool fill_credential(const char *server, const char *name, const json_t *
         return true;
     const json_t *value = json_object_get(secrets, name);
     if (!value)
-        return error_set(
-            err, ERR_CONFLICT,
-            "the proxy %s needs the secret \"%s\"; set it with: vitrine secret set IDENTITY %s",
-            server, name, name);
+        return error_set(err, ERR_CONFLICT,
+                         "the proxy %s needs the secret \"%s\"; an admin can set it", server, name);
     if (!span_copy(json_span(value), out, PROXY_CREDENTIAL_SIZE))
         return error_set(err, ERR_CONFLICT,
                          "the secret \"%s\" is over a proxy's limit of 255 bytes", name);

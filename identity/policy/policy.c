@@ -89,11 +89,23 @@ static const struct schema request_fields[] = {
 static const struct schema request_item = {SECTION(NULL, request_fields)};
 #undef IN
 
+#define IN struct client_certificate_rule
+static const struct schema https_origin_item = {
+    .type = SCHEMA_TEXT, .max = 2048, .check = policy_check_https_origin};
+static const struct schema client_certificate_fields[] = {
+    {LIST("origins", origins, https_origin_item, 100), .required = true},
+    {TEXT("secret", secret), .required = true, .check = schema_check_name},
+    {0},
+};
+static const struct schema client_certificate_item = {SECTION(NULL, client_certificate_fields)};
+#undef IN
+
 #define IN struct browser_policy
 static const struct schema browser_fields[] = {
     {TEXT("engine", engine), .choices = browser_engine_names},
     {OBJECT("viewport", viewport, policy_viewport_fields)},
     {LIST("caCertificates", ca_certificates, certificate_item, 16)},
+    {LIST("clientCertificates", client_certificates, client_certificate_item, 16)},
     {TEXT("locale", locale), .max = 35, .check = policy_check_locale},
     {TEXT("timezone", timezone), .max = 64, .check = policy_check_timezone, .fallback_text = "UTC"},
     {TEXT("userAgent", user_agent), .max = 512, .check = policy_check_header_text},
@@ -196,6 +208,10 @@ static const struct schema scripts_fields[] = {
     {0},
 };
 
+static const struct schema clipboard_fields[] = {
+    {FLAG("allow", clipboard.allow), .fallback = true},
+    {0},
+};
 static const struct schema interception_fields[] = {
     {FLAG("allow", interception.allow), .fallback = true},
     {0},
@@ -217,6 +233,7 @@ static const struct schema policy_fields[] = {
     {SECTION("interception", interception_fields)},
     {SECTION("cdp", cdp_fields)},
     {SECTION("scripts", scripts_fields)},
+    {SECTION("clipboard", clipboard_fields)},
     {LIST("requests", requests, request_item, 1000)},
     {0},
 };
@@ -229,8 +246,26 @@ struct counted_policy {
     atomic_size_t references;
 };
 
+static bool check_client_certificates(json_t *document, struct error *err) {
+    AUTO_POLICY const struct policy *policy = policy_new(document);
+    for (size_t i = 0; i < policy->browser.client_certificates.count; i++) {
+        const char *name = policy->browser.client_certificates.items[i].secret;
+        if (policy->browser.engine != ENGINE_FULL)
+            return error_set(err, ERR_INVALID,
+                             "browser.clientCertificates: the shell engine never presents a "
+                             "certificate; set browser.engine to \"full\"");
+        if (policy_uses_secret(policy, name))
+            return error_set(
+                err, ERR_INVALID,
+                "browser.clientCertificates: the secret \"%s\" holds a private key, so it must not "
+                "be sent anywhere; take it out of the rest of the policy",
+                name);
+    }
+    return true;
+}
+
 bool policy_check(json_t *document, struct error *err) {
-    if (!schema_check(&whole, document, err))
+    if (!schema_check(&whole, document, err) || !check_client_certificates(document, err))
         return false;
     if (!json_bool_or(document, "scripts.allow", true) && json_bool_or(document, "cdp.allow", true))
         return error_set(err, ERR_INVALID,
@@ -276,6 +311,13 @@ bool policy_uses_secret(const struct policy *policy, const char *name) {
             return true;
     }
     return secret_rules_find(&policy->secrets, name) != NULL;
+}
+
+bool policy_uses_certificate(const struct policy *policy, const char *name) {
+    for (size_t i = 0; i < policy->browser.client_certificates.count; i++)
+        if (text_equals(policy->browser.client_certificates.items[i].secret, name))
+            return true;
+    return false;
 }
 
 bool policy_monitor_intervenes(const struct policy *policy) {

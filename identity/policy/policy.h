@@ -25,11 +25,20 @@ struct viewport {
 
 extern const struct schema policy_viewport_fields[]; /* fills a struct viewport */
 
+struct client_certificate_rule {
+    struct text_list origins;
+    const char *secret; /* the name of the secret that holds the certificate and its key */
+};
+
 struct browser_policy {
     enum browser_engine engine;
     struct viewport viewport;
     struct text_list ca_certificates; /* in PEM; an item may hold several */
-    const char *locale, *user_agent;  /* NULL for the browser's own */
+    struct {
+        const struct client_certificate_rule *items;
+        size_t count;
+    } client_certificates;
+    const char *locale, *user_agent; /* NULL for the browser's own */
     const char *timezone;
     bool webgl;
 };
@@ -78,7 +87,7 @@ struct policy {
     struct secret_rules secrets;
     struct {
         bool allow;
-    } interception, cdp, scripts;
+    } interception, cdp, scripts, clipboard;
     struct request_rule_list requests;
     json_t *document; /* for storing, showing and the evidence; never change it */
 };
@@ -104,6 +113,8 @@ static inline void drop_policy(const struct policy **variable) {
 /* Whether the policy refers to this secret, under `secrets` or as a proxy's credential. */
 bool policy_uses_secret(const struct policy *policy, const char *name);
 
+/* Whether it names the secret as a client certificate, which is then no other kind of secret. */
+bool policy_uses_certificate(const struct policy *policy, const char *name);
 /* Whether the monitor may stop a request, and so has to see each one before it is sent. */
 bool policy_monitor_intervenes(const struct policy *policy);
 /* Whether a rule or the monitor may stop a request. */

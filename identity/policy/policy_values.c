@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "identity/net/host.h"
 #include "identity/net/proxy.h"
+#include "identity/secrets/secrets.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -162,4 +164,15 @@ bool policy_check_secret_names(json_t *secrets, struct error *err) {
             return error_set(err, ERR_INVALID, "\"%.80s\" is not a valid name; use " TEXT_NAME_RULE,
                              name);
     return true;
+}
+
+/* A certificate is presented for a whole connection, before any path is known. */
+bool policy_check_https_origin(json_t *value, struct error *err) {
+    if (!secrets_check_origin(value, err))
+        return false;
+    struct url url = url_split(json_span(value));
+    return (span_equals(url.scheme, "https") && !url.path.len) ||
+           error_set(
+               err, ERR_INVALID,
+               "must be an https:// origin without a path, as in \"https://erp.example.com\"");
 }

@@ -12,3 +12,4 @@ bool policy_check_header_text(json_t *value, struct error *err);
 bool policy_check_proxy_server(json_t *value, struct error *err);
 bool policy_check_proxy(json_t *entry, struct error *err);
 bool policy_check_secret_names(json_t *secrets, struct error *err);
+bool policy_check_https_origin(json_t *value, struct error *err);

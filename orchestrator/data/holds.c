@@ -73,21 +73,18 @@ json_t *holds_choose(const json_t *holds, const char *id, const char *key, struc
     if (count == 1)
         return chosen;
     if (id)
-        error_set(err, ERR_CONFLICT,
-                  "the session has no hold \"%s\", or no longer; `vitrine holds` lists them", id);
+        error_set(err, ERR_CONFLICT, "the session has no hold \"%s\", or no longer", id);
     else
         error_set(err, ERR_CONFLICT,
-                  "the key %s has %zu holds on this session, so name the one to lift with --hold "
-                  "(\"hold\" in the API); `vitrine holds` lists them",
-                  key, count);
+                  "the key %s has %zu holds on this session, so name the hold to lift", key, count);
     name_them(holds, err);
     return NULL;
 }
 
 bool holds_refuse_erasure(const json_t *holds, struct error *err) {
     error_set(err, ERR_CONFLICT,
-              "the session is under a legal hold, which stops any deletion until `vitrine unhold` "
-              "has lifted every one");
+              "the session is under a legal hold, which stops any deletion until every one has "
+              "been lifted");
     return name_them(holds, err);
 }
 

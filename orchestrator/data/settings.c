@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/net/host.h"
+#include "orchestrator/data/oidc_settings.h"
 #include "orchestrator/data/url_path.h"
 #include "orchestrator/data/webhook_format.h"
 #include "orchestrator/sandbox/user.h"
@@ -120,6 +121,23 @@ static const struct schema fleet_fields[] = {
     {0},
 };
 
+static bool check_frame_origin(json_t *value, struct error *err) {
+    struct span text = span_trim(json_span(value));
+    text.len -= text.len && text.data[text.len - 1] == '/';
+    AUTO_FREE char *origin = memory_format("%.*s", (int)text.len, text.data);
+    struct url url = url_split(span_of(origin));
+    text_lower(origin);
+    bool is_plain = !origin[strspn(origin, "abcdefghijklmnopqrstuvwxyz0123456789-.:/*")];
+    if (!is_plain || url.path.len || span_equals(url.host, "*"))
+        return error_set(err, ERR_INVALID,
+                         "must be an origin without a path, as in https://app.example.com or "
+                         "https://*.example.com");
+    return json_string_set(value, origin) == 0 && check_url(value, err);
+}
+
+static const struct schema frame_origin_entry = {
+    .type = SCHEMA_TEXT, .max = 300, .check = check_frame_origin};
+
 static const struct schema settings_fields[] = {
     {"listen", SCHEMA_TEXT, .check = check_listen, .fallback_text = SETTINGS_DEFAULT_LISTEN,
      INTO(listen)},
@@ -139,6 +157,8 @@ static const struct schema settings_fields[] = {
     {"publicUrl", SCHEMA_TEXT, .max = 2000, .check = check_public_url, INTO(public_url)},
     {"webhooks", SCHEMA_LIST, .item = &webhook_entry, .max = 16, .check = check_webhooks,
      INTO(webhooks)},
+    {"frameOrigins", SCHEMA_LIST, .item = &frame_origin_entry, .max = 32, INTO(frame_origins)},
+    {"oidc", SCHEMA_ANY, .check = oidc_settings_check, INTO(oidc)},
     {"mergeMemory", SCHEMA_BOOLEAN, INTO(sandbox.merge_memory)},
     {"cgroup", SCHEMA_TEXT, .max = 2000, INTO(cgroup)},
     {"sandboxUid", SCHEMA_INTEGER, .min = 1, .max = INT32_MAX, INTO(sandbox.uid)},

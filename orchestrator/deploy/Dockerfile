@@ -33,6 +33,9 @@ RUN groupadd --gid 10001 vitrine \
  && apt-get update \
  && apt-get install --yes --no-install-recommends /tmp/vitrine.deb tini \
       chromium fonts-noto-color-emoji fonts-wqy-microhei libnss3-tools \
+      fonts-tlwg-loma-otf fonts-lohit-deva fonts-lohit-beng-bengali fonts-lohit-taml \
+      fonts-lohit-telu fonts-lohit-knda fonts-lohit-mlym fonts-lohit-gujr \
+      fonts-lohit-guru fonts-lohit-orya fonts-lklug-sinhala \
  && rm -rf /tmp/vitrine.deb /var/lib/apt/lists/*
 USER 10001:10001
 ENV VITRINE_DATA=/var/lib/vitrine

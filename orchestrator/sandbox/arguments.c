@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "identity/gate/gate.h"
 #include "orchestrator/sandbox/layout.h"
 
@@ -113,6 +114,12 @@ static void add_root(json_t *arguments, const struct launch_plan *plan) {
         add_translation(arguments, browser_folder, plan->settings.locale);
     if (plan->certutil[0])
         ADD(arguments, "--ro-bind", plan->certutil, SANDBOX_CERTUTIL);
+    if (plan->settings.client_certificates) {
+        ADD(arguments, "--ro-bind");
+        ADD_FORMAT(arguments, "%.*s/pk12util", (int)(strrchr(plan->certutil, '/') - plan->certutil),
+                   plan->certutil);
+        ADD(arguments, SANDBOX_PK12UTIL);
+    }
     /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
     add_copy(arguments, SANDBOX_FD_INIT, SANDBOX_INIT);
     add_copy(arguments, SANDBOX_FD_POLICIES, POLICIES "/managed/vitrine.json");
@@ -206,16 +213,41 @@ json_t *arguments_for(const struct launch_plan *plan, const char *extensions) {
     return arguments;
 }
 
+/* Each is JSON in a string, and Chromium writes *.example.com as [*.]example.com. */
+static void add_selections(json_t *selections, const json_t *certificate) {
+    size_t index;
+    json_t *origin;
+    json_array_foreach (json_at(certificate, "origins"), index, origin) {
+        const char *host = json_string_value(origin) + strlen("https://");
+        bool is_wild = text_starts(host, "*.");
+        json_auto_t *selection = json_pack(
+            "{so s{s{sO*} s{sO*}}}", "pattern",
+            json_sprintf("https://%s%s%s", is_wild ? "[*.]" : "", host + (is_wild ? 2 : 0),
+                         url_split(json_span(origin)).port.len ? "" : ":443"),
+            "filter", "SUBJECT", "CN", json_at(certificate, "subject"), "ISSUER", "CN",
+            json_at(certificate, "issuer"));
+        AUTO_FREE char *written = json_compact(selection);
+        json_array_append_new(selections, json_string(written));
+    }
+}
+
 /* While any host is blocked for extensions, chrome.debugger attaches to nothing. */
-const char *arguments_browser_policies(void) {
-    return "{\"URLBlocklist\": [\"file://*\", \"view-source:*\", \"chrome://*\", \"devtools://*\"],"
-           "\"ExtensionSettings\": {\"*\": {\"runtime_blocked_hosts\": [\"*://blocked.invalid\"]}},"
-           "\"BrowserSignin\": 0, \"SyncDisabled\": true, \"SafeBrowsingProtectionLevel\": 0,"
-           "\"PasswordManagerEnabled\": false, \"AutofillAddressEnabled\": false,"
-           "\"AutofillCreditCardEnabled\": false, \"TranslateEnabled\": false,"
-           "\"SpellcheckEnabled\": false, \"SearchSuggestEnabled\": false,"
-           "\"DefaultSearchProviderEnabled\": false, \"NetworkPredictionOptions\": 2,"
-           "\"ComponentUpdatesEnabled\": false, \"BrowserNetworkTimeQueriesEnabled\": false,"
-           "\"MetricsReportingEnabled\": false, \"DnsOverHttpsMode\": \"off\","
-           "\"NewTabPageLocation\": \"about:blank\", \"BackgroundModeEnabled\": false}";
+char *arguments_browser_policies(const struct launch_settings *settings) {
+    json_auto_t *selections = json_array();
+    for (size_t i = 0; i < json_array_size(settings->client_certificates); i++)
+        add_selections(selections, json_array_get(settings->client_certificates, i));
+    AUTO_FREE char *written = json_compact(selections);
+    return memory_format(
+        "{\"AutoSelectCertificateForUrls\": %s,"
+        "\"URLBlocklist\": [\"file://*\", \"view-source:*\", \"chrome://*\", \"devtools://*\"],"
+        "\"ExtensionSettings\": {\"*\": {\"runtime_blocked_hosts\": [\"*://blocked.invalid\"]}},"
+        "\"BrowserSignin\": 0, \"SyncDisabled\": true, \"SafeBrowsingProtectionLevel\": 0,"
+        "\"PasswordManagerEnabled\": false, \"AutofillAddressEnabled\": false,"
+        "\"AutofillCreditCardEnabled\": false, \"TranslateEnabled\": false,"
+        "\"SpellcheckEnabled\": false, \"SearchSuggestEnabled\": false,"
+        "\"DefaultSearchProviderEnabled\": false, \"NetworkPredictionOptions\": 2,"
+        "\"ComponentUpdatesEnabled\": false, \"BrowserNetworkTimeQueriesEnabled\": false,"
+        "\"MetricsReportingEnabled\": false, \"DnsOverHttpsMode\": \"off\","
+        "\"NewTabPageLocation\": \"about:blank\", \"BackgroundModeEnabled\": false}",
+        written);
 }

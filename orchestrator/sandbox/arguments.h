@@ -7,4 +7,4 @@
 json_t *arguments_for(const struct launch_plan *plan, const char *extensions);
 
 /* Managed policies, which only the full engine reads. */
-const char *arguments_browser_policies(void);
+char *arguments_browser_policies(const struct launch_settings *settings); /* the caller frees it */

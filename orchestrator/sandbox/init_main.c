@@ -22,6 +22,7 @@
 #endif
 
 #define CERTIFICATE_STORE SANDBOX_HOME "/.pki/nssdb"
+#define DATABASE ("sql:" CERTIFICATE_STORE)
 
 /* Ceilings above anything that a policy allows, since the browser may start before its policy is
  * known. They stop what would outrun the watchdog. */
@@ -96,27 +97,42 @@ static bool hand_out(void) {
     return sendmsg(SANDBOX_FD_HOST, &message, 0) == 1 || failed("hand out the sandbox's folders");
 }
 
-/* An NSS database is the one way to trust an authority that both engines honour. */
-static bool trust_authorities(void) {
+static bool run(const char *const *argv) {
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        execv(argv[0], (char *const *)argv);
+        _exit(127);
+    }
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+/* "C" trusts it as an authority, and "P" as a site's own certificate, for the names in it. */
+static bool add_trusted(const char *path) {
+    return run((const char *[]){SANDBOX_CERTUTIL, "-A", "-d", DATABASE, "-t", "CP,,", "-n", path,
+                                "-i", path, NULL});
+}
+
+static bool add_own(const char *path) {
+    return run((const char *[]){SANDBOX_PK12UTIL, "-i", path, "-d", DATABASE, "-W", "", "-K", "",
+                                NULL}) &&
+           unlink(path) == 0;
+}
+
+/* An NSS database is the one store of certificates that both engines honour. */
+static bool import_all(const char *ending, bool (*add)(const char *path), const char *key) {
     for (int i = 0;; i++) {
         char path[64];
-        snprintf(path, sizeof path, SANDBOX_TMP "/" SANDBOX_AUTHORITIES "/%d.pem", i);
+        snprintf(path, sizeof path, SANDBOX_TMP "/" SANDBOX_CERTIFICATES "/%d.%s", i, ending);
         if (access(path, R_OK) < 0)
             return true;
         mkdir(SANDBOX_HOME "/.pki", 0700);
         mkdir(CERTIFICATE_STORE, 0700);
-        pid_t child = fork();
-        if (child == 0) {
-            execl(SANDBOX_CERTUTIL, "certutil", "-A", "-d", "sql:" CERTIFICATE_STORE, "-t", "C,,",
-                  "-n", path, "-i", path, NULL);
-            _exit(127);
-        }
-        int status = 0;
-        if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
-            fprintf(stderr,
-                    "vitrine-init: certutil refused certificate %d of "
-                    "browser.caCertificates; paste it again, whole\n",
-                    i + 1);
+        if (!add(path)) {
+            fprintf(
+                stderr,
+                "vitrine-init: NSS refused certificate %d of browser.%s; paste it again, whole\n",
+                i + 1, key);
             return false;
         }
     }
@@ -129,7 +145,8 @@ int main(int argc, char **argv) {
         return 1;
     close_range(SANDBOX_FD_HOST, ~0U, 0);
     mkdir(SANDBOX_HOME, 0700);
-    if (!trust_authorities())
+    if (!import_all("p12", add_own, "clientCertificates") ||
+        !import_all("pem", add_trusted, "caCertificates"))
         return 1;
     execv(argv[1], argv + 1);
     return !failed("start Chromium");

@@ -6,13 +6,15 @@
 
 #define SANDBOX_INIT "/vitrine/init"
 #define SANDBOX_CERTUTIL "/vitrine/certutil"
+#define SANDBOX_PK12UTIL "/vitrine/pk12util"
 #define SANDBOX_PROFILE "/profile"
 #define SANDBOX_DOWNLOADS "/downloads"
 #define SANDBOX_EXTENSIONS "/extensions"
 #define SANDBOX_TMP "/tmp"
 #define SANDBOX_SHARED "/dev/shm"
 #define SANDBOX_HOME SANDBOX_TMP "/home"
-#define SANDBOX_AUTHORITIES ".authorities"          /* in SANDBOX_TMP: 0.pem, 1.pem, ... */
+/* In SANDBOX_TMP. It has those to trust as 0.pem, 1.pem, ..., and those to present as 0.p12, ... */
+#define SANDBOX_CERTIFICATES ".certificates"
 #define SANDBOX_MERGE_MEMORY "VITRINE_MERGE_MEMORY" /* a variable, set or not */
 
 /* bubblewrap's descriptors. Chromium fixes the first two. */

@@ -16,7 +16,7 @@ bool programs_find_bubblewrap(struct path *out, struct error *err) {
 bool programs_find_certutil(struct path *out, struct error *err) {
     return process_find_on_path("certutil", out) ||
            error_set(err, ERR_UNAVAILABLE,
-                     "browser.caCertificates needs certutil, which is not on PATH; install it: "
+                     "the policy's certificates need certutil, which is not on PATH; install it: "
                      "sudo apt-get install libnss3-tools");
 }
 
@@ -103,7 +103,8 @@ bool programs_plan(const struct sandbox_settings *settings, const struct launch_
     if (!programs_find_bubblewrap(&bubblewrap, err) ||
         !programs_find_chromium(settings, launch->engine, &chromium, err))
         return false;
-    if (launch->ca_certificates && !programs_find_certutil(&certutil, err))
+    if ((launch->ca_certificates || launch->client_certificates) &&
+        !programs_find_certutil(&certutil, err))
         return false;
     *plan = (struct launch_plan){
         .uid = settings->uid, .merge_memory = settings->merge_memory, .memory_events_fd = -1};

@@ -115,7 +115,8 @@ static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct 
     AUTO_FD int filter = filter_export(err);
     if (filter < 0)
         return false;
-    AUTO_FD int policies = memory_file(arguments_browser_policies(), err);
+    AUTO_FREE char *written = arguments_browser_policies(&sandbox->plan->settings);
+    AUTO_FD int policies = memory_file(written, err);
     if (policies < 0)
         return false;
     bool has_extensions = sandbox->plan->settings.extension_count > 0;
@@ -193,7 +194,7 @@ static bool write_authorities(struct sandbox *sandbox, struct error *err) {
     const char *at = sandbox->plan->settings.ca_certificates, *end;
     if (!at)
         return true;
-    AUTO_FD int folder = file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_AUTHORITIES, err);
+    AUTO_FD int folder = file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_CERTIFICATES, err);
     if (folder < 0)
         return false;
     for (size_t count = 0; (end = strstr(at, end_mark)); count++) {
@@ -206,9 +207,25 @@ static bool write_authorities(struct sandbox *sandbox, struct error *err) {
     return true;
 }
 
+static bool write_client_certificates(struct sandbox *sandbox, struct error *err) {
+    size_t index;
+    json_t *certificate;
+    json_array_foreach (sandbox->plan->settings.client_certificates, index, certificate) {
+        AUTO_FD int folder =
+            file_make_folder(sandbox->handles[HANDLE_TMP], SANDBOX_CERTIFICATES, err);
+        AUTO_FREE char *name = memory_format("%zu.p12", index);
+        AUTO_BYTES struct bytes file = {.limit = MIB};
+        if (folder < 0 || !crypto_unbase64(json_span(json_at(certificate, "pkcs12")), &file, err) ||
+            !file_write(folder, name, bytes_span(&file), err))
+            return false;
+    }
+    return true;
+}
+
 bool sandbox_release(struct sandbox *sandbox, struct error *err) {
     AUTO_FD int init = take_fd(&sandbox->init_fd);
-    return write_authorities(sandbox, err) && file_write_all(init, SPAN("g"), err);
+    return write_authorities(sandbox, err) && write_client_certificates(sandbox, err) &&
+           file_write_all(init, SPAN("g"), err);
 }
 
 void sandbox_kill(struct sandbox *sandbox) {

@@ -13,6 +13,7 @@
 #include "orchestrator/server/api/rest/extension_routes.h"
 #include "orchestrator/server/api/rest/identity_routes.h"
 #include "orchestrator/server/api/rest/key_routes.h"
+#include "orchestrator/server/api/rest/link_routes.h"
 #include "orchestrator/server/api/rest/monitor_routes.h"
 #include "orchestrator/server/api/rest/operations_routes.h"
 #include "orchestrator/server/api/rest/operator_routes.h"
@@ -32,13 +33,13 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     struct session_lookup lookup = {all->registry, all->records, cluster, all->data};
     struct connect_urls urls = {&all->address, all->data};
     struct router *router = router_new((struct router_needs){
-        .authentication = {all->keys, all->sign_ins, &all->address},
+        .authentication = {all->keys, all->sign_ins, &all->address, all->data},
         .refresh = {all->storage->config, all->identities},
         .forwarder = {.cluster = cluster, .data = all->data},
         .explain_missing = browserbase_explain_gap,
     });
 
-    console_routes_add(router);
+    console_routes_add(router, settings->frame_origins);
     connect_routes_add(router, lookup, all->starting, websockets);
     discovery_routes_add(router, lookup, urls, all->keys, &settings->sandbox);
 
@@ -48,13 +49,14 @@ struct router *routes_build(const struct services *all, struct websockets *webso
     session_routes_add(router, lookup, urls, all->starting, all->operators, all->reruns);
     operator_routes_add(router, lookup, all->operators);
     viewer_routes_add(router, lookup, websockets, all->storage->audit, settings->sandbox.uid);
+    link_routes_add(router, lookup, urls, all->links);
     upload_routes_add(router, all->uploads);
     record_routes_add(router, all->records, all->evidence_reader);
     retention_routes_add(router, all->retention);
     monitor_routes_add(router, all->reviews, all->policy_advice);
     audit_routes_add(router, all->audit_reader);
 
-    sign_in_routes_add(router, all->sign_ins);
+    sign_in_routes_add(router, all->sign_ins, all->single_sign_on);
     key_routes_add(router, all->keys);
     signing_key_routes_add(router, all->signing_keys);
     identity_routes_add(router, all->identities);
@@ -65,7 +67,7 @@ struct router *routes_build(const struct services *all, struct websockets *webso
                                                              all->capacity, all->pool, cluster});
 
     context_routes_add(router, all->profiles);
-    debug_routes_add(router, lookup, urls);
+    debug_routes_add(router, lookup, urls, all->links);
     project_routes_add(router, all->identities, all->records, settings->max_sessions);
     return router;
 }

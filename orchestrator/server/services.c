@@ -6,6 +6,7 @@
 #include "orchestrator/server/access/secret_service.h"
 #include "orchestrator/server/access/sign_in.h"
 #include "orchestrator/server/access/signing_keys.h"
+#include "orchestrator/server/access/single_sign_on.h"
 #include "orchestrator/server/events/metrics.h"
 #include "orchestrator/server/events/webhooks.h"
 #include "orchestrator/server/evidence/late_timestamps.h"
@@ -20,6 +21,7 @@
 #include "orchestrator/server/records/retention.h"
 #include "orchestrator/server/records/reviews.h"
 #include "orchestrator/server/sessions/finishing.h"
+#include "orchestrator/server/sessions/links.h"
 #include "orchestrator/server/sessions/operators.h"
 #include "orchestrator/server/sessions/outside_changes.h"
 #include "orchestrator/server/sessions/recovery.h"
@@ -35,7 +37,9 @@ void services_build_access(struct services *all) {
     all->secrets = secret_service_new(all->loop, config, audit, all->data, all->identities);
     all->extensions = extension_service_new(all->loop, config, audit, all->data, all->identities,
                                             all->settings->sandbox.uid);
-    all->sign_ins = sign_ins_new(all->loop, config, audit, all->data, all->keys);
+    all->sign_ins =
+        sign_ins_new(all->loop, config, audit, all->data, all->keys, all->settings->oidc);
+    all->single_sign_on = single_sign_on_new(all->loop, all->settings, all->data, audit);
     all->signing_keys = signing_keys_new(config, audit, all->data);
 }
 
@@ -76,6 +80,7 @@ static void build_sessions(struct services *all, struct sealer *sealer) {
         .lifecycle = all->lifecycle,
     });
     all->operators = operators_new(all->registry, all->starting, storage->cluster, storage->audit);
+    all->links = links_new(loop, all->registry, all->keys, storage->sessions, storage->audit);
     all->uploads = uploads_new(all->data, all->registry, storage->cluster);
 }
 
@@ -121,6 +126,7 @@ bool services_start(struct services *all, struct error *err) {
         !recovery_start(recovery, err))
         return false;
     cgroups_clear_leftovers(all->cgroups);
+    word_index_start(all->storage->sessions->words);
     retention_start(all->retention);
     late_timestamps_start(all->late_timestamps);
     return true;

@@ -21,6 +21,7 @@ struct services {
     struct secret_service *secrets;
     struct extension_service *extensions;
     struct sign_ins *sign_ins;
+    struct single_sign_on *single_sign_on;
     struct signing_keys *signing_keys;
 
     struct profiles *profiles;
@@ -34,6 +35,7 @@ struct services {
     struct lifecycle *lifecycle;
     struct starting *starting;
     struct operators *operators;
+    struct links *links;
     struct uploads *uploads;
     struct metrics *metrics;
 

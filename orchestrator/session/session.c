@@ -20,7 +20,10 @@
 #include "orchestrator/session/network/response_redaction.h"
 #include "orchestrator/session/network/rule_waker.h"
 #include "orchestrator/session/network/secret_injection.h"
+#include "orchestrator/session/operator/input_prompts.h"
 #include "orchestrator/session/operator/operator_commands.h"
+#include "orchestrator/session/operator/passkeys.h"
+#include "orchestrator/session/operator/password_prompts.h"
 #include "orchestrator/session/operator/server_events.h"
 #include "orchestrator/session/operator/viewers.h"
 #include "orchestrator/session/page/page_log.h"
@@ -142,8 +145,15 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct handoff *handoff = handoff_new(session);
     struct takeover *takeover = takeover_new(session, dialogs, typing, handoff);
     struct operator_input *input = operator_input_new(tabs, takeover);
-    struct operator_commands *operator_commands =
-        operator_commands_new(session, server, tabs, navigations, dialogs, takeover, input);
+    struct prompts *prompts = prompts_new(session, tabs, takeover);
+    struct input_prompts *input_prompts =
+        input_prompts_new(session, tabs, observer, attachments, prompts);
+    struct password_prompts *passwords =
+        password_prompts_new(session, masking, tabs, interceptor, prompts);
+    struct passkeys *passkeys = passkeys_new(session, tabs, observer, prompts);
+    struct clipboard *clipboard = clipboard_new(session, server, tabs, observer, takeover);
+    struct operator_commands *operator_commands = operator_commands_new(
+        session, server, tabs, navigations, dialogs, takeover, input, prompts, clipboard);
     struct viewers *viewers =
         viewers_new(session, server, frames, recording, screencast, takeover, input);
     struct server_events *server_events =
@@ -192,6 +202,8 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&script_attribution_commands, attribution},
         {&observer_commands, observer},
         {&takeover_commands, takeover},
+        {&password_prompts_commands, passwords},
+        {&passkeys_commands, passkeys},
         {&storage_tab_commands, storage_tab},
         {&jar_reader_commands, jar_reader},
         {&cookie_commands_handler, cookie_commands},
@@ -291,6 +303,11 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&handoff_part, handoff},
         {&takeover_part, takeover},
         {&operator_input_part, input},
+        {&prompts_part, prompts},
+        {&input_prompts_part, input_prompts},
+        {&password_prompts_part, passwords},
+        {&passkeys_part, passkeys},
+        {&clipboard_part, clipboard},
         {&operator_commands_part, operator_commands},
         {&viewers_part, viewers},
         {&server_events_part, server_events},

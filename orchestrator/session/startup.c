@@ -23,8 +23,7 @@ static void fail(struct startup *startup, const char *why) {
 
 static void fail_restoring(struct startup *startup, const struct error *why) {
     AUTO_FREE char *message = memory_format("the stored profile could not be restored: %s; "
-                                            "`vitrine profile rollback` brings an earlier version "
-                                            "back",
+                                            "roll back to an earlier version",
                                             why->message);
     fail(startup, message);
 }

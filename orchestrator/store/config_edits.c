@@ -41,10 +41,9 @@ json_t *config_find_extension(const json_t *extensions, const char *name) {
 }
 
 bool config_no_such_identity(const char *name, struct error *err) {
-    return error_set(err, ERR_NOT_FOUND,
-                     "there is no identity \"%.80s\"; `vitrine identity list` shows those that "
-                     "exist, and `vitrine identity apply FILE` adds one",
-                     name);
+    return error_set(
+        err, ERR_NOT_FOUND,
+        "there is no identity \"%.80s\"; check its name, or apply a policy with that name", name);
 }
 
 json_t *config_new(const char *created_at) {
@@ -138,7 +137,8 @@ bool config_create_key(json_t *content, const struct config_change *change, stru
 bool config_revoke_key(json_t *content, const struct config_change *change, struct error *err) {
     json_t *key = config_key(content, change->key);
     if (!key)
-        return error_set(err, ERR_NOT_FOUND, "there is no such key; `vitrine key list` shows them");
+        return error_set(err, ERR_NOT_FOUND,
+                         "there is no such key; check its name in the list of keys");
     if (!json_text_at(key, "revokedAt"))
         json_object_update_new(key, json_pack("{so ss so}", "revokedAt", now(), "revokedBy",
                                               change->by, "ending", count_ending(content)));
@@ -239,7 +239,7 @@ bool config_delete_secret(json_t *content, const struct config_change *change, s
     json_t *secrets = json_at(config_identity(content, change->identity), "secrets");
     return json_object_del(secrets, change->name) == 0 ||
            error_set(err, ERR_NOT_FOUND,
-                     "there is no such secret; `vitrine secret list` shows them");
+                     "there is no such secret; check its name in the list of secrets");
 }
 
 static json_t *extensions_without(const json_t *identity, const char *name) {
@@ -276,7 +276,7 @@ bool config_remove_extension(json_t *content, const struct config_change *change
     json_t *identity = config_identity(content, change->identity);
     if (!config_find_extension(json_at(identity, "extensions"), change->name))
         return error_set(err, ERR_NOT_FOUND,
-                         "there is no such extension; `vitrine extension list` shows them");
+                         "there is no such extension; check its name in the list of extensions");
     json_put(identity, "extensions", extensions_without(identity, change->name));
     if (!json_array_size(json_at(identity, "extensions")))
         json_object_del(identity, "extensions");

@@ -9,13 +9,14 @@
 
 bool record_not_found(const char *id, struct error *err) {
     return error_set(err, ERR_NOT_FOUND,
-                     "there is no session \"%.80s\"; `vitrine session list` shows their ids", id);
+                     "there is no session \"%.80s\"; check its id, and that your role may see it",
+                     id);
 }
 
 bool record_check_not_erased(const json_t *record, struct error *err) {
     return !json_at(record, "erased.time") ||
            error_set(err, ERR_NOT_FOUND,
-                     "the session %s was erased at %s; `vitrine audit` has the record",
+                     "the session %s was erased at %s; the audit log has the record",
                      json_text_at(record, "id"), json_text_at(record, "erased.time"));
 }
 
@@ -36,9 +37,7 @@ bool record_check_sealed(const json_t *record, struct error *err) {
             err, ERR_CONFLICT,
             "the session %s could not be sealed (%s); mend that and restart the server", id,
             json_text_or(record, "endMessage", ""));
-    return error_set(err, ERR_CONFLICT,
-                     "the session %s is not sealed yet; end it first: vitrine session end %s", id,
-                     id);
+    return error_set(err, ERR_CONFLICT, "the session %s is not sealed yet; end it first", id);
 }
 
 json_t *record_stub(const json_t *record) {

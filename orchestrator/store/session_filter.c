@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "identity/net/host.h"
 #include "orchestrator/data/catalog/search_terms.h"
+#include "recorder/log/words.h"
 
 #define METADATA "userMetadata."
 #define MAX_TERMS 16
@@ -37,6 +38,11 @@ static bool check_host(json_t *value, struct error *err) {
            json_string_set(value, host.name) == 0;
 }
 
+static bool check_text(json_t *value, struct error *err) {
+    json_auto_t *query = words_query(json_span(value), err);
+    return query && json_string_set(value, json_string_value(query)) == 0;
+}
+
 static const char *const statuses[] = {"PENDING",   "RUNNING", "COMPLETED",
                                        "TIMED_OUT", "ERROR",   NULL};
 static const char *const reviews[] = {SESSION_FILTER_PENDING, "fine", "incident", NULL};
@@ -49,6 +55,7 @@ static const struct schema filter_fields[] = {
     {.key = "since", .type = SCHEMA_TEXT, .check = check_since},
     {.key = "until", .type = SCHEMA_TEXT, .check = check_until},
     {.key = "host", .type = SCHEMA_TEXT, .check = check_host},
+    {.key = "text", .type = SCHEMA_TEXT, .max = 1000, .check = check_text},
     {.key = "refused", .type = SCHEMA_TEXT, .choices = flags},
     {.key = "flagged", .type = SCHEMA_TEXT, .choices = flags},
     {.key = "review", .type = SCHEMA_TEXT, .choices = reviews},
@@ -144,6 +151,7 @@ bool session_filter_read(struct session_filter *filter, const json_t *query, str
     filter->since = json_text_at(fields, "since");
     filter->until = json_text_at(fields, "until");
     filter->before = json_text_at(fields, "before");
+    filter->words = json_text_at(fields, "text");
     filter->review = json_text_at(fields, "review");
     const json_t *limit = json_at(fields, "limit");
     return !limit || text_to_number(json_span(limit), 1, MAX_LIMIT, &filter->limit) ||
@@ -169,7 +177,7 @@ bool session_filter_matches(const struct session_filter *filter, const json_t *r
     if ((filter->since && strcmp(created, filter->since) < 0) ||
         (filter->until && strcmp(created, filter->until) > 0))
         return false;
-    if (filter->review && !text_equals(filter->review, SESSION_FILTER_PENDING))
+    if (filter->words || (filter->review && !text_equals(filter->review, SESSION_FILTER_PENDING)))
         return false;
     json_auto_t *terms = search_terms_of_session(record, NULL);
     return count_listed(filter->terms, terms) == json_array_size(filter->terms) &&

@@ -21,6 +21,12 @@
     " erasure_json IS NULL"
 #define REVIEWED \
     "SELECT number FROM sessions INDEXED BY sessions_reviewed WHERE review_json IS NOT NULL"
+#define FIRST_HIT                                                                             \
+    "(SELECT first_hit(highlight(words, 0, char(2), ''), (SELECT moments FROM logs WHERE"     \
+    " number = words.rowid)) FROM words WHERE words MATCH ? AND rowid = sessions.number) AS " \
+    "match_json"
+#define IS_INDEXED \
+    "erasure_json IS NULL AND id = (SELECT id FROM logs WHERE number = sessions.number)"
 #define HAS_TERM "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = found.number)"
 
 bool session_store_flush(const struct session_store *store, struct error *err) {
@@ -47,11 +53,13 @@ static void on_flush_due(void *user) {
 
 void session_store_init(struct session_store *store, const struct session_store_ops *ops,
                         uv_loop_t *loop, const struct data_folder *data, struct catalog *catalog) {
-    *store = (struct session_store){.ops = ops,
-                                    .loop = loop,
-                                    .data = data,
-                                    .catalog = catalog,
-                                    .flush = timer_new(loop, on_flush_due, store)};
+    *store =
+        (struct session_store){.ops = ops,
+                               .loop = loop,
+                               .data = data,
+                               .catalog = catalog,
+                               .flush = timer_new(loop, on_flush_due, store),
+                               .words = word_index_new(loop, data->path, ops->open_log, store)};
 }
 
 void session_store_subscribe(struct session_store *store, const struct session_store_events *events,
@@ -136,7 +144,26 @@ void session_store_find_timestamps(struct session_store *store, const json_t *id
 struct query {
     struct bytes sql;
     json_t *parameters;
+    struct word_index *words;
+    result_fn *on_found;
+    void *user;
 };
+
+static void run_query(struct query *query, struct catalog *catalog) {
+    catalog_run(catalog, query->sql.data, query->parameters, query->on_found, query->user);
+    bytes_clear(&query->sql);
+}
+
+static void on_words_ready(void *user, const struct error *failure) {
+    AUTO_FREE struct query *query = user;
+    if (!failure) {
+        run_query(query, word_index_file(query->words));
+        return;
+    }
+    query->on_found(query->user, NULL, failure);
+    json_decref(query->parameters);
+    bytes_clear(&query->sql);
+}
 
 /* Takes `value`, and does nothing if that is NULL. A value is always bound, never written into the
  * statement. */
@@ -153,11 +180,14 @@ static void add_clause(struct query *query, const char *clause, json_t *value) {
 void session_store_search(struct session_store *store, const struct session_filter *filter,
                           const char *owner, const json_t *identities, result_fn *on_found,
                           void *user) {
-    struct query query = {.sql.limit = 16 * KIB, .parameters = json_array()};
+    struct query query = {{.limit = 16 * KIB}, json_array(), store->words, on_found, user};
     struct error fits;
+    bytes_add(&query.sql, SPAN("SELECT " RECORD), &fits);
+    add_clause(&query, ", " FIRST_HIT, json_string(filter->words));
     bytes_format(&query.sql, &fits,
-                 "SELECT " RECORD " FROM sessions WHERE number IN (SELECT number FROM"
-                 " sessions AS found INDEXED BY sessions_brief WHERE 1");
+                 " FROM sessions WHERE%s number IN (SELECT number FROM sessions AS found INDEXED "
+                 "BY sessions_brief WHERE 1",
+                 filter->words ? " " IS_INDEXED " AND" : "");
     add_clause(&query, "AND identity = ?", json_string(filter->identity));
     add_clause(&query, "AND key_name = ?", json_string(filter->key));
     add_clause(&query, "AND status = ?", json_string(filter->status));
@@ -182,10 +212,15 @@ void session_store_search(struct session_store *store, const struct session_filt
                    i ? "AND " HAS_TERM
                      : "INTERSECT SELECT number FROM facts AS found WHERE fact = ?",
                    json_incref(json_array_get(filter->terms, i)));
+    add_clause(&query, "INTERSECT SELECT rowid FROM words WHERE words MATCH ?",
+               json_string(filter->words));
     bytes_format(&query.sql, &fits, " ORDER BY 1 DESC LIMIT %d) ORDER BY number DESC",
                  (int)filter->limit);
-    catalog_run(store->catalog, query.sql.data, query.parameters, on_found, user);
-    bytes_clear(&query.sql);
+    if (filter->words)
+        word_index_await(store->words, on_words_ready,
+                         memcpy(memory_new(sizeof query), &query, sizeof query));
+    else
+        run_query(&query, store->catalog);
 }
 
 void session_store_sum_usage(struct session_store *store, const char *identity, const char *key,

@@ -9,6 +9,7 @@
 #include "base/subscribers.h"
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/store/session_filter.h"
+#include "orchestrator/store/word_index.h"
 
 struct session_store_events {
     /* Through this server or another node. `holds` is an array, or null if none is left. */
@@ -39,11 +40,11 @@ enum session_find {
     SESSION_FIND_UPLOADED, /* as the first, and waits a little for uploads that are under way */
 };
 
-struct catalog;
-
 struct session_store {
     const struct session_store_ops *ops;
     struct subscribers subscribers; /* of struct session_store_events */
+    struct word_index *words;
+
     /* For the backends and the functions below. */
     uv_loop_t *loop;
     const struct data_folder *data;
@@ -70,6 +71,9 @@ struct session_store_ops {
     void (*open_files)(struct session_store *store, const json_t *records, const bool *is_abandoned,
                        done_fn *on_open, void *user);
     void (*close_files)(struct session_store *store, const json_t *records);
+
+    /* Opens the action log of a sealed session, without bringing the rest of its folder here. */
+    log_opener_fn *open_log;
 
     /* Adds `hold`, or lifts it. Fails with ERR_CONFLICT if an erasure came first. */
     void (*set_hold)(struct session_store *store, const char *id, const json_t *hold, bool is_held,
@@ -125,8 +129,9 @@ bool session_store_flush(const struct session_store *store, struct error *err); 
 void session_store_find_timestamps(struct session_store *store, const json_t *ids,
                                    result_fn *on_found, void *user);
 
-/* An array of {record}, newest first. It has only the sessions that the key `owner` started, unless
- * that is NULL, and only those of the array `identities`, unless that is NULL or empty. */
+/* An array of {record}, with `match` for a search by text, newest first. It has only the sessions
+ * that the key `owner` started, unless that is NULL, and only those of the array `identities`,
+ * unless that is NULL or empty. */
 void session_store_search(struct session_store *store, const struct session_filter *filter,
                           const char *owner, const json_t *identities, result_fn *on_found,
                           void *user);

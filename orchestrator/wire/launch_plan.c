@@ -92,14 +92,27 @@ bool launch_settings_add_extensions(struct launch_settings *settings, const char
     return read_extensions(settings, records, err);
 }
 
+void launch_settings_add_client_certificate(struct launch_settings *settings, json_t *packed,
+                                            struct span stored) {
+    AUTO_FREE char *origins = json_compact(json_at(packed, "origins"));
+    AUTO_FREE char *all = memory_format("%s %s %.*s", settings->client_certificates_id.hex, origins,
+                                        (int)stored.len, stored.data);
+    settings->client_certificates_id = crypto_digest(span_of(all));
+    if (!settings->client_certificates)
+        settings->client_certificates = json_array();
+    json_array_append_new(settings->client_certificates, packed);
+}
+
 void launch_settings_copy(struct launch_settings *to, const struct launch_settings *from) {
     *to = *from;
+    to->client_certificates = json_deep_copy(from->client_certificates);
     if (from->ca_certificates)
         to->ca_certificates = memory_text(from->ca_certificates);
 }
 
 void launch_settings_clear(struct launch_settings *settings) {
     free(settings->ca_certificates);
+    json_decref(settings->client_certificates);
     sodium_memzero(settings, sizeof *settings);
 }
 
@@ -109,6 +122,8 @@ static bool have_same_browser(const struct launch_settings *a, const struct laun
     if (a->viewport.width != b->viewport.width || a->viewport.height != b->viewport.height)
         return false;
     if (!text_equals(a->locale, b->locale) || !text_equals(a->timezone, b->timezone))
+        return false;
+    if (!text_equals(a->client_certificates_id.hex, b->client_certificates_id.hex))
         return false;
     return text_equals(a->user_agent, b->user_agent) &&
            text_equals(a->ca_certificates ?: "", b->ca_certificates ?: "");
@@ -145,6 +160,7 @@ json_t *launch_plan_to_json(const struct launch_plan *plan) {
     json_t *json = schema_dump(&plan_schema, plan);
     if (settings->ca_certificates)
         json_put(json, "caCertificates", json_pack("[s]", settings->ca_certificates));
+    json_object_set(json, "clientCertificates", settings->client_certificates);
     if (settings->has_profile)
         json_put(json, "profile.siteKey", vault_key_to_json(&settings->profile.site_key));
     if (settings->extension_count)
@@ -163,6 +179,7 @@ bool launch_plan_from_json(const json_t *json, struct launch_plan *plan, struct 
     json_t *pem;
     json_array_foreach (json_object_get(json, "caCertificates"), index, pem)
         add_certificates(settings, json_string_value(pem));
+    settings->client_certificates = json_deep_copy(json_at(json, "clientCertificates"));
     if (plan->bubblewrap[0] != '/' || plan->chromium[0] != '/')
         return error_set(err, ERR_INVALID, "the launch plan lacks the path of a program");
     if (settings->has_profile &&

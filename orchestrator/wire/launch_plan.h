@@ -26,7 +26,7 @@ struct launch_profile {
 };
 
 /* Browsers with equal settings are interchangeable, so the pool keeps them by these. Copy them with
- * launch_settings_copy, because they own `ca_certificates`. */
+ * launch_settings_copy, because they own their certificates. */
 struct launch_settings {
     enum browser_engine engine;
     struct viewport viewport;
@@ -34,6 +34,11 @@ struct launch_settings {
     char timezone[65];
     bool video, webgl;
     char *ca_certificates; /* in PEM, one after another; NULL for none */
+    /* An array of client_certificate_pack's objects, each with its `origins`; NULL for none.
+     * Packing is salted, so settings are compared by a hash of the origins and the stored secrets.
+     */
+    json_t *client_certificates;
+    struct digest client_certificates_id;
     /* The identity is named only with extensions, so that no other identity gets such a browser. */
     char identity[TEXT_NAME_SIZE];
     struct launch_extension extensions[EXTENSION_MAX_COUNT];
@@ -48,6 +53,9 @@ void launch_settings_init(struct launch_settings *settings, const struct policy 
 /* `records` is the identity's list of stored extensions, and may be NULL. */
 bool launch_settings_add_extensions(struct launch_settings *settings, const char *identity,
                                     const json_t *records, struct error *err);
+/* Takes `packed`. */
+void launch_settings_add_client_certificate(struct launch_settings *settings, json_t *packed,
+                                            struct span stored);
 void launch_settings_copy(struct launch_settings *to, const struct launch_settings *from);
 void launch_settings_clear(struct launch_settings *settings);
 bool launch_settings_equal(const struct launch_settings *a, const struct launch_settings *b);
@@ -58,7 +66,7 @@ bool launch_settings_equal(const struct launch_settings *a, const struct launch_
 struct launch_plan {
     struct launch_settings settings;
     char bubblewrap[PATH_MAX], chromium[PATH_MAX];
-    char certutil[PATH_MAX]; /* "" without certificates */
+    char certutil[PATH_MAX]; /* "" without certificates; pk12util lies beside it */
     uid_t uid;               /* what a host that is root becomes */
     bool merge_memory;
     char connect_token[256]; /* "" unless an extension drives */

@@ -40,7 +40,7 @@
 #define MESSAGE_UPLOAD "upload"
 /* {known} -> {number, jpeg?}: the newest picture, without `jpeg` if its number is `known`. */
 #define MESSAGE_SCREEN "screen"
-/* {key, action?, force?, url?, tab?, accept?, text?} -> {state}: an operator's command, as the body
+/* {key, action?, ...} -> {state}: an operator's command, as the body
  * of POST /v1/sessions/ID/control. Without `action` it only reads the state. */
 #define MESSAGE_STEER "steer"
 /* {key, id, decision, reason?} -> {state}: approve or deny a request that waits. */

@@ -22,6 +22,7 @@
 
 /* Beside the bags, in an export of several sessions. */
 #define BAG_INDEX "index.json"
+#define BAG_INDEX_PAGE "index.html"
 #define BAG_INDEX_SIGNATURE BAG_INDEX ".minisig"
 
 #define BAG_TEXT_LIMIT ((size_t)16 << 20) /* of a manifest, an index or session.json */

@@ -1,7 +1,7 @@
-/* vitrine-evidence seal UID | pack | downloads | logs | audit | verify: the server's slow work on
- * evidence, in a process that holds no key. Every mode but `audit` and `verify` confines itself.
- * Standard input is the request as JSON, and descriptor 3 the folder to work in, or for `logs` the
- * action log. `seal` prints {"session"} or
+/* vitrine-evidence seal UID | pack | downloads | logs | words | audit | verify: the server's slow
+ * work on evidence, in a process that holds no key. Every mode but `audit` and `verify` confines
+ * itself. Standard input is the request as JSON, and descriptor 3 the folder to work in, or for
+ * `logs` and `words` the action log. `seal` prints {"session"} or
  * {"error"}; `pack` and `downloads` print a ZIP, and `logs` an array; `audit` prints audit_check's
  * report, and `verify` that of verify_bundle for the session {"id", "late"}. The verbs in
  * `archive_verbs` get an archive as descriptor 3; `inspect` prints {"about"} or {"error"}. */
@@ -21,6 +21,7 @@
 #include "recorder/archive/archive_reader.h"
 #include "recorder/archive/archive_views.h"
 #include "recorder/evidence/verify.h"
+#include "recorder/log/words.h"
 #include <locale.h>
 #include <time.h>
 
@@ -134,6 +135,8 @@ int main(int argc, char **argv) {
     }
     if (argc == 2 && text_equals(argv[1], "logs"))
         return !print("logs", CONFINE_DESCRIPTORS, write_logs);
+    if (argc == 2 && text_equals(argv[1], "words"))
+        return !print("words", CONFINE_DESCRIPTORS, words_write);
     for (size_t i = 0; argc == 2 && i < COUNT(archive_verbs); i++)
         if (text_equals(argv[1], archive_verbs[i].name))
             return !print("archive", CONFINE_DESCRIPTORS, archive_verbs[i].run);

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/os/confine.h"
 #include "base/os/file.h"
-#include "base/os/http_post.h"
+#include "base/os/http_call.h"
 #include "base/os/process.h"
 #include "base/text.h"
 #include "recorder/evidence/bag.h"
@@ -63,14 +63,14 @@ static bool ask(const char *url, const TS_REQ *request, long seconds, struct byt
     if (len <= 0)
         return error_set(err, ERR_SYSTEM, "cannot make a request for this hash");
     const char *const headers[] = {"Content-Type: application/timestamp-query"};
-    struct http_post post = {.url = url,
+    struct http_call call = {.url = url,
                              .headers = {headers, COUNT(headers)},
                              .body = {(const char *)der, (size_t)len},
                              .timeout_seconds = seconds,
                              .fail_on_error = true,
                              .answer = answer};
     long status;
-    bool ok = http_post(&post, &status, err);
+    bool ok = http_call(&call, &status, err);
     OPENSSL_free(der);
     return ok;
 }

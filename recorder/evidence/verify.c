@@ -187,6 +187,8 @@ static void check_index(struct check *check, json_t *bags) {
         else
             add_problem(check, id, "is missing: " BAG_INDEX " lists this session");
     }
+    if (json_at(index, "pageSha256"))
+        check_hash(check, check->top, BAG_INDEX_PAGE, json_span(json_at(index, "pageSha256")));
     json_object_foreach (unlisted, id, entry)
         add_problem(check, id, "was added: " BAG_INDEX " does not list this session");
 }

@@ -30,6 +30,7 @@ static const struct sentence {
     {"navigate", "failed", NULL, "Could not load {url} in tab {tab}"},
     {"navigate", "frame", "child", "A frame in tab {tab} went to {url}"},
     {"navigate", NULL, NULL, "Navigated to {url} in tab {tab}"},
+    {"title", NULL, NULL, "The page in tab {tab} is titled \"{title}\""},
     {"tab.open", NULL, NULL, "Opened tab {tab}[ from tab {opener}]"},
     {"tab.show", NULL, NULL, "The video shows tab {tab}"},
     {"tab.close", NULL, NULL, "Closed tab {tab}"},
@@ -123,7 +124,13 @@ static const struct sentence {
     {"control", "action", "newTab", "Asked for a new tab"},
     {"control", "action", "showTab", "Switched to tab {tab}"},
     {"control", "action", "closeTab", "Asked to close tab {tab}"},
+    {"control", "action", "answer", "Answered the {prompt} prompt[ of {origin}] in tab {tab}"},
+    {"control", "action", "cancel", "Closed the {prompt} prompt[ of {origin}] in tab {tab}"},
     {"control", NULL, NULL, "Answered the dialog in tab {tab}"},
+    {"copy", "refused", NULL, "Refused to copy text out of tab {tab}: {refused}"},
+    {"copy", NULL, NULL, "Copied {characters} character{characters:s} out of tab {tab}"},
+    {"passkey", NULL, NULL,
+     "The page in tab {tab} asked for a passkey, and was told that there is none"},
     {"paste", NULL, NULL, "Inserted text in tab {tab} (characters: {characters})"},
     {"approval", "verdict", "wait", "{method} {url} waits for approval ({rule})"},
     {"approval", "verdict", "approve", "{key} approved {method} {url}[: {reason}]"},
@@ -145,10 +152,14 @@ static const struct sentence {
     {"timestamp", NULL, NULL, "Got the missing timestamp of {session}"},
     {"seal", NULL, NULL,
      "Sealed {session} of {identity}[, without a timestamp: {timestampFailure}]"},
-    {"signIn", NULL, NULL, "Signed in to the console"},
+    {"signIn", NULL, NULL, "Signed in to the console[ through {issuer}, as {role}]"},
+    {"signIn.refuse", NULL, NULL, "Was refused a sign-in through {issuer}: {refused}"},
     {"login", NULL, NULL, "Asked to log in as {identity}/{context}"},
     {"view", NULL, NULL, "Viewed the {what} of {session}"},
     {"export", NULL, NULL, "Exported {sessions}"},
+    {"link.create", NULL, NULL,
+     "Made the {access} link {link} to {session}, valid until {expiresAt}"},
+    {"link.revoke", NULL, NULL, "Revoked the link {link} to {session}"},
     {"hold", NULL, NULL, "Put {session} under a legal hold: {reason}"},
     {"unhold", NULL, NULL, "Lifted the hold[ of {holder}] on {session}: {reason}"},
     {"review", "verdict", "fine", "Marked {session} as fine[: {note}]"},
@@ -198,13 +209,28 @@ static bool fits(const struct sentence *sentence, const json_t *entry) {
     return text_equals(sentence->value, json_string_value(value));
 }
 
+static bool add_list(struct bytes *out, const json_t *list, narrate_add_fn *add,
+                     struct error *err) {
+    size_t index;
+    json_t *item;
+    json_array_foreach (list, index, item) {
+        AUTO_FREE char *written = json_compact(item);
+        const char *text = json_text_or(item, "name", json_string_value(item) ?: written);
+        if ((index && !bytes_add(out, SPAN(", "), err)) || !add(out, span_of(text), err))
+            return false;
+    }
+    return index > 0;
+}
+
 /* False if the value is missing or empty. */
 static bool add_value(struct bytes *out, const json_t *value, narrate_add_fn *add,
                       struct error *err) {
-    if (!value || json_is_null(value) || is_empty_list(value))
+    if (!value || json_is_null(value))
         return false;
     if (json_is_string(value))
         return json_string_length(value) && add(out, json_span(value), err);
+    if (json_is_array(value))
+        return add_list(out, value, add, err);
     AUTO_FREE char *written = json_compact(value);
     return add(out, span_of(written), err);
 }
@@ -306,8 +332,8 @@ bool narrate_is_read(const json_t *request) {
 
 bool narrate_is_routine(const json_t *entry) {
     static const char *const types[] = {
-        "command",           "egress",         "cookie",       "client.connect",
-        "client.disconnect", "download.start", "upload.start", NULL};
+        "command",      "egress", "cookie", "client.connect", "client.disconnect", "download.start",
+        "upload.start", "title",  NULL};
     const char *type = json_text_at(entry, "type");
     if (narrate_is_refusal(entry) || json_at(entry, "content.script"))
         return false;

@@ -14,7 +14,7 @@ json_t *narrate_table(void); /* {"sentences", "endings"}, for the console */
 typedef bool narrate_add_fn(struct bytes *out, struct span text, struct error *err);
 
 /* Appends `template`, in which:
- *   {a.b}       is a field of `values`, written through `add`
+ *   {a.b}       is a field of `values`, written through `add`; of a list, each item or its name
  *   {count:s}   is the plural ending "s", unless the field is 1
  *   [text]      is left out if a field in it is missing or empty */
 void narrate_fill(struct bytes *out, const char *template, const json_t *values,

@@ -7,7 +7,17 @@ import { QUICK } from './measure.mjs';
 import { printTable } from './table.mjs';
 
 const TABLE = ['start', 'relay', 'memory', 'video', 'idle', 'scale'];
-const ALL = [...TABLE, 'long', 'identity', 'evidence', 'archive', 'monitor', 'tools', 'live'];
+const ALL = [
+  ...TABLE,
+  'long',
+  'identity',
+  'evidence',
+  'search',
+  'archive',
+  'monitor',
+  'tools',
+  'live',
+];
 
 const asked = process.argv.slice(2).flatMap((part) => (part === 'all' ? ALL : part));
 const unknown = asked.find((part) => !ALL.includes(part));

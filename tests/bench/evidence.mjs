@@ -1,4 +1,4 @@
-// Exporting and verifying a large session, searching many, and how well the log fits the video.
+// Exporting and verifying a large session, and how well the log fits the video.
 import fs from 'node:fs';
 import { bareTab } from '../support/clients.mjs';
 import { descendants, statusOf } from '../support/processes.mjs';
@@ -78,25 +78,4 @@ print(
   `${((exporting + verifying) / hashing).toFixed(2)}; ${Math.round(peakKib / 1000)} MB`,
 );
 
-// The catalog is filled with copies of a real row.
-await server.stop();
-await mustRun('sqlite3', [`${server.data}/catalog.sqlite`], {
-  input: `INSERT INTO sessions (id, identity, key_name, status, created_at, sealed, record_json)
-      SELECT 'copy-' || value, 'identity' || (value % 50), 'key' || (value % 20), 'COMPLETED',
-        strftime('%Y-%m-%dT%H:%M:%fZ', 1700000000 + value * 300, 'unixepoch'), 1, record_json
-      FROM generate_series(1, 100000), sessions WHERE number = 1;
-    INSERT OR IGNORE INTO facts SELECT 'host a.test', number FROM sessions;
-    INSERT INTO facts SELECT 'metadata 3 job ' || (number % 1000), number FROM sessions;
-    INSERT INTO facts SELECT 'refused', number FROM sessions WHERE number % 10 = 0;`,
-});
-server = await Server.start({ data: server.data, args: ['--pool', '0'] });
-for (const query of [
-  'identity=identity7&since=2024-01-02&until=2024-01-02',
-  'host=a.test&refused=true',
-  'userMetadata.job=7&host=a.test',
-  'status=ERROR',
-  'host=a.test&status=ERROR',
-  'host=a.test&userMetadata.job=7&refused=true',
-])
-  await report(`list: ${query}`, 21, () => time(() => server.api('GET', `/v1/sessions?${query}`)));
 await server.stop();

@@ -128,7 +128,7 @@ test('a missing file is refused, and a rollback gets past it; a damaged head is 
   assert.equal((await fleet.s3('DELETE', `${key}?versionId=${version}`)).status, 204);
   const refused = await create(b, name);
   assert.equal(refused.status, 409);
-  assert.match(refused.body.message, /version 2 of the profile damaged\/default.*rollback/);
+  assert.match(refused.body.message, /version 2 of the profile damaged\/default.*roll back/);
   await b.api('POST', route(name, 'profile/rollback'), { version: 1 });
   assert.deepEqual(await cookies(a, name), ['good']);
 

@@ -51,12 +51,11 @@ export async function startProvider(accounts) {
       findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub] }) }),
       ...settings,
     });
-    const serve = provider.callback();
     server.removeAllListeners('request');
     server.on('request', (request, response) =>
       request.url.startsWith('/interaction/')
         ? interact(provider, request, response)
-        : serve(request, response),
+        : provider.callback()(request, response),
     );
     return provider;
   }

@@ -189,5 +189,8 @@ export class Server {
 
 // A test that waits for ever should fail, and take its servers with it.
 if (process.argv[1]?.endsWith('.test.mjs'))
-  setTimeout(() => assert.fail('this file of tests took over 5 minutes'), 300000).unref();
+  setTimeout(() => {
+    console.error('This file of tests took over 5 minutes.');
+    process.exit(1); // The test runner would catch an exception, and go on waiting.
+  }, 300000).unref();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));

@@ -48,7 +48,7 @@ static char *check_programs(const struct settings *settings, struct error *err) 
     static const char *const names[] = {"vitrine-server",   "vitrine-host",     "vitrine-init",
                                         "vitrine-recorder", "vitrine-evidence", "vitrine-timestamp",
                                         "vitrine-live",     "vitrine-webhook",  "vitrine-tools",
-                                        "vitrine-learn"};
+                                        "vitrine-learn",    "vitrine-oidc"};
     (void)settings;
     struct path path;
     for (size_t i = 0; i < COUNT(names); i++)

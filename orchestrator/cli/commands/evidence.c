@@ -71,9 +71,10 @@ bool evidence_cli_download(struct client_request request, const char *path, bool
     return ok;
 }
 
-bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress,
-                         struct error *err) {
-    json_auto_t *body = json_pack("{sO}", "ids", ids);
+bool evidence_cli_export(const json_t *ids, const json_t *query, const char *path,
+                         bool show_progress, struct error *err) {
+    json_auto_t *body =
+        json_pack("{sO sO*}", "ids", ids, "query", json_object_size(query) ? query : NULL);
     AUTO_FREE char *text = json_compact(body);
     return evidence_cli_download(
         (struct client_request){.method = "POST", .path = "/v1/exports", .body = span_of(text)},
@@ -81,7 +82,8 @@ bool evidence_cli_export(const json_t *ids, const char *path, bool show_progress
 }
 
 /* Sessions that are running or erased have nothing to export, so it only prints their ids. */
-static bool add_found(json_t *ids, json_t *query, struct error *err) {
+static bool add_found(json_t *ids, const json_t *filter, struct error *err) {
+    json_auto_t *query = json_deep_copy(filter);
     json_put(query, "limit", json_string("1000"));
     for (size_t count = 1; count;) {
         json_auto_t *page = sessions_cli_find(query, err);
@@ -118,7 +120,7 @@ static bool export(struct invocation *call, struct error *err) {
     if (!call->count && !add_found(ids, query, err))
         return false;
     bool show_progress = flag_is_set(call, "progress") || isatty(STDERR_FILENO);
-    if (!evidence_cli_export(ids, path, show_progress, err))
+    if (!evidence_cli_export(ids, query, path, show_progress, err))
         return false;
     json_auto_t *result = json_pack("{so sO}", "file", json_clean(path), "sessions", ids);
     if (!text_equals(path, "-") && !output_json(call, result))

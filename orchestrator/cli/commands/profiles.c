@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/os/file.h"
-#include "base/redact.h"
 #include "base/text.h"
 #include "identity/cookies/cookie_file.h"
+#include "identity/secrets/client_certificate.h"
 #include "orchestrator/cli/client.h"
 #include "orchestrator/cli/output.h"
 #include "profiles/profile_folder.h"
@@ -152,10 +152,14 @@ static bool roll_back(struct invocation *call, struct error *err) {
 
 /* One line end is dropped, since `echo` and editors add it. */
 static bool set_secret(struct invocation *call, struct error *err) {
-    AUTO_BYTES struct bytes raw = {.limit = 2 * REDACT_MAX_SECRET + 8},
+    AUTO_BYTES struct bytes raw = {.limit = 2 * CLIENT_CERTIFICATE_LIMIT + 8},
                             text = {.limit = 2 * raw.limit};
     bool ok = isatty(STDIN_FILENO) ? bytes_add(&raw, span_of(getpass("Value (not shown): ")), err)
                                    : file_read_path("-", &raw, err);
+    if (ok && span_starts(bytes_span(&raw), "\x30\x82"))
+        return error_set(err, ERR_INVALID,
+                         "this is a binary certificate file; convert a .p12 or .pfx with: openssl "
+                         "pkcs12 -in FILE -nodes");
     if (!ok || !text_decode_file(bytes_span(&raw), &text, err))
         return false;
     struct span value = bytes_span(&text);

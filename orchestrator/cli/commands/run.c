@@ -128,7 +128,7 @@ static bool run(struct invocation *call, struct error *err) {
     json_auto_t *seen = json_object(), *ids = json_pack("[s]", id);
     bool ok = ended && client_read_log(id, 0, false, print_refusal, seen, err);
     if (ok && bundle)
-        ok = evidence_cli_export(ids, bundle, false, err);
+        ok = evidence_cli_export(ids, NULL, bundle, false, err);
     if (ok)
         output_line(stderr, "vitrine: session %s ended (%s) and is %s%s%s", id,
                     json_text_or(ended, "endReason", ""),

@@ -102,8 +102,8 @@ static bool end(struct invocation *call, struct error *err) {
 }
 
 json_t *sessions_cli_filter(const struct invocation *call) {
-    static const char *const names[] = {"identity", "key",   "status", "since", "until",
-                                        "host",     "limit", "before", "review"};
+    static const char *const names[] = {"identity", "key",   "status", "since",  "until",
+                                        "host",     "limit", "before", "review", "text"};
     json_t *query = json_pack("{ss* ss*}", "refused", flag_is_set(call, "refused") ? "true" : NULL,
                               "flagged", flag_is_set(call, "flagged") ? "true" : NULL),
            *pair;
@@ -148,9 +148,13 @@ static bool list(struct invocation *call, struct error *err) {
         {"ENDED BY", "endReason"},
         {0},
     };
+    static const struct column hit_columns[] = {
+        {"ID", "id"},           {"IDENTITY", "identity"},       {"CREATED", "createdAt"},
+        {"ENTRY", "match.seq"}, {"SENTENCE", "match.sentence"}, {0},
+    };
     json_auto_t *query = sessions_cli_filter(call), *sessions = sessions_cli_find(query, err);
     if (sessions && !output_json(call, sessions))
-        output_table(with_flag_counts(sessions), columns,
+        output_table(with_flag_counts(sessions), flag_is_set(call, "text") ? hit_columns : columns,
                      json_object_size(query)
                          ? "No session matches."
                          : "No sessions yet. Start one: vitrine session create");

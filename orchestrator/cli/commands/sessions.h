@@ -19,6 +19,7 @@
     {"since", "TIME", .help = "made at or after this date or time (UTC)"}, \
     {"until", "TIME", .help = "made up to this time, or the end of this date"}, \
     {"host", "HOST", .help = "sealed, having connected to this host"}, \
+    {"text", "WORDS", .help = "sealed, with these words in one sentence of its log"}, \
     {"refused", .help = "sealed, with something refused"}, \
     {"flagged", .help = "with a flag from the monitor or a rule"}, \
     {"review", "STATE", .help = "pending (flagged, and not yet marked), fine or incident"}, \

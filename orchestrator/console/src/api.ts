@@ -1,7 +1,7 @@
 // The server's API: its types, who is signed in, and requests. Paths are relative to the page.
-import { proofHeader } from './signin/proofs';
+import { proofHeader, withProof } from './signin/proofs';
 
-export type Role = 'agent' | 'operator' | 'auditor' | 'admin';
+export type Role = 'agent' | 'operator' | 'auditor' | 'admin' | 'link';
 
 export interface Key {
   name: string;
@@ -51,6 +51,8 @@ export interface Session {
   timestampMissing?: boolean;
   erased?: unknown;
   login?: boolean;
+  /** Only in the result of a search by text. */
+  match?: { sentence: string; seq: number; ms: number };
   archive?: { mode: 'sent' | 'full'; cut: number; limitReached: boolean };
   rerun?: { session: string; uploaded: boolean };
   userMetadata?: Record<string, unknown> | null;
@@ -90,17 +92,31 @@ const ROLES = {
 
 export type Ability = keyof typeof ROLES;
 
-let signedIn: Key | null = null;
-let onKeyChange: ((key: Key | null) => void) | undefined;
+type KeyListener = (key: Key | null, why?: string) => void;
 
-export function setKey(key: Key | null) {
+let signedIn: Key | null = null;
+let onKeyChange: KeyListener | undefined;
+let linkToken: string | undefined;
+
+/** `why` explains a sign-out that the reader did not ask for. */
+export function setKey(key: Key | null, why?: string) {
   signedIn = key;
-  onKeyChange?.(key);
+  onKeyChange?.(key, why);
 }
 
-export function watchKey(listener: (key: Key | null) => void) {
+export function watchKey(listener: KeyListener) {
   onKeyChange = listener;
 }
+
+/** From now on, requests present a link's token in the place of a sign-in. */
+export function presentLink(token: string, name: string) {
+  linkToken = token;
+  signedIn = { name, role: 'link' };
+}
+
+/** For a WebSocket, which can have no headers. */
+export const withCredentials = (url: string) =>
+  linkToken ? `${url}?token=${linkToken}` : withProof(url);
 
 /** The name of the key that is signed in. */
 export const myName = () => signedIn?.name;
@@ -124,7 +140,7 @@ export const hasStatus = (error: unknown, status: number) =>
   error instanceof ApiError && error.status === status;
 
 export interface RequestOptions {
-  /** A string or a Blob is sent as it is, anything else as JSON. */
+  /** A string, a Blob or a form is sent as it is, anything else as JSON. */
   body?: unknown;
   headers?: Record<string, string>;
   signal?: AbortSignal;
@@ -136,11 +152,20 @@ async function refusal(response: Response) {
   return new ApiError(response.status, answer?.message ?? fallback);
 }
 
+/** Once the cookie has lapsed, the server no longer knows that there was a sign-in. */
+const reasonOf = ({ message }: Error) =>
+  message.endsWith('sign in again') ? message : 'the sign-in has ended; sign in again';
+
 /** Throws an ApiError with the server's message. A 401 also brings up the sign-in form. */
 export async function send(method: string, path: string, options: RequestOptions = {}) {
   const { body, signal } = options;
-  const headers = { ...proofHeader(), ...options.headers };
-  const raw = body === undefined || typeof body === 'string' || body instanceof Blob;
+  const credentials = linkToken ? { authorization: `Bearer ${linkToken}` } : proofHeader();
+  const headers = { ...credentials, ...options.headers };
+  const raw =
+    body === undefined ||
+    typeof body === 'string' ||
+    body instanceof Blob ||
+    body instanceof FormData;
   const response = await fetch(path, {
     method,
     signal,
@@ -151,9 +176,12 @@ export async function send(method: string, path: string, options: RequestOptions
     if (signal?.aborted) throw error;
     throw new ApiError(0, 'The server does not answer. Check that it runs and can be reached.');
   });
-  if (response.status === 401) setKey(null);
-  if (response.status >= 400) throw await refusal(response);
-  return response;
+  if (response.status < 400) return response;
+  const error = await refusal(response);
+  // A request that crossed another tab's sign-in went out with the old proof.
+  const isCurrent = !linkToken && JSON.stringify(credentials) === JSON.stringify(proofHeader());
+  if (response.status === 401 && signedIn && isCurrent) setKey(null, reasonOf(error));
+  throw error;
 }
 
 /** As `send`, for an answer in JSON. */

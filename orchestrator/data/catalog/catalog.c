@@ -47,6 +47,7 @@ static const char *const migrations[CATALOG_SCHEMA_VERSION] = {
     "CREATE INDEX sessions_reviewed ON sessions (review_json ->> 'verdict')"
     "  WHERE review_json IS NOT NULL;"
     "CREATE INDEX sessions_of_identity ON sessions (identity);"
+    "CREATE INDEX sessions_erased ON sessions (number) WHERE erasure_json IS NOT NULL;"
     "ALTER TABLE identities ADD COLUMN pause_json TEXT;",
 };
 
@@ -65,6 +66,7 @@ struct turn {
 struct catalog {
     struct serial *serial;
     sqlite3 *db;
+    const char *begin; /* the statement that begins a transaction */
 };
 
 static bool fail(sqlite3 *db, struct error *err) {
@@ -132,7 +134,7 @@ bool catalog_do_now(struct catalog *catalog, const char *sql, json_t *parameters
 
 bool catalog_transact_now(struct catalog *catalog, catalog_work_fn *work, void *user,
                           struct error *err) {
-    if (!catalog_do_now(catalog, "BEGIN IMMEDIATE", NULL, err))
+    if (!catalog_do_now(catalog, catalog->begin, NULL, err))
         return false;
     if (work(user, catalog, err) && catalog_do_now(catalog, "COMMIT", NULL, err))
         return true;
@@ -239,7 +241,7 @@ struct catalog *catalog_open(uv_loop_t *loop, const char *folder, const char *na
                              struct error *err) {
     AUTO_FREE char *path = memory_format("%s/%s", folder, name);
     struct catalog *catalog = memory_new(sizeof *catalog);
-    catalog->serial = serial_new(loop);
+    *catalog = (struct catalog){.serial = serial_new(loop), .begin = "BEGIN IMMEDIATE"};
     if (!may_be_new && access(path, F_OK) < 0) /* opening would drop its write-ahead log */
         fail_as_lost(err);
     else if (sqlite3_open(path, &catalog->db) != SQLITE_OK)
@@ -250,6 +252,13 @@ struct catalog *catalog_open(uv_loop_t *loop, const char *folder, const char *na
     error_prefix(err, "%s", path);
     catalog_close(catalog);
     return NULL;
+}
+
+/* Its transactions are deferred, so that they do not hold up the databases that are attached. */
+struct catalog *catalog_adopt(uv_loop_t *loop, sqlite3 *db) {
+    struct catalog *catalog = memory_new(sizeof *catalog);
+    *catalog = (struct catalog){serial_new(loop), db, "BEGIN"};
+    return catalog;
 }
 
 void catalog_close(struct catalog *catalog) {

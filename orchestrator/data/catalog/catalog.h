@@ -16,6 +16,9 @@ struct catalog;
  * and holds. `loop` may be NULL if only the blocking calls are used. */
 struct catalog *catalog_open(uv_loop_t *loop, const char *folder, const char *name, bool may_be_new,
                              struct error *err);
+/* Takes the connection to another database, which has no other writer, for the calls below. */
+struct sqlite3;
+struct catalog *catalog_adopt(uv_loop_t *loop, struct sqlite3 *db);
 void catalog_close(struct catalog *catalog); /* once the loop has run dry */
 
 /* In these four the callback may be NULL, and a failure is then logged. */

@@ -6,9 +6,10 @@
 #define SEARCH_TERMS_MAX_PATH_BYTES 256 /* of a nested value's names, joined by dots */
 #define SEARCH_TERMS_REFUSED "refused"  /* the policy refused something in the session */
 #define SEARCH_TERMS_FLAGGED "flagged"
-#define SEARCH_TERMS_HABIT "habit "      /* followed by one of the session's habits */
-#define SEARCH_TERMS_HAS_HABITS "habits" /* an agent made requests in it, so it counts as history \
-                                          */
+#define SEARCH_TERMS_HABIT "habit " /* followed by one of the session's habits */
+#define SEARCH_TERMS_HAS_HABITS                                       \
+    "habits" /* an agent made requests in it, so it counts as history \
+              */
 
 /* Each of these two returns one string. */
 json_t *search_terms_of_metadata(const char *name, const json_t *value);

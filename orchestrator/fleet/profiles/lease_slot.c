@@ -259,7 +259,7 @@ static bool check_sent(const struct claim *claim, struct error *err) {
         return refuse_lost(slot, err);
     return error_set(err, ERR_UNAVAILABLE,
                      "the new version of the profile %s/%s has not reached the bucket yet, and "
-                     "this node goes on trying; `vitrine profile list` shows it once it has",
+                     "this node goes on trying; the list of versions shows it once it has",
                      folder_of(slot)->identity, folder_of(slot)->context);
 }
 

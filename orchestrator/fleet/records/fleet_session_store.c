@@ -8,6 +8,7 @@
 #include "orchestrator/fleet/records/catalog_sync.h"
 #include "orchestrator/fleet/records/document_lookup.h"
 #include "orchestrator/fleet/records/expiry.h"
+#include "orchestrator/fleet/records/log_fetch.h"
 #include "orchestrator/fleet/records/lost_sessions.h"
 #include "orchestrator/fleet/records/session_document.h"
 #include "orchestrator/store/record.h"
@@ -131,6 +132,10 @@ static void close_files(struct session_store *store, const json_t *records) {
     cache_close(fleet_of(store)->cache, records);
 }
 
+static void open_log(void *store, const char *id, log_opened_fn *on_open, void *user) {
+    log_fetch_begin(fleet_of(store)->node, fleet_of(store)->downloads, id, on_open, user);
+}
+
 static void set_hold(struct session_store *store, const char *id, const json_t *hold, bool is_held,
                      done_fn *on_done, void *user) {
     struct session_act act = session_act_of(is_held ? SESSION_ACT_HOLD : SESSION_ACT_UNHOLD, hold);
@@ -195,6 +200,7 @@ struct session_store *fleet_session_store_new(struct node *node, struct peers *p
         .find = find,
         .open_files = open_files,
         .close_files = close_files,
+        .open_log = open_log,
         .set_hold = set_hold,
         .set_review = set_review,
         .erase = erase,

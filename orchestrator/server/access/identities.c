@@ -2,6 +2,8 @@
 
 #include "base/logging.h"
 #include "base/memory.h"
+#include "base/redact.h"
+#include "identity/secrets/client_certificate.h"
 #include "orchestrator/server/access/config_editor.h"
 #include "orchestrator/server/access/secret_box.h"
 
@@ -210,8 +212,47 @@ json_t *identities_open_secrets(const struct identities *identities,
             return NULL;
         }
         json_object_set_new(values, name, value);
+        if (json_string_length(value) > REDACT_MAX_SECRET) {
+            error_set(err, ERR_CONFLICT,
+                      "the secret \"%s\" is a client certificate; name it only in "
+                      "browser.clientCertificates",
+                      name);
+            return NULL;
+        }
     }
     return take_json(&values);
+}
+
+static json_t *open_certificate(const struct identities *identities,
+                                const struct identity *identity, const char *name,
+                                struct error *err) {
+    json_auto_t *pem = secret_box_open(identities->data, identity->name, name,
+                                       json_object_get(identity->secrets, name));
+    json_t *packed = pem ? client_certificate_pack(json_span(pem), err) : NULL;
+    if (!packed)
+        error_set(err, ERR_CONFLICT,
+                  "browser.clientCertificates needs the secret \"%s\" to hold a certificate and "
+                  "its key; an admin can set it",
+                  name);
+    return packed;
+}
+
+bool identities_add_certificates(const struct identities *identities,
+                                 const struct identity *identity, struct launch_settings *launch,
+                                 struct error *err) {
+    size_t index;
+    json_t *rule;
+    json_array_foreach (json_at(identity->policy->document, "browser.clientCertificates"), index,
+                        rule) {
+        const char *name = json_text_at(rule, "secret");
+        json_t *packed = open_certificate(identities, identity, name, err);
+        if (!packed)
+            return false;
+        json_object_set(packed, "origins", json_at(rule, "origins"));
+        launch_settings_add_client_certificate(launch, packed,
+                                               json_span(json_object_get(identity->secrets, name)));
+    }
+    return true;
 }
 
 bool identities_lack(const struct identities *identities, const char *name) {

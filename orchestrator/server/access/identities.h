@@ -51,6 +51,10 @@ int identities_open_package(const struct identities *identities,
 /* A new object of the values that the policy refers to, by name, for a session's host. */
 json_t *identities_open_secrets(const struct identities *identities,
                                 const struct identity *identity, struct error *err);
+/* Gives a browser's settings the client certificates that the policy names. */
+bool identities_add_certificates(const struct identities *identities,
+                                 const struct identity *identity, struct launch_settings *launch,
+                                 struct error *err);
 /* Whether that identity, or a package of its, is missing here. False for NULL. */
 bool identities_lack(const struct identities *identities, const char *name);
 

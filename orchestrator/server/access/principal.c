@@ -36,7 +36,7 @@ void principal_unref(struct principal *principal) {
 }
 
 bool principal_opens(const struct principal *principal, const char *identity) {
-    if (!principal->role)
+    if (!(principal->role & EVERYONE))
         return false;
     if (json_array_size(principal->identities))
         return json_lists(principal->identities, identity);
@@ -45,6 +45,8 @@ bool principal_opens(const struct principal *principal, const char *identity) {
 
 bool principal_check(const struct principal *principal, unsigned roles, const char *identity,
                      struct error *err) {
+    if (principal->role & LINKS & ~roles)
+        return error_set(err, ERR_DENIED, "this link does not allow that");
     if (!(roles & principal->role))
         return error_set(err, ERR_DENIED, "a key with the role %s may not do this; use another key",
                          principal->role_name);

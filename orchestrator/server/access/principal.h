@@ -1,4 +1,5 @@
-/* Who is asking: an API key, however the request presented it. Work that waits keeps a reference,
+/* Who is asking: an API key however the request presented it, a person who has signed in through
+ * the company's provider, or a link to one session. Work that waits keeps a reference,
  * and looks at `role` again before it acts, because the key may be revoked meanwhile.
  * Thread: the event loop. */
 #pragma once
@@ -6,15 +7,23 @@
 #include "base/json.h"
 #include "base/text.h"
 
-enum role { ROLE_AGENT = 1, ROLE_OPERATOR = 2, ROLE_AUDITOR = 4, ROLE_ADMIN = 8 };
+enum role {
+    ROLE_AGENT = 1,
+    ROLE_OPERATOR = 2,
+    ROLE_AUDITOR = 4,
+    ROLE_ADMIN = 8,
+    ROLE_VIEW_LINK = 16,
+    ROLE_CONTROL_LINK = 32,
+};
 
 #define DRIVERS (ROLE_AGENT | ROLE_OPERATOR | ROLE_ADMIN)
 #define OPERATORS (ROLE_OPERATOR | ROLE_ADMIN)
 #define STAFF (ROLE_OPERATOR | ROLE_AUDITOR | ROLE_ADMIN)
 #define RECORD_KEEPERS (ROLE_AUDITOR | ROLE_ADMIN) /* a bundle holds the policy, so not agents */
-#define EVERYONE (ROLE_AGENT | STAFF)
+#define EVERYONE (ROLE_AGENT | STAFF)              /* who has a key or a sign-in */
+#define LINKS (ROLE_VIEW_LINK | ROLE_CONTROL_LINK)
 
-extern const char *const role_names[]; /* in that order; ends with NULL */
+extern const char *const role_names[]; /* of keys, in that order; ends with NULL */
 
 struct principal {
     size_t references;
@@ -23,7 +32,8 @@ struct principal {
     struct digest hash;          /* of the key */
     enum role role;              /* 0 once it is revoked */
     const char *role_name;
-    json_t *identities; /* an array of the names that it is limited to; may be empty */
+    char session[TEXT_NAME_SIZE]; /* of a link */
+    json_t *identities;           /* an array of the names that it is limited to; may be empty */
 };
 
 /* `identities` is copied, and `issuer` may be NULL. */

@@ -2,7 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/memory.h"
-#include "base/redact.h"
+#include "identity/secrets/client_certificate.h"
 
 #define FORMAT 1
 #define HEAD (1 + crypto_aead_xchacha20poly1305_ietf_NPUBBYTES)
@@ -23,8 +23,8 @@ json_t *secret_box_seal(const struct data_folder *data, const char *identity, co
 json_t *secret_box_open(const struct data_folder *data, const char *identity, const char *name,
                         const json_t *box) {
     AUTO_FREE char *scope = memory_format("secret %s %s", identity, name);
-    AUTO_BYTES struct bytes raw = {.limit = OVERHEAD + REDACT_MAX_SECRET};
-    unsigned char plain[REDACT_MAX_SECRET];
+    AUTO_BYTES struct bytes raw = {.limit = OVERHEAD + CLIENT_CERTIFICATE_LIMIT};
+    unsigned char plain[CLIENT_CERTIFICATE_LIMIT];
     struct error err;
     if (!crypto_unbase64(json_span(box), &raw, &err) || raw.len < OVERHEAD || raw.data[0] != FORMAT)
         return NULL;

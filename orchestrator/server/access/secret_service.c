@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/redact.h"
+#include "identity/secrets/client_certificate.h"
 #include "orchestrator/server/access/config_editor.h"
 #include "orchestrator/server/access/secret_box.h"
 
@@ -28,7 +29,9 @@ static const struct identity *open_identity(const struct secret_service *secrets
 }
 
 static json_t *describe(const struct identity *identity, const char *name) {
-    return json_pack("{ss sb}", "name", name, "used", policy_uses_secret(identity->policy, name));
+    return json_pack("{ss sb}", "name", name, "used",
+                     policy_uses_secret(identity->policy, name) ||
+                         policy_uses_certificate(identity->policy, name));
 }
 
 json_t *secret_service_list(const struct secret_service *secrets, const struct principal *asker,
@@ -43,11 +46,16 @@ json_t *secret_service_list(const struct secret_service *secrets, const struct p
     return list;
 }
 
-static bool check_secret(const char *name, struct span value, struct error *err) {
+static bool check_secret(const struct identity *owner, const char *name, struct span value,
+                         struct error *err) {
     if (!text_is_name(name))
         return error_set(err, ERR_INVALID, "a secret's name takes " TEXT_NAME_RULE);
     if (!value.len)
-        return error_set(err, ERR_INVALID, "the value is empty; give it on standard input");
+        return error_set(err, ERR_INVALID, "the value is empty; give one");
+    if (client_certificate_is_meant(value) || policy_uses_certificate(owner->policy, name)) {
+        json_auto_t *packed = client_certificate_pack(value, err);
+        return packed || error_prefix(err, "the client certificate was refused");
+    }
     if (value.len > REDACT_MAX_SECRET)
         return error_set(err, ERR_INVALID, "the value is longer than %zu bytes",
                          (size_t)REDACT_MAX_SECRET);
@@ -59,7 +67,7 @@ void secret_service_set(struct secret_service *secrets, struct principal *asker,
                         result_fn *on_result, void *user) {
     struct error err;
     const struct identity *owner = open_identity(secrets, asker, identity, &err);
-    if (!owner || !check_secret(name, value, &err)) {
+    if (!owner || !check_secret(owner, name, value, &err)) {
         callback_result(secrets->editor.loop, on_result, user, NULL, &err);
         return;
     }

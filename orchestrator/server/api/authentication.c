@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/net/host.h"
+#include "orchestrator/server/access/link_token.h"
 #include "orchestrator/server/api/sign_in_cookie.h"
 
 /* Some WebSocket libraries send the server's own address as the origin, so that passes. The
@@ -41,20 +42,28 @@ static bool check_origin(const struct authentication *self, const struct request
 bool authenticate(const struct authentication *self, struct request *request, struct error *err) {
     unsigned flags = request->route ? request->route->flags : 0;
     const char *text = route_presented_key(request);
-    struct principal *signed_in = NULL;
+    bool is_link = text_starts(text, LINK_TOKEN_START);
+    struct error ended = {0};
     if (!text && !(flags & ROUTE_NO_KEY))
-        signed_in = sign_in_cookie_principal(self->sign_ins, request, flags & ROUTE_CONSOLE_LINK);
+        request->principal =
+            sign_in_cookie_principal(self->sign_ins, request, flags & ROUTE_CONSOLE_LINK, &ended);
+    if (is_link && !(flags & ROUTE_NO_KEY))
+        request->principal = link_token_read(self->data, text);
+    if (request->principal) /* these two are for pages to use */
+        return true;
+    if (ended.kind)
+        return error_set(err, ERR_UNAUTHORIZED, "%s; sign in again", ended.message);
     bool is_devtools = flags & ROUTE_DEVTOOLS_ORIGIN &&
                        text_equals(http_header(request, "origin"), "devtools://devtools");
-    bool origin_passes = signed_in || is_devtools || flags & ROUTE_ANY_ORIGIN;
-    if (!origin_passes && !check_origin(self, request, err))
+    if (!is_devtools && !(flags & ROUTE_ANY_ORIGIN) && !check_origin(self, request, err))
         return false;
     if (flags & ROUTE_NO_KEY)
         return true;
-
-    request->principal = principal_ref(text ? keys_find(self->keys, text) : signed_in);
+    request->principal = principal_ref(text ? keys_find(self->keys, text) : NULL);
     if (request->principal)
         return true;
+    if (is_link)
+        return error_set(err, ERR_UNAUTHORIZED, "this link is not valid; check that it is whole");
     bool in_url = request->is_websocket || flags & ROUTE_KEY_IN_URL;
     return error_set(err, ERR_UNAUTHORIZED,
                      "%s; send one as %s. The first is admin.key in the server's data folder",

@@ -9,6 +9,7 @@ struct authentication {
     const struct keys *keys;
     const struct sign_ins *sign_ins;
     const struct server_address *address;
+    const struct data_folder *data; /* to check links */
 };
 
 /* Sets request->principal, unless the route needs no key. The request may lack a route. This leaves

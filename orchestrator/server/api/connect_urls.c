@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/server/access/link_token.h"
 #include "orchestrator/server/access/session_token.h"
 
 json_t *connect_url(const struct connect_urls *urls, const struct request *request,
@@ -17,4 +18,11 @@ json_t *connect_page_url(const struct connect_urls *urls, const struct request *
         return NULL;
     json_auto_t *browser = connect_url(urls, request, id);
     return json_sprintf("%s/devtools/page/%s", json_string_value(browser), target_id);
+}
+
+json_t *connect_link_url(const struct connect_urls *urls, const struct request *request,
+                         const char *id, const json_t *link) {
+    AUTO_FREE char *base = address_base(urls->address, request);
+    AUTO_FREE char *token = link_token_make(urls->data, id, link);
+    return json_sprintf("%s/view#%s", base, token);
 }

@@ -13,3 +13,6 @@ json_t *connect_url(const struct connect_urls *urls, const struct request *reque
 /* The socket for one page: the connect URL and /devtools/page/TARGET. NULL if that is no id. */
 json_t *connect_page_url(const struct connect_urls *urls, const struct request *request,
                          const char *id, const char *target_id);
+/* The page of a link to the live view. Its token is in the fragment, which reaches no log. */
+json_t *connect_link_url(const struct connect_urls *urls, const struct request *request,
+                         const char *id, const json_t *link);

@@ -33,6 +33,15 @@ struct active_session *session_lookup_running(const struct session_lookup *looku
         registry_find_running(lookup->registry, request->principal, id);
     if (session)
         return session;
+    if (request->principal->role & LINKS) {
+        static const struct error over = {
+            ERR_NOT_FOUND,
+            "this link has expired or been revoked, or its session has ended; ask for a new one"};
+        struct error unreached;
+        bool is_ours = lookup->cluster->ops->check_ours(lookup->cluster, id, &unreached);
+        http_reply_error(request, is_ours ? &over : &unreached);
+        return NULL;
+    }
     struct refusal *refusal = memory_new(sizeof *refusal);
     *refusal = (struct refusal){lookup, request};
     records_find(lookup->records, request->principal, id, RECORDS_BRIEF, on_record_found, refusal);

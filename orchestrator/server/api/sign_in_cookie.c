@@ -34,9 +34,11 @@ static bool is_from_console(const struct request *request, const struct sign_in 
 }
 
 struct principal *sign_in_cookie_principal(const struct sign_ins *sign_ins,
-                                           const struct request *request, bool is_link) {
-    struct sign_in sign_in;
-    if (!sign_ins_open(sign_ins, sign_in_cookie_token(sign_ins, request, is_link), &sign_in))
+                                           const struct request *request, bool is_link,
+                                           struct error *ended) {
+    AUTO_SIGN_IN struct sign_in sign_in = {0};
+    struct span token = sign_in_cookie_token(sign_ins, request, is_link);
+    if (!token.len || !sign_ins_open(sign_ins, token, &sign_in, ended))
         return NULL;
-    return is_from_console(request, &sign_in) ? sign_in.principal : NULL;
+    return is_from_console(request, &sign_in) ? principal_ref(sign_in.principal) : NULL;
 }

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/os/confine.h"
 #include "base/os/file.h"
-#include "base/os/http_post.h"
+#include "base/os/http_call.h"
 #include "base/os/process.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -18,14 +18,14 @@ static bool send_order(const json_t *order, struct error *err) {
     headers[0] = "Content-Type: application/json";
     for (size_t i = 1; i < count; i++)
         headers[i] = json_string_value(json_array_get(given, i - 1));
-    struct http_post post = {.url = json_text_at(order, "url"),
+    struct http_call call = {.url = json_text_at(order, "url"),
                              .headers = {headers, count},
                              .user_agent = "Vitrine/" VITRINE_VERSION,
                              .body = span_of(json_text_or(order, "body", "")),
                              .timeout_seconds = TIMEOUT_SECONDS};
     long status;
     /* The status alone decides, even if the rest of the answer never comes. */
-    if (!http_post(&post, &status, err) && !status)
+    if (!http_call(&call, &status, err) && !status)
         return false;
     return status / 100 == 2 || error_set(err, ERR_UNAVAILABLE, "it answered %ld", status);
 }

@@ -48,12 +48,14 @@ static struct digest stamp(void *user, enum browser_engine engine) {
     return programs_stamp(((struct supplier *)user)->sandbox, engine);
 }
 
-/* If the extensions do not fit, the pool's browsers match no session, and admission says why. */
+/* If extensions or certificates do not fit, the pool's browsers match no session, and admission
+ * says why. */
 static void default_settings(void *user, struct launch_settings *out) {
     const struct identity *identity =
         identities_find(((struct supplier *)user)->identities, "default");
     struct error unfit;
     launch_settings_init(out, identity->policy, NULL);
+    identities_add_certificates(((struct supplier *)user)->identities, identity, out, &unfit);
     launch_settings_add_extensions(out, identity->name, identity->extensions, &unfit);
 }
 

@@ -21,6 +21,7 @@ struct opening {
     struct principal *principal;
     enum evidence_part part;
     char *file_id;
+    json_t *query;   /* of a bundle, or NULL */
     json_t *record;  /* the first session's */
     json_t *fetched; /* the records that open_files was given, or NULL */
     bool is_abandoned;
@@ -131,7 +132,8 @@ static void open_bundle(struct opening *opening) {
         opening->on_open(opening->user, &err);
     else
         export_prepare(reader->loop, reader->data, reader->audit, reader->store,
-                       opening->principal->name, opening->fetched, on_described, opening);
+                       opening->principal->name, opening->fetched, opening->query, on_described,
+                       opening);
 }
 
 static void on_timestamp_found(void *user, json_t *stamps, const struct error *failure) {
@@ -212,11 +214,15 @@ struct evidence *evidence_open(struct evidence_reader *reader, struct principal 
 }
 
 struct evidence *evidence_open_bundle(struct evidence_reader *reader, struct principal *principal,
-                                      const json_t *ids, done_fn *on_open, void *user) {
+                                      const json_t *ids, const json_t *query, done_fn *on_open,
+                                      void *user) {
     static const struct error none = {ERR_INVALID, "ids: name at least one session"};
     struct opening *opening = memory_new(sizeof *opening);
-    *opening = (struct opening){
-        .reader = reader, .part = EVIDENCE_BUNDLE, .on_open = on_open, .user = user};
+    *opening = (struct opening){.reader = reader,
+                                .part = EVIDENCE_BUNDLE,
+                                .query = json_deep_copy(query),
+                                .on_open = on_open,
+                                .user = user};
     if (!begin(opening, principal))
         return &opening->evidence;
     if (json_array_size(ids))
@@ -239,6 +245,7 @@ void evidence_close(struct evidence *evidence) {
     json_decref(evidence->about);
     json_decref(opening->fetched);
     json_decref(opening->record);
+    json_decref(opening->query);
     principal_unref(opening->principal);
     free(opening->file_id);
 }

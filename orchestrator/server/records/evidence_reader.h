@@ -33,9 +33,11 @@ struct evidence {
 struct evidence *evidence_open(struct evidence_reader *reader, struct principal *principal,
                                const char *id, enum evidence_part part, const char *file_id,
                                done_fn *on_open, void *user);
-/* The same for the EVIDENCE_BUNDLE of the array `ids`. Several sessions get a signed index. */
+/* The same for the EVIDENCE_BUNDLE of the array `ids`. Several sessions get a signed index, which
+ * names `query`, the search that found them, unless that is NULL. */
 struct evidence *evidence_open_bundle(struct evidence_reader *reader, struct principal *principal,
-                                      const json_t *ids, done_fn *on_open, void *user);
+                                      const json_t *ids, const json_t *query, done_fn *on_open,
+                                      void *user);
 /* Nobody waits for it any more, so `on_open` may fail rather than fetch further folders. */
 void evidence_abandon(struct evidence *evidence);
 void evidence_close(struct evidence *evidence);

@@ -6,6 +6,7 @@
 #include "base/os/loop.h"
 #include "base/text.h"
 #include "recorder/evidence/bag.h"
+#include "recorder/evidence/index_page.h"
 
 #define IDS_PER_ENTRY 1000
 
@@ -16,6 +17,7 @@ struct export {
     struct minisign_secret signing; /* a copy for the thread, because the key may be rotated */
     result_fn *on_prepared;
     void *user;
+    json_t *records, *query; /* copies, likewise */
     char by[TEXT_NAME_SIZE];
 };
 
@@ -35,13 +37,18 @@ static bool make_index(void *user, struct error *err) {
     }
     if (json_array_size(sessions) == 1)
         return true;
-    json_auto_t *index = json_pack("{si ss ss sO}", "formatVersion", BAG_FORMAT_VERSION,
+    json_auto_t *index = json_pack("{si ss ss sO* sO}", "formatVersion", BAG_FORMAT_VERSION,
                                    "exportedAt", clock_format(clock_wall_ms()).text, "exportedBy",
-                                   export->by, "sessions", sessions);
+                                   export->by, "query", export->query, "sessions", sessions);
+    AUTO_BYTES struct bytes page = {.limit = BAG_TEXT_LIMIT};
+    if (!index_page_write(index, export->records, &page, err))
+        return false;
+    json_put(index, "pageSha256", json_string(crypto_digest(bytes_span(&page)).hex));
     AUTO_FREE char *text = json_pretty(index);
     AUTO_FREE char *signature = minisign_sign(&export->signing, span_of(text), "file:" BAG_INDEX);
     json_put(export->order, "extra",
-             json_pack("{ss ss}", BAG_INDEX, text, BAG_INDEX_SIGNATURE, signature));
+             json_pack("{ss ss ss}", BAG_INDEX_PAGE, page.data, BAG_INDEX, text,
+                       BAG_INDEX_SIGNATURE, signature));
     return true;
 }
 
@@ -49,6 +56,8 @@ static void finish(void *user, const struct error *failure) {
     AUTO_FREE struct export *export = user;
     export->on_prepared(export->user, failure ? NULL : export->order, failure);
     json_decref(export->order);
+    json_decref(export->records);
+    json_decref(export->query);
 }
 
 static void on_timestamps_found(void *user, json_t *stamps, const struct error *failure) {
@@ -75,14 +84,20 @@ static bool write_audit_entries(struct audit_log *audit, const char *key, const 
 
 void export_prepare(uv_loop_t *loop, const struct data_folder *data, struct audit_log *audit,
                     struct session_store *store, const char *key, const json_t *records,
-                    result_fn *on_prepared, void *user) {
+                    const json_t *query, result_fn *on_prepared, void *user) {
     json_t *ids = json_array();
     for (size_t i = 0; i < json_array_size(records); i++)
         json_array_append_new(ids, json_deep_copy(json_at(json_array_get(records, i), "id")));
     struct export *export = memory_new(sizeof *export);
     struct error err;
-    *export = (struct export){loop,          data->sessions_fd, json_pack("{so}", "ids", ids),
-                              data->signing, on_prepared,       .user = user};
+    *export = (struct export){loop,
+                              data->sessions_fd,
+                              json_pack("{so}", "ids", ids),
+                              data->signing,
+                              on_prepared,
+                              .user = user,
+                              .records = json_deep_copy(records),
+                              .query = json_deep_copy(query)};
     TEXT_SET(export->by, key);
     if (write_audit_entries(audit, key, ids, &err))
         session_store_find_timestamps(store, ids, on_timestamps_found, export);

@@ -179,6 +179,8 @@ static json_t *merge(const struct query *query) {
         json_t *record = json_at(each, "record");
         id = json_text_or(record, "id", "");
         json_t *live = json_object_get(elsewhere, id);
+        if (filter->words)
+            json_object_set(record, "match", json_at(each, "match"));
         if (live && is_unended(json_text_at(record, "status")))
             json_array_append(sessions, live);
         else if (!is_unended(filter->status) || !cluster->ops->hears_from(cluster, id))

@@ -155,10 +155,22 @@ static void refuse_erasure(struct act *act, const struct error *refusal) {
     finish(act, NULL, is_logged ? refusal : &err);
 }
 
+static void on_words_gone(void *user, const struct error *failure) {
+    struct act *act = user;
+    struct error err;
+    if (failure)
+        error_set(&err, failure->kind,
+                  "the session is erased, but its words stay in the search index until the server "
+                  "can remove them: %s",
+                  failure->message);
+    finish(act, failure ? NULL : json_pack("{ss sO}", "id", act->id, "erased", act->why),
+           failure ? &err : NULL);
+}
+
 static void on_erased(void *user, const struct error *failure) {
     struct act *act = user;
     if (!failure)
-        finish(act, json_pack("{ss sO}", "id", act->id, "erased", act->why), NULL);
+        word_index_forget_erased(act->retention->store->words, on_words_gone, act);
     else if (failure->kind == ERR_CONFLICT || failure->kind == ERR_NOT_FOUND)
         refuse_erasure(act, failure);
     else

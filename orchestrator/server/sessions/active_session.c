@@ -53,6 +53,15 @@ json_t *active_session_log_fields(const struct active_session *session, const ch
                      session->identity, "key", session->key);
 }
 
+json_t *active_session_find_link(const struct active_session *session, const char *id) {
+    size_t index;
+    json_t *link;
+    json_array_foreach (json_at(session->record, "links"), index, link)
+        if (text_equals(json_text_at(link, "id"), id))
+            return link;
+    return NULL;
+}
+
 void active_session_set_hold(struct active_session *session, const json_t *hold) {
     json_decref(session->hold);
     session->hold = json_deep_copy(hold);

@@ -53,6 +53,8 @@ void active_session_unref(struct active_session *session); /* accepts NULL */
 /* A new object of the fields by which the server's log is searched, for log_event. */
 json_t *active_session_log_fields(const struct active_session *session, const char *event);
 
+json_t *active_session_find_link(const struct active_session *session,
+                                 const char *id);                                 /* or NULL */
 void active_session_set_hold(struct active_session *session, const json_t *hold); /* copies it */
 /* A new copy of the record as it is now, with `hold` and `erased` as a stored record has them. */
 json_t *active_session_document(const struct active_session *session);

@@ -119,11 +119,9 @@ bool admission_decide(const struct identities *identities, const struct principa
     if (!identity)
         return false;
     if (identity_is_paused(identity))
-        return error_set(
-            err, ERR_DENIED,
-            "the identity \"%s\" has been paused since %s; an admin can lift that with "
-            "`vitrine identity resume %s`",
-            identity->name, json_text_or(identity->pause, "time", ""), identity->name);
+        return error_set(err, ERR_DENIED,
+                         "the identity \"%s\" has been paused since %s; an admin can resume it",
+                         identity->name, json_text_or(identity->pause, "time", ""));
     const struct policy *policy = identity->policy;
     if (as == ADMIT_CDP_CLIENT && !policy->cdp.allow)
         return error_set(err, ERR_DENIED, POLICY_NO_CDP);
@@ -154,6 +152,8 @@ bool admission_decide(const struct identities *identities, const struct principa
     struct viewport viewport = {options->viewport.width ?: policy->browser.viewport.width,
                                 options->viewport.height ?: policy->browser.viewport.height};
     launch_settings_init(&out->launch, policy, &viewport);
+    if (!options->rerun && !identities_add_certificates(identities, identity, &out->launch, err))
+        return false;
     return launch_settings_add_extensions(&out->launch, identity->name, identity->extensions, err);
 }
 

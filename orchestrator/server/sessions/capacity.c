@@ -42,7 +42,7 @@ bool capacity_check(const struct capacity *capacity, struct error *err) {
         return error_set(
             err, ERR_LIMIT,
             "the server is running its limit of %lld sessions; end one, try again later, "
-            "or raise --max-sessions",
+            "or raise the setting maxSessions",
             (long long)capacity->settings->max_sessions);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/schema.h"
 #include "cdp/rules.h"
+#include "orchestrator/server/access/link_token.h"
 #include "orchestrator/wire/messages.h"
 #include "recorder/live/live.h"
 
@@ -47,16 +48,15 @@ static void ask_for_state(const struct principal *principal, struct active_sessi
 }
 
 bool operators_check_command(json_t *body, struct error *err) {
-    static const char *const actions[] = {"take",     "release", "navigate", "back",
-                                          "forward",  "reload",  "newTab",   "showTab",
-                                          "closeTab", "dialog",  "type",     NULL};
+    static const char *const actions[] = {"take",   "release", "navigate", "back",     "forward",
+                                          "reload", "newTab",  "showTab",  "closeTab", "dialog",
+                                          "type",   "answer",  "copy",     NULL};
     static const struct {
         const char *action, *field;
-    } needs[] = {{"navigate", "url"},
-                 {"showTab", "tab"},
-                 {"closeTab", "tab"},
-                 {"dialog", "accept"},
-                 {"type", "text"}};
+    } needs[] = {{"navigate", "url"},  {"showTab", "tab"}, {"closeTab", "tab"},
+                 {"dialog", "accept"}, {"type", "text"},   {"answer", "prompt"},
+                 {"answer", "accept"}};
+    static const struct schema path = {.type = SCHEMA_TEXT, .max = 2048};
     static const struct schema fields[] = {
         {.key = "action", .type = SCHEMA_TEXT, .required = true, .choices = actions},
         {.key = "force", .type = SCHEMA_BOOLEAN},
@@ -64,6 +64,10 @@ bool operators_check_command(json_t *body, struct error *err) {
         {.key = "tab", .type = SCHEMA_INTEGER, .min = 1, .max = INT32_MAX},
         {.key = "accept", .type = SCHEMA_BOOLEAN},
         {.key = "text", .type = SCHEMA_TEXT, .max = LIVE_TEXT_LIMIT},
+        {.key = "prompt", .type = SCHEMA_INTEGER, .min = 1, .max = INT32_MAX},
+        {.key = "files", .type = SCHEMA_LIST, .item = &path, .max = 100},
+        {.key = "username", .type = SCHEMA_TEXT, .max = 1024},
+        {.key = "password", .type = SCHEMA_TEXT, .max = 1024},
         {0},
     };
     if (!check_body(fields, body, err))
@@ -76,10 +80,27 @@ bool operators_check_command(json_t *body, struct error *err) {
     return true;
 }
 
+/* A link's holder stays with the pages that are open, and takes control from nobody but the agent
+ * and the link's own maker, in whose hands a login session begins. */
+static bool limit_to_link(const struct principal *principal, const struct active_session *session,
+                          json_t *command, struct error *err) {
+    if (!command || !(principal->role & LINKS))
+        return true;
+    if (text_has_word("navigate newTab", json_text_at(command, "action")))
+        return error_set(err, ERR_DENIED, "a link cannot open other pages");
+    const json_t *link =
+        active_session_find_link(session, principal->name + strlen(LINK_NAME_START));
+    const char *holder = json_text_at(session->attention, "holder");
+    json_put(command, "force", json_boolean(text_equals(holder, json_text_at(link, "key"))));
+    return true;
+}
+
 void operators_steer(const struct principal *principal, struct active_session *session,
                      json_t *command, result_fn *on_state, void *user) {
+    unsigned roles = command ? OPERATORS | ROLE_CONTROL_LINK : EVERYONE | LINKS;
     struct error err;
-    if (principal_check(principal, command ? OPERATORS : EVERYONE, NULL, &err))
+    if (principal_check(principal, roles, NULL, &err) &&
+        limit_to_link(principal, session, command, &err))
         ask_for_state(principal, session, MESSAGE_STEER, command, on_state, user);
     else
         callback_result(session->loop, on_state, user, NULL, &err);

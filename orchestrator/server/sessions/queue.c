@@ -59,7 +59,7 @@ static void call_back(struct queue *queue, struct queue_place *place, const stru
 static void describe_refusal(const struct queue *queue, const char *why, struct error *err) {
     error_set(err, ERR_LIMIT,
               "the server is running its limit of %lld sessions, and %s; end one, try again later, "
-              "or raise --max-sessions",
+              "or raise the setting maxSessions",
               (long long)queue->settings->max_sessions, why);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/subscribers.h"
+#include "orchestrator/server/access/link_token.h"
 #include "orchestrator/wire/messages.h"
 
 #define EMIT(registry, ...) SUBSCRIBERS_EMIT(&(registry)->subscribers, registry_events, __VA_ARGS__)
@@ -32,11 +33,18 @@ struct active_session *registry_find(const struct registry *registry, const char
     return NULL;
 }
 
+static bool link_opens(const struct principal *link, const struct active_session *session) {
+    const json_t *listed = active_session_find_link(session, link->name + strlen(LINK_NAME_START));
+    return text_equals(link->session, session->id) && listed && !json_at(listed, "endedAt");
+}
+
 struct active_session *registry_find_running(const struct registry *registry,
                                              const struct principal *principal, const char *id) {
     struct active_session *session = registry_find(registry, id);
     if (!session || session->state != SESSION_RUNNING)
         return NULL;
+    if (principal->role & LINKS)
+        return link_opens(principal, session) ? session : NULL;
     return principal_may_see(principal, session->key, session->identity) ? session : NULL;
 }
 

@@ -27,7 +27,7 @@ struct uploads *uploads_new(const struct data_folder *data, struct registry *reg
 static struct active_session *find_running(const struct uploads *uploads,
                                            const struct principal *principal, const char *id,
                                            struct error *err) {
-    if (!principal_check(principal, DRIVERS, NULL, err))
+    if (!principal_check(principal, DRIVERS | ROLE_CONTROL_LINK, NULL, err))
         return NULL;
     struct active_session *session = registry_find_running(uploads->registry, principal, id);
     if (!session && uploads->cluster->ops->check_ours(uploads->cluster, id, err))

@@ -24,6 +24,7 @@ struct interceptor {
     size_t row_count;
     LIST_HEAD(, interception) unsettled;
     char isolated_session[CDP_ID_SIZE];
+    bool takes_challenges;
     struct subscribers subscribers;
 };
 
@@ -187,6 +188,29 @@ void paused_request_read_response(struct paused_request *paused,
         on_read(user, paused, false);
 }
 
+struct probe {
+    paused_request_probe_fn *on_known;
+    void *user;
+};
+
+static void on_probed(void *user, const struct cdp_message *reply) {
+    AUTO_FREE struct probe *probe = user;
+    probe->on_known(probe->user, span_contains(reply->error, "Invalid InterceptionId"));
+}
+
+/* This command always fails for a request, and its error tells whether the browser still has it. */
+void paused_request_probe(struct paused_request *paused, paused_request_probe_fn *on_known,
+                          void *user) {
+    struct probe *probe = memory_new(sizeof *probe);
+    *probe = (struct probe){on_known, user};
+    if (!cdp_call(interception_of(paused)->interceptor->session->pipe, NULL,
+                  "Fetch.getResponseBody", json_pack("{ss}", "requestId", paused->id), on_probed,
+                  probe)) {
+        free(probe);
+        on_known(user, true);
+    }
+}
+
 /* A request that cannot be parsed still goes to the handlers, so that the rules log its refusal. */
 static json_t *parse_params(const struct cdp_message *event) {
     char id[CDP_ID_SIZE];
@@ -234,8 +258,22 @@ static void serve_empty_page(struct interceptor *interceptor, const struct cdp_m
              NULL, NULL);
 }
 
+void interceptor_answer_challenge(struct interceptor *interceptor, const char *request,
+                                  const char *name, const char *password) {
+    cdp_call(interceptor->session->pipe, NULL, "Fetch.continueWithAuth",
+             json_pack("{ss s{ss ss* ss*}}", "requestId", request, "authChallengeResponse",
+                       "response", name ? "ProvideCredentials" : "CancelAuth", "username", name,
+                       "password", password),
+             NULL, NULL);
+}
+
 static bool on_cdp_event(void *user, const struct cdp_message *event) {
     struct interceptor *interceptor = user;
+    if (text_equals(event->method, "Fetch.authRequired") && !event->session[0]) {
+        json_auto_t *params = parse_params(event);
+        SUBSCRIBERS_EMIT(&interceptor->subscribers, interceptor_events, on_challenge, params);
+        return true;
+    }
     if (!text_equals(event->method, "Fetch.requestPaused"))
         return false;
     if (!event->session[0])
@@ -249,7 +287,9 @@ static bool on_cdp_event(void *user, const struct cdp_message *event) {
 static bool enable_fetch(struct interceptor *interceptor, const char *cdp_session, json_t *patterns,
                          cdp_reply_fn *on_reply, void *user) {
     return cdp_call(interceptor->session->pipe, cdp_session, "Fetch.enable",
-                    json_pack("{so*}", "patterns", patterns), on_reply, user);
+                    json_pack("{so* sb}", "patterns", patterns, "handleAuthRequests",
+                              !cdp_session && interceptor->takes_challenges),
+                    on_reply, user);
 }
 
 void interceptor_prepare(struct interceptor *interceptor) {
@@ -291,6 +331,11 @@ static json_t *patterns_for(const struct interceptor *interceptor) {
 
 void interceptor_enable(struct interceptor *interceptor, cdp_reply_fn *on_reply, void *user) {
     enable_fetch(interceptor, NULL, patterns_for(interceptor), on_reply, user);
+}
+
+void interceptor_take_challenges(struct interceptor *interceptor, bool takes) {
+    interceptor->takes_challenges = takes;
+    interceptor_enable(interceptor, NULL, NULL);
 }
 
 void interceptor_set_handlers(struct interceptor *interceptor, const struct request_row *rows,

@@ -61,6 +61,8 @@ struct request_refusal {
 struct interceptor_events {
     void (*on_refused)(void *user, const struct paused_request *paused,
                        const struct request_refusal *refusal);
+    /* A site asks for a password. `params` are Fetch.authRequired's. */
+    void (*on_challenge)(void *user, const json_t *params);
 };
 
 struct interceptor *interceptor_new(struct session *session);
@@ -74,6 +76,10 @@ void interceptor_subscribe(struct interceptor *interceptor, const struct interce
 void interceptor_prepare(struct interceptor *interceptor);
 /* Puts the handlers in force. `on_reply` is as for cdp_call. */
 void interceptor_enable(struct interceptor *interceptor, cdp_reply_fn *on_reply, void *user);
+/* While it takes them, one subscriber has to answer each challenge. Without `name`, it declines. */
+void interceptor_take_challenges(struct interceptor *interceptor, bool takes);
+void interceptor_answer_challenge(struct interceptor *interceptor, const char *request,
+                                  const char *name, const char *password);
 /* Cuts one of the host's own tabs off from the network and from the handlers: each of its requests
  * gets an empty page. It replaces any earlier such tab. The result is as for cdp_call. */
 bool interceptor_isolate_tab(struct interceptor *interceptor, const char *cdp_session,
@@ -90,6 +96,13 @@ void paused_request_read_response(struct paused_request *paused,
                                   void (*on_read)(void *user, struct paused_request *paused,
                                                   bool is_whole),
                                   void *user);
+
+/* Chromium drops the requests of a page that has gone without a word, so this asks it about one.
+ * `on_known` fires once, perhaps before this returns, and also if the request is settled meanwhile.
+ */
+typedef void paused_request_probe_fn(void *user, bool is_gone);
+void paused_request_probe(struct paused_request *paused, paused_request_probe_fn *on_known,
+                          void *user);
 
 /* Each of these settles the request, and the handler must not use it afterwards. */
 void paused_request_pass(struct paused_request *paused); /* to the next handler, or on its way */

@@ -114,16 +114,25 @@ static bool admit_path(struct attachments *attachments, json_t *path, json_t *lo
     return attach(attachments, offer, logged, err);
 }
 
-static bool log_attached(struct session *session, const json_t *files, struct error *err) {
-    struct action action = {"agent", session_key(session), "relay", "attach"};
+static bool log_attached(struct session *session, const json_t *files, const struct action *action,
+                         struct error *err) {
     for (size_t from = 0; from < json_array_size(files); from += FILES_PER_ENTRY) {
         json_t *some = json_array();
         for (size_t i = from; i < from + FILES_PER_ENTRY; i++)
             json_array_append(some, json_array_get(files, i));
-        if (!journal_require(session->journal, &action, json_pack("{so}", "files", some), err))
+        if (!journal_require(session->journal, action, json_pack("{so}", "files", some), err))
             return false;
     }
     return true;
+}
+
+bool attachments_admit(struct attachments *attachments, json_t *paths, const struct action *action,
+                       struct error *err) {
+    json_auto_t *logged = json_array();
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        if (!admit_path(attachments, json_array_get(paths, i), logged, err))
+            return false;
+    return log_attached(attachments->session, logged, action, err);
 }
 
 static bool admit(void *user, const struct cdp_command *command, struct error *err) {
@@ -133,13 +142,8 @@ static bool admit(void *user, const struct cdp_command *command, struct error *e
         paths = json_at(command->params, "files");
     else if (command_is(command, "Input.dispatchDragEvent"))
         paths = json_at(command->params, "data.files");
-    if (!paths)
-        return true;
-    json_auto_t *logged = json_array();
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        if (!admit_path(attachments, json_array_get(paths, i), logged, err))
-            return false;
-    return log_attached(attachments->session, logged, err);
+    struct action action = {"agent", session_key(attachments->session), "relay", "attach"};
+    return !paths || attachments_admit(attachments, paths, &action, err);
 }
 
 int64_t attachments_largest(const struct attachments *attachments) {

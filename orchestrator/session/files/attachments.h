@@ -22,6 +22,10 @@ struct attachments *attachments_new(struct session *session, struct downloads *d
 void attachments_offer(struct attachments *attachments, const struct kept_file *file,
                        const char *path, const char *alias);
 
+/* Checks and logs the array `paths`, which is about to go to a page, and rewrites each to where the
+ * browser has that file. */
+bool attachments_admit(struct attachments *attachments, json_t *paths, const struct action *action,
+                       struct error *err);
 int64_t attachments_largest(const struct attachments *attachments); /* -1 if no page has one */
 /* Puts the files that pages have into a body's gaps, for a request that has to be sent anew. */
 bool attachments_fill_gaps(const struct attachments *attachments, struct request_body *body,

@@ -182,7 +182,8 @@ static void on_upload_message(void *user, json_t *message) {
     struct upload *upload = memory_new(sizeof *upload);
     *upload = (struct upload){.staging = staging, .message = json_incref(message)};
     const char *key = json_text_at(message, "key");
-    bool is_agent = text_equals(key, session_key(staging->session));
+    bool is_agent = text_equals(key, session_key(staging->session)) &&
+                    !text_equals(key, session_holder(staging->session));
     upload->action = (struct action){is_agent ? "agent" : "operator", key, "relay", "upload"};
     upload_checker_run(staging->checker, open_spool, on_spool_opened, upload);
 }

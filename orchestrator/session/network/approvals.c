@@ -9,6 +9,7 @@
 
 #define MAX_WAITING 16
 #define MAX_WAITING_BYTES (128 * MIB)
+#define PROBE_MS 500
 #define SHOWN_BODY_LIMIT (32 * KIB)
 
 enum outcome { APPROVED, DENIED, WITHDRAWN };
@@ -18,7 +19,7 @@ struct approval {
     struct approvals *approvals;
     struct paused_request *paused;
     json_t *shown; /* to an approver */
-    struct timer *deadline;
+    struct timer *deadline, *probe;
 };
 
 struct approvals {
@@ -86,6 +87,7 @@ static bool conclude(struct approval *approval, enum outcome outcome, const char
         deny(approval->paused, reason);
     }
     timer_free(approval->deadline);
+    timer_free(approval->probe);
     json_decref(approval->shown);
     free(approval);
     SUBSCRIBERS_EMIT(&approvals->subscribers, approvals_events, on_changed);
@@ -104,6 +106,69 @@ static bool settle(struct approval *approval, enum outcome outcome, const char *
 
 static void on_deadline(void *user) {
     settle(user, DENIED, NULL, "nobody answered within limits.approvalSeconds");
+}
+
+/* `named` has the approval's id. */
+static struct approval *find(const struct approvals *approvals, const json_t *named) {
+    struct approval *approval;
+    TAILQ_FOREACH (approval, &approvals->waiting, link)
+        if (json_equal(json_at(approval->shown, "id"), json_at(named, "id")))
+            break;
+    return approval;
+}
+
+static bool decide(struct approvals *approvals, const json_t *message, struct error *err) {
+    struct approval *approval = find(approvals, message);
+    if (!approval)
+        return error_set(err, ERR_NOT_FOUND,
+                         "no such request waits; it has been decided, its page has given it up, or "
+                         "its time ran out");
+    bool approves = text_equals(json_text_at(message, "decision"), "approve");
+    if (!settle(approval, approves ? APPROVED : DENIED, json_text_at(message, "key"),
+                json_text_at(message, "reason")))
+        return error_set(err, ERR_UNAVAILABLE,
+                         "it cannot be written to the action log, so the request was not sent");
+    return true;
+}
+
+static void answer_decision(struct approvals *approvals, const json_t *message) {
+    struct error err;
+    if (!decide(approvals, message, &err)) {
+        server_channel_refuse(approvals->server, message, &err);
+        return;
+    }
+    server_channel_answer(approvals->server, message,
+                          json_pack("{s{sO sO}}", "state", "id", json_at(message, "id"), "decision",
+                                    json_at(message, "decision")));
+}
+
+struct probing {
+    struct approvals *approvals;
+    json_t *named;
+};
+
+static void on_probed(void *user, bool is_gone) {
+    AUTO_FREE struct probing *probing = user;
+    json_auto_t *named = probing->named;
+    struct approval *approval = find(probing->approvals, named);
+    if (approval && is_gone)
+        settle(approval, WITHDRAWN, NULL, "its page went away while it waited");
+    else if (approval)
+        timer_start(approval->probe, PROBE_MS);
+    if (json_at(named, "decision"))
+        answer_decision(probing->approvals, named);
+}
+
+/* Withdraws the approval if its request is gone. A decision in `named` is made only after that. */
+static void probe(struct approval *approval, json_t *named) {
+    struct probing *probing = memory_new(sizeof *probing);
+    *probing = (struct probing){approval->approvals, json_incref(named)};
+    paused_request_probe(approval->paused, on_probed, probing);
+}
+
+static void on_probe_due(void *user) {
+    struct approval *approval = user;
+    probe(approval, approval->shown);
 }
 
 static void show_body(struct approval *approval) {
@@ -134,6 +199,7 @@ static struct approval *approval_new(struct approvals *approvals, struct paused_
     struct approval *approval = memory_new(sizeof *approval);
     *approval = (struct approval){.approvals = approvals, .paused = paused};
     approval->deadline = timer_new(session->loop, on_deadline, approval);
+    approval->probe = timer_new(session->loop, on_probe_due, approval);
     approval->shown = json_pack(
         "{so so so so ss ss}", "id",
         json_sprintf("%s-%d", session_config_id(&session->config), ++approvals->last_number),
@@ -174,35 +240,17 @@ static void on_request(void *user, struct paused_request *paused) {
     approvals->count++;
     approvals->bytes += paused->size;
     timer_start(approval->deadline, wait_ms);
+    timer_start(approval->probe, PROBE_MS);
     SUBSCRIBERS_EMIT(&approvals->subscribers, approvals_events, on_changed);
-}
-
-static bool decide(struct approvals *approvals, const json_t *message, struct error *err) {
-    struct approval *approval;
-    TAILQ_FOREACH (approval, &approvals->waiting, link)
-        if (json_equal(json_at(approval->shown, "id"), json_at(message, "id")))
-            break;
-    if (!approval)
-        return error_set(err, ERR_NOT_FOUND,
-                         "no such request waits; it has been decided, or its time ran out");
-    bool approves = text_equals(json_text_at(message, "decision"), "approve");
-    if (!settle(approval, approves ? APPROVED : DENIED, json_text_at(message, "key"),
-                json_text_at(message, "reason")))
-        return error_set(err, ERR_UNAVAILABLE,
-                         "it cannot be written to the action log, so the request was not sent");
-    return true;
 }
 
 static void on_decide_message(void *user, json_t *message) {
     struct approvals *approvals = user;
-    struct error err;
-    if (!decide(approvals, message, &err)) {
-        server_channel_refuse(approvals->server, message, &err);
-        return;
-    }
-    server_channel_answer(approvals->server, message,
-                          json_pack("{s{sO sO}}", "state", "id", json_at(message, "id"), "decision",
-                                    json_at(message, "decision")));
+    struct approval *approval = find(approvals, message);
+    if (approval)
+        probe(approval, message);
+    else
+        answer_decision(approvals, message);
 }
 
 static void on_target_event(void *user, const struct target *target,

@@ -15,6 +15,8 @@ struct operator_commands {
     const struct dialogs *dialogs;
     struct takeover *takeover;
     struct operator_input *input;
+    struct prompts *prompts;
+    struct clipboard *clipboard;
     json_t *release; /* the message that is answered once control has returned */
 };
 
@@ -68,13 +70,20 @@ static json_t *describe_tabs(const struct operator_commands *commands, const jso
     return list;
 }
 
+/* A picker's prompt has the value of its field, which may be masked for everyone else. */
+static json_t *describe_prompt(const struct operator_commands *commands, const json_t *message) {
+    bool is_holder = text_equals(json_text_at(message, "key"), session_holder(commands->session));
+    return is_holder ? prompts_describe(commands->prompts) : NULL;
+}
+
 static void on_targets_listed(void *user, const struct cdp_message *reply) {
     struct pending *pending = user;
     struct operator_commands *commands = pending->commands;
     struct error err;
     json_auto_t *infos = cdp_parse(cdp_find(reply->result, "targetInfos"), &err);
     json_t *state = takeover_describe(commands->takeover);
-    json_object_update_new(state, json_pack("{so sO?}", "tabs", describe_tabs(commands, infos),
+    json_object_update_new(state, json_pack("{so sO? sO?}", "tabs", describe_tabs(commands, infos),
+                                            "prompt", describe_prompt(commands, pending->message),
                                             "dialog", dialogs_describe(commands->dialogs)));
     server_channel_answer(commands->server, pending->message, json_pack("{so}", "state", state));
     pending_free(pending);
@@ -228,6 +237,10 @@ static bool run(struct operator_commands *commands, json_t *message, struct erro
         return takeover_release(commands->takeover, key, err);
     if (text_equals(action, "type"))
         return type_text(commands, message, err);
+    if (text_equals(action, "answer"))
+        return prompts_answer(commands->prompts, message, err);
+    if (text_equals(action, "copy"))
+        return clipboard_copy(commands->clipboard, message, err);
     return act_on_tab(commands, message, err);
 }
 
@@ -239,7 +252,7 @@ static void on_steer_message(void *user, json_t *message) {
     } else if (text_equals(json_text_at(message, "action"), "release")) {
         json_decref(commands->release);
         commands->release = json_incref(message);
-    } else {
+    } else if (!text_equals(json_text_at(message, "action"), "copy")) {
         answer_with_state(commands, message);
     }
 }
@@ -254,11 +267,12 @@ static void on_control_returned(void *user) {
 struct operator_commands *
 operator_commands_new(struct session *session, struct server_channel *server, struct tabs *tabs,
                       struct navigations *navigations, const struct dialogs *dialogs,
-                      struct takeover *takeover, struct operator_input *input) {
+                      struct takeover *takeover, struct operator_input *input,
+                      struct prompts *prompts, struct clipboard *clipboard) {
     static const struct takeover_events events = {.on_returned = on_control_returned};
     struct operator_commands *commands = memory_new(sizeof *commands);
-    *commands = (struct operator_commands){session, server,   tabs,  navigations,
-                                           dialogs, takeover, input, NULL};
+    *commands = (struct operator_commands){session,  server, tabs,    navigations, dialogs,
+                                           takeover, input,  prompts, clipboard,   NULL};
     takeover_subscribe(takeover, &events, commands);
     server_channel_on_message(server, MESSAGE_STEER, on_steer_message, commands);
     return commands;

@@ -164,7 +164,8 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
     (void)method;
     (void)scratch;
     return !session_holder(takeover->session) ||
-           !text_starts(message->method, "Page.javascriptDialog");
+           !(text_starts(message->method, "Page.javascriptDialog") ||
+             text_equals(message->method, "Page.fileChooserOpened"));
 }
 
 static void start(void *user) {

@@ -14,6 +14,8 @@ EMBED_TEXT(fields_script, "orchestrator/session/page/fields.js");
 EMBED_TEXT(observer_script, "orchestrator/session/page/observer.js");
 EMBED_TEXT(page_files_script, "orchestrator/session/page/page_files.js");
 EMBED_TEXT(picture_aids_script, "orchestrator/session/page/picture_aids.js");
+EMBED_TEXT(takeover_aids_script, "orchestrator/session/page/takeover_aids.js");
+EMBED_TEXT(titles_script, "orchestrator/session/page/titles.js");
 
 struct observer {
     struct session *session;
@@ -48,11 +50,12 @@ static void on_target_attached(void *user, const struct target *target) {
     AUTO_FREE char *source = memory_format(
         "{ const binding = '%s', fields = " OBSERVER_FIELDS " = (%.*s)();" OBSERVER_SEND
         " = globalThis[binding] || " OBSERVER_SEND ";"
-        "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);"
-        "(%.*s)(binding, fields); }",
+        "(%.*s)(binding, %zu); (%.*s)(%d, fields); (%.*s)(binding, fields);" OBSERVER_AIDS
+        " = (%.*s)(binding, fields); (%.*s)(binding); (%.*s)(binding, fields); }",
         session->world, OBSERVER_FUNCTION(fields_script), OBSERVER_FUNCTION(page_files_script),
         OBSERVER_FILES_LIMIT, OBSERVER_FUNCTION(picture_aids_script), OBSERVER_PERSON_TWIST,
-        OBSERVER_FUNCTION(documents_script), OBSERVER_FUNCTION(observer_script));
+        OBSERVER_FUNCTION(documents_script), OBSERVER_FUNCTION(takeover_aids_script),
+        OBSERVER_FUNCTION(titles_script), OBSERVER_FUNCTION(observer_script));
     observer_add_script(session, target, source);
 }
 
@@ -137,7 +140,7 @@ static bool filter(void *user, const char *method, struct cdp_message *message,
 /* A binding is put into every world, the observer's too, over any global of the same name. */
 static bool binds_needed_global(const struct cdp_command *command) {
     static const char needed[] =
-        "Boolean CSSStyleSheet ClipboardEvent Comment DOMMatrix DataTransfer Date Element "
+        "Boolean CSSStyleSheet ClipboardEvent Comment DOMMatrix DataTransfer Date Element Event "
         "FileReader "
         "HTMLFormElement HTMLImageElement HTMLInputElement HTMLSelectElement JSON Map Math "
         "MutationObserver Node NodeFilter NodeList Number Object OffscreenCanvas "

@@ -9,6 +9,7 @@
 #define OBSERVER_SCRIPT_URL "vitrine:observer"
 #define OBSERVER_NAME_LIMIT 120
 #define OBSERVER_FIELDS "globalThis[Symbol.for('fields')]"
+#define OBSERVER_AIDS "globalThis[Symbol.for('aids')]" /* what takeover_aids.js returns */
 #define OBSERVER_SEND "globalThis[Symbol.for('send')]" /* takes a report as JSON text */
 /* Each script holds one function, and this gives it to a %.*s without its final semicolon. */
 #define OBSERVER_FUNCTION(script) (int)(strrchr(script, '}') - (script)) + 1, script
@@ -41,8 +42,9 @@ void observer_add_script(const struct session *session, const struct target *tar
                          const char *source);
 /* Runs `expression` in the isolated world of each of a target's frames. */
 void observer_evaluate(const struct observer *observer, const char *target, const char *expression);
-/* The same, with a reply for each frame that is in the CDP session `reply->session`. Returns the
- * number of replies to come. In `expression`, OBSERVER_FIELDS names what fields.js returns. */
+/* The same, with a reply for each frame that is in the CDP session `reply->session`.
+ * Returns the number of replies to come. In `expression`, OBSERVER_FIELDS names what fields.js
+ * returns. */
 size_t observer_ask(const struct observer *observer, const char *target, const char *expression,
                     cdp_reply_fn *on_reply, void *user);
 /* The element that a report is about, as the fields {tab, role, name} of an entry. */

@@ -215,7 +215,10 @@
     input(event, field) {
       const choice = (more) => act(event, { type: 'select', ...describe(field), ...more });
       const listed = (items, key) => [...items].map((item) => item[key]).join(', ');
-      if (matches(field, 'select')) {
+      if (event.isPicked) {
+        const about = { ...describe(field), ...privacyOf(field), text: field.value };
+        send(JSON.stringify({ type: 'select', ...about }));
+      } else if (matches(field, 'select')) {
         release(event);
         choice({ ...privacyOf(field), text: listed(field.selectedOptions, 'label') });
       } else if (matches(field, '[type=checkbox],[type=radio]')) choice({ checked: field.checked });

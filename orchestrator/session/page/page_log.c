@@ -37,9 +37,18 @@ static void add_details(const struct journal *journal, const json_t *report, jso
         json_object_set(fields, "count", json_at(report, "count"));
 }
 
+static void log_title(struct journal *journal, const struct page_report *report) {
+    struct span title = json_span(json_at(report->fields, "title"));
+    journal_write(journal, &(struct action){"page", NULL, "page", "title"},
+                  json_pack("{si so}", "tab", report->target->tab, "title",
+                            journal_text(journal, title, TEXT_LIMIT)));
+}
+
 static void on_report(void *user, const struct page_report *report) {
     struct page_log *log = user;
     struct journal *journal = log->session->journal;
+    if (text_equals(report->type, "title"))
+        log_title(journal, report);
     if (!text_has_word("click drag key select set submit", report->type))
         return;
     const char *client = script_attribution_of_stack(log->attribution, report->stack);

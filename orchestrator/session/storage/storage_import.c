@@ -28,7 +28,7 @@ static void on_written(void *user, const json_t *result, const struct error *fai
     if (failure) {
         AUTO_FREE char *why =
             memory_format("the imported site data of %s could not be written: %s; import a "
-                          "mended file, or use `vitrine profile rollback`",
+                          "mended file, or roll the profile back",
                           present_origin(import), failure->message);
         import_free(import);
         session_end(session, "launchFailed", why, NULL);

@@ -1,9 +1,11 @@
 #include "orchestrator/store/local/local_session_store.h"
 
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/store/local/local_erasure.h"
 #include "orchestrator/store/record.h"
+#include "recorder/evidence/bag.h"
 
 /* Adds the hold ?2 unless it is there, or with null removes the one with the id ?1. */
 #define CHANGE_HOLDS                                                                           \
@@ -53,6 +55,13 @@ static void open_files(struct session_store *store, const json_t *records, const
 static void close_files(struct session_store *store, const json_t *records) {
     (void)store;
     (void)records;
+}
+
+static void open_log(void *store, const char *id, log_opened_fn *on_open, void *user) {
+    AUTO_FREE char *path = memory_format("%s/" BAG_ACTIONS, id);
+    struct error err;
+    int fd = file_open(((struct session_store *)store)->data->sessions_fd, path, O_RDONLY, &err);
+    on_open(user, fd, fd < 0 ? &err : NULL);
 }
 
 static void on_holds_written(void *user, json_t *rows, const struct error *failure) {
@@ -131,6 +140,7 @@ struct session_store *local_session_store_new(uv_loop_t *loop, const struct data
         .find = find,
         .open_files = open_files,
         .close_files = close_files,
+        .open_log = open_log,
         .set_hold = set_hold,
         .set_review = set_review,
         .erase = erase,

@@ -146,6 +146,8 @@ test('every operation answers as the document says', async () => {
   await call('decide', { at: approval.id, body: { decision: 'deny' } });
   await call('control', { at: id, body: { action: 'take' } });
   await call('getEvidence', { at: id, fails: true });
+  const link = await call('createLink', { at: id, body: { control: true, expiresIn: 60 } });
+  await call('revokeLink', { at: [id, link.id] });
   await call('getDebugUrls', { at: id });
   const context = await call('createContext', { body: { projectId: 'shop' } });
   for (const name of ['getContext', 'updateContext', 'deleteContext'])
@@ -188,6 +190,11 @@ test('every operation answers as the document says', async () => {
   await call('pauseIdentity', { at: 'shop', body: { reason: 'A drill' } });
   await call('listPauses');
   await call('resumeIdentity', { at: 'shop' });
+  await call('listSessions', { query: '?text=help' });
+  for (const name of ['beginProviderSignIn', 'finishProviderSignIn']) {
+    await call(name, { fails: true });
+    untried.delete(name); // they need a provider, which operator/single-sign-on.test.mjs has
+  }
   await call('callRoll', { fails: true });
   untried.delete('callRoll'); // only a node of a fleet gets an answer
   await call('createKey', { body: { name: 'bot', role: 'agent' } });

@@ -40,7 +40,7 @@ test('API keys take turns in the queue, and a key that fills it loses places to 
     const { status, body, headers } = await server.request('POST', '/v1/sessions', { key });
     outcomes.push(status === 201 ? name : `${name} ${status} ${headers.get('retry-after')}`);
     if (status === 201) await server.release(body.id);
-    else assert.match(body.message, /queue is full.*--max-sessions/);
+    else assert.match(body.message, /queue is full.*maxSessions/);
   };
   const asked = [];
   for (const n of [1, 2, 3, 4]) {

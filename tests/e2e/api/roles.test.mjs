@@ -57,6 +57,8 @@ const table = {
   'GET /v1/sessions/*/screen': ALL,
   'GET /v1/sessions/*/control': ALL,
   'POST /v1/sessions/*/control': OPERATORS,
+  'POST /v1/sessions/*/links': DRIVERS,
+  'DELETE /v1/sessions/*/links/*': DRIVERS,
   'GET /v1/approvals': OPERATORS,
   'POST /v1/approvals/*': OPERATORS,
   'POST /v1/identities/*/login': OPERATORS,

@@ -167,7 +167,7 @@ test('the first proxy whose hosts match is used, others go direct, and the gate 
     { 'near.test': '127.0.0.1' },
   );
   const missing = await server.request('POST', '/v1/sessions', { body: { identity: 'proxied' } });
-  assert.match(missing.body.message, /vitrine secret set IDENTITY proxy/);
+  assert.match(missing.body.message, /needs the secret "proxy.*an admin can set it/);
   await server.mustCli(['secret', 'set', 'proxied', 'proxy'], { input: PASSWORD });
   assert.deepEqual(await server.api('GET', '/v1/identities/proxied/secrets'), [
     { name: 'proxy', used: true },

@@ -229,10 +229,7 @@ test('a pause ends the sessions, and outlasts a new policy, a restart and a lost
   await server.identity('default');
   const assertPaused = async () => {
     const { status, body } = await server.request('POST', '/v1/sessions', { body: {} });
-    assert.deepEqual(
-      [status, /paused .* `vitrine identity resume default`/.test(body.message)],
-      [403, true],
-    );
+    assert.deepEqual([status, /paused .* an admin can resume it/.test(body.message)], [403, true]);
     assert.match(await server.mustCli(['identity', 'list']), /^default .* 20\d\d-/m);
   };
   await assertPaused();

@@ -146,6 +146,20 @@ test('a request is not sent if it is denied, times out or is cancelled, or if th
   assert.deepEqual(site.seen('/transfer'), []);
 });
 
+test('a request whose page has gone is withdrawn, and cannot be approved', async (t) => {
+  const { id, page } = await openShop(t);
+  for (const isHurried of [false, true]) {
+    post(page, '{}').catch(() => {});
+    const [approval] = await waiting();
+    await page.goto(site.url(isHurried ? 'pay.test' : 'other.test', '/pay'));
+    if (!isHurried) await waiting(0);
+    assert.equal((await decide(approval.id, 'approve')).status, 404);
+    await page.goto(url('/pay'));
+  }
+  assert.deepEqual(await verdicts(id), ['wait', 'withdraw', 'wait', 'withdraw']);
+  assert.deepEqual(site.seen('/transfer'), []);
+});
+
 test('the approver sees what would be sent, without secrets, and is told what is missing', async (t) => {
   const { page } = await openShop(t);
   const json =

@@ -153,7 +153,7 @@ test('an operator may log in as an identity, and an auditor may only read', asyn
   let page;
   for (const [role, offered] of [
     ['auditor', []],
-    ['operator', ['Log in as this identity']],
+    ['operator', ['Pause…', 'Log in as this identity']],
   ]) {
     page = await open(t, '#/identities/staffed', await keyOf(role));
     await page.getByText('Nothing saved yet').waitFor();

@@ -81,7 +81,7 @@ async function agentAtForm(t) {
 }
 
 async function runShownCommand(page) {
-  const command = await page.locator('pre.command').textContent();
+  const command = await page.locator('.empty pre.command').textContent();
   const env = { VITRINE_DATA: server.data, PATH: `${path.dirname(BIN)}:${process.env.PATH}` };
   return mustRun('sh', ['-c', command], { env });
 }
@@ -114,7 +114,7 @@ test('signing in keeps the route, hides the key, and ends with sign-out or revoc
   await page.locator('html[data-theme=dark]').waitFor();
   await signIn(page, key);
   await server.api('DELETE', '/v1/keys/brief');
-  await page.getByLabel('API key').waitFor();
+  await see(page, 'You were signed out: the key that you signed in with has been revoked');
 });
 
 test('the commands of the empty states work, and a session can be ended', async (t) => {
@@ -135,6 +135,38 @@ test('the commands of the empty states work, and a session can be ended', async 
   await see(page, 'The session has ended');
   const [session] = await server.api('GET', '/v1/sessions');
   assert.equal(session.endReason, 'released');
+});
+
+test("the empty wall's snippets connect Playwright and an MCP client", async (t) => {
+  const page = await openConsole(t, browser, server, {
+    permissions: ['clipboard-read', 'clipboard-write'],
+  });
+  async function copied(name) {
+    await button(page.getByRole('region', { name }), 'Copy').click();
+    await button(page.getByRole('region', { name }), 'Copied').waitFor();
+    return page.evaluate(() => navigator.clipboard.readText());
+  }
+  const key = await makeKey('newcomer', 'agent', ['billing']);
+  const { url, headers } = JSON.parse((await copied('MCP')).replace('KEY', key)).mcpServers.browser;
+  const script = (await copied('Playwright')).replace(
+    'https://example.com',
+    site.url('shop.test', '/from-the-wall'),
+  );
+  const cwd = new URL('.', import.meta.url);
+  await mustRun('node', ['--input-type=module', '-e', script], {
+    cwd,
+    env: { VITRINE_API_KEY: key },
+  });
+  assert.equal(site.seen('/from-the-wall').length, 1);
+  const params = {
+    protocolVersion: '2025-11-25',
+    capabilities: {},
+    clientInfo: { name: 'test', version: '1' },
+  };
+  const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params });
+  assert.ok(
+    (await (await fetch(url, { method: 'POST', headers, body })).json()).result.capabilities.tools,
+  );
 });
 
 test('the wall lists a session that asks for a person first, and releasing control answers the handoff', async (t) => {
@@ -361,8 +393,8 @@ test('each role is offered only what it may do', async (t) => {
   t.after(() => server.release(session.id));
   for (const [key, sections, buttons] of [
     [agent, 'Live,History', 'End session'],
-    [operator, 'Live,Approvals,History,Identities', 'End session,Take control'],
-    [await makeKey('aude', 'auditor'), 'Live,History,Identities,Audit log', ''],
+    [operator, 'Live,Approvals,Review,History,Identities', 'End session,Take control'],
+    [await makeKey('aude', 'auditor'), 'Live,Review,History,Identities,Audit log', ''],
   ]) {
     const page = await watch(t, session, { key });
     await page.locator('canvas').waitFor();

@@ -156,7 +156,7 @@ test('a click seeks, keys step, and a link returns to the moment', async (t) => 
   }
 
   await button(page, 'Link to this moment').click();
-  await page.waitForURL(`**?at=${refusalMs}`);
+  await page.waitForURL(`**?at=${refusalMs}&entry=*`);
   await page.reload();
   await current(page, 'Refused a connection').waitFor();
   await page.keyboard.press('ArrowLeft');

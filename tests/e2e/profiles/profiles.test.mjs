@@ -247,7 +247,7 @@ test('checkpoints make versions, ten are kept, and a damaged one can be rolled b
   fs.chmodSync(jar, 0o644);
   fs.truncateSync(jar, fs.statSync(jar).size - 1);
   const broken = await server.request('POST', '/v1/sessions', { body: { identity: name } });
-  assert.match(broken.body.message, /damaged.*profile rollback/);
+  assert.match(broken.body.message, /damaged.*roll back/);
   assert.equal((await json('profile', 'list', name)).length, 2, 'a failed start saves nothing');
   for (let i = 0; i < 10; i++)
     await server.mustCli(['profile', 'rollback', name, String(i ? i + 2 : 1)]);

@@ -149,8 +149,12 @@ test('neither page nor client can silence or forge what is observed', async (t) 
     [],
   );
   // A debugger can find the id and name of the observer's isolated world, but can use neither.
-  const script = client.events.findLast(
+  const isolated = client.events.filter(
     ({ params }) => params.executionContextAuxData?.type === 'isolated',
+  );
+  const { executionContextId } = isolated.at(-1).params;
+  const script = isolated.find(
+    ({ params }) => params.executionContextId === executionContextId,
   ).params;
   const name = (
     await send('Debugger.getScriptSource', { scriptId: script.scriptId })

@@ -34,7 +34,10 @@ test('holds stack, outlast a backup and a rebuild, and all must be lifted', asyn
     'admin: case 3',
   ]);
   await server.release(id);
-  assert.match((await server.cli(['unhold', id, '--reason', 'x'])).stderr, /2 holds.*--hold/);
+  assert.match(
+    (await server.cli(['unhold', id, '--reason', 'x'])).stderr,
+    /2 holds.*name the hold/,
+  );
   assert.match(
     await server.mustCli(['unhold', id, '--hold', third.id, '--reason', 'closed']),
     /still held[^]*legal .* case "1"\n.*admin .* case 2\n$/,

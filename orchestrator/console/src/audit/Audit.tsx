@@ -24,7 +24,7 @@ const KINDS: Kinds = {
   policies: ofTypes('Policies', 'policy'),
   reviews: ofTypes('Reviews and pauses', 'review', 'identity'),
   logins: ofTypes('Secrets and profiles', 'secret', 'profile', 'cookies', 'login'),
-  keys: ofTypes('Keys', 'key', 'signing', 'signIn'),
+  keys: ofTypes('Keys and links', 'key', 'signing', 'signIn', 'link'),
   custody: ofTypes('Holds and erasures', 'hold', 'unhold', 'erase'),
   exports: ofTypes('Exports', 'export'),
   seals: ofTypes('Seals', 'seal', 'timestamp'),
@@ -85,7 +85,7 @@ export function Audit() {
             value={head}
             onInput={(event) => setHead(event.currentTarget.value)}
           />
-          <button class="primary" disabled={busy}>
+          <button class="primary" aria-disabled={busy}>
             {busy ? 'Checking…' : 'Check the log'}
           </button>
         </form>

@@ -113,6 +113,14 @@ export function Evidence({ session, onChange }: { session: Session; onChange: ()
             </dd>
           </>
         )}
+        {sealed && may('export') && (
+          <>
+            <dt>For others</dt>
+            <dd>
+              <a href="verify.html">This page</a> checks an export in any browser, offline.
+            </dd>
+          </>
+        )}
         <dt>Kept until</dt>
         <dd>
           {retainUntil && !hold ? (

@@ -11,8 +11,8 @@ import { SessionTable } from './SessionTable';
 const PAGE = 50;
 const KEEP_BLOB_MS = 60000;
 
-async function saveBundle(ids: string[]) {
-  const bundle = await (await send('POST', 'v1/exports', { body: { ids } })).blob();
+async function saveBundle(ids: string[], query: Record<string, string>) {
+  const bundle = await (await send('POST', 'v1/exports', { body: { ids, query } })).blob();
   const link = document.createElement('a');
   link.href = URL.createObjectURL(bundle);
   link.download = `${ids.length > 1 ? 'vitrine-sessions' : ids[0]}.zip`;
@@ -29,6 +29,15 @@ export function History() {
   const { data, error, reload } = useGet<Session[]>(`v1/sessions?${asked}`);
   const [selected, setSelected] = useState<string[]>([]);
   const exporting = useAction();
+  // A session may have been erased since it was ticked.
+  const ticked = selected.filter((id) => !data?.some((each) => each.id === id && each.erased));
+  const exportTicked = () =>
+    ticked.length &&
+    exporting.run(() => saveBundle(ticked, filter).then(() => setSelected([]), refuse));
+  const refuse = (failure: Error) => {
+    reload();
+    throw failure;
+  };
   const isFiltered = Object.keys(filter).length > 0;
   const page = (id?: string) => href(['history'], { ...filter, limit, before: id });
 
@@ -40,12 +49,14 @@ export function History() {
             Clear filters
           </a>
         )}
+        {ticked.length > 0 && (
+          <button class="quiet" onClick={() => setSelected([])}>
+            Untick all
+          </button>
+        )}
         {may('export') && (
-          <button
-            disabled={!selected.length || exporting.busy}
-            onClick={() => exporting.run(() => saveBundle(selected).then(() => setSelected([])))}
-          >
-            Export {selected.length ? plural(selected.length, 'session') : 'selected'}
+          <button aria-disabled={!ticked.length || exporting.busy} onClick={exportTicked}>
+            Export {ticked.length ? plural(ticked.length, 'session') : 'selected'}
           </button>
         )}
       </PageHead>
@@ -56,7 +67,7 @@ export function History() {
         {data?.length === 0 &&
           (isFiltered || before ? (
             <Empty title="No session fits">
-              Names must match whole. Hosts and refusals are found once a session is sealed.
+              Names must match whole. Words, hosts and refusals are found once a session is sealed.
             </Empty>
           ) : (
             <Empty title="No sessions yet" command="vitrine run -- node agent.mjs">
@@ -65,7 +76,7 @@ export function History() {
             </Empty>
           ))}
         {!!data?.length && (
-          <SessionTable sessions={data.slice(0, size)} selected={selected} onSelect={setSelected} />
+          <SessionTable sessions={data.slice(0, size)} selected={ticked} onSelect={setSelected} />
         )}
         <nav class="row end" aria-label="Pages">
           {before && (

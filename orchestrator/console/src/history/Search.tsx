@@ -79,6 +79,9 @@ export function Search({ query, onRepeat }: { query: URLSearchParams; onRepeat: 
         if (location.hash === before) onRepeat();
       }}
     >
+      <div class="words">
+        {text('What happened', 'text', 'clicked Pay, an invoice number, a file name or hash')}
+      </div>
       {text('Identity', 'identity')}
       {text('Key', 'key')}
       {text('Host reached', 'host', 'example.com')}

@@ -1,4 +1,6 @@
+import { Fragment } from 'preact';
 import { may, type Session } from '../api';
+import { position } from '../log/entry';
 import { FlagBadge } from '../review/Flags';
 import { href } from '../router';
 import { formatDuration } from '../ui/format';
@@ -16,6 +18,21 @@ const metadataOf = ({ userMetadata }: Session) =>
   Object.entries(userMetadata ?? {})
     .map(([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`)
     .join(', ');
+
+function Hit({ session: { id, match } }: { session: Session }) {
+  if (!match) return null;
+  return (
+    <tr class="hit">
+      {may('export') && <td class="tick" />}
+      <td colSpan={8}>
+        <a href={href(['sessions', id], { at: match.ms, entry: match.seq })}>
+          <span class="soft">{position(match.ms)}</span>{' '}
+          <Untrusted text={match.sentence} limit={400} />
+        </a>
+      </td>
+    </tr>
+  );
+}
 
 export function SessionTable({ sessions, selected, onSelect }: Props) {
   const tick = (label: string, covered: Session[]) => {
@@ -52,34 +69,37 @@ export function SessionTable({ sessions, selected, onSelect }: Props) {
           {sessions.map((session) => {
             const { id, usage: { durationMs, refusals } = {} } = session;
             return (
-              <tr key={id}>
-                {may('export') && <td class="tick">{tick(`Select ${id}`, [session])}</td>}
-                <td>
-                  <a href={href(['sessions', id])}>
-                    <Time time={session.createdAt} />
-                  </a>
-                </td>
-                <td>{session.identity}</td>
-                <td>{session.key}</td>
-                <td>
-                  <StatusBadge session={session} /> <FlagBadge session={session} />{' '}
-                  {!!session.hold && <Badge tone="warn">Held</Badge>}{' '}
-                  {session.timestampMissing && <Badge tone="warn">No timestamp yet</Badge>}
-                  {!!session.erased && <Badge>Erased</Badge>}
-                </td>
-                <td class="number">{durationMs !== undefined && formatDuration(durationMs)}</td>
-                <td class="number">
-                  {refusals ? (
-                    <Badge tone="bad">{refusals}</Badge>
-                  ) : (
-                    <span class="soft">{refusals}</span>
-                  )}
-                </td>
-                <td class="metadata soft">
-                  <Untrusted text={metadataOf(session)} line limit={300} />
-                </td>
-                <td class="mono soft">{id}</td>
-              </tr>
+              <Fragment key={id}>
+                <tr>
+                  {may('export') && <td class="tick">{tick(`Select ${id}`, [session])}</td>}
+                  <td>
+                    <a href={href(['sessions', id])}>
+                      <Time time={session.createdAt} />
+                    </a>
+                  </td>
+                  <td>{session.identity}</td>
+                  <td>{session.key}</td>
+                  <td>
+                    <StatusBadge session={session} /> <FlagBadge session={session} />{' '}
+                    {!!session.hold && <Badge tone="warn">Held</Badge>}{' '}
+                    {session.timestampMissing && <Badge tone="warn">No timestamp yet</Badge>}
+                    {!!session.erased && <Badge>Erased</Badge>}
+                  </td>
+                  <td class="number">{durationMs !== undefined && formatDuration(durationMs)}</td>
+                  <td class="number refusals">
+                    {refusals ? (
+                      <Badge tone="bad">{refusals}</Badge>
+                    ) : (
+                      <span class="soft">{refusals}</span>
+                    )}
+                  </td>
+                  <td class="metadata soft">
+                    <Untrusted text={metadataOf(session)} line limit={300} />
+                  </td>
+                  <td class="mono soft">{id}</td>
+                </tr>
+                <Hit session={session} />
+              </Fragment>
             );
           })}
         </tbody>

@@ -23,6 +23,8 @@ interface Import {
   skipped: { line?: number; name?: string; reason: string }[];
 }
 
+const POLL_MS = 3000;
+
 const REASONS: Record<string, string> = {
   import: 'Import',
   rollback: 'Rollback',
@@ -52,7 +54,7 @@ const Imported = ({ result: { imported, version, skipped } }: { result: Import }
 export function Profile({ name, context }: { name: string; context: string }) {
   const path = (rest: string) =>
     identityPath(name, `${rest}?context=${encodeURIComponent(context)}`);
-  const versions = useGet<Version[]>(path('/profile'));
+  const versions = useGet<Version[]>(path('/profile'), POLL_MS);
   const importing = useAction();
   const [result, setResult] = useState<Import>();
   const [target, setTarget] = useState<number>();

@@ -7,13 +7,10 @@ import { FlagList } from '../review/Flags';
 import { formatDuration } from '../ui/format';
 import { type Loaded, useAction, useGet, useNow } from '../ui/hooks';
 import { Badge, ErrorNotice, Loading, OnNode, PageHead, StatusBadge, Untrusted } from '../ui/parts';
+import { Browser } from './Browser';
 import { Buttons } from './Buttons';
 import type { Act, Control } from './control';
 import { Ended } from './Ended';
-import { PageDialog } from './PageDialog';
-import { Screen } from './Screen';
-import { AddressBar, TabStrip } from './Toolbar';
-import './live.css';
 
 function Banner({ session, control: { holder, handoff } }: { session: Session; control: Control }) {
   const mine = holder === myName();
@@ -61,10 +58,8 @@ export function Live({ session, onChange, approvals }: Props) {
   const path = sessionPath(session.id, '/control');
   const polled = useGet<Control>(ended ? null : path, 500);
   const control = polled.data;
-  const driving = control?.holder === myName();
   const { error, start: run } = useAction();
   const perform = (act: Act) => post<Control>(path, act).then(polled.set);
-  const act = (wanted: Act) => run(() => perform(wanted));
   // A 409 is a session that is starting or ending, and a silent server is reported above the page.
   const pollError = [0, 409].some((status) => hasStatus(polled.error, status))
     ? undefined
@@ -103,22 +98,11 @@ export function Live({ session, onChange, approvals }: Props) {
           {ended && <Ended session={session} ending={endings?.[reason] ?? reason} />}
           {!ended && !control && <Loading />}
           {control && (
-            <section
-              class={driving ? 'browser driving' : 'browser'}
-              aria-label="The session's browser"
-            >
-              <TabStrip tabs={control.tabs} {...{ driving, act }} />
-              <AddressBar tabs={control.tabs} {...{ driving, act }} />
-              <Screen sessionId={session.id} driving={driving} run={run} onClose={setCloseReason}>
-                {control.dialog && (
-                  <PageDialog
-                    key={JSON.stringify(control.dialog)}
-                    dialog={control.dialog}
-                    {...{ driving, act }}
-                  />
-                )}
-              </Screen>
-            </section>
+            <Browser
+              sessionId={session.id}
+              {...{ control, perform, run }}
+              onClose={setCloseReason}
+            />
           )}
         </div>
         <aside class="stack" aria-label="Approvals and activity">

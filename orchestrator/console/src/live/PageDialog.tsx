@@ -1,6 +1,6 @@
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { Untrusted } from '../ui/parts';
 import type { Act, Dialog } from './control';
+import { Question } from './Question';
 
 const HEADINGS = {
   alert: 'The page says',
@@ -16,57 +16,23 @@ export function PageDialog(props: { dialog: Dialog; driving: boolean; act: (act:
     driving,
     act,
   } = props;
-  const [text, setText] = useState(defaultText ?? '');
-  const form = useRef<HTMLFormElement>(null);
-  const answer = (accept: boolean) =>
-    driving &&
-    act({ action: 'dialog', accept, text: accept && kind === 'prompt' ? text : undefined });
-  // Not a button: a key that was meant for the page must not answer.
-  useLayoutEffect(() => {
-    if (driving) (form.current?.querySelector('input') ?? form.current)?.focus();
-  }, [driving]);
-
+  const answer = (fields: FormData | null) =>
+    act({ action: 'dialog', accept: !!fields, text: (fields?.get('text') as string) ?? undefined });
   return (
-    <div class="screen-cover dimmed">
-      <form
-        ref={form}
-        class="page-dialog card stack"
-        role="alertdialog"
-        aria-label={HEADINGS[kind]}
-        tabIndex={-1}
-        onKeyDown={(event) => event.key === 'Escape' && answer(false)}
-        onSubmit={(event) => {
-          event.preventDefault();
-          answer(true);
-        }}
-      >
-        <h2>{HEADINGS[kind]}</h2>
-        {message && (
-          <p class="page-message">
-            <Untrusted text={message} />
-          </p>
-        )}
-        {driving && kind === 'prompt' && (
-          <input
-            aria-label="Answer"
-            autocomplete="off"
-            value={text}
-            onInput={(event) => setText(event.currentTarget.value)}
-          />
-        )}
-        {driving ? (
-          <div class="row end">
-            {kind !== 'alert' && (
-              <button type="button" onClick={() => answer(false)}>
-                Cancel
-              </button>
-            )}
-            <button class="primary">{kind === 'beforeunload' ? 'Leave' : 'OK'}</button>
-          </div>
-        ) : (
-          <p class="soft">Whoever has control can answer.</p>
-        )}
-      </form>
-    </div>
+    <Question
+      heading={HEADINGS[kind]}
+      onAnswer={driving ? answer : undefined}
+      accept={kind === 'beforeunload' ? 'Leave' : 'OK'}
+      canCancel={kind !== 'alert'}
+    >
+      {message && (
+        <p class="page-message">
+          <Untrusted text={message} />
+        </p>
+      )}
+      {driving && kind === 'prompt' && (
+        <input name="text" aria-label="Answer" autocomplete="off" defaultValue={defaultText} />
+      )}
+    </Question>
   );
 }

@@ -1,6 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { Keyboard } from './keyboard';
+import { followTouches } from './touch';
+import { useCopy } from './useCopy';
 import { sendText, useViewer } from './viewer';
 
 interface Props {
@@ -24,8 +26,9 @@ export function Screen({ sessionId, driving, run, onClose, children }: Props) {
   const { viewer, socket, lost } = useViewer(sessionId, picture, onClose);
   const active = driving && !!viewer;
   const covered = !!children;
+  const { copy, outcome } = useCopy(sessionId);
   const keyboard = useMemo(
-    () => new Keyboard((keysym, down) => viewer?.sendKey(keysym, null, down)),
+    () => new Keyboard((keysym, down) => viewer?.sendKey(keysym, null, down), copy),
     [viewer],
   );
   const type = (text: string) => {
@@ -41,8 +44,14 @@ export function Screen({ sessionId, driving, run, onClose, children }: Props) {
     if (driving && !covered && !(document.activeElement instanceof HTMLInputElement)) enter();
   }, [viewer, driving, covered]);
 
+  useLayoutEffect(() => {
+    const canvas = picture.current?.querySelector('canvas');
+    return active && canvas && picture.current ? followTouches(picture.current, canvas) : undefined;
+  }, [viewer, active]);
+
+  // A finger's press must not bring up the on-screen keyboard, which has a button of its own.
   const onPress = (event: MouseEvent) => {
-    if (!active) return;
+    if (!active || !event.isTrusted) return;
     enter();
     keyboard.follow(event);
   };
@@ -61,7 +70,6 @@ export function Screen({ sessionId, driving, run, onClose, children }: Props) {
           aria-label={active ? 'Live picture: press Enter to type in the page' : 'Live picture'}
           tabIndex={active && !covered ? 0 : undefined}
           onMouseDownCapture={onPress}
-          onTouchEndCapture={enter}
           onKeyDown={(event) => {
             if (event.key !== 'Enter' && event.key !== ' ') return;
             event.preventDefault();
@@ -84,6 +92,7 @@ export function Screen({ sessionId, driving, run, onClose, children }: Props) {
               event.preventDefault();
               picture.current?.focus();
             }}
+            onBeforeInput={keyboard.edit}
             onKeyUp={keyboard.follow}
             onBlur={keyboard.leave}
             onPaste={(event) => {
@@ -102,16 +111,29 @@ export function Screen({ sessionId, driving, run, onClose, children }: Props) {
         )}
         {children}
       </div>
-      <p id="screen-hint" class="screen-hint soft">
-        {driving ? (
+      <div class="screen-hint row soft">
+        <p id="screen-hint">
+          {!driving && 'View only'}
+          {driving && (
+            <>
+              <span class="for-mouse">
+                Mouse and keyboard go to the page. <kbd>Shift</kbd> + <kbd>Esc</kbd> moves the focus
+                out of the picture.
+              </span>
+              <span class="for-touch">Swipe to scroll, hold to drag, pinch to zoom.</span>
+            </>
+          )}
+        </p>
+        {active && (
           <>
-            Mouse and keyboard go to the page. <kbd>Shift</kbd> + <kbd>Esc</kbd> moves the focus out
-            of the picture.
+            <button class="for-touch" onClick={enter}>
+              Keyboard
+            </button>
+            <button onClick={copy}>Copy text</button>
+            {outcome}
           </>
-        ) : (
-          'View only'
         )}
-      </p>
+      </div>
     </>
   );
 }

@@ -9,9 +9,11 @@ interface Props {
   tabs: Tab[];
   driving: boolean;
   act: (act: Act) => void;
+  /** Whether the reader has to stay with the pages that are open. */
+  isConfined?: boolean;
 }
 
-export function TabStrip({ tabs, driving, act }: Props) {
+export function TabStrip({ tabs, driving, act, isConfined }: Props) {
   return (
     <div class="tab-strip">
       <ul aria-label="Tabs">
@@ -38,7 +40,7 @@ export function TabStrip({ tabs, driving, act }: Props) {
           );
         })}
       </ul>
-      {driving && (
+      {driving && !isConfined && (
         <IconButton icon="plus" label="New tab" onClick={() => act({ action: 'newTab' })} />
       )}
     </div>
@@ -51,7 +53,7 @@ const STEPS = [
   ['reload', 'Reload'],
 ] as const;
 
-export function AddressBar({ tabs, driving, act }: Props) {
+export function AddressBar({ tabs, driving, act, isConfined }: Props) {
   const url = tabs.find(({ shown }) => shown)?.url ?? '';
   const [draft, setDraft] = useState<string>();
   return (
@@ -60,7 +62,7 @@ export function AddressBar({ tabs, driving, act }: Props) {
       onSubmit={(event) => {
         event.preventDefault();
         const wanted = (draft ?? url).trim();
-        if (driving && wanted) act({ action: 'navigate', url: wanted });
+        if (driving && wanted && !isConfined) act({ action: 'navigate', url: wanted });
         setDraft(undefined);
       }}
     >
@@ -80,8 +82,8 @@ export function AddressBar({ tabs, driving, act }: Props) {
         autocomplete="off"
         autocapitalize="off"
         spellcheck={false}
-        placeholder={driving ? 'Type an address and press Enter' : 'about:blank'}
-        readOnly={!driving}
+        placeholder={driving && !isConfined ? 'Type an address and press Enter' : 'about:blank'}
+        readOnly={!driving || isConfined}
         value={draft ?? (url === 'about:blank' ? '' : tame(url, 8192))}
         onInput={(event) => setDraft(event.currentTarget.value)}
         onFocus={(event) => event.currentTarget.select()}

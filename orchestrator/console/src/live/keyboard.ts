@@ -25,6 +25,11 @@ const NAMED = new Map(
   }),
 );
 
+const EDITS: Record<string, string> = {
+  deleteContentBackward: 'Backspace',
+  insertLineBreak: 'Enter',
+};
+
 const isCharacter = (key: string) => [...key].length === 1;
 
 function keysymOf(key: string) {
@@ -61,7 +66,10 @@ export class Keyboard {
   /** After a copy in the page, paste uses the page's clipboard, until the focus leaves. */
   private copiedInPage = false;
 
-  constructor(private readonly send: SendKey) {}
+  constructor(
+    private readonly send: SendKey,
+    private readonly onCopy: () => void,
+  ) {}
 
   private hold(wanted: Set<number>) {
     for (const keysym of this.held) if (!wanted.has(keysym)) this.send(keysym, false);
@@ -86,8 +94,18 @@ export class Keyboard {
     const pastes = this.held.has(CONTROL) ? /^v$/i.test(key) : event.shiftKey && key === 'Insert';
     const keysym = keysymOf(key);
     if ((pastes && !this.copiedInPage) || keysym === undefined) return;
-    if (this.held.has(CONTROL) && /^[cx]$/.test(key)) this.copiedInPage = true;
     event.preventDefault();
     this.send(keysym);
+    if (!this.held.has(CONTROL) || !/^[cx]$/.test(key)) return;
+    this.copiedInPage = true;
+    this.onCopy();
   }
+
+  /** An on-screen keyboard may report Backspace and Enter only as edits. */
+  edit = (event: InputEvent) => {
+    const keysym = NAMED.get(EDITS[event.inputType] ?? '');
+    if (event.isComposing || keysym === undefined) return;
+    event.preventDefault();
+    this.send(keysym);
+  };
 }

@@ -1,8 +1,7 @@
 import type RFB from '@novnc/novnc';
 import type { RefObject } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { sessionPath } from '../api';
-import { withProof } from '../signin/proofs';
+import { sessionPath, withCredentials } from '../api';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
@@ -45,7 +44,7 @@ export function useViewer(
       // noVNC tries out the browser's video decoder as it loads, which other pages need not wait for.
       const { default: Viewer } = await import('@novnc/novnc');
       if (stopped || !target.current) return;
-      const socket = new WebSocket(withProof(url));
+      const socket = new WebSocket(withCredentials(url));
       const viewer = (open = new Viewer(target.current, socket));
       viewer.viewOnly = true;
       viewer.scaleViewport = true;

@@ -4,7 +4,7 @@ import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { Actor, rowClass, Sentence } from './Sentence';
 import type { Row } from './useLog';
 
-const ROW_PX = 30;
+const ROW_PX = matchMedia('(pointer: coarse)').matches ? 40 : 30;
 const SPARE_ROWS = 8;
 
 interface Props {

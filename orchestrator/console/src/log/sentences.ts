@@ -17,6 +17,13 @@ const valueAt = (values: unknown, path: string) =>
 
 const isEmptyList = (value: unknown) => Array.isArray(value) && value.length === 0;
 
+const asText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value));
+
+const inWords = (value: unknown) =>
+  Array.isArray(value)
+    ? value.map((item: unknown) => asText(valueAt(item, 'name') ?? item)).join(', ')
+    : asText(value);
+
 export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
   const sentence = sentences.find(({ type, field, value }) => {
     if (!type || type !== entry.type || !field) return !type || type === entry.type;
@@ -42,11 +49,7 @@ export function narrate(entry: Entry, { sentences, endings }: Wording): Part[] {
           : valueAt(entry, token.slice(1, -1));
       if (value === undefined || value === null || value === '' || isEmptyList(value))
         optionIsWhole = false;
-      else
-        parts.push({
-          text: typeof value === 'string' ? value : JSON.stringify(value),
-          isValue: true,
-        });
+      else parts.push({ text: inWords(value), isValue: true });
     } else {
       parts.push({ text: token, isValue: false });
     }

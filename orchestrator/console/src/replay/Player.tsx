@@ -4,6 +4,7 @@ import { position } from '../log/entry';
 import { idleSpans } from '../log/moments';
 import type { Row } from '../log/useLog';
 import { setQuery } from '../router';
+import { copyText } from '../ui/clipboard';
 import { plural } from '../ui/format';
 import type { Playhead } from './playhead';
 import { Screen } from './Screen';
@@ -28,12 +29,8 @@ function CopyLink({ playhead }: { playhead: Playhead }) {
     playhead.pause();
     const { ms, seq } = playhead;
     setQuery({ at: ms, entry: seq });
-    try {
-      await navigator.clipboard.writeText(location.href);
-      setDone({ ms, seq, text: 'Link copied' });
-    } catch {
-      setDone({ ms, seq, text: 'The link is in the address bar' }); // Plain HTTP has no clipboard.
-    }
+    const isCopied = await copyText(location.href);
+    setDone({ ms, seq, text: isCopied ? 'Link copied' : 'The link is in the address bar' });
   };
   return (
     <button aria-live="polite" onClick={() => void copy()}>

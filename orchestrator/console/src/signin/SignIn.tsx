@@ -1,7 +1,8 @@
 import { ApiError, hasStatus, type Key, request, setKey } from '../api';
-import { useAction } from '../ui/hooks';
-import { ErrorNotice } from '../ui/parts';
+import { useAction, useGet } from '../ui/hooks';
+import { ErrorNotice, Untrusted } from '../ui/parts';
 import { keepProofs, type Proofs } from './proofs';
+import { goToProvider } from './provider';
 import './signin.css';
 
 const REFUSED = 'This key is not known here. Check that it is whole and has not been revoked.';
@@ -25,7 +26,8 @@ async function signIn(key: string) {
 
 const focus = (field: HTMLElement | null) => field?.focus();
 
-export function SignIn() {
+export function SignIn({ notice }: { notice?: string }) {
+  const hasProvider = useGet<{ available: boolean }>('v1/oidc').data?.available;
   const { busy, error, run } = useAction();
   return (
     <main class="sign-in">
@@ -40,12 +42,27 @@ export function SignIn() {
         <h1 class="brand">
           <img src="icon.svg" alt="" /> Sign in to Vitrine
         </h1>
+        {notice && (
+          <p class="notice warn" role="alert">
+            <Untrusted text={notice} />
+          </p>
+        )}
+        {hasProvider && (
+          <button
+            type="button"
+            class="primary"
+            aria-disabled={busy}
+            onClick={() => run(goToProvider)}
+          >
+            Use your company account
+          </button>
+        )}
         <label class="field">
           API key
           <input ref={focus} type="password" autocomplete="off" required />
         </label>
         <ErrorNotice error={error} />
-        <button class="primary" disabled={busy}>
+        <button class={hasProvider ? undefined : 'primary'} aria-disabled={busy}>
           Sign in
         </button>
         <p class="soft">

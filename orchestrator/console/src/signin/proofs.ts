@@ -33,3 +33,8 @@ export const proofHeader = () => ({ 'x-vitrine-proof': current()?.header ?? '' }
 /** For what the browser fetches without our headers: a video, a download or a WebSocket. */
 export const withProof = (path: string) =>
   `${path}${path.includes('?') ? '&' : '?'}proof=${current()?.link ?? ''}`;
+
+/** Calls back when another tab signs in or out. */
+export function watchProofs(onChange: (hasProofs: boolean) => void) {
+  addEventListener('storage', ({ key, newValue }) => key === ITEM && onChange(!!newValue));
+}

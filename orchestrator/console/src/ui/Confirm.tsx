@@ -40,7 +40,7 @@ export function Confirm({ title, action, danger, onConfirm, onClose, children }:
           <button type="button" onClick={close}>
             Cancel
           </button>
-          <button class={danger ? 'danger' : 'primary'} disabled={busy}>
+          <button class={danger ? 'danger' : 'primary'} aria-disabled={busy}>
             {action}
           </button>
         </div>

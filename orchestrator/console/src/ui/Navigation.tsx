@@ -53,7 +53,7 @@ export function Navigation({ signedIn, current, waiting }: Props) {
         <div class="account">
           <span
             class="soft line"
-            title={`Signed in with the ${signedIn.role} key ${signedIn.name}`}
+            title={`Signed in as ${signedIn.name}, with the role ${signedIn.role}`}
           >
             {signedIn.name}
             {signedIn.name !== signedIn.role && ` · ${signedIn.role}`}

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { get } from '../api';
+import { get, hasStatus } from '../api';
 
 export interface Loaded<T> {
   /** The last good answer; it stays when a later attempt fails. */
@@ -12,7 +12,7 @@ export interface Loaded<T> {
 
 /**
  * Runs `load`, and again whenever `inputs` change. With `everyMs` it repeats that long after each
- * answer, except while the tab is hidden; with `whileHidden`, then too.
+ * answer, except while the tab is hidden; with `whileHidden`, then too. It stops at a 403 or 404.
  */
 export function useLoad<T>(
   load: (signal: AbortSignal) => Promise<T>,
@@ -40,7 +40,8 @@ export function useLoad<T>(
       );
       if (signal.aborted) return;
       setState((old) => ({ ...(old.subject === subject && old), subject, ...result }));
-      if (everyMs) timer = setTimeout(repeat, everyMs);
+      const isFinal = hasStatus(result.error, 403) || hasStatus(result.error, 404);
+      if (everyMs && !isFinal) timer = setTimeout(repeat, everyMs);
     };
     void run();
     return () => {

@@ -6,6 +6,7 @@ import { href } from '../router';
 import { formatDuration, plural } from '../ui/format';
 import { type Loaded, useGet, useNow } from '../ui/hooks';
 import { Badge, Empty, Loading, PageHead, Untrusted } from '../ui/parts';
+import { Connect } from './Connect';
 import { Thumbnail, useOnScreen } from './Thumbnail';
 import './wall.css';
 
@@ -93,6 +94,7 @@ export function Wall({ running }: { running: Loaded<Session[]> }) {
           ))}
         </ul>
       )}
+      {sessions.length === 0 && <Connect />}
     </>
   );
 }

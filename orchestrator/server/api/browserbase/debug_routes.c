@@ -8,10 +8,21 @@
 struct debug_routes {
     struct session_lookup lookup;
     struct connect_urls urls;
+    struct links *links;
 };
 
-static json_t *with_view(const char *view) {
-    return json_pack("{ss ss}", "debuggerUrl", view, "debuggerFullscreenUrl", view);
+/* An auditor's key may not let others watch, so it gets the console's page for both. */
+static json_t *make_views(const struct debug_routes *self, const struct request *request,
+                          struct active_session *session, struct error *err) {
+    AUTO_FREE char *base = address_base(self->urls.address, request);
+    AUTO_FREE char *console = memory_format("%s/#/sessions/%s", base, request->params[0]);
+    if (!session || !(request->principal->role & DRIVERS))
+        return json_pack("{ss ss}", "debuggerUrl", console, "debuggerFullscreenUrl", console);
+    const json_t *link = links_provide(self->links, request->principal, session, err);
+    if (!link)
+        return NULL;
+    return json_pack("{ss so}", "debuggerUrl", console, "debuggerFullscreenUrl",
+                     connect_link_url(&self->urls, request, session->id, link));
 }
 
 static void on_state(void *user, json_t *state, const struct error *failure) {
@@ -22,18 +33,23 @@ static void on_state(void *user, json_t *state, const struct error *failure) {
     }
     const struct debug_routes *self = request->route_user;
     const char *id = request->params[0];
-    const struct active_session *session = registry_find(self->lookup.registry, id);
+    struct active_session *session =
+        registry_find_running(self->lookup.registry, request->principal, id);
     bool connects = session && session->policy->cdp.allow &&
                     principal_may_connect(request->principal, session->key);
-    AUTO_FREE char *base = address_base(self->urls.address, request);
-    AUTO_FREE char *view = memory_format("%s/#/sessions/%s", base, id);
-    json_t *urls = with_view(view), *pages = json_array(), *tab;
+    struct error err;
+    json_auto_t *views = make_views(self, request, session, &err);
+    if (!views) {
+        http_reply_error(request, &err);
+        return;
+    }
+    json_t *urls = json_copy(views), *pages = json_array(), *tab;
     size_t index;
     json_array_foreach (json_at(state, "tabs"), index, tab) {
         const char *target = json_text_or(tab, "targetId", "");
         json_t *page = json_pack("{ss ss ss ss}", "id", target, "url", json_text_or(tab, "url", ""),
                                  "title", json_text_or(tab, "title", ""), "faviconUrl", "");
-        json_object_update_new(page, with_view(view));
+        json_object_update(page, views);
         if (connects)
             json_object_set_new(page, "wsUrl", connect_page_url(&self->urls, request, id, target));
         json_array_append_new(pages, page);
@@ -75,9 +91,9 @@ static const struct route routes[] = {
     {0},
 };
 
-void debug_routes_add(struct router *router, struct session_lookup lookup,
-                      struct connect_urls urls) {
+void debug_routes_add(struct router *router, struct session_lookup lookup, struct connect_urls urls,
+                      struct links *links) {
     struct debug_routes *self = memory_new(sizeof *self);
-    *self = (struct debug_routes){lookup, urls};
+    *self = (struct debug_routes){lookup, urls, links};
     router_add(router, routes, self);
 }

@@ -3,4 +3,4 @@
 #pragma once
 #include "orchestrator/server/api/router.h"
 
-void console_routes_add(struct router *router);
+void console_routes_add(struct router *router, const json_t *frame_origins);

@@ -43,8 +43,9 @@ static bool decide(void *user, struct request *request, struct error *err) {
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/sessions/*/control", EVERYONE, show_control, .flags = ROUTE_SESSION},
-    {"POST", "/v1/sessions/*/control", OPERATORS, control, .flags = ROUTE_SESSION},
+    {"GET", "/v1/sessions/*/control", EVERYONE | LINKS, show_control, .flags = ROUTE_SESSION},
+    {"POST", "/v1/sessions/*/control", OPERATORS | ROLE_CONTROL_LINK, control,
+     .flags = ROUTE_SESSION},
     {"GET", "/v1/approvals", OPERATORS, .handle = list_approvals},
     {"POST", "/v1/approvals/*", OPERATORS, decide, .flags = ROUTE_RUNNING_SESSION},
     {0},

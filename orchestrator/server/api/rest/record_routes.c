@@ -230,12 +230,14 @@ static bool get_evidence(void *self, struct request *request, struct error *err)
 
 static bool export(void *user, struct request *request, struct error *err) {
     static const struct schema id = {.type = SCHEMA_TEXT, .max = 128};
+    static const struct schema filter = {.type = SCHEMA_TEXT, .max = 8192};
     static const struct schema fields[] = {
         {.key = "ids",
          .type = SCHEMA_LIST,
          .required = true,
          .item = &id,
          .max = EVIDENCE_MAX_EXPORTED},
+        {.key = "query", .type = SCHEMA_MAP, .item = &filter, .max = 32},
         {0},
     };
     struct record_routes *self = user;
@@ -244,7 +246,7 @@ static bool export(void *user, struct request *request, struct error *err) {
         return false;
     struct sending *sending = sending_new(self, request, send_bundle);
     sending->evidence = evidence_open_bundle(self->reader, request->principal, json_at(body, "ids"),
-                                             on_evidence_open, sending);
+                                             json_at(body, "query"), on_evidence_open, sending);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "orchestrator/server/api/rest/secret_routes.h"
 
-#include "base/redact.h"
+#include "identity/secrets/client_certificate.h"
 #include "orchestrator/server/api/reply.h"
 #include "orchestrator/server/api/reply_now.h"
 
@@ -11,7 +11,8 @@ static bool list_secrets(void *secrets, struct request *request, struct error *e
 
 static bool set_secret(void *secrets, struct request *request, struct error *err) {
     static const struct schema fields[] = {
-        {.key = "value", .type = SCHEMA_TEXT, .required = true, .max = REDACT_MAX_SECRET}, {0}};
+        {.key = "value", .type = SCHEMA_TEXT, .required = true, .max = CLIENT_CERTIFICATE_LIMIT},
+        {0}};
     json_auto_t *body = http_read_json(request, fields, err);
     if (!body)
         return false;

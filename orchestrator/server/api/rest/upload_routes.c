@@ -22,7 +22,7 @@ static bool upload(void *uploads, struct request *request, struct error *err) {
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/sessions/*/uploads", DRIVERS, upload, ROUTE_SESSION, prepare},
+    {"POST", "/v1/sessions/*/uploads", DRIVERS | ROLE_CONTROL_LINK, upload, ROUTE_SESSION, prepare},
     {0},
 };
 

@@ -152,7 +152,8 @@ static bool show_screen(void *user, struct request *request, struct error *err) 
 
 static const struct route routes[] = {
     {"GET", "/v1/sessions/*/screen", EVERYONE, show_screen, .flags = ROUTE_SESSION},
-    {"WS", "/v1/sessions/*/vnc", EVERYONE, open_view, .flags = ROUTE_SESSION | ROUTE_CONSOLE_LINK},
+    {"WS", "/v1/sessions/*/vnc", EVERYONE | LINKS, open_view,
+     .flags = ROUTE_SESSION | ROUTE_CONSOLE_LINK},
     {0},
 };
 

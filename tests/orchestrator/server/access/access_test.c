@@ -22,7 +22,7 @@ static void open_services(void) {
     keys = keys_new(loop, storage->config, storage->audit);
     identities = identities_new(loop, storage->config, storage->audit, backend_data(), allow);
     secrets = secret_service_new(loop, storage->config, storage->audit, backend_data(), identities);
-    sign_ins = sign_ins_new(loop, storage->config, storage->audit, backend_data(), keys);
+    sign_ins = sign_ins_new(loop, storage->config, storage->audit, backend_data(), keys, NULL);
     admin = keys_find_by_name(keys, "admin");
 }
 
@@ -111,18 +111,22 @@ Test(access, a_secret_opens_only_where_it_was_put) {
     cr_assert_null(secret_box_open(backend_data(), "shop", "other", box));
 }
 
+static bool opens(struct span token) {
+    AUTO_SIGN_IN struct sign_in sign_in = {0};
+    struct error ended;
+    return sign_ins_open(sign_ins, token, &sign_in, &ended) && sign_in.principal == admin;
+}
+
 Test(access, a_sign_in_passes_only_whole_and_until_it_ends) {
-    struct sign_in sign_in;
     sign_ins_begin(sign_ins, admin, "https://console.test", SPAN(""), outcome_result, next());
     cr_assert(backend_await(&last));
     AUTO_FREE char *token = memory_text(json_string_value(last.result));
     for (size_t len = 0; len < strlen(token); len++)
-        cr_assert_not(sign_ins_open(sign_ins, (struct span){token, len}, &sign_in));
-    cr_assert(sign_ins_open(sign_ins, span_of(token), &sign_in));
-    cr_assert_eq(sign_in.principal, admin);
+        cr_assert_not(opens((struct span){token, len}));
+    cr_assert(opens(span_of(token)));
     sign_ins_end(sign_ins, span_of(token), outcome_done, next());
     cr_assert(backend_await(&last));
-    cr_assert_not(sign_ins_open(sign_ins, span_of(token), &sign_in));
+    cr_assert_not(opens(span_of(token)));
 }
 
 Test(access, a_session_token_names_one_session) {

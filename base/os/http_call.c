@@ -1,4 +1,4 @@
-#include "base/os/http_post.h"
+#include "base/os/http_call.h"
 
 #include "base/os/process.h"
 
@@ -9,21 +9,23 @@ static size_t on_answer_data(char *data, size_t size, size_t count, void *answer
     return !answer || bytes_append(answer, data, size * count, &full) ? size * count : 0;
 }
 
-bool http_post(const struct http_post *post, long *status, struct error *err) {
+bool http_call(const struct http_call *call, long *status, struct error *err) {
     CURL *curl = curl_easy_init();
     struct curl_slist *headers = NULL;
-    for (size_t i = 0; i < post->headers.count; i++)
-        headers = curl_slist_append(headers, post->headers.items[i]);
-    curl_easy_setopt(curl, CURLOPT_URL, post->url);
+    for (size_t i = 0; i < call->headers.count; i++)
+        headers = curl_slist_append(headers, call->headers.items[i]);
+    curl_easy_setopt(curl, CURLOPT_URL, call->url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, post->user_agent);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, call->user_agent);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)post->body.len);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, post->body.data);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, post->timeout_seconds);
-    curl_easy_setopt(curl, CURLOPT_FAILONERROR, (long)post->fail_on_error);
+    if (call->body.data) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)call->body.len);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->body.data);
+    }
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_seconds);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, (long)call->fail_on_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_answer_data);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, post->answer);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, call->answer);
     CURLcode code = curl_easy_perform(curl);
     *status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, status);
