@@ -19,7 +19,7 @@ const site = await startSite({
     response.end();
   },
 });
-let server = await Server.start({ args: ['--pool', '0'] });
+const server = await Server.start({ args: ['--pool', '0'] });
 await server.identity('bench');
 
 async function visit(path, work) {

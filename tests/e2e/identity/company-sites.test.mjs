@@ -28,7 +28,7 @@ test('each origin gets its own client certificate, and no other origin gets any'
   );
   const clientCertificates = [
     { origins: [site.url('erp.test', '')], secret: 'clerk' },
-    { origins: ['https://*.shop.test'], secret: 'buyer' },
+    { origins: [site.url('*.shop.test', '')], secret: 'buyer' },
   ];
   const browser = { engine: 'full', caCertificates: [ca], clientCertificates };
   await server.identity('company', { browser });

@@ -95,7 +95,7 @@ test('a catalog of schema version 1 opens whole', async () => {
       'SELECT * FROM keys; SELECT * FROM identities; SELECT number, id, identity, key_name, status, created_at, sealed, record_json, policy_json, retain_until, hold_json, erasure_json, erased FROM sessions; SELECT * FROM facts',
     );
   await sql(
-    'DROP INDEX sessions_reviewed; DROP INDEX sessions_of_identity; ALTER TABLE sessions DROP COLUMN review_json; ALTER TABLE identities DROP COLUMN pause_json; DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
+    'DROP INDEX sessions_reviewed; DROP INDEX sessions_of_identity; DROP INDEX sessions_erased; ALTER TABLE sessions DROP COLUMN review_json; ALTER TABLE identities DROP COLUMN pause_json; DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
   );
   const before = await content();
   server = await Server.start({ args, data });

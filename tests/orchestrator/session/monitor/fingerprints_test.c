@@ -28,7 +28,7 @@ static bool flows(const char *text) {
 static char *random_prose(uint32_t *seed, size_t len) {
     char *text = memory_new(len + 1);
     for (size_t i = 0; i < len; i++)
-        text[i] = unit_random(seed) % 6 ? (char)('a' + unit_random(seed) % 26) : ' ';
+        text[i] = (char)(unit_random(seed) % 6 ? 'a' + unit_random(seed) % 26 : ' ');
     return text;
 }
 
