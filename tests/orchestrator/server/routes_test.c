@@ -44,6 +44,8 @@ static void add(json_t *routes, const char *method, const char *path, const json
     json_int_t roles = 0;
     for (size_t i = 0; role_names[i]; i++)
         roles |= json_lists(json_at(operation, "x-roles"), role_names[i]) << i;
+    roles |= json_lists(json_at(operation, "x-links"), "view") ? ROLE_VIEW_LINK : 0;
+    roles |= json_lists(json_at(operation, "x-links"), "control") ? ROLE_CONTROL_LINK : 0;
     json_object_setn_new(routes, name, len, json_integer(roles));
 }
 

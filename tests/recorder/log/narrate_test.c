@@ -24,6 +24,8 @@ Test(narrate, an_empty_list_counts_as_missing) {
     assert_sentence("{'type': 'key.create', 'role': 'agent', 'name': 'k', 'identities': []}",
                     "Made the agent key k, for the default identity");
     assert_sentence("{'type': 'key.create', 'role': 'agent', 'name': 'k', 'identities': ['a']}",
-                    "Made the agent key k, for [\"a\"]");
+                    "Made the agent key k, for a");
+    assert_sentence("{'type': 'attach', 'files': [{'id': '1', 'name': 'a.txt'}, {'name': 'b'}]}",
+                    "Gave the page the files a.txt, b");
     assert_sentence(RESTORE "'cookies': 2, 'skipped': []}", RESTORED "2 cookies");
 }
