@@ -21,12 +21,15 @@
     " erasure_json IS NULL"
 #define REVIEWED \
     "SELECT number FROM sessions INDEXED BY sessions_reviewed WHERE review_json IS NOT NULL"
-#define FIRST_HIT                                                                             \
-    "(SELECT first_hit(highlight(words, 0, char(2), ''), (SELECT moments FROM logs WHERE"     \
-    " number = words.rowid)) FROM words WHERE words MATCH ? AND rowid = sessions.number) AS " \
-    "match_json"
-#define IS_INDEXED \
-    "erasure_json IS NULL AND id = (SELECT id FROM logs WHERE number = sessions.number)"
+#define RECORDS_OF_PAGE "SELECT " RECORD " FROM sessions WHERE number IN page ORDER BY number DESC"
+/* The + keeps SQLite from running the match anew for each session of the page. */
+#define HITS_OF_PAGE                                                                         \
+    "SELECT " RECORD ", first_hit(highlight(words, 0, char(2), ''), moments) AS match_json"  \
+    " FROM words CROSS JOIN logs ON logs.number = words.rowid"                               \
+    " CROSS JOIN sessions USING (number, id)"                                                \
+    " WHERE words MATCH ? AND +words.rowid IN page AND erasure_json IS NULL AND words.rowid" \
+    " BETWEEN (SELECT min(number) FROM page) AND (SELECT max(number) FROM page)"             \
+    " ORDER BY words.rowid DESC"
 #define HAS_TERM "EXISTS (SELECT 1 FROM facts WHERE fact = ? AND number = found.number)"
 
 bool session_store_flush(const struct session_store *store, struct error *err) {
@@ -182,12 +185,9 @@ void session_store_search(struct session_store *store, const struct session_filt
                           void *user) {
     struct query query = {{.limit = 16 * KIB}, json_array(), store->words, on_found, user};
     struct error fits;
-    bytes_add(&query.sql, SPAN("SELECT " RECORD), &fits);
-    add_clause(&query, ", " FIRST_HIT, json_string(filter->words));
     bytes_format(&query.sql, &fits,
-                 " FROM sessions WHERE%s number IN (SELECT number FROM sessions AS found INDEXED "
-                 "BY sessions_brief WHERE 1",
-                 filter->words ? " " IS_INDEXED " AND" : "");
+                 "WITH page AS MATERIALIZED (SELECT number FROM sessions AS found INDEXED BY "
+                 "sessions_brief WHERE 1");
     add_clause(&query, "AND identity = ?", json_string(filter->identity));
     add_clause(&query, "AND key_name = ?", json_string(filter->key));
     add_clause(&query, "AND status = ?", json_string(filter->status));
@@ -214,8 +214,9 @@ void session_store_search(struct session_store *store, const struct session_filt
                    json_incref(json_array_get(filter->terms, i)));
     add_clause(&query, "INTERSECT SELECT rowid FROM words WHERE words MATCH ?",
                json_string(filter->words));
-    bytes_format(&query.sql, &fits, " ORDER BY 1 DESC LIMIT %d) ORDER BY number DESC",
-                 (int)filter->limit);
+    bytes_format(&query.sql, &fits, " ORDER BY 1 DESC LIMIT %d) %s", (int)filter->limit,
+                 filter->words ? "" : RECORDS_OF_PAGE);
+    add_clause(&query, HITS_OF_PAGE, json_string(filter->words));
     if (filter->words)
         word_index_await(store->words, on_words_ready,
                          memcpy(memory_new(sizeof query), &query, sizeof query));
