@@ -141,7 +141,10 @@ test('a session, from create to release', async (t) => {
     const urls = await bb.sessions.debug(id, { expiresIn: 120 });
     assertShape(urls, 'sessions/sessions', 'SessionLiveURLs');
     assertShape(urls.pages[0], 'sessions/sessions', 'Page');
-    assert.equal(urls.debuggerFullscreenUrl, `${server.url}/#/sessions/${id}`);
+    assert.equal(urls.debuggerUrl, `${server.url}/#/sessions/${id}`);
+    const [view, key] = urls.debuggerFullscreenUrl.split('#');
+    assert.equal(view, `${server.url}/view`);
+    assert.equal((await server.fetch('GET', `/v1/sessions/${id}/control`, { key })).status, 200);
     assert.equal(urls.wsUrl, session.connectUrl);
     const cdp = await page.context().newCDPSession(page);
     const { targetId } = (await cdp.send('Target.getTargetInfo')).targetInfo;
@@ -151,7 +154,7 @@ test('a session, from create to release', async (t) => {
     );
     await refused(bb.sessions.debug(id, { expiresIn: 1 }), 400, /expiresIn: .* shorter timeout/);
     const auditor = await clientFor('audit', 'auditor');
-    assert.doesNotMatch(JSON.stringify(await auditor.sessions.debug(id)), /wsUrl|devtools/);
+    assert.doesNotMatch(JSON.stringify(await auditor.sessions.debug(id)), /wsUrl|devtools|link\./);
   });
 
   await t.test('takes an upload', async () => {
@@ -197,7 +200,10 @@ test('a session, from create to release', async (t) => {
     assertShape(navigate.request, 'sessions/logs', 'Request');
     assert.deepEqual([navigate.pageId, navigate.request.params], [1, { url: at('/') }]);
     const views = (await audit()).filter((each) => each.session === id && each.key === 'bot');
-    assert.deepEqual([...new Set(views.map((each) => each.what))], ['downloads', 'log']);
+    assert.deepEqual(
+      [...new Set(views.map((each) => each.what ?? each.type))],
+      ['link.create', 'downloads', 'log'],
+    );
     await refused(bb.sessions.debug(id), 409, /is not running/);
     await server.assertVerifies(id);
   });

@@ -114,7 +114,7 @@ test('a sign-in is valid on every node, for its origin, until it is signed out o
   }
 
   assert.equal(await ask(b, cookie, 'DELETE'), 200);
-  assert.equal(await ask(b, cookie), 403);
+  assert.equal(await ask(b, cookie), 401);
   await ends(a, cookie);
   assert.equal(await ask(a, other), 200);
   const last = await signIn(a, proven(other));
@@ -125,7 +125,7 @@ test('a sign-in is valid on every node, for its origin, until it is signed out o
   for (let i = 0; i < 101; i++) many.push(await signIn(a));
   const newest = await signIn(a);
   for (const each of many) assert.equal(await ask(a, each, 'DELETE'), 200);
-  for (const each of [cookie, last, ...many]) assert.equal(await ask(a, each), 403);
+  for (const each of [cookie, last, ...many]) assert.equal(await ask(a, each), 401);
   const { content } = JSON.parse((await fleet.s3('GET', 'settings.json')).body);
   assert.ok(Object.keys(content.signOuts['on-call'].ids).length <= 100);
   assert.equal(await ask(b, newest), 200);

@@ -92,7 +92,7 @@ test('a backup includes what changed between its copies of the catalog and of th
 test('a catalog of schema version 1 opens whole', async () => {
   const content = () =>
     sql(
-      'SELECT * FROM keys; SELECT * FROM identities; SELECT number, id, identity, key_name, status, created_at, sealed, record_json, policy_json, retain_until, hold_json, erasure_json, erased FROM sessions; SELECT * FROM facts',
+      'SELECT * FROM keys; SELECT name, policy_json, secrets_json, applied_json FROM identities; SELECT number, id, identity, key_name, status, created_at, sealed, record_json, policy_json, retain_until, hold_json, erasure_json, erased FROM sessions; SELECT * FROM facts',
     );
   await sql(
     'DROP INDEX sessions_reviewed; DROP INDEX sessions_of_identity; DROP INDEX sessions_erased; ALTER TABLE sessions DROP COLUMN review_json; ALTER TABLE identities DROP COLUMN pause_json; DROP INDEX sessions_unstamped; ALTER TABLE sessions DROP COLUMN stamp_json; DROP TABLE deliveries; DROP TABLE archive; DROP TABLE progress; PRAGMA user_version = 1',
