@@ -39,8 +39,9 @@ static char *with_name_at(const char *write, size_t position) {
     const char *start = strrchr(write, ' ') + 1;
     for (size_t i = 0; start && i < position; i++)
         start = strchr(start + 1, '/');
-    if (!start++)
+    if (!start)
         return NULL;
+    start++;
     size_t len = strcspn(start, "/");
     AUTO_FREE char *segment = memory_format("%.*s", (int)len, start);
     char *named = memory_format("%.*s" NAME "%s", (int)(start - write), write, start + len);
