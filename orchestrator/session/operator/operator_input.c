@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <unistr.h>
 
 #define SCROLL_PAUSE_MS 500 /* turns of the wheel that follow faster make one entry */
 
@@ -49,9 +50,8 @@ static json_t *describe_mouse(struct operator_input *input, const json_t *params
 }
 
 static json_t *describe_text(const json_t *params) {
-    json_int_t characters = 0;
-    for (const char *c = json_text_or(params, "text", ""); *c; c++)
-        characters += (*c & 0xc0) != 0x80;
+    const char *text = json_text_or(params, "text", "");
+    json_int_t characters = (json_int_t)u8_mbsnlen((const uint8_t *)text, strlen(text));
     return json_pack("{sI}", "characters", characters);
 }
 
