@@ -93,6 +93,12 @@ static const struct schema chromium_fields[] = {
     {0},
 };
 
+static const struct schema vm_fields[] = {
+    {"kernel", SCHEMA_TEXT, .max = 2000, INTO(sandbox.vm_kernel)},
+    {"emulate", SCHEMA_BOOLEAN, INTO(sandbox.vm_emulate)},
+    {0},
+};
+
 static bool check_bucket(json_t *value, struct error *err) {
     struct span text = span_trim(json_span(value));
     while (text.len && text.data[text.len - 1] == '/')
@@ -153,6 +159,7 @@ static const struct schema settings_fields[] = {
      INTO(node)},
     {"fleet", SCHEMA_OBJECT, .fields = fleet_fields},
     {"chromium", SCHEMA_OBJECT, .fields = chromium_fields},
+    {"vm", SCHEMA_OBJECT, .fields = vm_fields},
     {"timestampUrl", SCHEMA_TEXT, .max = 2000, .check = check_url, INTO(timestamp_url)},
     {"publicUrl", SCHEMA_TEXT, .max = 2000, .check = check_public_url, INTO(public_url)},
     {"webhooks", SCHEMA_LIST, .item = &webhook_entry, .max = 16, .check = check_webhooks,

@@ -7,8 +7,9 @@
 /* The server's settings that concern every sandbox. */
 struct sandbox_settings {
     const char *chromium_shell, *chromium_full; /* NULL to search PATH */
+    const char *vm_kernel;                      /* NULL for the newest in /boot */
     uid_t uid;
-    bool merge_memory;
+    bool merge_memory, vm_emulate;
 };
 
 bool programs_find_bubblewrap(struct path *out, struct error *err);
