@@ -39,7 +39,7 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat -We
 	$(FORTIFY) $(CONTROL_FLOW_$(ARCHITECTURE))
 LINKING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
-	-lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
+	-lssl -lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
 	-lxkbcommon -lpsl -ljose -lunistring -lbrotlidec -lz -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator

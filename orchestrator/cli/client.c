@@ -70,6 +70,7 @@ struct exchange {
     struct bytes refusal;
     struct error *err;
     bool sink_failed;
+    char detail[CURL_ERROR_SIZE];
 };
 
 static long status_of(CURL *curl) {
@@ -104,6 +105,16 @@ static bool judge_answer(struct exchange *exchange, CURLcode code, const char *b
                          status);
     }
     json_auto_t *shown = url_for_log(span_of(base), NULL);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        return error_set(exchange->err, ERR_UNAVAILABLE,
+                         "cannot trust the server at %s (%s); use a name that its certificate has, "
+                         "and set SSL_CERT_FILE to the PEM file of a private authority",
+                         json_string_value(shown), exchange->detail);
+    if (code == CURLE_SSL_CONNECT_ERROR)
+        return error_set(exchange->err, ERR_UNAVAILABLE,
+                         "the server at %s does not speak TLS (%s); give it tls.certificate and "
+                         "tls.key, or use http://",
+                         json_string_value(shown), exchange->detail);
     if (code != CURLE_OK && !status)
         return error_set(
             exchange->err, ERR_UNAVAILABLE,
@@ -176,7 +187,7 @@ bool client_stream(const struct client_request *request, struct error *err) {
     } else {
         headers = curl_slist_append(headers, "Content-Type: application/json");
     }
-    struct exchange exchange = {request, curl, {.limit = 64 * KIB}, err, false};
+    struct exchange exchange = {request, curl, {.limit = 64 * KIB}, err, false, ""};
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
@@ -185,6 +196,9 @@ bool client_stream(const struct client_request *request, struct error *err) {
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange.detail);
+    if (span_of(getenv("SSL_CERT_FILE")).len) /* libwebsockets obeys it too, through OpenSSL */
+        curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     if (server.is_local)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     if (request->body.data) {

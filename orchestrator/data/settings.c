@@ -65,6 +65,12 @@ static bool check_public_url(json_t *value, struct error *err) {
     return host_parse(url.host, &host, err);
 }
 
+/* Messages name the path, so a key that was pasted in its place would reach the log. */
+static bool check_pem_path(json_t *value, struct error *err) {
+    return !span_contains(json_span(value), "-----BEGIN") ||
+           error_set(err, ERR_INVALID, "must be the path of a PEM file, not the file's content");
+}
+
 static bool check_webhooks(json_t *list, struct error *err) {
     for (size_t i = 0; i < json_array_size(list); i++)
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -96,6 +102,12 @@ static const struct schema chromium_fields[] = {
 static const struct schema vm_fields[] = {
     {"kernel", SCHEMA_TEXT, .max = 2000, INTO(sandbox.vm_kernel)},
     {"emulate", SCHEMA_BOOLEAN, INTO(sandbox.vm_emulate)},
+    {0},
+};
+
+static const struct schema tls_fields[] = {
+    {"certificate", SCHEMA_TEXT, .max = 2000, .check = check_pem_path, INTO(tls_certificate)},
+    {"key", SCHEMA_TEXT, .max = 2000, .check = check_pem_path, INTO(tls_key)},
     {0},
 };
 
@@ -147,6 +159,7 @@ static const struct schema frame_origin_entry = {
 static const struct schema settings_fields[] = {
     {"listen", SCHEMA_TEXT, .check = check_listen, .fallback_text = SETTINGS_DEFAULT_LISTEN,
      INTO(listen)},
+    {"tls", SCHEMA_OBJECT, .fields = tls_fields},
     {"data", SCHEMA_TEXT, INTO(data)},
     {"pool", SCHEMA_INTEGER, .max = 1000, .fallback = 2, INTO(pool)},
     {"maxSessions", SCHEMA_INTEGER, .min = 1, .max = 10000, .fallback = 32, INTO(max_sessions)},
@@ -211,6 +224,13 @@ static bool check_fleet(const json_t *document, struct error *err) {
                      "each node of a fleet needs a name of its own; set node, or VITRINE_NODE");
 }
 
+static bool check_tls(const json_t *document, struct error *err) {
+    return !json_at(document, "tls.certificate") == !json_at(document, "tls.key") ||
+           error_set(err, ERR_INVALID,
+                     "TLS needs both tls.certificate (--tls-certificate) and tls.key (--tls-key); "
+                     "they may name the same file");
+}
+
 static void add_environment(json_t *document) {
     static const char *const variables[][2] = {{"VITRINE_DATA", "data"},
                                                {"VITRINE_NODE", "node"},
@@ -231,7 +251,7 @@ static bool add_flags(json_t *document, const json_t *flags, struct error *err) 
         return false;
     json_array_extend(json_object_get(document, "allow"), json_object_get(given, "allow"));
     json_object_del(given, "allow");
-    return json_object_update(document, given) == 0;
+    return json_object_update_recursive(document, given) == 0;
 }
 
 struct settings *settings_load(const char *config_path, const json_t *flags, struct error *err) {
@@ -242,7 +262,7 @@ struct settings *settings_load(const char *config_path, const json_t *flags, str
     add_environment(document);
     if (!schema_check(&settings_schema, document, err) || !check_fleet(document, err))
         return NULL;
-    if (!add_flags(document, flags, err))
+    if (!add_flags(document, flags, err) || !check_tls(document, err))
         return NULL;
     const char *folder = json_text_at(document, "data");
     if (!folder) {

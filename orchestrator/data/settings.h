@@ -19,10 +19,11 @@ struct settings {
     json_t *document; /* which the texts and lists point into */
     const char *listen, *data, *node, *cgroup, *timestamp_url, *public_url;
     int64_t pool, max_sessions, queue_length, queue_seconds, drain_seconds, reserve_mb;
-    const json_t *allow;         /* an array of host patterns for the default identity */
-    const json_t *webhooks;      /* an array of {url, secret, events}, or NULL */
-    const json_t *frame_origins; /* an array, or NULL */
-    const json_t *oidc;          /* see oidc_settings.h; or NULL */
+    const json_t *allow;                   /* an array of host patterns for the default identity */
+    const json_t *webhooks;                /* an array of {url, secret, events}, or NULL */
+    const json_t *frame_origins;           /* an array, or NULL */
+    const json_t *oidc;                    /* see oidc_settings.h; or NULL */
+    const char *tls_certificate, *tls_key; /* paths; both or neither */
     struct sandbox_settings sandbox;
     struct fleet_settings fleet;
 };

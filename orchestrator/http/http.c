@@ -2,6 +2,7 @@
 
 #include "orchestrator/http/http_connection.h"
 #include "orchestrator/http/http_parse.h"
+#include "orchestrator/tls/tls_pump.h"
 
 #include "base/memory.h"
 #include "base/os/stream.h"
@@ -57,7 +58,9 @@ static void tell_abandoned(struct request *request) {
 static void hang_up(struct connection *connection, void (*close_stream)(struct stream *)) {
     struct http_flow flow = connection->flow;
     close_stream(connection->stream);
+    tls_pump_close(connection->pump);
     connection->stream = NULL;
+    connection->pump = NULL;
     connection->flow = (struct http_flow){0};
     timer_stop(connection->deadline);
     eviction_leave(&connection->http->connections, &connection->member);
@@ -67,6 +70,17 @@ static void hang_up(struct connection *connection, void (*close_stream)(struct s
         flow.on_gone(flow.user);
     else
         tell_abandoned(&connection->request);
+}
+
+/* A pump may still hold the end of a reply. Until it has sent that, its connection goes on counting
+ * toward the limits, and keeps its deadline. */
+static void finish(struct connection *connection) {
+    if (!connection->pump) {
+        hang_up(connection, stream_finish);
+        return;
+    }
+    connection->is_last = true;
+    stream_shutdown(connection->stream);
 }
 
 static void evict_slow_holders(void *user) {
@@ -103,7 +117,7 @@ static void parse_unread(struct connection *connection) {
     if (status == HPE_OK) {
         bytes_clear(&connection->unread);
         if (connection->read_ended)
-            hang_up(connection, stream_finish);
+            finish(connection);
         return;
     }
     struct error *err = &connection->refusal;
@@ -122,9 +136,10 @@ static void parse_unread(struct connection *connection) {
     } else {
         connection->keep_alive = false;
         if (!err->kind)
-            error_set(err, ERR_INVALID,
-                      "not a valid HTTP request (%s); this port speaks plain HTTP",
-                      llhttp_get_error_reason(&connection->parser));
+            error_set(err, ERR_INVALID, "not a valid HTTP request (%s); this port speaks %s",
+                      llhttp_get_error_reason(&connection->parser),
+                      connection->pump || connection->lacks_tls ? "HTTP/1.1 over TLS"
+                                                                : "plain HTTP");
     }
     connection->http->events->on_refused(&connection->request, err);
 }
@@ -137,7 +152,7 @@ static void on_resume(void *user) {
     }
     if (connection->is_last) {
         if (!stream_queued(connection->stream))
-            hang_up(connection, stream_finish);
+            finish(connection);
     } else if (!connection->answering && stream_queued(connection->stream) <= QUEUE_LIMIT) {
         stream_pause(connection->stream, false);
         parse_unread(connection);
@@ -145,11 +160,50 @@ static void on_resume(void *user) {
     note_held(connection);
 }
 
+static void on_tls_ready(void *user, const struct ssl_st *ssl) {
+    struct connection *connection = user;
+    connection->client = tls_port_client(connection->http->tls, ssl);
+}
+
+static void on_tls_end(void *user, const struct error *failure) {
+    (void)failure;
+    struct connection *connection = user;
+    connection->pump = NULL;
+    hang_up(connection, stream_close);
+}
+
+static struct stream *open_stream(struct connection *connection, int fd);
+
+/* The connection stays the same one, so the handshake is under its deadline and its limits. */
+static void begin_tls(struct connection *connection, struct span begun) {
+    static const struct tls_pump_events events = {on_tls_ready, on_tls_end};
+    const struct http *http = connection->http;
+    int wire = fcntl(stream_fd(connection->stream), F_DUPFD_CLOEXEC, 0), plain;
+    struct error err;
+    connection->pump = tls_pump_new(http->loop, tls_port_accept(http->tls), wire, begun, &events,
+                                    connection, &plain, &err);
+    if (!connection->pump) {
+        hang_up(connection, stream_close);
+        return;
+    }
+    stream_close(connection->stream);
+    connection->stream = open_stream(connection, plain);
+}
+
 /* The server keeps reading while it answers, so that it notices a client that leaves. It stops
  * when the next request begins to come. */
 static void on_data(void *user, struct span data) {
     struct connection *connection = user;
     struct error err;
+    if (connection->may_begin_tls) {
+        connection->may_begin_tls = false;
+        if (data.data[0] == TLS_FIRST_BYTE) {
+            begin_tls(connection, data);
+            return;
+        }
+        connection->lacks_tls =
+            !tls_port_allows_plain(connection->http->tls, stream_fd(connection->stream));
+    }
     if (!bytes_add(&connection->unread, data, &err))
         hang_up(connection, stream_close);
     else if (connection->answering || connection->is_last ||
@@ -189,8 +243,12 @@ static void on_deadline(void *user) {
     hang_up(user, stream_close);
 }
 
-static struct connection *connection_new(struct http *http, int fd) {
+static struct stream *open_stream(struct connection *connection, int fd) {
     static const struct stream_events events = {on_data, on_drain, on_end, NULL};
+    return stream_new(connection->http->loop, fd, &events, connection);
+}
+
+static struct connection *connection_new(struct http *http, int fd) {
     if (http->connections.count >= HTTP_MAX_CONNECTIONS) {
         struct connection *idlest = eviction_idlest(&http->connections);
         if (!idlest) {
@@ -209,7 +267,7 @@ static struct connection *connection_new(struct http *http, int fd) {
     connection->target.limit = connection->name.limit = connection->value.limit = HTTP_HEAD_LIMIT;
     llhttp_init(&connection->parser, HTTP_REQUEST, http_parse_callbacks());
     connection->parser.data = connection;
-    connection->stream = stream_new(http->loop, fd, &events, connection);
+    connection->stream = open_stream(connection, fd);
     connection->deadline = timer_new(http->loop, on_deadline, connection);
     connection->resume = timer_new(http->loop, on_resume, connection);
     timer_start(connection->deadline, HTTP_HEAD_MS);
@@ -217,13 +275,17 @@ static struct connection *connection_new(struct http *http, int fd) {
 }
 
 static void on_accept(void *user, int fd) {
-    connection_new(user, fd);
+    struct connection *connection = connection_new(user, fd);
+    if (connection)
+        connection->may_begin_tls = connection->http->tls != NULL;
 }
 
 void http_adopt_socket(struct http *http, int fd, struct span begun) {
     struct connection *connection = connection_new(http, fd);
-    if (connection)
-        on_data(connection, begun);
+    if (!connection)
+        return;
+    connection->is_adopted = true;
+    on_data(connection, begun);
 }
 
 void http_refuse_socket(struct http *http, int fd, const struct error *err) {
@@ -232,9 +294,13 @@ void http_refuse_socket(struct http *http, int fd, const struct error *err) {
         http->events->on_refused(&connection->request, err);
 }
 
-struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events, void *user) {
+struct http *http_new(uv_loop_t *loop, int fd, const struct tls_port *tls,
+                      const struct http_events *events, void *user) {
     struct http *http = memory_new(sizeof *http);
-    *http = (struct http){.loop = loop, .events = events, .user = user};
+    *http = (struct http){.loop = loop,
+                          .tls = tls && tls_port_is_on(tls) ? tls : NULL,
+                          .events = events,
+                          .user = user};
     eviction_init(&http->connections);
     http->eviction = timer_new(loop, evict_slow_holders, http);
     listener_new(loop, fd, on_accept, http);
@@ -335,6 +401,8 @@ void http_end(struct request *request, bool whole) {
 int http_take_socket(struct request *request) {
     struct connection *connection = connection_of(request);
     int fd = fcntl(http_socket(request), F_DUPFD_CLOEXEC, 0);
+    tls_pump_release(connection->pump);
+    connection->pump = NULL;
     request_clear(request);
     connection->answering = false;
     hang_up(connection, stream_close);

@@ -7,8 +7,11 @@
 #include "orchestrator/http/http_request.h"
 
 struct http;
-/* Takes the listening socket `fd`. Keeps `events` and `user`, and lasts as long as the process. */
-struct http *http_new(uv_loop_t *loop, int fd, const struct http_events *events, void *user);
+struct tls_port;
+/* Takes the listening socket `fd`. Keeps the rest, and lasts as long as the process. `tls` may be
+ * NULL. Over TLS, the socket of a request is the plain side of its pump. */
+struct http *http_new(uv_loop_t *loop, int fd, const struct tls_port *tls,
+                      const struct http_events *events, void *user);
 
 int http_socket(const struct request *request); /* borrowed; -1 if the client has gone */
 bool http_is_gone(const struct request *request);
@@ -21,7 +24,7 @@ bool http_write(struct request *request, struct span data); /* false: wait for o
 void http_end(struct request *request, bool whole);
 
 int http_take_socket(struct request *request); /* -1 if the client has gone */
-/* Both take back such a socket: to serve it, as if `begun` had just come on it; or to answer its
- * request with an error. */
+/* Both take back such a socket: to serve the one request that `begun` starts, which this node has
+ * written; or to answer its request with an error. */
 void http_adopt_socket(struct http *http, int fd, struct span begun);
 void http_refuse_socket(struct http *http, int fd, const struct error *err);

@@ -4,15 +4,17 @@
 #include "base/os/stream.h"
 #include "orchestrator/http/connection_eviction.h"
 #include "orchestrator/http/http_request.h"
+#include "orchestrator/tls/tls_port.h"
 
 #include <llhttp.h>
 
-#define HTTP_HEAD_MS 10000 /* from a head's first byte to its last */
+#define HTTP_HEAD_MS 10000 /* from a head's first byte to its last; for a TLS handshake too */
 /* Between requests, for each HTTP_BODY_STEP of a body, or while a reply is not read. */
 #define HTTP_SILENCE_MS 75000
 
 struct http {
     uv_loop_t *loop;
+    const struct tls_port *tls; /* NULL if the port speaks only plain HTTP */
     const struct http_events *events;
     void *user;
     struct eviction_list connections;
@@ -23,6 +25,8 @@ struct connection {
     struct request request; /* first, so that a request leads to its connection */
     struct http *http;
     struct stream *stream; /* NULL once closed */
+    struct tls_pump *pump; /* while TLS runs behind the stream */
+    enum tls_client client;
     struct timer *deadline, *resume;
     struct eviction_member member;
     llhttp_t parser;
@@ -32,4 +36,6 @@ struct connection {
     struct error refusal;
     struct http_flow flow;
     bool in_head, answering, chunked, keep_alive, read_ended, is_last;
+    bool may_begin_tls; /* until its first byte has come */
+    bool lacks_tls, is_adopted;
 };

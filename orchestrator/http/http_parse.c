@@ -109,6 +109,14 @@ static int on_headers_complete(llhttp_t *parser) {
         parser->upgrade &&
         span_equals_nocase(span_of(http_header(request, "upgrade")), "websocket");
     request->is_http_1_0 = parser->http_minor == 0;
+    request->is_https = connection->client == TLS_PUBLIC;
+    request->is_from_node = connection->client == TLS_NODE || connection->is_adopted;
+    if (connection->lacks_tls) {
+        error_set(&connection->refusal, ERR_INVALID,
+                  "this port needs TLS; use https:// or wss://. If this request carried a key, "
+                  "revoke the key, because it has crossed the network unencrypted");
+        return -1;
+    }
     parser->upgrade = request->is_websocket; /* an offer of another protocol is passed over */
     if (!read_target(request, bytes_span(&connection->target), &connection->refusal))
         return -1;
@@ -143,7 +151,8 @@ static int on_body(llhttp_t *parser, const char *at, size_t n) {
 static int on_message_complete(llhttp_t *parser) {
     struct connection *connection = parser->data;
 
-    connection->keep_alive = llhttp_should_keep_alive(parser) && !parser->upgrade;
+    connection->keep_alive =
+        llhttp_should_keep_alive(parser) && !parser->upgrade && !connection->is_adopted;
     return HPE_PAUSED;
 }
 

@@ -23,6 +23,8 @@ struct request {
     json_t *query;    /* decoded; each name maps to its last value */
     json_t *headers;  /* by name in lower case */
     bool is_websocket, is_http_1_0;
+    bool is_https;     /* it came over TLS with the server's own certificate */
+    bool is_from_node; /* of this fleet, by its certificate; or http_adopt_socket brought it */
     struct bytes body;
     int spool_fd; /* if on_head sets it, the body is written there, and only counted in body.len */
     const char *body_limit_name; /* optional, for the refusal */

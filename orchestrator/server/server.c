@@ -16,6 +16,7 @@
 #include "orchestrator/server/routes.h"
 #include "orchestrator/server/sessions/drain.h"
 #include "orchestrator/store/local/local_storage.h"
+#include "orchestrator/tls/tls_port.h"
 
 #include <sys/resource.h>
 
@@ -27,6 +28,7 @@ static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 struct server {
     struct data_folder data;
     struct services services;
+    struct tls_port tls;
     struct drain *drain;
     uv_signal_t signals[COUNT(stop_signals)];
     struct error failure; /* of leaving; its kind is 0 if there was none */
@@ -55,25 +57,37 @@ static int listen_on(const char *listen_text, struct server_address *bound, stru
     return take_fd(&fd);
 }
 
-static void greet(const struct services *all, const char *browser, bool show_url) {
-    const char *data = all->settings->data;
-    const char *authority = all->address.authority;
-    printf("Vitrine " VITRINE_VERSION " is listening on http://%s\n"
-           "  console    http://%s/ (sign in with a key)\n"
-           "  browser    %s, sandboxed\n  data       %s\n  admin key  %s/" DATA_ADMIN_KEY "\n\n",
-           authority, authority, browser, data, data);
+/* With a certificate, clients have to use a name that it covers. */
+static char *greeting_authority(const struct server *server) {
+    const struct server_address *address = &server->services.address;
+    const char *host = server->tls.own ? certificate_watch_current(server->tls.own)->host : "";
+    return *host ? memory_format("%s:%d", host, address->port) : memory_text(address->authority);
+}
+
+static void greet(const struct server *server, const char *browser, bool show_url) {
+    const struct services *all = &server->services;
+    const char *data = all->settings->data, *s = server->tls.own ? "s" : "";
+    AUTO_FREE char *authority = greeting_authority(server);
+    printf("Vitrine " VITRINE_VERSION " is listening on http%s://%s\n"
+           "  console    http%s://%s/ (sign in with a key)\n",
+           s, authority, s, authority);
+    if (server->tls.own)
+        printf("  TLS        on %s; the certificate ends at %s\n", all->settings->listen,
+               certificate_watch_current(server->tls.own)->end_date);
+    printf("  browser    %s, sandboxed\n  data       %s\n  admin key  %s/" DATA_ADMIN_KEY "\n\n",
+           browser, data, data);
     struct key_text key = show_url ? keys_make_temporary(all->keys) : (struct key_text){"KEY"};
     printf(show_url ? "Connect URL (its key opens the default identity, until the server stops):\n"
                     : "Connect URL (for KEY, put an API key such as the admin key):\n");
-    printf("  ws://%s/connect?apiKey=%s\n\n"
+    printf("  ws%s://%s/connect?apiKey=%s\n\n"
            "With Playwright (npm install playwright-core@1.61), save as agent.mjs and run it:\n"
            "  import { chromium } from 'playwright-core';\n"
-           "  const browser = await chromium.connectOverCDP('ws://%s/connect?apiKey=%s');\n"
+           "  const browser = await chromium.connectOverCDP('ws%s://%s/connect?apiKey=%s');\n"
            "  const page = browser.contexts()[0].pages()[0];\n"
            "  await page.goto('https://example.com');\n"
            "  console.log(await page.title());\n"
            "  await browser.close();\n\n",
-           authority, key.text, authority, key.text);
+           s, authority, key.text, s, authority, key.text);
     fflush(stdout);
 }
 
@@ -123,22 +137,32 @@ static void raise_descriptor_limit(void) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static bool load_certificate(struct server *server, struct error *err) {
+    const struct settings *settings = server->services.settings;
+    if (!settings->tls_certificate)
+        return true;
+    server->tls.own = certificate_watch_new(server->services.loop, settings->tls_certificate,
+                                            settings->tls_key, err);
+    return server->tls.own != NULL;
+}
+
 /* This is the one place that asks whether there is a fleet. */
-static bool open_storage(struct services *all, struct error *err) {
+static bool open_storage(struct server *server, struct error *err) {
+    struct services *all = &server->services;
     const struct settings *settings = all->settings;
     if (!data_folder_open(all->data, settings->data, settings->fleet.secrets, err))
         return false;
     all->disk = disk_new(all->loop, all->data, settings->reserve_mb);
-    if (settings->fleet.bucket)
-        all->storage = fleet_open(all->loop, settings, all->data, all->disk, err);
-    else
+    if (!settings->fleet.bucket)
         all->storage = local_storage_open(all->loop, settings, all->data, err);
+    else if ((server->tls.fleet = fleet_certificate_new(&all->data->mac_key, err)))
+        all->storage = fleet_open(all->loop, settings, all->data, all->disk, err);
     return all->storage != NULL;
 }
 
 static bool start(struct server *server, bool show_url, struct error *err) {
     struct services *all = &server->services;
-    if (!open_storage(all, err))
+    if (!load_certificate(server, err) || !open_storage(server, err))
         return false;
     all->cgroups = cgroups_new(all->loop, all->data, all->settings->cgroup, err);
     if (!all->cgroups)
@@ -164,8 +188,8 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     if (!services_start(all, err) ||
         !file_replace(all->data->fd, DATA_SERVER_URL, span_of(url), 0600, err))
         return false;
-    router_listen(routes_build(all, websockets), all->loop, take_fd(&fd));
-    greet(all, browser, show_url);
+    router_listen(routes_build(all, websockets), all->loop, take_fd(&fd), &server->tls);
+    greet(server, browser, show_url);
     return true;
 }
 

@@ -57,10 +57,9 @@ struct cluster_ops {
      * and for another node that answers also {hasRoom, sessions}. */
     json_t *(*list_nodes)(const struct cluster *cluster);
 
-    /* Answers another node's status call. `live` is this node's {hasRoom, sessions}. Returns the
-     * body to send, which the caller frees, and sets the MAC that goes with it. */
-    char *(*answer_status)(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
-                           void *user, struct digest *mac, struct error *err);
+    /* Answers another node's status call. `live` is this node's {hasRoom, sessions}. */
+    json_t *(*answer_status)(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
+                             void *user, struct error *err);
 
     /* False, with the cause, if `session` is another node's. A request that needs that node and
      * is being served here did not reach it. */

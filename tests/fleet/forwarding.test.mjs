@@ -1,31 +1,26 @@
 // Node b answers every request for a session that runs on node a.
 import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
+import fs from 'node:fs';
 import net from 'node:net';
 import { after, test } from 'node:test';
-import { bareTab, refusedUpgrade } from '../support/clients.mjs';
+import { BareClient, bareTab, refusedUpgrade } from '../support/clients.mjs';
 import { launchOperator, openConsole, screenshots, shows } from '../support/console.mjs';
-import { until } from '../support/server.mjs';
-import { colourPage, startSite } from '../support/site.mjs';
+import { BIN, Server, mustRun, run, tempFolder, until } from '../support/server.mjs';
+import { colourPage, makeCertificates, startSite } from '../support/site.mjs';
+import { certificateFiles, startWireTap } from '../support/wire.mjs';
 import { newFleet } from './nodes.mjs';
 
-// Node a is reached through a tap, which keeps what other nodes send it.
-let tapped = '';
-const tap = net.createServer({ allowHalfOpen: true }, (near) => {
-  const far = net.connect({ port: a.port, host: '127.0.0.1', allowHalfOpen: true });
-  near.on('data', (data) => (tapped += data.toString('latin1', 0, 4096)));
-  near.on('error', () => far.destroy()).pipe(far);
-  far.on('error', () => near.destroy()).pipe(near);
-});
-await once(tap.unref().listen(0, '127.0.0.1'), 'listening');
+// Node a is reached through a tap, which records what passes between it and the other nodes.
+const tap = await startWireTap(() => a.port);
 
 const site = await startSite({ '/red': colourPage('#f00', '<title>Red</title>') });
 const fleet = newFleet();
-const config = { maxSessions: 2, fleet: { address: `127.0.0.1:${tap.address().port}` } };
+const config = { maxSessions: 2, fleet: { address: `127.0.0.1:${tap.port}` } };
+const own = certificateFiles(await makeCertificates(['127.0.0.1']));
 const [a, b, browser] = await Promise.all([
   fleet.start('a', { config }),
-  fleet.start('b'),
+  fleet.start('b', { config: { tls: own.settings } }),
   launchOperator(),
 ]);
 after(() => Promise.all([browser.close(), fleet.stop()]));
@@ -105,15 +100,12 @@ test('large messages, uploads, ranges and events pass', async () => {
   await until(onlyTheAgent, 'the others to close');
 });
 
-test('a forwarded connection carries one request to the node of the session, and is not forwarded again', async () => {
-  const get = (route, more = '') =>
-    `GET ${route} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer ${b.key}\r\n${more}\r\n`;
+test('a forwarded connection carries one request to the node of the session', async () => {
+  const get = (route) =>
+    `GET ${route} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer ${b.key}\r\n\r\n`;
   const reply = await rawExchange(b, get('/healthz') + get(`${path}/control`) + get('/v1/keys'));
   assert.equal(reply.match(/HTTP\/1.1 200/g).length, 2);
   assert.match(reply, /Connection: close.*"tabs"/s);
-  assert.ok(tapped.includes(`${path}/control`) && !tapped.includes('/v1/keys'));
-  const second = get(`${path}/control`, 'Vitrine-Forwarded: c\r\nConnection: close\r\n');
-  assert.match(await rawExchange(b, second), /^HTTP\/1.1 503/);
 });
 
 test('the listing has the sessions of other nodes, by the same filters and roles', async () => {
@@ -126,11 +118,51 @@ test('the listing has the sessions of other nodes, by the same filters and roles
     assert.deepEqual(await running(`&${query}`), [], query);
 });
 
-test('only a node may list the live sessions of another, and a replayed call soon expires', async () => {
-  assert.equal((await a.request('GET', '/v1/nodes/self/live')).status, 403);
-  const call = tapped.match(/GET \/v1\/nodes\/self\/live[^]*?\r\n\r\n/g).at(-1);
-  assert.match(await rawExchange(a, call.replace('Call: ', 'Call: 0')), /^HTTP\/1.1 403/);
-  await until(async () => /\r\n{"ticket":"[^"]*"}$/.test(await rawExchange(a, call)), 'the lapse');
+test('a request that came over TLS is forwarded, and gets wss URLs', async () => {
+  const args = ['--cacert', own.ca, '-H', `Authorization: Bearer ${b.key}`];
+  const shown = JSON.parse(await mustRun('curl', [...args, `https://127.0.0.1:${b.port}${path}`]));
+  assert.equal(shown.connectUrl, connectUrl.replace('ws:', 'wss:'));
+  const secure = await BareClient.connect(shown.connectUrl, { ca: fs.readFileSync(own.ca) });
+  assert.equal((await secure.send('Vitrine.getSession')).id, id);
+  await secure.close();
+});
+
+test("a client without the fleet's key may neither forward nor ask what a node runs", async () => {
+  await mustRun(BIN, ['fleet', 'certificate', fleet.secrets]);
+  const ask = (route, ...more) =>
+    run('curl', [
+      ...['-sS', '--cacert', `${fleet.secrets}/fleet.crt`, '--connect-to', `::127.0.0.1:${a.port}`],
+      ...['-H', `Authorization: Bearer ${a.key}`, ...more, route],
+    ]);
+  const [hop, call] = [
+    ['-H', 'Vitrine-Forwarded: b'],
+    ['-H', 'Vitrine-Call: a -'],
+  ];
+  for (const base of ['http://a.test', 'https://fleet.vitrine.internal']) {
+    assert.match((await ask(`${base}${path}/control`)).all, /"tabs"/);
+    assert.match((await ask(`${base}${path}/control`, ...hop)).all, /this fleet's certificate/);
+    assert.match((await ask(`${base}/v1/nodes/self/live`, ...call)).all, /for the other nodes/);
+  }
+  const foreign = ['--cert', own.settings.certificate, '--key', own.settings.key];
+  const refused = await ask(
+    'https://fleet.vitrine.internal/v1/nodes/self/live',
+    ...call,
+    ...foreign,
+  );
+  assert.notEqual(refused.status, 0);
+  assert.equal(refused.stdout, '');
+  assert.match((await ask('https://a.test/healthz')).stderr, /unrecognized name/);
+});
+
+test("the fleet's certificate stays the same when the signing key changes", async () => {
+  const folder = tempFolder();
+  await mustRun(BIN, ['fleet', 'secrets', folder]);
+  const first = fs.readFileSync(`${folder}/fleet.crt`, 'utf8');
+  fs.rmSync(`${folder}/fleet.crt`);
+  await mustRun(BIN, ['fleet', 'secrets', folder, '--rotate']);
+  await mustRun(BIN, ['fleet', 'certificate', folder]);
+  assert.equal(fs.readFileSync(`${folder}/fleet.crt`, 'utf8'), first);
+  assert.match((await run(BIN, ['fleet', 'certificate', tempFolder()])).stderr, /server\.key/);
 });
 
 test("the console shows another node's session, watches it and decides its approval", async (t) => {
@@ -148,6 +180,37 @@ test("the console shows another node's session, watches it and decides its appro
   assert.equal(await paid, 200);
 });
 
+test('nothing that has passed between the nodes can be read on the wire', async () => {
+  const wire = tap.recorded();
+  assert.ok(wire.length > 2e7 + (24 << 20));
+  const token = connectUrl.split('/').at(-1);
+  const protocols = ['HTTP/1.', 'Runtime.evaluate', 'xxxxxxxx', 'cookie:', 'RFB 003', '"sessions"'];
+  for (const text of [b.key, operator, token, id, ...protocols])
+    assert.ok(!wire.includes(text), text);
+});
+
+test("a node sends nothing to another fleet's node, or to a plain server, at its peer's address", async (t) => {
+  const other = newFleet();
+  t.after(() => other.stop());
+  const namesake = await other.start('a');
+  const plain = await Server.start({ args: ['--pool', '0'] });
+  t.after(() => plain.stop());
+  t.after(() => (tap.target = () => a.port));
+  for (const { port } of [namesake, plain]) {
+    tap.target = () => port;
+    const { status, body } = await b.request('GET', `${path}/control`);
+    assert.equal(status, 503);
+    assert.match(body.message, /node, a, does not answer/);
+  }
+  await until(
+    async () => (await running(), /not have this fleet's cert/.test(b.output)),
+    'the log',
+  );
+  assert.ok(!tap.recorded().includes(b.key));
+  tap.target = () => a.port;
+  await until(async () => (await running())[0]?.attention, 'node a again');
+});
+
 test('limits count the sessions of the whole fleet, and a full node tells clients to try another', async () => {
   const second = await a.create({ identity: 'single' });
   await until(async () => (await running()).length === 2, 'both');
@@ -158,9 +221,9 @@ test('limits count the sessions of the whole fleet, and a full node tells client
   assert.deepEqual([full.status, full.headers.get('retry-after')], [503, '2']);
   assert.equal((await b.release(second.id)).sealed, true);
   await until(async () => {
-    tapped = '';
+    const before = tap.connections;
     await b.bytes(`/v1/sessions/${second.id}/actions`);
-    return !tapped.includes(second.id);
+    return tap.connections === before;
   }, 'the sealed session to come from the bucket');
 });
 

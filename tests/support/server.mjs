@@ -95,10 +95,11 @@ export class Server {
     server.closed = once(server.process, 'close');
     for (const stream of [server.process.stdout, server.process.stderr])
       stream.on('data', (data) => (server.output += data)).unref();
-    server.url = await until(() => {
+    await until(() => {
       assert.equal(server.process.exitCode, null, `the server stopped: ${server.output}`);
-      return server.output.includes('browser.close') && server.output.match(/on (http:\S+)/)[1];
+      return server.output.includes('browser.close');
     }, 'the server');
+    server.url = fs.readFileSync(path.join(data, 'server.url'), 'utf8').trim();
     server.port = Number(new URL(server.url).port);
     server.key = fs.readFileSync(path.join(data, 'admin.key'), 'utf8').trim();
     return server;

@@ -93,6 +93,6 @@ bool bridge_start(struct bridge *bridge, uv_loop_t *loop, const json_t *session,
         return false;
     bridge->far_base = memory_format("%.*s", (int)(path - far), far);
     bridge->connect_url = memory_format("ws://127.0.0.1:%d%s", bridge->port, path);
-    http_new(loop, take_fd(&fd), &events, bridge);
+    http_new(loop, take_fd(&fd), NULL, &events, bridge);
     return true;
 }

@@ -12,6 +12,10 @@ static struct settings *load_settings(struct invocation *call, struct error *err
     json_auto_t *flags =
         json_pack("{sO* sO* sO*}", "listen", json_at(call->flags, "listen"), "data",
                   json_at(call->flags, "data"), "allow", json_at(call->flags, "allow"));
+    if (flag_is_set(call, "tls-certificate"))
+        json_put(flags, "tls.certificate", json_incref(json_at(call->flags, "tls-certificate")));
+    if (flag_is_set(call, "tls-key"))
+        json_put(flags, "tls.key", json_incref(json_at(call->flags, "tls-key")));
     if (!flag_put_number(call, "pool", flags, "pool", err) ||
         !flag_put_number(call, "max-sessions", flags, "maxSessions", err))
         return NULL;
@@ -39,6 +43,9 @@ static bool serve(struct invocation *call, struct error *err) {
 
 static const struct flag serve_flags[] = {
     {"listen", "ADDRESS:PORT", .help = "where to listen; " SETTINGS_DEFAULT_LISTEN " by default"},
+    {"tls-certificate", "FILE",
+     .help = "serve HTTPS with this PEM chain; reloaded when it changes"},
+    {"tls-key", "FILE", .help = "the PEM file with that certificate's private key"},
     {"data", "DIR", .help = "the data folder; $XDG_DATA_HOME/vitrine by default"},
     {"config", "FILE", .help = "settings as JSON; flags go over them"},
     {"pool", "N", .help = "browsers to keep ready; 2 by default"},

@@ -67,9 +67,9 @@ static json_t *list_nodes(const struct cluster *cluster) {
     return nodes;
 }
 
-static char *answer_status(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
-                           void *user, struct digest *mac, struct error *err) {
-    return status_rpc_answer(FLEET(cluster)->self, call, live, user, mac, err);
+static json_t *answer_status(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
+                             void *user, struct error *err) {
+    return status_rpc_answer(FLEET(cluster)->self, call, live, user, err);
 }
 
 static bool check_ours(const struct cluster *cluster, const char *session, struct error *err) {

@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "orchestrator/fleet/nodes/peer_connect.h"
 #include "orchestrator/fleet/nodes/splice.h"
+#include "orchestrator/tls/tls_pump.h"
 
-#define CONNECT_MS 2000
+#define CONNECT_MS 2000 /* with the handshake */
 #define WATCH_MS 1000
 #define MISSING_MS 1000 /* for so long, a node that a look did not find is not looked for again */
 #define MISSING_MAX 1024
@@ -30,8 +31,9 @@ struct forward {
     struct cluster_return back;
     char node[NODE_NAME_SIZE], tried[64], asker[TEXT_NAME_SIZE + 8];
     struct bytes begun; /* the head, and what came with it */
-    int client, dialled;
-    uv_poll_t *connecting;
+    int client;
+    int dialled; /* the pump's plain side, until the handshake is done */
+    struct tls_pump *pump;
     struct timer *timer;
     bool has_looked, is_awaited, changes;
 };
@@ -63,6 +65,7 @@ static void count(struct forward *forward, int change) {
 static void forward_free(struct forward *forward) {
     count(forward, -1);
     SUBSCRIBERS_EMIT(forward->all->subscribers, cluster_events, on_forward_ended);
+    tls_pump_close(forward->pump);
     timer_free(forward->timer);
     bytes_clear(&forward->begun);
     free(forward);
@@ -89,41 +92,43 @@ static void on_splice_end(struct splice *splice) {
     forward_free(forward);
 }
 
-static void free_handle(uv_handle_t *handle) {
-    free(handle);
-}
-
-static void stop_connecting(struct forward *forward) {
-    uv_close((uv_handle_t *)forward->connecting, free_handle);
-    forward->connecting = NULL;
-    timer_stop(forward->timer);
-}
-
 static void dial(void *user);
 
-static void on_connected(uv_poll_t *handle, int status, int events) {
-    (void)events;
-    struct forward *forward = handle->data;
-    struct sockaddr_storage peer;
-    stop_connecting(forward);
-    if (status < 0 ||
-        getpeername(forward->dialled, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) < 0) {
-        dial(forward);
-        return;
-    }
+/* No byte of the request leaves before the other side has proved that it is of this fleet. */
+static void on_tls_ready(void *user, const struct ssl_st *ssl) {
+    (void)ssl;
+    struct forward *forward = user;
     forward->splice.on_end = on_splice_end;
-    splice_start(&forward->splice, handle->loop, forward->client, forward->dialled,
-                 bytes_span(&forward->begun));
+    splice_start(&forward->splice, forward->all->self->loop, forward->client,
+                 take_fd(&forward->dialled), bytes_span(&forward->begun));
     bytes_clear(&forward->begun);
     timer_start(forward->timer, WATCH_MS);
 }
 
-/* The kernel still accepts connections for a node that hangs. So a request that has no answer yet
- * is given up once that node's heartbeats have stopped. */
+/* After the handshake, the splice finds the end by itself, once it has read what came before. */
+static void on_tls_end(void *user, const struct error *failure) {
+    (void)failure;
+    struct forward *forward = user;
+    forward->pump = NULL;
+    if (forward->dialled >= 0)
+        dial(forward);
+}
+
+static void connect_to(struct forward *forward, const char *address) {
+    static const struct tls_pump_events events = {on_tls_ready, on_tls_end};
+    const struct node *self = forward->all->self;
+    struct error err;
+    int fd = peer_connect_begin(address, &err);
+    if (fd >= 0)
+        forward->pump = tls_pump_new(self->loop, fleet_certificate_dial(self->certificate), fd,
+                                     SPAN(""), &events, forward, &forward->dialled, &err);
+}
+
+/* A node may hang after the handshake. So a request that has no answer yet is given up once that
+ * node's heartbeats have stopped. */
 static void on_time(void *user) {
     struct forward *forward = user;
-    if (forward->connecting) {
-        stop_connecting(forward);
+    if (forward->dialled >= 0) {
         dial(forward);
     } else if (forward->splice.node_has_answered) {
         return;
@@ -139,17 +144,15 @@ static void dial(void *user) {
     struct forward *forward = user;
     struct forwarding *all = forward->all;
     const char *address = peers_address(all->peers, forward->node);
-    struct error err;
+    timer_stop(forward->timer);
+    tls_pump_close(forward->pump);
+    forward->pump = NULL;
     drop_fd(&forward->dialled);
     if (address && !text_equals(address, forward->tried)) {
         TEXT_SET(forward->tried, address);
-        forward->dialled = peer_connect_begin(address, &err);
+        connect_to(forward, address);
     }
-    if (forward->dialled >= 0) {
-        forward->connecting = memory_new(sizeof *forward->connecting);
-        uv_poll_init(all->self->loop, forward->connecting, forward->dialled);
-        forward->connecting->data = forward;
-        uv_poll_start(forward->connecting, UV_WRITABLE, on_connected);
+    if (forward->pump) {
         timer_start(forward->timer, CONNECT_MS);
     } else if (!forward->has_looked) {
         forward->has_looked = true;

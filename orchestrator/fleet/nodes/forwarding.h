@@ -1,7 +1,7 @@
-/* Passes a request for another node's session on to that node, as bytes. The connection carries
- * that one request and then closes, and each side stops when the other is slow. If the node cannot
- * be reached, or the session is in the bucket, the request comes back to this node's own routes.
- * store/cluster.h describes the calls. Thread: the event loop. */
+/* Passes a request for another node's session on to that node, as bytes over mutual TLS. The
+ * connection carries that one request and then closes, and each side stops when the other is slow.
+ * If the node cannot be reached, or the session is in the bucket, the request comes back to this
+ * node's own routes. store/cluster.h describes the calls. Thread: the event loop. */
 #pragma once
 #include "orchestrator/fleet/nodes/peer_sessions.h"
 #include "orchestrator/store/cluster.h"

@@ -97,8 +97,10 @@ struct node *node_open(uv_loop_t *loop, const struct settings *settings,
                           .bucket = bucket,
                           .documents = {bucket, &data->mac_key}};
     TEXT_SET(node->name, settings->node);
-    if (join(node, err))
+    node->certificate = fleet_certificate_new(&data->mac_key, err);
+    if (node->certificate && join(node, err))
         return node;
+    fleet_certificate_free(node->certificate);
     free(node);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/data/settings.h"
 #include "orchestrator/s3/signed_document.h"
+#include "orchestrator/tls/fleet_certificate.h"
 
 #include <uv.h>
 
@@ -15,6 +16,7 @@ struct node {
     const struct data_folder *data;
     struct bucket *bucket;
     struct document_store documents;
+    struct fleet_certificate *certificate; /* for calling other nodes */
     char name[NODE_NAME_SIZE];
     /* Names the data folder, so a node that comes back with an empty disk has another. */
     char instance[17];

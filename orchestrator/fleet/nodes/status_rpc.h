@@ -1,9 +1,8 @@
-/* How one node asks another what it is running: GET /v1/nodes/self/live.
+/* How one node asks another what it is running: GET /v1/nodes/self/live, over mutual TLS.
  *
- * The header Vitrine-Call is "NONCE TICKET KNOWN MAC". The ticket comes from the asked node's last
- * answer and lapses by that node's clock, so someone who repeats a call later gets only a new
- * ticket. The answer is {ticket, digest, live}, without `live` if KNOWN is its digest. Its header
- * Vitrine-Answer is a MAC over the nonce, the node's name and the body. */
+ * The header Vitrine-Call is "NODE KNOWN". All nodes have the same certificate, so NODE is what
+ * shows that another node has taken over an address. The answer is {digest, live}, without `live`
+ * if KNOWN is its digest. */
 #pragma once
 #include "orchestrator/fleet/nodes/node.h"
 
@@ -16,5 +15,5 @@ json_t *status_rpc_ask(const struct node *self, const char *name, const char *ad
                        const json_t *before, struct error *err);
 
 /* The answer_status of store/cluster.h. */
-char *status_rpc_answer(const struct node *self, const char *call, json_t *(*live)(void *user),
-                        void *user, struct digest *mac, struct error *err);
+json_t *status_rpc_answer(const struct node *self, const char *call, json_t *(*live)(void *user),
+                          void *user, struct error *err);

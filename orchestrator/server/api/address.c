@@ -40,10 +40,11 @@ char *address_base(const struct server_address *address, const struct request *r
         return write_base(span_equals_nocase(url.scheme, "https"), &host, url_port(&url), url.path);
     if (!read_authority(forwarded(request, "x-forwarded-host"), &url, &host) &&
         !read_authority(span_of(http_header(request, "host")), &url, &host))
-        return memory_format("http://%s", address->authority);
+        return memory_format("%s://%s", request->is_https ? "https" : "http", address->authority);
 
     struct span scheme = forwarded(request, "x-forwarded-proto");
     bool secure = span_equals_nocase(scheme, "https") || span_equals_nocase(scheme, "wss");
+    secure |= request->is_https && !scheme.len;
     int64_t port = url_port(&url);
     if (!port && !text_to_number(forwarded(request, "x-forwarded-port"), 1, 65535, &port)) {
         port = secure ? 443 : 80;

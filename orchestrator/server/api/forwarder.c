@@ -21,6 +21,13 @@ static char *asker_of(const struct request *request) {
     return memory_format("%.*s", (int)(strrchr(token, '-') - token), token);
 }
 
+bool forwarder_check_sender(const struct request *request, struct error *err) {
+    return !http_header(request, HOP) || request->is_from_node ||
+           error_set(err, ERR_DENIED,
+                     "a forwarded request must come over TLS with this fleet's certificate; "
+                     "upgrade the node that sent it, or leave out the header " HOP);
+}
+
 bool forwarder_is_needed(const struct forwarder *self, const struct request *request) {
     const char *session = session_named(request);
     char id[TEXT_NAME_SIZE];
@@ -48,6 +55,8 @@ static void write_head(const struct request *request, const char *via, struct by
     json_object_foreach (request->headers, name, value)
         if (!text_listed(name, own))
             bytes_format(out, &fits, "%s: %s\r\n", name, json_string_value(value));
+    if (request->is_https && !http_header(request, "x-forwarded-proto"))
+        bytes_format(out, &fits, "x-forwarded-proto: https\r\n");
     bytes_format(out, &fits, HOP ": %s\r\nconnection: %s\r\n\r\n", via,
                  request->is_websocket ? "upgrade" : "close");
 }

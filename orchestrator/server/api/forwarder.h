@@ -10,6 +10,9 @@ struct forwarder {
     struct http *http;              /* takes back a connection that could not be passed on */
 };
 
+/* Refuses a request that claims to be forwarded, unless a node of this fleet sent it. */
+bool forwarder_check_sender(const struct request *request, struct error *err);
+
 /* For a request that has passed its route's checks. */
 bool forwarder_is_needed(const struct forwarder *self, const struct request *request);
 bool forwarder_check_room(const struct forwarder *self, const struct request *request,

@@ -48,7 +48,8 @@ static bool find_route(const struct router *router, struct request *request, str
             }
             if (text_equals(route->method, "WS"))
                 error_set(err, ERR_INVALID,
-                          "this is a WebSocket address; give it to a client as ws://");
+                          "this is a WebSocket address; give it to a client as %s://",
+                          request->is_https ? "wss" : "ws");
             else
                 error_set(err, ERR_METHOD,
                           "this route does not take %s; docs/api.md lists the methods", method);
@@ -85,6 +86,8 @@ static bool authorize(const struct router *router, struct request *request, stru
 /* A request without a route is authenticated too, so that a stranger learns of no route. */
 static bool on_head(struct request *request, struct error *err) {
     const struct router *router = request->owner;
+    if (!forwarder_check_sender(request, err))
+        return false;
     bool has_route = find_route(router, request, err);
     if (!authenticate(&router->needs.authentication, request, err))
         return config_refresh_may_help(&router->needs.refresh, request, err);
@@ -149,7 +152,7 @@ const struct forwarder *router_forwarder(const struct router *router) {
     return &router->needs.forwarder;
 }
 
-void router_listen(struct router *router, uv_loop_t *loop, int fd) {
+void router_listen(struct router *router, uv_loop_t *loop, int fd, const struct tls_port *tls) {
     static const struct http_events events = {on_head, on_request, http_reply_error, on_end};
-    router->needs.forwarder.http = http_new(loop, fd, &events, router);
+    router->needs.forwarder.http = http_new(loop, fd, tls, &events, router);
 }

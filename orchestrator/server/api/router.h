@@ -21,8 +21,8 @@ struct router *router_new(struct router_needs needs);
 /* Keeps `routes`, which end with an empty row, and `user`. */
 void router_add(struct router *router, const struct route *routes, void *user);
 
-/* Takes the listening socket `fd`. */
-void router_listen(struct router *router, uv_loop_t *loop, int fd);
+/* Takes the listening socket `fd`. Keeps `tls`. */
+void router_listen(struct router *router, uv_loop_t *loop, int fd, const struct tls_port *tls);
 
 const struct route *router_table(const struct router *router,
                                  size_t index); /* NULL past the last */

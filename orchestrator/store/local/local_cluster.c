@@ -45,8 +45,8 @@ static json_t *list_nodes(const struct cluster *cluster) {
                      LOCAL(cluster)->is_draining ? "draining" : "running", "silentSeconds", 0);
 }
 
-static char *answer_status(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
-                           void *user, struct digest *mac, struct error *err) {
+static json_t *answer_status(struct cluster *cluster, const char *call, json_t *(*live)(void *user),
+                             void *user, struct error *err) {
     error_set(err, ERR_DENIED, CLUSTER_NOT_A_NODE);
     return NULL;
 }

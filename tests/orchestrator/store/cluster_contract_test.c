@@ -30,8 +30,7 @@ Test(cluster_contract, its_own_sessions_are_never_forwarded) {
 
 Test(cluster_contract, a_status_call_without_its_mac_is_refused) {
     struct error err;
-    struct digest mac;
-    cr_assert_null(cluster->ops->answer_status(cluster, "a b c d", NULL, NULL, &mac, &err));
+    cr_assert_null(cluster->ops->answer_status(cluster, "a b c d", NULL, NULL, &err));
     cr_assert_eq(err.kind, ERR_DENIED);
 }
 

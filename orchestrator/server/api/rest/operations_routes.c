@@ -72,15 +72,14 @@ static json_t *describe_node(void *capacity) {
 
 static bool answer_node(void *user, struct request *request, struct error *err) {
     const struct operations_routes *self = user;
-    struct digest mac;
-    AUTO_FREE char *body =
+    if (!request->is_from_node)
+        return error_set(err, ERR_DENIED, CLUSTER_NOT_A_NODE);
+    json_t *answer =
         self->cluster->ops->answer_status(self->cluster, http_header(request, "vitrine-call") ?: "",
-                                          describe_node, self->capacity, &mac, err);
-    if (!body)
+                                          describe_node, self->capacity, err);
+    if (!answer)
         return false;
-    AUTO_FREE char *headers =
-        memory_format("Content-Type: application/json\r\nVitrine-Answer: %s\r\n", mac.hex);
-    http_reply(request, 200, headers, span_of(body));
+    http_reply_json(request, 200, answer);
     return true;
 }
 
