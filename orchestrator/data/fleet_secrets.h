@@ -3,6 +3,7 @@
  *
  *   server.key   as in a data folder; data_folder.c reads it
  *   admin.key    the first API key
+ *   fleet.crt    for a balancer; the nodes derive it from server.key, and do not read it
  *   *.pub        signing keys to trust: signing.pub, and a retired-ID.pub from each rotation */
 #pragma once
 #include "orchestrator/data/data_folder.h"

@@ -35,7 +35,7 @@ async function sealOne(node) {
 test('`fleet secrets` makes what nodes start from, and overwrites nothing', async () => {
   assert.match((await run(BIN, ['fleet', 'secrets', made, '--rotate'])).stderr, /cannot open/);
   await mustRun(BIN, ['fleet', 'secrets', made]);
-  assert.deepEqual(fs.readdirSync(made), ['admin.key', 'server.key', 'signing.pub']);
+  assert.deepEqual(fs.readdirSync(made), ['admin.key', 'fleet.crt', 'server.key', 'signing.pub']);
   assert.equal(fs.statSync(`${made}/admin.key`).mode & 0o77, 0);
   const key = fs.readFileSync(`${made}/admin.key`, 'utf8').trim();
   assert.match((await run(BIN, ['fleet', 'secrets', made])).stderr, /has server\.key already/);

@@ -7,10 +7,19 @@
 #include "orchestrator/cli/output.h"
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/store/key_text.h"
+#include "orchestrator/tls/fleet_certificate.h"
 #include "recorder/evidence/audit_check.h"
 
 static bool has(const struct data_folder *folder, const char *name) {
     return faccessat(folder->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool write_certificate(const struct data_folder *folder, struct error *err) {
+    struct fleet_certificate *certificate = fleet_certificate_new(&folder->mac_key, err);
+    bool ok = certificate && file_replace(folder->fd, FLEET_CERTIFICATE_FILE,
+                                          span_of(certificate->pem), 0644, err);
+    fleet_certificate_free(certificate);
+    return ok;
 }
 
 static bool make(struct data_folder *folder, const char *path, struct error *err) {
@@ -22,11 +31,12 @@ static bool make(struct data_folder *folder, const char *path, struct error *err
                              "name a new folder, or pass --rotate for a new signing key",
                              path, names[i]);
     AUTO_FREE char *line = memory_format("%s\n", key_text_generate().text);
-    if (!data_folder_load_keys(folder, NULL, err) ||
+    if (!data_folder_load_keys(folder, NULL, err) || !write_certificate(folder, err) ||
         !file_replace(folder->fd, DATA_ADMIN_KEY, span_of(line), 0600, err))
         return false;
     output_line(stdout,
-                "Wrote " DATA_SERVER_KEY ", " DATA_ADMIN_KEY " and " DATA_PUBLIC_KEY " to %s.",
+                "Wrote " DATA_SERVER_KEY ", " DATA_ADMIN_KEY ", " DATA_PUBLIC_KEY
+                " and " FLEET_CERTIFICATE_FILE " to %s.",
                 path);
     puts("Give them to every node as fleet.secrets, and keep a copy: nothing in the bucket can "
          "replace them.");
@@ -63,6 +73,18 @@ static bool secrets(struct invocation *call, struct error *err) {
     return rotates ? rotate(&folder, path, err) : make(&folder, path, err);
 }
 
+static bool certificate(struct invocation *call, struct error *err) {
+    const char *path = call->args[0];
+    AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct data_folder folder = {.fd = fd};
+    if (!data_folder_read_keys(&folder, path, err) || !write_certificate(&folder, err))
+        return false;
+    output_line(stdout,
+                "Wrote " FLEET_CERTIFICATE_FILE " to %s. It is public: give it to the balancer.",
+                path);
+    return true;
+}
+
 static bool list_nodes(struct invocation *call, struct error *err) {
     static const struct column columns[] = {{"NAME", "name"},
                                             {"STATE", "state"},
@@ -85,5 +107,7 @@ const struct command fleet_commands[] = {
     {"fleet nodes", "", "List the nodes of the fleet", 0, 0, json_flags, .run = list_nodes},
     {"fleet secrets", "DIR", "Make the keys that the nodes of a fleet share", 1, 1, secrets_flags,
      .run = secrets},
+    {"fleet certificate", "DIR", "Write the nodes' public certificate into their folder of secrets",
+     1, 1, .run = certificate},
     {0},
 };
