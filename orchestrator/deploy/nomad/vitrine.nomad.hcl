@@ -4,6 +4,7 @@
 #   vitrine fleet secrets keys
 #   nomad var put nomad/jobs/vitrine/node server_key=@keys/server.key admin_key=@keys/admin.key \
 #     aws_access_key_id=@FILE aws_secret_access_key=@FILE
+#   nomad var put nomad/jobs/vitrine/balancer fleet_certificate=@keys/fleet.crt
 #   nomad job run -var bucket=s3://BUCKET/PREFIX -var uid=$(id -u vitrine) \
 #     orchestrator/deploy/nomad/vitrine.nomad.hcl
 
@@ -95,6 +96,11 @@ variable "haproxy_user" {
 variable "certificate" {
   description = "A PEM file on those clients, with the chain and its key, for TLS"
   default     = ""
+}
+
+variable "tls_to_nodes" {
+  description = "Whether HAProxy encrypts its hop to the nodes, and checks that they are the fleet's"
+  default     = true
 }
 
 locals {
@@ -281,8 +287,19 @@ job "vitrine" {
       }
 
       env {
-        BALANCER_LISTEN      = "${NOMAD_ADDR_http}"
-        BALANCER_CERTIFICATE = var.certificate
+        BALANCER_LISTEN            = "${NOMAD_ADDR_http}"
+        BALANCER_CERTIFICATE       = var.certificate
+        BALANCER_FLEET_CERTIFICATE = var.tls_to_nodes ? "${NOMAD_TASK_DIR}/fleet.crt" : ""
+      }
+
+      dynamic "template" {
+        for_each = var.tls_to_nodes ? ["fleet.crt"] : []
+        content {
+          destination   = "local/${template.value}"
+          data          = "{{ with nomadVar \"nomad/jobs/vitrine/balancer\" }}{{ .fleet_certificate }}{{ end }}"
+          change_mode   = "signal"
+          change_signal = "SIGUSR2"
+        }
       }
 
       template {

@@ -5,8 +5,11 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { after, beforeEach, test } from 'node:test';
 import WebSocket, { WebSocketServer } from 'ws';
-import { mustRun, run, tempFile, until } from '../../support/server.mjs';
+import { bareTab } from '../../support/clients.mjs';
+import { BIN, Server, mustRun, run, tempFile, tempFolder, until } from '../../support/server.mjs';
 import { makeCertificates } from '../../support/site.mjs';
+import { startWireTap } from '../../support/wire.mjs';
+import { BUCKETS, CREDENTIALS, startStore } from '../store.mjs';
 import { DEPLOY, isSeenFull, startDaemon, statusOf } from './support.mjs';
 
 const START = `${DEPLOY}/haproxy/start-balancer`;
@@ -58,8 +61,8 @@ const dns = dgram.createSocket('udp4').on('message', (query, from) => {
 });
 await once(dns.unref().bind(53, '127.0.0.1'), 'listening');
 
-const start = (env) =>
-  startDaemon(START, ['vitrine-{}.nodes.test:9444', '100'], { env: { ...process.env, ...env } });
+const start = (env, port = 9444) =>
+  startDaemon(START, [`vitrine-{}.nodes.test:${port}`, '100'], { env: { ...process.env, ...env } });
 const haproxy = start({ BALANCER_LISTEN: FRONT });
 after(() => haproxy.kill());
 
@@ -156,6 +159,41 @@ test('with a certificate it speaks TLS, and tells the node so', async (t) => {
   const args = ['--fail', '--include', '--cacert', tempFile('ca', ca), 'https://127.0.0.1:9401/'];
   await until(async () => (await run('curl', args)).status === 0, 'the TLS port');
   assert.match(await mustRun('curl', args), /^scheme: https/m);
+});
+
+test("with the fleet's certificate it encrypts its hop to a real node, and uses no other fleet's", async (t) => {
+  const [secrets, foreign, store] = [tempFolder(), tempFolder(), await startStore()];
+  for (const folder of [secrets, foreign]) await mustRun(BIN, ['fleet', 'secrets', folder]);
+  const endpoint = `http://127.0.0.1:${store.port}`;
+  const node = await Server.start({
+    args: ['--pool', '0'],
+    config: { node: 'n0', fleet: { bucket: `s3://${BUCKETS.plain}/hop`, endpoint, secrets } },
+    env: CREDENTIALS,
+  });
+  const tap = await startWireTap(() => node.port, { host: '127.0.0.10', port: 9445 });
+  const balancerOf = (folder, port) => {
+    const env = {
+      BALANCER_LISTEN: `127.0.0.1:${port}`,
+      BALANCER_FLEET_CERTIFICATE: `${folder}/fleet.crt`,
+    };
+    const url = `http://127.0.0.1:${port}`;
+    return Object.assign(new Server(), { url, key: node.key, daemon: start(env, 9445) });
+  };
+  const [ours, theirs] = [balancerOf(secrets, 9402), balancerOf(foreign, 9403)];
+  t.after(async () => {
+    for (const { daemon } of [ours, theirs]) daemon.kill();
+    await node.stop();
+    await store.kill();
+  });
+
+  await until(async () => (await statusOf(`${ours.url}/readyz`)) === 200, 'the node');
+  const { connectUrl } = await ours.create();
+  assert.ok(connectUrl.startsWith('ws://127.0.0.1:9402/'), connectUrl);
+  assert.equal((await (await bareTab(connectUrl)).evaluate(`'x'.repeat(1e6)`)).length, 1e6);
+  await until(() => /alive\/n0 is DOWN.*SSL handshake/.test(theirs.daemon.output()), 'the check');
+  assert.equal((await theirs.request('GET', '/v1/sessions')).status, 503);
+  assert.ok(tap.recorded().length > 1e6);
+  for (const text of [node.key, 'HTTP/1', 'xxxxxxxx']) assert.ok(!tap.recorded().includes(text));
 });
 
 test('its log has requests, but no key or token', () => {

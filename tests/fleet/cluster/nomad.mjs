@@ -80,6 +80,7 @@ async function storeSecrets() {
       ([name, value]) => `${name.toLowerCase()}=@${tempFile('value', `${value}\n`)}`,
     ),
   );
+  await nomad('var', 'put', 'nomad/jobs/vitrine/balancer', `fleet_certificate=@${keys}/fleet.crt`);
   return keys;
 }
 
@@ -159,6 +160,12 @@ export async function startCluster(variables) {
         return nodes.every(({ url }) => config.includes(`${new URL(url).host}\n`)) && nodes;
       };
       return until(probe, `${count} ready nodes`, 120000);
+    },
+
+    /** The environment of the running HAProxy. */
+    balancerEnvironment() {
+      const { pid } = allProcesses().find(({ command }) => /haproxy -W -db/.test(command));
+      return fs.readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0');
     },
 
     clientLog: client.output,

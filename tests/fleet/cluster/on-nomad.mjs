@@ -99,6 +99,7 @@ describe('a fleet on Nomad', () => {
     });
     for (const { folder } of nodes)
       assert.equal(fs.statSync(`${folder}/vitrine/secrets/server.key`).mode & 0o777, 0o400);
+    assert.match(cluster.balancerEnvironment().join('\n'), /^BALANCER_FLEET_CERTIFICATE=.*\.crt$/m);
     await front.identity('plain');
     await front.identity('kept', { profile: { persist: true } });
     for (const node of nodes)
