@@ -33,6 +33,11 @@ void profile_folder_new_key(const struct profile_folder *profile, struct vault_k
     vault_key_new(profile->storage_key, scope_of(profile).text, out);
 }
 
+bool profile_folder_rewrap(const struct profile_folder *profile, int fd,
+                           const struct vault_key *key, int out_fd, struct error *err) {
+    return vault_rewrap(fd, key, profile->storage_key, scope_of(profile).text, out_fd, err);
+}
+
 static bool collect_version(void *versions, const struct file_entry *entry, struct error *err) {
     (void)err;
     int64_t number = 0;

@@ -26,6 +26,9 @@ struct profile_folder_name {
 struct profile_folder_name profile_folder_offer_context(const char *context);
 
 void profile_folder_new_key(const struct profile_folder *profile, struct vault_key *out);
+/* Copies a part of another profile, with the key from profile_folder_open, as one of `profile`. */
+bool profile_folder_rewrap(const struct profile_folder *profile, int fd,
+                           const struct vault_key *key, int out_fd, struct error *err);
 /* Sets *version to 0 if there is none. */
 bool profile_folder_latest(const struct profile_folder *profile, int64_t *version,
                            struct error *err);

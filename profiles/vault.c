@@ -29,11 +29,32 @@ static bool read_head(int fd, struct head *head, struct error *err) {
                      "the stored file is from a newer Vitrine; upgrade this one");
 }
 
+static void wrap(const unsigned char *storage_key, const char *scope, const unsigned char *key,
+                 unsigned char *nonce, unsigned char *wrapped) {
+    randombytes_buf(nonce, crypto_aead_xchacha20poly1305_ietf_NPUBBYTES);
+    crypto_aead_xchacha20poly1305_ietf_encrypt(
+        wrapped, NULL, key, crypto_secretstream_xchacha20poly1305_KEYBYTES,
+        (const unsigned char *)scope, strlen(scope), NULL, nonce, storage_key);
+}
+
 void vault_key_new(const unsigned char *storage_key, const char *scope, struct vault_key *out) {
-    randombytes_buf(out, sizeof *out);
-    crypto_aead_xchacha20poly1305_ietf_encrypt(out->wrapped, NULL, out->key, sizeof out->key,
-                                               (const unsigned char *)scope, strlen(scope), NULL,
-                                               out->nonce, storage_key);
+    randombytes_buf(out->key, sizeof out->key);
+    wrap(storage_key, scope, out->key, out->nonce, out->wrapped);
+}
+
+static bool pour_out(void *fd, struct span piece, struct error *err) {
+    return file_write_all(*(int *)fd, piece, err);
+}
+
+bool vault_rewrap(int fd, const struct vault_key *key, const unsigned char *storage_key,
+                  const char *scope, int out_fd, struct error *err) {
+    struct head head;
+    if (!read_head(fd, &head, err))
+        return false;
+    wrap(storage_key, scope, key->key, head.nonce, head.wrapped);
+    lseek(fd, sizeof head, SEEK_SET);
+    return file_write_all(out_fd, (struct span){(char *)&head, sizeof head}, err) &&
+           file_pour(fd, pour_out, &out_fd, err);
 }
 
 bool vault_key_of(int fd, const unsigned char *storage_key, const char *scope,

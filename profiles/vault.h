@@ -21,6 +21,9 @@ struct vault_key {
 void vault_key_new(const unsigned char *storage_key, const char *scope, struct vault_key *out);
 bool vault_key_of(int fd, const unsigned char *storage_key, const char *scope,
                   struct vault_key *out, struct error *err);
+/* Copies the vault `fd`, whose key is `key`, for another storage key and scope. */
+bool vault_rewrap(int fd, const struct vault_key *key, const unsigned char *storage_key,
+                  const char *scope, int out_fd, struct error *err);
 /* Tells one file from every other, by its random header alone. "" if it has none. */
 struct digest vault_id(int fd);
 json_t *vault_key_to_json(const struct vault_key *key);

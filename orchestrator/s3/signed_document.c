@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "orchestrator/s3/object_cipher.h"
 
-#define FORMAT 1
+#define CLEAR_FORMAT 1
+#define ENCRYPTED_FORMAT 2
 #define KEPT_WRITES 16
 #define ATTEMPTS 12
 #define FIRST_PAUSE_US 20000
@@ -24,7 +26,7 @@ static bool open_envelope(const struct document_store *store, const char *key, j
                           int64_t least_revision, struct error *err) {
     json_auto_t *mac = json_incref(json_object_get(envelope, "mac"));
     json_object_del(envelope, "mac");
-    if (json_int_or(envelope, "formatVersion", 0) > FORMAT)
+    if (json_int_or(envelope, "formatVersion", 0) > SIGNED_DOCUMENT_FORMAT)
         return error_set(err, ERR_INVALID,
                          "%s in the bucket is from a newer Vitrine; upgrade this node", key);
     if (!json_is_string(mac) ||
@@ -41,6 +43,19 @@ static bool open_envelope(const struct document_store *store, const char *key, j
                      key);
 }
 
+static json_t *content_of(const struct document_store *store, const char *key,
+                          const json_t *envelope, struct error *err) {
+    AUTO_BYTES struct bytes object = {.limit = SIGNED_DOCUMENT_LIMIT};
+    AUTO_BYTES struct bytes text = {.limit = SIGNED_DOCUMENT_LIMIT};
+    json_t *content = json_incref(json_object_get(envelope, "content"));
+    if (!content && crypto_unbase64(json_span(json_at(envelope, "encrypted")), &object, err) &&
+        object_decrypt(store->key, key, bytes_span(&object), &text, err))
+        content = json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL);
+    if (!content)
+        error_set(err, ERR_INVALID, "%s in the bucket does not decrypt; restore the object", key);
+    return content;
+}
+
 bool signed_document_read(const struct document_store *store, const char *key,
                           struct signed_document *document, struct error *err) {
     AUTO_BYTES struct bytes text = {.limit = SIGNED_DOCUMENT_LIMIT};
@@ -52,18 +67,34 @@ bool signed_document_read(const struct document_store *store, const char *key,
     json_auto_t *envelope = text.len ? json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL) : NULL;
     if (!open_envelope(store, key, envelope, document->revision, err))
         return false;
+    json_t *content = content_of(store, key, envelope, err);
+    if (!content)
+        return false;
     signed_document_clear(document);
-    *document = (struct signed_document){json_incref(json_object_get(envelope, "content")),
-                                         json_incref(json_object_get(envelope, "writes")),
+    *document = (struct signed_document){content, json_incref(json_object_get(envelope, "writes")),
                                          json_int_or(envelope, "revision", 0), object};
     return true;
 }
 
+static json_t *encrypted(const struct document_store *store, const char *key, const json_t *content,
+                         struct error *err) {
+    AUTO_FREE char *text = json_compact(content);
+    AUTO_BYTES struct bytes object = {.limit = (size_t)object_cipher_size((int64_t)strlen(text))};
+    return object_encrypt(store->key, key, span_of(text), &object, err)
+               ? json_base64(object.data, object.len)
+               : NULL;
+}
+
 static bool put(const struct document_store *store, const char *key,
                 struct signed_document *document, const char *if_etag, struct error *err) {
-    json_auto_t *envelope = json_pack("{si sI sO sO}", "formatVersion", FORMAT, "revision",
+    json_t *body = store->encrypts ? encrypted(store, key, document->content, err)
+                                   : json_incref(document->content);
+    if (!body)
+        return false;
+    json_auto_t *envelope = json_pack("{si sI sO so}", "formatVersion",
+                                      store->encrypts ? ENCRYPTED_FORMAT : CLEAR_FORMAT, "revision",
                                       (json_int_t)document->revision, "writes", document->writes,
-                                      "content", document->content);
+                                      store->encrypts ? "encrypted" : "content", body);
     json_object_set_new(envelope, "mac", json_string(mac_of(store, key, envelope).hex));
     AUTO_FREE char *text = json_compact(envelope);
     if (strlen(text) > SIGNED_DOCUMENT_LIMIT)

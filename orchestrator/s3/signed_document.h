@@ -3,16 +3,19 @@
  *
  * Format 1 is {"formatVersion", "revision", "writes", "content", "mac"}. `revision` counts the
  * changes. `writes` names the last few, so that a writer which got no answer can find out whether
- * its change arrived. */
+ * its change arrived. Format 2 has "encrypted" in place of "content": the content's text as an
+ * object of object_cipher.h, in base64. */
 #pragma once
 #include "base/mac.h"
 #include "orchestrator/s3/bucket.h"
 
+#define SIGNED_DOCUMENT_FORMAT 2 /* the newest */
 #define SIGNED_DOCUMENT_LIMIT ((size_t)32 << 20)
 
 struct document_store {
     struct bucket *bucket;
     const struct mac_key *key;
+    bool encrypts; /* it writes format 2; every store reads both */
 };
 
 struct signed_document { /* starts zeroed */

@@ -31,6 +31,10 @@ json_t *config_sign_outs(const json_t *content, const char *key) {
     return find(content, "signOuts", key);
 }
 
+int64_t config_generation(const json_t *content, const char *identity) {
+    return json_int_or(find(content, "deleted", identity), "times", 0);
+}
+
 json_t *config_find_extension(const json_t *extensions, const char *name) {
     size_t index;
     json_t *record;
@@ -197,7 +201,7 @@ bool config_delete_identity(json_t *content, const struct config_change *change,
     if (!has_policy)
         return config_no_such_identity(name, err);
     json_object_del(json_at(content, "identities"), name);
-    json_int_t times = json_int_or(find(content, "deleted", name), "times", 0) + 1;
+    json_int_t times = config_generation(content, name) + 1;
     json_object_set_new(
         json_at(content, "deleted"), name,
         json_pack("{sI ss so}", "times", times, "by", change->by, "ending", count_ending(content)));

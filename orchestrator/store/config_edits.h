@@ -60,6 +60,8 @@ json_t *config_identity(const json_t *content, const char *name);
 json_t *config_sign_outs(const json_t *content, const char *key);
 json_t *config_find_extension(const json_t *extensions, const char *name);
 
+/* How often an identity of that name has been deleted. */
+int64_t config_generation(const json_t *content, const char *identity);
 bool config_is_signed_out(const json_t *content, const char *key, const char *id, int64_t until_ms);
 bool config_no_such_identity(const char *name, struct error *err); /* returns false */
 

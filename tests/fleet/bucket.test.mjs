@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import https from 'node:https';
 import { describe, test } from 'node:test';
 import { mustRun, tempFile, tempFolder } from '../support/server.mjs';
+import { decrypt } from './documents.mjs';
 import { newPlace, refusal, startDriver, startRelay } from './relay.mjs';
 import { BUCKETS, s3, versionsIn } from './store.mjs';
 
@@ -152,6 +153,20 @@ describe('the bucket', { concurrency: 3 }, () => {
     assert.equal(uploads.status, 200);
     assert.ok(!uploads.body.includes(driver.place.split('/')[1]));
     await driver.fails('get', { key: 'large' }, 'not found');
+  });
+
+  test('encrypted files come back whole, at the edges of a chunk and of a part', async (t) => {
+    const driver = startDriver(t);
+    const fillsPart = PART - 40 - 256 * 16;
+    for (const size of [0, 65535, 65536, fillsPart, fillsPart + 1, PART + 70000]) {
+      const [key, content] = [`file${size}`, randomBytes(size)];
+      const path = tempFile('sent', content);
+      const stored = await driver.must('putFile', { key, path, encrypted: true });
+      assert.deepEqual([stored.size, stored.sha256], [size, hash('sha256', content, 'hex')]);
+      assert.ok(content.equals(await fetchFile(driver, stored)), key);
+      const { body } = await s3('GET', `/${driver.place}/${key}`);
+      assert.ok(content.equals(await decrypt('00'.repeat(32), key, body)), key);
+    }
   });
 
   test('damaged bytes are refused in both directions', async (t) => {

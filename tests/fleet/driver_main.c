@@ -41,12 +41,18 @@ static json_t *put(struct driver *driver, json_t *order, struct error *err) {
 
 static json_t *put_file(struct driver *driver, json_t *order, struct error *err) {
     AUTO_FD int fd = open(json_text_or(order, "path", ""), O_RDONLY | O_CLOEXEC);
+    if (json_bool_or(order, "encrypted", false))
+        return bucket_put_encrypted(BUCKET, driver->store.key, KEY, fd, err);
     return bucket_put_file(BUCKET, KEY, fd, err);
 }
 
 static json_t *get_file(struct driver *driver, json_t *order, struct error *err) {
     AUTO_FD int fd = open(json_text_or(order, "path", ""), O_WRONLY | O_CLOEXEC);
-    return bucket_get_file(BUCKET, json_at(order, "stored"), fd, err) ? json_true() : NULL;
+    const json_t *stored = json_at(order, "stored");
+    bool ok = json_bool_or(stored, "encrypted", false)
+                  ? bucket_get_encrypted(BUCKET, driver->store.key, stored, fd, err)
+                  : bucket_get_file(BUCKET, stored, fd, err);
+    return ok ? json_true() : NULL;
 }
 
 static json_t *hold(struct driver *driver, json_t *order, struct error *err) {

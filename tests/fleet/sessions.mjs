@@ -1,6 +1,7 @@
 // Sessions and their traces in the bucket, for the tests of a fleet's archive.
 import fs from 'node:fs';
 import { until } from '../support/server.mjs';
+import { contentOf } from './documents.mjs';
 
 export const list = (node, query = '') => node.api('GET', `/v1/sessions?${query}`);
 export const listed = async (node, id) => (await list(node)).find((each) => each.id === id);
@@ -9,8 +10,9 @@ export const act = (node, id, verb) =>
   node.request('POST', `/v1/sessions/${id}/${verb}`, { body: { reason: `to ${verb}` } });
 
 export async function recordOf(fleet, id) {
-  const { status, body } = await fleet.s3('GET', `records/${id}.json`);
-  return status === 200 ? JSON.parse(body).content : {};
+  const key = `records/${id}.json`;
+  const { status, body } = await fleet.s3('GET', key);
+  return status === 200 ? contentOf(fleet, key, JSON.parse(body)) : {};
 }
 
 export const uploaded = (fleet, id) =>

@@ -17,6 +17,12 @@ static bool check_format(const json_t *content, struct error *err) {
                      KEY " in the bucket is from a newer Vitrine; upgrade this node");
 }
 
+static void found(json_t *content, const char *signing_key) {
+    json_object_update_new(content, json_pack("{si ss s{}}", "formatVersion", FORMAT, "signingKey",
+                                              signing_key, "packages"));
+    json_object_update_new(content, config_new(clock_format(clock_wall_ms()).text));
+}
+
 struct joining {
     const struct fleet_secrets *secrets;
     const char *signing_key;
@@ -26,11 +32,8 @@ struct joining {
 /* Nodes that still run on the secrets from before a rotation learn the new public key from here. */
 static bool join(void *user, json_t *content, struct error *err) {
     struct joining *joining = user;
-    if (!json_object_size(content) && joining->may_found) {
-        json_object_update_new(content, json_pack("{si ss s{}}", "formatVersion", FORMAT,
-                                                  "signingKey", joining->signing_key, "packages"));
-        json_object_update_new(content, config_new(clock_format(clock_wall_ms()).text));
-    }
+    if (!json_object_size(content) && joining->may_found)
+        found(content, joining->signing_key);
     if (!check_format(content, err))
         return false;
     const char *newest = json_text_or(content, "signingKey", "");
@@ -110,4 +113,35 @@ bool config_document_edit(const struct node *node, config_edit_fn *edit,
                                  "not take effect; make it again");
     err->kind = ERR_UNAVAILABLE; /* What is wrong with the bucket is no fault of the request. */
     return error_prefix(err, "nothing was changed");
+}
+
+bool config_document_read_if_founded(const struct node *node, struct signed_document *document,
+                                     struct error *err) {
+    if (signed_document_read(&node->documents, KEY, document, err))
+        return check_format(document->content, err);
+    return err->kind == ERR_NOT_FOUND;
+}
+
+struct changing {
+    const char *signing_key;
+    bool (*edit)(void *user, json_t *content, struct error *err);
+    void *user;
+};
+
+static bool change_content(void *user, json_t *content, struct error *err) {
+    const struct changing *changing = user;
+    if (!json_object_size(content))
+        found(content, changing->signing_key);
+    if (!check_format(content, err) || !changing->edit(changing->user, content, err))
+        return false;
+    drop_unused_packages(content);
+    return true;
+}
+
+bool config_document_change(const struct node *node,
+                            bool (*edit)(void *user, json_t *content, struct error *err),
+                            void *user, struct signed_document *document, struct error *err) {
+    AUTO_FREE char *signing_key = minisign_public_write(&node->data->signing.public);
+    return signed_document_change(&node->documents, KEY, change_content,
+                                  &(struct changing){signing_key, edit, user}, document, err);
 }

@@ -101,6 +101,18 @@ static json_t *with_admin_key(json_t *stored, const struct digest *hash) {
     return content;
 }
 
+/* Imported sessions and audit logs bear the signatures of the server that they came from. */
+static void trust_imports(const struct config_sync *sync, const json_t *content) {
+    const char *instance;
+    json_t *import, *key;
+    size_t index;
+    struct error err;
+    json_object_foreach (json_at(content, "imports"), instance, import)
+        json_array_foreach (json_at(import, "publicKeys"), index, key)
+            if (!fleet_secrets_trust_one(json_string_value(key), sync->node->data, &err))
+                log_error("a signing key of the imported server %s: %s", instance, err.message);
+}
+
 static void put_in_force(struct config_sync *sync) {
     struct config_store *store = &sync->store;
     json_auto_t *before = (json_t *)store->content;
@@ -113,6 +125,7 @@ static void put_in_force(struct config_sync *sync) {
     packages_want(sync->packages, json_at(content, "packages"));
     if (!fleet_secrets_trust_one(json_text_or(content, "signingKey", ""), sync->node->data, &err))
         log_error("the fleet's newest signing key: %s", err.message);
+    trust_imports(sync, content);
     json_object_foreach (keys, name, value)
         SUBSCRIBERS_EMIT(&store->subscribers, config_events, on_key_changed, name);
     json_object_foreach (identities, name, value)
@@ -396,5 +409,5 @@ struct config_store *config_sync_open(const struct node *node, struct audit_log 
 }
 
 int64_t config_sync_generation(const struct config_store *store, const char *identity) {
-    return json_int_or(json_object_get(json_at(store->content, "deleted"), identity), "times", 0);
+    return config_generation(store->content, identity);
 }

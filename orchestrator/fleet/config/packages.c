@@ -145,17 +145,24 @@ struct upload {
     void *user;
 };
 
+json_t *packages_put(const struct node *node, int fd, const char *sha256, struct error *err) {
+    AUTO_FREE char *key = memory_format("extensions/%s", sha256);
+    json_auto_t *stored = bucket_put_file(node->bucket, key, fd, err);
+    if (text_equals(json_text_at(stored, "sha256"), sha256))
+        return json_incref(stored);
+    if (stored)
+        error_set(err, ERR_SYSTEM, "the package changed on the disk; install it again");
+    else
+        err->kind = ERR_UNAVAILABLE;
+    return NULL;
+}
+
 static bool send_package(void *user, struct error *err) {
     struct upload *upload = user;
-    AUTO_FREE char *key = memory_format("extensions/%s", upload->sha256.hex);
-    lseek(upload->fd, 0, SEEK_SET);
-    upload->stored = bucket_put_file(upload->node->bucket, key, upload->fd, err);
-    if (!upload->stored) {
-        err->kind = ERR_UNAVAILABLE;
-        return error_prefix(err, "the package did not reach the fleet's bucket; install it again");
-    }
-    return text_equals(json_text_at(upload->stored, "sha256"), upload->sha256.hex) ||
-           error_set(err, ERR_SYSTEM, "the package changed on this node's disk; install it again");
+    upload->stored = packages_put(upload->node, upload->fd, upload->sha256.hex, err);
+    if (!upload->stored && err->kind == ERR_UNAVAILABLE)
+        error_prefix(err, "the package did not reach the fleet's bucket; install it again");
+    return upload->stored != NULL;
 }
 
 static void on_package_sent(void *user, const struct error *failure) {

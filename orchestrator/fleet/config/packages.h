@@ -20,3 +20,5 @@ bool packages_check(const struct packages *packages, const char *name, const cha
 /* Sends `fd`, which must stay open until `on_sent`. The result is what bucket_put_file says. */
 void packages_send(struct packages *packages, int fd, const char *sha256, result_fn *on_sent,
                    void *user);
+/* The same for a caller that may block. */
+json_t *packages_put(const struct node *node, int fd, const char *sha256, struct error *err);

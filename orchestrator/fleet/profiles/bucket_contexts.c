@@ -104,3 +104,28 @@ bool bucket_contexts_add(const struct profile_place *place, struct error *err) {
 bool bucket_contexts_remove(const struct profile_place *place, struct error *err) {
     return change_index(place, remove_entry, NULL, err);
 }
+
+static bool add_entries(void *contexts, json_t *index, struct error *err) {
+    const char *context;
+    json_t *entry;
+    json_object_foreach (contexts, context, entry)
+        if (!add_new_entry(&(struct change){context, json_text_at(entry, "name")}, index, err))
+            return false;
+    return true;
+}
+
+bool bucket_contexts_check_all(const struct profile_place *place, json_t *contexts,
+                               struct error *err) {
+    AUTO_DOCUMENT struct signed_document index = {0};
+    if (signed_document_read(&place->node->documents, head_identity_key(place, INDEX).text, &index,
+                             err))
+        return add_entries(contexts, index.content, err);
+    return err->kind == ERR_NOT_FOUND;
+}
+
+bool bucket_contexts_add_all(const struct profile_place *place, json_t *contexts,
+                             struct error *err) {
+    AUTO_DOCUMENT struct signed_document index = {0};
+    return signed_document_change(&place->node->documents, head_identity_key(place, INDEX).text,
+                                  add_entries, contexts, &index, err);
+}

@@ -13,3 +13,9 @@ bool bucket_contexts_check_begun(const struct profile_place *place, struct error
 bool bucket_contexts_have_room(const struct profile_place *place, struct error *err);
 bool bucket_contexts_add(const struct profile_place *place, struct error *err);
 bool bucket_contexts_remove(const struct profile_place *place, struct error *err);
+
+/* For an import. `contexts` has the form of _contexts.json. The first only tries the change. */
+bool bucket_contexts_check_all(const struct profile_place *place, json_t *contexts,
+                               struct error *err);
+bool bucket_contexts_add_all(const struct profile_place *place, json_t *contexts,
+                             struct error *err);

@@ -180,8 +180,8 @@ static json_t *find_part(const json_t *entries, const char *field, const char *v
 }
 
 /* No name is used twice, so a late purge cannot take a file that is needed again. */
-static struct head_key part_key(const struct profile_place *place, const char *token,
-                                int64_t version, const char *id) {
+struct head_key head_part_key(const struct profile_place *place, const char *token, int64_t version,
+                              const char *id) {
     AUTO_FREE char *name = memory_format("%s-%lld-%.16s", token, (long long)version, id);
     return head_key(place, name);
 }
@@ -195,8 +195,9 @@ static bool upload_part(const struct profile_place *place, const json_t *known, 
     struct digest id = vault_id(fd);
     json_t *stored = json_deep_copy(find_part(known, "id", id.hex));
     if (!stored)
-        stored = bucket_put_file(place->node->bucket,
-                                 part_key(place, token, number_of(entry), id.hex).text, fd, err);
+        stored =
+            bucket_put_file(place->node->bucket,
+                            head_part_key(place, token, number_of(entry), id.hex).text, fd, err);
     if (!stored)
         return head_blame_bucket(err);
     json_put(stored, "id", json_string(id.hex));
@@ -243,7 +244,7 @@ json_t *head_strays(const struct profile_place *place, const json_t *head, const
             if (fd >= 0)
                 json_put(entry, parts[i],
                          json_pack("{ss}", "key",
-                                   part_key(place, token, version, vault_id(fd).hex).text));
+                                   head_part_key(place, token, version, vault_id(fd).hex).text));
         }
         json_array_append_new(strays, entry);
     }

@@ -7,7 +7,7 @@
  * An identity that is deleted and made again has another generation, so a late write or purge for
  * the old one cannot reach the new. "lease" is {node, instance, token, session, key, closing}.
  * "versions" is newest first: {"note", "jar", "site"}, a part being bucket_put_file's answer with
- * the vault's "id". */
+ * the vault's "id". For "import", see fleet/import/import_profiles.h. */
 #pragma once
 #include "orchestrator/fleet/profiles/purges.h"
 #include "orchestrator/store/profile_store.h"
@@ -16,7 +16,7 @@
 
 struct profile_place {
     const struct node *node;
-    struct purges *purges;
+    struct purges *purges; /* NULL in an import */
     struct profile_folder folder;
     int64_t generation; /* config_sync_generation */
 };
@@ -27,6 +27,9 @@ struct head_key {
 
 struct head_key head_key(const struct profile_place *place, const char *name); /* in its folder */
 struct head_key head_identity_key(const struct profile_place *place, const char *name);
+/* `id` is the vault's. */
+struct head_key head_part_key(const struct profile_place *place, const char *token, int64_t version,
+                              const char *id);
 
 /* A missing head leaves the content NULL. */
 bool head_read(const struct profile_place *place, struct signed_document *head, struct error *err);

@@ -4,7 +4,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/fleet/nodes/heartbeat.h"
-#include "orchestrator/fleet/records/audit_shipping.h"
+#include "orchestrator/fleet/records/audit_segment.h"
 #include "orchestrator/fleet/records/evidence_transfer.h"
 #include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
@@ -23,6 +23,7 @@ struct copy {
     json_t *segments; /* by instance, then by the offset at which they start: {key, from, to} */
     json_t *ages;     /* by instance, of its youngest segment */
     size_t count;
+    struct signed_document end; /* of an imported log */
     struct error problem;
 };
 
@@ -102,14 +103,21 @@ static bool read_segment(void *user, json_t *segment, struct error *err) {
     const char *key = json_text_at(segment, "key");
     int64_t from = json_int_or(segment, "from", 0);
     AUTO_BYTES struct bytes content = {.limit = 2 * AUDIT_BLOCK_BYTES};
-    if (!bucket_get(copy->self->bucket, key, &content, NULL, err))
+    if (!audit_segment_get(copy->self, (struct audit_place){copy->node, copy->instance, from}, key,
+                           &content, err))
         return false;
-    AUTO_FREE char *right =
-        audit_segment_key(copy->self, copy->node, copy->instance, from, bytes_span(&content));
-    if (!crypto_text_equals(key, right))
-        return error_set(err, ERR_INVALID, "has a segment that its node did not write: %s", key);
     return pwrite(copy->fd, content.data, content.len, from) == (ssize_t)content.len ||
            error_set(err, ERR_SYSTEM, "cannot write a copy of the log: %m");
+}
+
+static bool read_end(struct copy *copy, json_t *sent, struct error *err) {
+    if (!text_equals(copy->node, AUDIT_IMPORTED_NODE))
+        return true;
+    AUTO_FREE char *key = audit_segment_end_key(copy->instance);
+    if (signed_document_read(&copy->self->documents, key, &copy->end, err))
+        return json_object_set(sent, copy->instance, json_at(copy->end.content, "bytes")) == 0;
+    error_set(&copy->problem, ERR_SYSTEM, "may have been cut short: %s is missing or damaged", key);
+    return err->kind == ERR_NOT_FOUND || err->kind == ERR_INVALID;
 }
 
 static bool assemble_once(struct copy *copy, struct error *err) {
@@ -121,7 +129,7 @@ static bool assemble_once(struct copy *copy, struct error *err) {
     json_auto_t *sent = json_object(); /* read first, as the log only grows */
     if (!heartbeat_audit_bytes(copy->self, copy->node, sent, err) ||
         !bucket_list(copy->self->bucket, prefix, NULL, note_segment, copy, err) ||
-        !choose_instance(copy, err))
+        !choose_instance(copy, err) || !read_end(copy, sent, err))
         return false;
     int64_t size = 0;
     json_auto_t *chosen = choose_segments(copy, &size);
@@ -158,11 +166,14 @@ static void on_assembled(void *user, const struct error *failure) {
         json_pack("{ss so* s{ss ss so}}", "log", copy->path, "problem",
                   json_clean(copy->problem.kind ? copy->problem.message : NULL), "about", "node",
                   copy->node, "instance", copy->instance, "instances", instances);
+    json_object_set(json_at(result, "about"), "notUploaded",
+                    json_at(copy->end.content, "notUploaded"));
     if (failure)
         unlinkat(copy->self->data->fd, copy->path, 0);
     copy->on_fetched(copy->user, failure ? NULL : result, failure);
     json_decref(copy->segments);
     json_decref(copy->ages);
+    signed_document_clear(&copy->end);
 }
 
 void audit_copy_fetch(const struct node *node, const struct disk *disk, struct workers *workers,

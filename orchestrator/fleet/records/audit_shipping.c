@@ -3,12 +3,12 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/file.h"
+#include "orchestrator/fleet/records/audit_segment.h"
 #include "orchestrator/s3/bucket_list.h"
 #include "recorder/evidence/audit_check.h"
 
 #define LOOK_MS 1000
 #define HURRIED_LOOK_MS 50
-#define BLOCK_KEY "audit/%s/%s/%08lld-%s-"
 
 struct audit_shipping {
     struct node *node;
@@ -26,15 +26,6 @@ struct tidying {
     char *prefix;
 };
 
-char *audit_segment_key(const struct node *node, const char *name, const char *instance,
-                        int64_t from, struct span content) {
-    AUTO_FREE char *place = memory_format(
-        BLOCK_KEY "%013lld-%013lld", name, instance, (long long)(from / AUDIT_BLOCK_BYTES),
-        content.len == AUDIT_BLOCK_BYTES ? "whole" : "part", (long long)from,
-        (long long)from + (long long)content.len);
-    return memory_format("%s-%s.jsonl", place, node_mac(node, place, content).hex);
-}
-
 /* Only what has reached the disk is sent. Otherwise, after a power cut, the log could go on
  * differently from its copy. */
 static bool send_segment(void *user, struct error *err) {
@@ -48,9 +39,8 @@ static bool send_segment(void *user, struct error *err) {
         return false;
     if (pread(shipping->fd, content, len, from) != (ssize_t)len)
         return error_set(err, ERR_SYSTEM, "cannot read " AUDIT_LOG);
-    AUTO_FREE char *key =
-        audit_segment_key(node, node->name, node->instance, from, (struct span){content, len});
-    return bucket_put(node->bucket, key, (struct span){content, len}, NULL, NULL, err) &&
+    struct audit_place place = {node->name, node->instance, from};
+    return audit_segment_put(node, place, (struct span){content, len}, err) &&
            session_index_set_progress(shipping->index, "auditBytes", shipping->to, err);
 }
 
@@ -80,9 +70,8 @@ static void on_segment_sent(void *user, const struct error *failure) {
     if (!filled_block)
         return;
     struct tidying *tidying = memory_new(sizeof *tidying);
-    *tidying = (struct tidying){
-        node->bucket, memory_format(BLOCK_KEY, node->name, node->instance,
-                                    (long long)(shipping->to / AUDIT_BLOCK_BYTES - 1), "part")};
+    struct audit_place block = {node->name, node->instance, shipping->to - AUDIT_BLOCK_BYTES};
+    *tidying = (struct tidying){node->bucket, audit_segment_parts_key(block)};
     workers_run(shipping->tidying, remove_parts, on_parts_removed, tidying);
 }
 

@@ -214,11 +214,22 @@ static void on_look_due(void *user) {
     workers_run(((struct catalog_sync *)user)->workers, look, on_looked, user);
 }
 
+/* Before this node was upgraded, it may have passed over documents that it could not read. */
+static bool scan_after_upgrade(struct session_index *index, struct error *err) {
+    int64_t format;
+    if (!session_index_get_progress(index, "documentFormat", &format, err))
+        return false;
+    return format == SIGNED_DOCUMENT_FORMAT ||
+           (session_index_set_progress(index, "missedMs", clock_wall_ms(), err) &&
+            session_index_set_progress(index, "documentFormat", SIGNED_DOCUMENT_FORMAT, err));
+}
+
 struct catalog_sync *catalog_sync_open(struct session_index *index, void (*on_scanned)(void *user),
                                        void *user, struct error *err) {
     const struct node *node = session_index_node(index);
     int64_t followed_ms;
-    if (!session_index_get_progress(index, "followedMs", &followed_ms, err))
+    if (!scan_after_upgrade(index, err) ||
+        !session_index_get_progress(index, "followedMs", &followed_ms, err))
         return NULL;
     struct catalog_sync *sync = memory_new(sizeof *sync);
     *sync = (struct catalog_sync){index,

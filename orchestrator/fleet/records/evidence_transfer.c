@@ -4,12 +4,9 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/file.h"
-#include "base/text.h"
 #include "orchestrator/data/catalog/catalog.h"
-#include "orchestrator/fleet/records/session_document.h"
-#include "orchestrator/s3/bucket_file.h"
+#include "orchestrator/fleet/records/session_files.h"
 #include "orchestrator/s3/parallel_requests.h"
-#include "recorder/evidence/bag.h"
 
 #define BLOCK_BYTES 4096
 /* Copies must never fill the disk, so they leave this many times disk_low_bytes free. */
@@ -24,12 +21,11 @@ struct evidence_transfer {
     json_t *pins; /* by id: how many readers use the folder */
 };
 
-/* The files of one session, on their way up or down. */
+/* The files of one session, on their way down. */
 struct files {
-    struct bucket *bucket;
-    const char *prefix;
+    const struct node *node;
+    const char *id;
     int folder;
-    json_t *upload;
 };
 
 struct evidence_transfer *evidence_transfer_new(struct session_index *index,
@@ -45,36 +41,6 @@ struct evidence_transfer *evidence_transfer_new(struct session_index *index,
     if (uv_mutex_init(&transfer->pins_lock))
         abort();
     return transfer;
-}
-
-static bool upload_file(void *user, const struct file_entry *entry, struct error *err) {
-    const struct files *files = user;
-    if (S_ISDIR(entry->stat.st_mode))
-        return true;
-    AUTO_FREE char *key = memory_format("%s%s", files->prefix, entry->path);
-    AUTO_FD int fd = file_open(entry->dir_fd, entry->name, O_RDONLY, err);
-    json_t *stored = fd < 0 ? NULL : bucket_put_file(files->bucket, key, fd, err);
-    if (!stored)
-        return false;
-    if (text_equals(entry->path, BAG_TAG_MANIFEST))
-        json_object_set(files->upload, "seal", json_at(stored, "sha256"));
-    json_array_append_new(json_at(files->upload, "files"), stored);
-    return true;
-}
-
-json_t *evidence_transfer_upload(struct evidence_transfer *transfer, const char *id,
-                                 struct error *err) {
-    const struct node *node = transfer->node;
-    AUTO_FREE char *prefix = session_document_files_key(id);
-    AUTO_FD int folder = file_open(node->data->sessions_fd, id, O_RDONLY | O_DIRECTORY, err);
-    json_auto_t *upload = json_pack("{s[]}", "files");
-    struct files files = {node->bucket, prefix, folder, upload};
-    if (folder < 0 || !file_walk(folder, FILE_MAX_DEPTH, upload_file, &files, err))
-        return NULL;
-    if (json_at(upload, "seal"))
-        return json_incref(upload);
-    error_set(err, ERR_SYSTEM, "its folder lacks " BAG_TAG_MANIFEST "; restore that, or erase it");
-    return NULL;
 }
 
 static int64_t bytes_on_disk(const json_t *content) {
@@ -103,10 +69,10 @@ bool evidence_transfer_adopt(struct evidence_transfer *transfer, const char *id,
 
 static bool download_file(void *user, json_t *stored, struct error *err) {
     const struct files *files = user;
-    const char *key = json_text_or(stored, "key", "");
-    if (!text_starts(key, files->prefix))
+    const char *own_path = session_files_path(files->id, stored);
+    if (!own_path)
         return error_set(err, ERR_SYSTEM, "its record names a file of another session");
-    AUTO_FREE char *path = memory_text(key + strlen(files->prefix));
+    AUTO_FREE char *path = memory_text(own_path);
     char *slash = strrchr(path, '/');
     if (slash)
         *slash = '\0';
@@ -114,7 +80,7 @@ static bool download_file(void *user, json_t *stored, struct error *err) {
     if (parent < 0)
         return false;
     AUTO_FD int fd = file_open(parent, slash ? slash + 1 : path, O_RDWR | O_CREAT, err);
-    if (fd < 0 || !bucket_get_file(files->bucket, stored, fd, err))
+    if (fd < 0 || !session_files_get(files->node, stored, fd, err))
         return false;
     return (fsync(fd) == 0 && fsync(parent) == 0) ||
            error_set(err, ERR_SYSTEM, "cannot write its copy: %m");
@@ -130,9 +96,8 @@ bool evidence_transfer_download(struct evidence_transfer *transfer, const char *
                          "this node's disk has no room for its %lld MiB; ask for fewer sessions at "
                          "once, or give the node a larger disk",
                          (long long)(bytes >> 20) + 1);
-    AUTO_FREE char *prefix = session_document_files_key(id);
     AUTO_FD int folder = file_make_folder(transfer->transit_fd, id, err);
-    struct files files = {transfer->node->bucket, prefix, folder, NULL};
+    struct files files = {transfer->node, id, folder};
     return folder >= 0 &&
            parallel_requests_over(json_at(content, "files"), download_file, &files, err);
 }

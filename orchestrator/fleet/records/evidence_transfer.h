@@ -1,4 +1,4 @@
-/* Moves sealed folders between sessions/ in the data folder and in the bucket. A folder comes and
+/* Brings sealed folders from the bucket into sessions/, and removes them again. A folder comes and
  * goes by way of transit/, so it is there whole or not at all. `content` is that of the session's
  * document. Blocks; for any thread but the loop. */
 #pragma once
@@ -11,9 +11,6 @@
 struct evidence_transfer *evidence_transfer_new(struct session_index *index,
                                                 const struct disk *disk, struct error *err);
 
-/* Returns {files, seal}, for the session's document. */
-json_t *evidence_transfer_upload(struct evidence_transfer *transfer, const char *id,
-                                 struct error *err);
 /* Makes sessions/ID part of the cache, from which it may be evicted. */
 bool evidence_transfer_adopt(struct evidence_transfer *transfer, const char *id,
                              const json_t *content, struct error *err);

@@ -4,7 +4,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "orchestrator/fleet/records/session_document.h"
-#include "orchestrator/s3/bucket_file.h"
+#include "orchestrator/fleet/records/session_files.h"
 #include "recorder/evidence/bag.h"
 
 struct fetch {
@@ -17,17 +17,15 @@ struct fetch {
 
 static bool download(struct fetch *fetch, struct error *err) {
     AUTO_DOCUMENT struct signed_document document = {0};
-    AUTO_FREE char *prefix = session_document_files_key(fetch->id);
-    AUTO_FREE char *key = memory_format("%s" BAG_ACTIONS, prefix);
     size_t index;
     json_t *stored;
     if (!session_document_read(fetch->node, fetch->id, &document, err))
         return false;
     json_array_foreach (json_at(document.content, "files"), index, stored) {
-        if (!text_equals(json_text_at(stored, "key"), key))
+        if (!text_equals(session_files_path(fetch->id, stored), BAG_ACTIONS))
             continue;
         fetch->fd = data_folder_new_handover(fetch->node->data, err);
-        return fetch->fd >= 0 && bucket_get_file(fetch->node->bucket, stored, fetch->fd, err);
+        return fetch->fd >= 0 && session_files_get(fetch->node, stored, fetch->fd, err);
     }
     return error_set(err, ERR_NOT_FOUND, "the bucket does not have its log");
 }

@@ -34,13 +34,20 @@ static bool leave_marker(struct bucket *bucket, const char *id, struct error *er
     return error_set(err, ERR_UNAVAILABLE, "the bucket takes seconds for each write; try again");
 }
 
+bool session_document_publish(const struct node *node, const char *id,
+                              bool (*edit)(void *user, json_t *content, struct error *err),
+                              void *user, struct signed_document *document, struct error *err) {
+    AUTO_FREE char *key = session_document_key(id);
+    struct document_store store = node->documents;
+    store.encrypts = true;
+    return signed_document_change(&store, key, edit, user, document, err) &&
+           leave_marker(node->bucket, id, err);
+}
+
 bool session_document_change(struct session_index *index, const char *id,
                              bool (*edit)(void *user, json_t *content, struct error *err),
                              void *user, struct signed_document *document, struct error *err) {
-    const struct node *node = session_index_node(index);
-    AUTO_FREE char *key = session_document_key(id);
-    return signed_document_change(&node->documents, key, edit, user, document, err) &&
-           leave_marker(node->bucket, id, err) &&
+    return session_document_publish(session_index_node(index), id, edit, user, document, err) &&
            session_index_put(index, id, document, SESSION_INDEX_WRITTEN, err);
 }
 

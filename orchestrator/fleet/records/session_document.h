@@ -1,8 +1,8 @@
-/* The documents records/ID.json in the bucket, one for each session. Blocks; for any thread.
+/* The encrypted documents records/ID.json, one for each session. Blocks; for any thread.
  *
  *   node, instance   where it runs or ran
  *   record, facts    its record and search terms; only a stub of the record once it is erased
- *   files, seal      once it is uploaded: bucket_put_file's of each, and its tag manifest's hash
+ *   files, seal      once it is uploaded: see session_files.h; and its tag manifest's hash
  *   hold, wasHeld    see holds_read; and whether its files may ever have been locked
  *   review           whether a person found it fine or an incident
  *   stamp            a timestamp that is missing or came late; see store/session_store.h
@@ -24,8 +24,12 @@ char *session_document_files_key(const char *id);
 
 bool session_document_read(const struct node *node, const char *id,
                            struct signed_document *document, struct error *err);
-/* As signed_document_change; then it writes the marker and the catalog. A failure may therefore
- * come after the change. */
+/* As signed_document_change; then it writes the marker. A failure may therefore come after the
+ * change. */
+bool session_document_publish(const struct node *node, const char *id,
+                              bool (*edit)(void *user, json_t *content, struct error *err),
+                              void *user, struct signed_document *document, struct error *err);
+/* The same; then it writes the catalog. */
 bool session_document_change(struct session_index *index, const char *id,
                              bool (*edit)(void *user, json_t *content, struct error *err),
                              void *user, struct signed_document *document, struct error *err);

@@ -4,6 +4,7 @@
 #include "orchestrator/data/catalog/catalog.h"
 #include "orchestrator/data/holds.h"
 #include "orchestrator/fleet/records/session_document.h"
+#include "orchestrator/fleet/records/session_files.h"
 #include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
 #include "orchestrator/store/record.h"
@@ -136,7 +137,8 @@ static bool upload_if_due(struct session_sync *sync, struct error *err) {
         return false;
     if (is_stored(sync->document.content))
         return true;
-    sync->upload = evidence_transfer_upload(sync->transfer, sync->id, err);
+    const struct node *node = node_of(sync);
+    sync->upload = session_files_upload(node, node->data->sessions_fd, sync->id, err);
     return sync->upload != NULL;
 }
 

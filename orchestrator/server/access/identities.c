@@ -5,7 +5,7 @@
 #include "base/redact.h"
 #include "identity/secrets/client_certificate.h"
 #include "orchestrator/server/access/config_editor.h"
-#include "orchestrator/server/access/secret_box.h"
+#include "orchestrator/store/secret_box.h"
 
 #include <search.h>
 

@@ -1,8 +1,8 @@
 /* The services, on a real store and without HTTP. */
-#include "orchestrator/server/access/secret_box.h"
 #include "orchestrator/server/access/secret_service.h"
 #include "orchestrator/server/access/session_token.h"
 #include "orchestrator/server/access/sign_in.h"
+#include "orchestrator/store/secret_box.h"
 #include "tests/orchestrator/store/backend.h"
 #include "tests/support/unit.h"
 

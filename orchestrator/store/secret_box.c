@@ -1,4 +1,4 @@
-#include "orchestrator/server/access/secret_box.h"
+#include "orchestrator/store/secret_box.h"
 
 #include "base/crypto.h"
 #include "base/memory.h"
