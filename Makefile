@@ -4,6 +4,8 @@
 # make test-quick   in under a minute, for any user: unit tests, the layout, and the main job end to end
 # make test     test-unit, test-fuzz, test-tree, test-e2e, other people's clients (test-clients), and
 #               nodes that share a bucket (test-nodes). It needs root and micromamba. FILES picks for a part.
+# make test-vm      sessions in the tier vm, emulated where there is no KVM
+# make test-system  the package, the unit, cgroups, AppArmor and the image, in a guest (PARTS)
 # make fleet-test   three nodes under Nomad and HAProxy, and the Kubernetes manifests (PARTS)
 # make lint     clang-format, clang-tidy, ESLint, tsc and the folders' rules (lint-layout)
 # make format   formats the C and the scripts
@@ -40,7 +42,7 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -Wformat -We
 LINKING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES = -luv -ljansson -lsodium -lidn2 -lseccomp -lsqlite3 -lwebsockets -larchive -lcurl \
 	-lssl -lcrypto -lmagic -lnettle -lavformat -lavcodec -lswscale -lavutil -lvncserver -ljpeg \
-	-lxkbcommon -lpsl -ljose -lunistring -lbrotlidec -lz -lm
+	-lxkbcommon -lpsl -ljose -lunistring -lbrotlidec -lkmod -lz -lm
 
 FOLDERS = base cdp identity profiles recorder orchestrator
 SOURCES := $(sort $(shell find $(FOLDERS) -name node_modules -prune -o -name '*.c' -print))
@@ -52,7 +54,7 @@ SCRIPTS := $(shell find $(FOLDERS) tests \( -name node_modules -o -path orchestr
 	-o -name '*.js' -print -o -name '*.mjs' -print)
 PRETTIER = tests/node_modules/.bin/prettier --config tests/.prettierrc --log-level warn
 PROGRAMS = $(addprefix $(BUILD)/vitrine,-server -host -init -recorder -live -evidence -timestamp \
-	-webhook -tools -learn -oidc) $(BUILD)/vitrine
+	-webhook -tools -learn -oidc -vm -guest -probe) $(BUILD)/vitrine
 
 # Debian 12 ships llhttp as sources; later releases have a library.
 ifeq ($(wildcard /usr/include/llhttp.h),)
@@ -61,7 +63,7 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-tools \
+.PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-vm test-tools \
 	fleet-test released-inputs test-sanitized bench chaos soak monitor reruns lint lint-layout lint-tools format \
 	clean packages
 all: $(PROGRAMS)
@@ -106,7 +108,9 @@ $(BUILD)/sanitized/modules.a: $(MODULES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP)
 $(BUILD)/vitrine: $(BUILD)/objects/orchestrator/cli/commands/cli_main.o
 $(BUILD)/vitrine-server: $(BUILD)/objects/orchestrator/server/server_main.o
 $(BUILD)/vitrine-host: $(BUILD)/objects/orchestrator/session/host_main.o
-$(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/init_main.o
+$(BUILD)/vitrine-init: $(BUILD)/objects/orchestrator/sandbox/inside/init_main.o
+$(BUILD)/vitrine-vm: $(BUILD)/objects/orchestrator/sandbox/inside/vm_main.o
+$(BUILD)/vitrine-probe: $(BUILD)/objects/orchestrator/sandbox/inside/probe_main.o
 $(BUILD)/vitrine-recorder: $(BUILD)/objects/recorder/video/recorder_main.o
 $(BUILD)/vitrine-live: $(BUILD)/objects/recorder/live/live_main.o
 $(BUILD)/vitrine-webhook: $(BUILD)/objects/orchestrator/server/events/webhook_main.o
@@ -116,9 +120,16 @@ $(BUILD)/vitrine-oidc: $(BUILD)/objects/orchestrator/oidc/oidc_main.o
 $(BUILD)/vitrine-evidence: $(BUILD)/objects/recorder/evidence/evidence_main.o
 $(BUILD)/vitrine-timestamp: $(BUILD)/objects/recorder/evidence/timestamp_main.o
 $(BUILD)/bucket-driver: $(BUILD)/objects/tests/fleet/driver_main.o
-$(PROGRAMS) $(BUILD)/bucket-driver: $(BUILD)/objects/modules.a
+$(filter-out %-guest,$(PROGRAMS)) $(BUILD)/bucket-driver: $(BUILD)/objects/modules.a
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
+
+# A guest's first program has no libraries to load, so no sanitizer can be built into it.
+GUEST_SOURCES = base/memory.c $(patsubst %,orchestrator/sandbox/inside/%.c,guest_main guest_watch conduit supervisor)
+$(BUILD)/vitrine-guest: $(GUEST_SOURCES) $(wildcard orchestrator/sandbox/inside/*.h) | packages
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -O2 -static-pie $(filter-out -pie,$(LINKING)) $(GUEST_SOURCES) -o $@
 
 $(BUILD)/unit-tests: $(UNIT_TESTS:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/modules.a
 	@echo "LD $@"
@@ -167,6 +178,9 @@ test-tree: | packages
 test-e2e: all $(NODE_READY) $(if $(FILES),,test-tools)
 	$(NODE_TEST) --test-concurrency=$(AT_ONCE) $(or $(FILES),$(E2E_FILES))
 	$(if $(FILES),,$(NODE_TEST) --test-concurrency=1 tests/e2e/alone/*.test.mjs)
+
+test-vm: all $(NODE_READY)
+	$(NODE_TEST) tests/vm/sessions.mjs
 
 test-clients: all $(NODE_READY)
 	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/clients/run $(abspath $(BUILD))/node $(FILES)

@@ -54,12 +54,16 @@ bool process_find_on_path(const char *name, struct path *out) {
 }
 
 bool process_drop_privileges(uid_t uid, struct error *err) {
+    return process_drop_privileges_with(uid, 0, err);
+}
+
+bool process_drop_privileges_with(uid_t uid, gid_t group, struct error *err) {
     if (geteuid() == 0 && uid == 0)
         return error_set(err, ERR_UNAVAILABLE,
                          "found no unused user to leave root for; set sandboxUid to one that "
                          "exists in this namespace, or start Vitrine as an ordinary user");
-    if (geteuid() == 0 &&
-        (setgroups(0, NULL) < 0 || setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
+    if (geteuid() == 0 && (setgroups(group != 0, &group) < 0 || setresgid(uid, uid, uid) < 0 ||
+                           setresuid(uid, uid, uid) < 0))
         return error_set(err, ERR_UNAVAILABLE,
                          "cannot leave root for the user %u (%m); set sandboxUid to a user that "
                          "exists in this namespace, or start Vitrine as an ordinary user",

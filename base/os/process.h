@@ -21,8 +21,10 @@ bool process_find_on_path(const char *name, struct path *out);
 /* As root, becomes `uid` permanently, with the group of the same number. For anyone, closes the
  * process's memory and descriptors to other processes of its user. */
 bool process_drop_privileges(uid_t uid, struct error *err);
+/* The same, and root also becomes a member of `group`, unless that is 0. */
+bool process_drop_privileges_with(uid_t uid, gid_t group, struct error *err);
 
-#define PROCESS_MAX_FDS 12
+#define PROCESS_MAX_FDS 16
 
 struct process_spec {
     /* argv[0] is a full path, or the bare name of one of Vitrine's own programs, such as

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/schema_export.h"
 #include "base/schema_struct.h"
+#include "base/text.h"
 #include "identity/policy/policy_values.h"
 
 #include <stdatomic.h>
@@ -25,6 +26,7 @@
 #define SECTION(name, table) .key = (name), .type = SCHEMA_OBJECT, .fields = (table)
 
 const char *const browser_engine_names[] = {"shell", "full", NULL};
+const char *const isolation_names[] = {"namespaces", "vm", NULL};
 const char *const monitor_action_names[] = {"off", "flag", "approve", "block", "end", NULL};
 static const char *const command_recording_names[] = {"summary", "full", NULL};
 static const char *const archive_mode_names[] = {"sent", "full", "off", NULL};
@@ -103,6 +105,7 @@ static const struct schema client_certificate_item = {SECTION(NULL, client_certi
 #define IN struct browser_policy
 static const struct schema browser_fields[] = {
     {TEXT("engine", engine), .choices = browser_engine_names},
+    {TEXT("isolation", isolation), .choices = isolation_names},
     {OBJECT("viewport", viewport, policy_viewport_fields)},
     {LIST("caCertificates", ca_certificates, certificate_item, 16)},
     {LIST("clientCertificates", client_certificates, client_certificate_item, 16)},
@@ -267,6 +270,11 @@ static bool check_client_certificates(json_t *document, struct error *err) {
 bool policy_check(json_t *document, struct error *err) {
     if (!schema_check(&whole, document, err) || !check_client_certificates(document, err))
         return false;
+    if (text_equals(json_text_at(document, "browser.isolation"), isolation_names[ISOLATION_VM]) &&
+        json_int_or(document, "limits.memoryMb", LIMITS_LEAST_VM_MB) < LIMITS_LEAST_VM_MB)
+        return error_set(err, ERR_INVALID,
+                         "limits.memoryMb: a virtual machine needs at least %d; raise it",
+                         LIMITS_LEAST_VM_MB);
     if (!json_bool_or(document, "scripts.allow", true) && json_bool_or(document, "cdp.allow", true))
         return error_set(err, ERR_INVALID,
                          "scripts.allow: CDP has too many ways to run a script for Vitrine to "

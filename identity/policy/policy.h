@@ -19,6 +19,9 @@
 enum browser_engine { ENGINE_SHELL, ENGINE_FULL };
 extern const char *const browser_engine_names[]; /* ends with NULL */
 
+enum isolation { ISOLATION_NAMESPACES, ISOLATION_VM, ISOLATION_COUNT };
+extern const char *const isolation_names[]; /* ends with NULL */
+
 struct viewport {
     int width, height;
 };
@@ -32,6 +35,7 @@ struct client_certificate_rule {
 
 struct browser_policy {
     enum browser_engine engine;
+    enum isolation isolation;
     struct viewport viewport;
     struct text_list ca_certificates; /* in PEM; an item may hold several */
     struct {

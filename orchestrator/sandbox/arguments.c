@@ -1,132 +1,15 @@
 #include "orchestrator/sandbox/arguments.h"
 
 #include "base/memory.h"
-#include "base/os/file.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "identity/gate/gate.h"
-#include "orchestrator/sandbox/layout.h"
-
-#include <sys/utsname.h>
+#include "orchestrator/sandbox/inside/layout.h"
+#include "orchestrator/sandbox/mounts.h"
+#include "orchestrator/sandbox/tier.h"
 
 #define FULL_ENGINE_TOOLBAR_PIXELS 87
 #define LANE(address) "socks5://" address ":" SANDBOX_GATE_PORT_TEXT
-#define POLICIES "/etc/chromium/policies" /* Google's builds look in folders of their own */
-#define GIB ((size_t)1 << 30)
-
-static void add_list(json_t *arguments, const char *const *list) {
-    for (; *list; list++)
-        json_array_append_new(arguments, json_string(*list));
-}
-
-#define ADD(arguments, ...) add_list(arguments, (const char *const[]){__VA_ARGS__, NULL})
-#define ADD_FORMAT(arguments, ...) json_array_append_new(arguments, json_sprintf(__VA_ARGS__))
-
-static void add_scratch(json_t *arguments, const char *path, size_t size) {
-    ADD(arguments, "--perms", "0700", "--size");
-    ADD_FORMAT(arguments, "%zu", size);
-    ADD(arguments, "--tmpfs", path);
-}
-
-static void add_copy(json_t *arguments, enum sandbox_fd fd, const char *path) {
-    ADD(arguments, "--perms", "0555", "--ro-bind-data");
-    ADD_FORMAT(arguments, "%d", fd);
-    ADD(arguments, path);
-}
-
-/* Chromium formats numbers and dates only for a locale whose translation it finds, and Debian ships
- * those apart. Its English one can stand in, since a headless browser shows hardly any text. */
-static void add_translation(json_t *arguments, const char *browser_folder, const char *locale) {
-    AUTO_FREE char *folder = memory_format("%s/locales", browser_folder);
-    AUTO_FREE char *english = memory_format("%s/en-US.pak", folder);
-    AUTO_FREE char *language = memory_format("%.*s", (int)strcspn(locale, "-"), locale);
-    const char *const names[] = {"en-US", language, locale};
-    if (access(english, R_OK) < 0)
-        return;
-    ADD(arguments, "--tmpfs", folder);
-    for (size_t i = 0; i < COUNT(names); i++) {
-        AUTO_FREE char *path = memory_format("%s/%s.pak", folder, names[i]);
-        ADD(arguments, "--ro-bind", access(path, R_OK) == 0 ? path : english, path);
-    }
-    ADD(arguments, "--remount-ro", folder);
-}
-
-struct binding {
-    json_t *arguments;
-    const char *from, *to;
-};
-
-static bool bind_entry(void *user, const struct file_entry *entry, struct error *err) {
-    (void)err;
-    const struct binding *binding = user;
-    ADD(binding->arguments, "--ro-bind");
-    ADD_FORMAT(binding->arguments, "%s/%s", binding->from, entry->name);
-    ADD_FORMAT(binding->arguments, "%s/%s", binding->to, entry->name);
-    return true;
-}
-
-/* Chromium has to write an index of rule sets beside the manifest. Such an extension gets a scratch
- * folder, in which each of its own files and folders is read-only and cannot be replaced. */
-static void add_extension(json_t *arguments, const struct launch_extension *extension,
-                          const char *folder) {
-    AUTO_FREE char *from = memory_format("%s/%s", folder, extension->name);
-    AUTO_FREE char *to = memory_format(SANDBOX_EXTENSIONS "/%s", extension->name);
-    if (!extension->has_rule_sets) {
-        ADD(arguments, "--ro-bind", from, to);
-        return;
-    }
-    struct error err; /* the browser then finds no manifest, and says so */
-    AUTO_FD int fd = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    add_scratch(arguments, to, 256 * MIB);
-    file_walk(fd, 1, bind_entry, &(struct binding){arguments, from, to}, &err);
-}
-
-/* Shared libraries, fonts and time zones: no programs, and nothing that describes the machine. */
-static void add_root(json_t *arguments, const struct launch_plan *plan) {
-    static const char *const shared[] = {
-        "/usr/lib64",
-        "/usr/lib/ld-linux-aarch64.so.1",
-        "/etc/ld.so.cache",
-        "/etc/fonts",
-        "/var/cache/fontconfig",
-        "/usr/share/fonts",
-        "/usr/share/fontconfig",
-        "/usr/share/zoneinfo",
-        "/usr/share/mime",
-        "/usr/lib/locale/C.utf8",
-    };
-    struct utsname system;
-    uname(&system);
-    AUTO_FREE char *multiarch = memory_format("/usr/lib/%s-linux-gnu", system.machine);
-    const char *libraries = access(multiarch, F_OK) == 0 ? multiarch : "/usr/lib";
-    ADD(arguments, "--ro-bind", libraries, libraries, "--symlink", "usr/lib", "/lib", "--symlink",
-        "usr/lib64", "/lib64", "--proc", "/proc", "--dev", "/dev");
-    for (size_t i = 0; i < COUNT(shared); i++)
-        ADD(arguments, "--ro-bind-try", shared[i], shared[i]);
-    add_scratch(arguments, SANDBOX_PROFILE, GIB);
-    add_scratch(arguments, SANDBOX_DOWNLOADS, 2 * GIB);
-    add_scratch(arguments, SANDBOX_TMP, GIB);
-    add_scratch(arguments, SANDBOX_SHARED, GIB);
-    AUTO_FREE char *browser_folder = memory_text(plan->chromium);
-    *strrchr(browser_folder, '/') = '\0';
-    ADD(arguments, "--ro-bind", browser_folder, browser_folder);
-    if (plan->settings.locale[0])
-        add_translation(arguments, browser_folder, plan->settings.locale);
-    if (plan->certutil[0])
-        ADD(arguments, "--ro-bind", plan->certutil, SANDBOX_CERTUTIL);
-    if (plan->settings.client_certificates) {
-        ADD(arguments, "--ro-bind");
-        ADD_FORMAT(arguments, "%.*s/pk12util", (int)(strrchr(plan->certutil, '/') - plan->certutil),
-                   plan->certutil);
-        ADD(arguments, SANDBOX_PK12UTIL);
-    }
-    /* Copied from descriptors, so it does not matter who may enter the folder that they are in. */
-    add_copy(arguments, SANDBOX_FD_INIT, SANDBOX_INIT);
-    add_copy(arguments, SANDBOX_FD_POLICIES, POLICIES "/managed/vitrine.json");
-    ADD(arguments, "--symlink", "../../.." POLICIES, "/etc/opt/chrome/policies", "--symlink",
-        "../../.." POLICIES, "/etc/opt/chrome_for_testing/policies");
-    ADD(arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_TMP);
-}
 
 static void add_browser(json_t *arguments, const struct launch_plan *plan) {
     bool full = plan->settings.engine == ENGINE_FULL;
@@ -189,14 +72,23 @@ static void add_browser(json_t *arguments, const struct launch_plan *plan) {
         "about:blank");
 }
 
+static void add_programs(json_t *arguments, const struct launch_plan *plan) {
+    const struct tier *tier = tier_of(plan);
+    int fd = SANDBOX_FD_PROGRAMS;
+    for (const struct tier_program *program = tier->programs; program->name; program++)
+        mounts_add_copy(arguments, fd++, "", program->path);
+    if (plan->runs_probe)
+        mounts_add_copy(arguments, fd, tier->browser_root, SANDBOX_PROBE);
+}
+
 json_t *arguments_for(const struct launch_plan *plan, const char *extensions) {
+    const struct tier *tier = tier_of(plan);
     json_t *arguments = json_array();
     /* Each by name: --unshare-all would go on without a user or cgroup namespace. */
     ADD(arguments, plan->bubblewrap, "--unshare-user", "--unshare-pid", "--unshare-net",
         "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--hostname", "sandbox", "--cap-drop",
         "ALL", "--new-session", "--die-with-parent", "--clearenv", "--setenv", "HOME", SANDBOX_HOME,
-        "--setenv", "TZ", plan->settings.timezone, "--seccomp");
-    ADD_FORMAT(arguments, "%d", SANDBOX_FD_FILTER);
+        "--setenv", "TZ", plan->settings.timezone, "--as-pid-1");
     AUTO_FREE char *locale =
         memory_text(plan->settings.locale[0] ? plan->settings.locale : "en-US");
     for (char *dash = locale; (dash = strchr(dash, '-'));)
@@ -205,11 +97,26 @@ json_t *arguments_for(const struct launch_plan *plan, const char *extensions) {
     ADD(arguments, "--setenv", "LANGUAGE", locale, "--setenv", "LC_ALL", "C.UTF-8");
     if (plan->merge_memory)
         ADD(arguments, "--setenv", SANDBOX_MERGE_MEMORY, "1");
-    for (size_t i = 0; i < plan->settings.extension_count; i++)
-        add_extension(arguments, &plan->settings.extensions[i], extensions);
-    add_root(arguments, plan);
+
+    ADD(arguments, "--proc", "/proc", "--dev", "/dev");
+    mounts_add_libraries(arguments, "");
+    mounts_add_scratch(arguments);
+    mounts_add_extensions(arguments, plan, extensions);
+    mounts_add_certificate_tools(arguments, plan);
+    if (tier->add_mounts)
+        tier->add_mounts(arguments, plan);
+    mounts_add_browser(arguments, plan, tier->browser_root);
+    mounts_add_copy(arguments, SANDBOX_FD_FILTER, "", SANDBOX_FILTER);
+    add_programs(arguments, plan);
+    ADD(arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_TMP);
+
     ADD(arguments, SANDBOX_INIT);
-    add_browser(arguments, plan);
+    if (tier->add_starter)
+        tier->add_starter(arguments, plan);
+    if (plan->runs_probe)
+        ADD(arguments, SANDBOX_PROBE);
+    else
+        add_browser(arguments, plan);
     return arguments;
 }
 

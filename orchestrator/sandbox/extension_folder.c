@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "identity/policy/extension_package.h"
 #include "identity/policy/extension_rules.h"
-#include "orchestrator/sandbox/layout.h"
+#include "orchestrator/sandbox/inside/layout.h"
 
 #include <locale.h>
 #include <sys/file.h>

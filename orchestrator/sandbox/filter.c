@@ -64,24 +64,35 @@ static const char *const refused_calls[] = {
 
 /* Other families are not all confined by a network namespace: AF_VSOCK reaches a hypervisor. */
 static int refuse_socket_families(scmp_filter_ctx filter) {
-    const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
-    int status =
-        seccomp_rule_add(filter, refuse, SCMP_SYS(socket), 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
+    int status = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), 1,
+                                  SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
     for (unsigned family = 0; family < AF_NETLINK && status == 0; family++)
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
-            status = seccomp_rule_add(filter, refuse, SCMP_SYS(socket), 1,
+            status = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), 1,
                                       SCMP_A0(SCMP_CMP_EQ, family, 0));
     return status;
+}
+
+char *filter_call_name(uint32_t number) {
+    return number > INT32_MAX ? NULL
+                              : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)number);
+}
+
+bool filter_refuses(const char *call) {
+    for (size_t i = 0; i < COUNT(refused_calls); i++)
+        if (strcmp(refused_calls[i], call) == 0)
+            return true;
+    return false;
 }
 
 int filter_export(struct error *err) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int status = filter ? refuse_socket_families(filter) : -ENOMEM;
     for (size_t i = 0; i < COUNT(refused_calls) && status == 0; i++)
-        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM),
+        status = seccomp_rule_add(filter, SCMP_ACT_NOTIFY,
                                   seccomp_syscall_resolve_name(refused_calls[i]), 0);
     if (status == 0)
-        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
+        status = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ioctl), 1,
                                   SCMP_A1(SCMP_CMP_MASKED_EQ, 0xffffffff, TIOCSTI));
     AUTO_FD int fd = memfd_create("filter", MFD_CLOEXEC);
     if (status == 0)

@@ -4,4 +4,8 @@
 #pragma once
 #include "base/error.h"
 
-int filter_export(struct error *err); /* a descriptor for bubblewrap's --seccomp, or -1 */
+#include <stdint.h>
+
+int filter_export(struct error *err);    /* a descriptor for inside/supervisor.h, or -1 */
+bool filter_refuses(const char *call);   /* whatever its arguments */
+char *filter_call_name(uint32_t number); /* the caller frees it; NULL if there is no such call */

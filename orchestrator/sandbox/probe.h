@@ -14,3 +14,9 @@ json_t *probe_plan(const struct sandbox_settings *settings, enum browser_engine 
 
 /* Runs one of Vitrine's programs with --check, and returns what it printed. */
 char *probe_helper(const char *name, const json_t *input, struct error *err);
+
+/* The plan for the default browser in a tier. It fails if this machine lacks what the tier needs.
+ */
+json_t *probe_tier_plan(const struct sandbox_settings *settings, enum isolation isolation,
+                        struct error *err);
+json_t *probe_containment(const json_t *plan, struct error *err); /* see containment.h */

@@ -106,8 +106,13 @@ bool programs_plan(const struct sandbox_settings *settings, const struct launch_
     if ((launch->ca_certificates || launch->client_certificates) &&
         !programs_find_certutil(&certutil, err))
         return false;
-    *plan = (struct launch_plan){
-        .uid = settings->uid, .merge_memory = settings->merge_memory, .memory_events_fd = -1};
+    struct launch_plan made = {.settings.isolation = launch->isolation,
+                               .uid = settings->uid,
+                               .merge_memory = settings->merge_memory,
+                               .memory_events_fd = -1};
+    if (tier_of(&made)->plan && !tier_of(&made)->plan(settings, &made, err))
+        return false;
+    *plan = made;
     launch_settings_copy(&plan->settings, launch);
     TEXT_SET(plan->bubblewrap, bubblewrap.text);
     TEXT_SET(plan->chromium, chromium.text);

@@ -2,15 +2,8 @@
 #pragma once
 #include "base/crypto.h"
 #include "base/os/process.h"
+#include "orchestrator/sandbox/tier.h"
 #include "orchestrator/wire/launch_plan.h"
-
-/* The server's settings that concern every sandbox. */
-struct sandbox_settings {
-    const char *chromium_shell, *chromium_full; /* NULL to search PATH */
-    const char *vm_kernel;                      /* NULL for the newest in /boot */
-    uid_t uid;
-    bool merge_memory, vm_emulate;
-};
 
 bool programs_find_bubblewrap(struct path *out, struct error *err);
 bool programs_find_certutil(struct path *out, struct error *err);

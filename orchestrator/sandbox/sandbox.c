@@ -8,6 +8,8 @@
 #include "orchestrator/sandbox/diagnose.h"
 #include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/filter.h"
+#include "orchestrator/sandbox/report_reader.h"
+#include "orchestrator/sandbox/tier.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -18,6 +20,7 @@
 #define PRINTED_LIMIT (16 * KIB)
 
 struct sandbox {
+    uv_loop_t *loop;
     const struct launch_plan *plan;
     const struct sandbox_events *events;
     void *user;
@@ -25,6 +28,7 @@ struct sandbox {
     int init_fd, handles[HANDLE_COUNT];
     pid_t group; /* the process group of everything inside */
     uv_poll_t *init_poll;
+    struct report_reader *reports, *guest_reports;
     struct stream *output;
     struct bytes printed;
 };
@@ -51,6 +55,18 @@ static void stop_polling(struct sandbox *sandbox) {
     sandbox->init_poll = NULL;
 }
 
+static void on_own_report(void *user, struct report report) {
+    struct sandbox *sandbox = user;
+    if (sandbox->events->on_report)
+        sandbox->events->on_report(sandbox->user, report, false);
+}
+
+static void on_guest_report(void *user, struct report report) {
+    struct sandbox *sandbox = user;
+    if (sandbox->events->on_report)
+        sandbox->events->on_report(sandbox->user, report, true);
+}
+
 static void on_process_exit(void *user, int status) {
     struct sandbox *sandbox = user;
     sandbox->process = NULL;
@@ -59,6 +75,8 @@ static void on_process_exit(void *user, int status) {
         file_read_all(stream_fd(sandbox->output), &sandbox->printed, &why);
     on_output_end(sandbox, false);
     stop_polling(sandbox);
+    report_reader_finish(sandbox->reports);
+    report_reader_finish(sandbox->guest_reports);
     diagnose_launch(bytes_span(&sandbox->printed).data, status, &why);
     sandbox->events->on_exit(sandbox->user, &why);
 }
@@ -96,53 +114,80 @@ static int memory_file(const char *content, struct error *err) {
     return -1;
 }
 
-static int open_init(struct error *err) {
-    struct path path;
-    if (!process_find_helper("vitrine-init", &path, err))
-        return -1;
-    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        error_set(err, ERR_UNAVAILABLE, "cannot open %.300s: %m", path.text);
-    return fd;
+/* What bubblewrap inherits, by the numbers that the descriptors will have there. */
+struct inherited {
+    int fds[SANDBOX_FD_PROGRAMS + TIER_MAX_PROGRAMS + 1];
+    size_t count;
+};
+
+static void inherited_close(struct inherited *inherited) {
+    for (size_t i = 0; i < inherited->count; i++)
+        if (i != SANDBOX_FD_REPLIES) /* it is the same socket as that for commands */
+            drop_fd(&inherited->fds[i]);
 }
 
-static bool spawn(struct sandbox *sandbox, uv_loop_t *loop, int *cdp_fd, struct error *err) {
+static bool open_program(struct inherited *inherited, const char *name, struct error *err) {
+    struct path path;
+    if (!process_find_helper(name, &path, err))
+        return false;
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    inherited->fds[inherited->count++] = fd;
+    return fd >= 0 || error_set(err, ERR_UNAVAILABLE, "cannot open %.300s: %m", path.text);
+}
+
+static bool open_files(struct inherited *inherited, const struct launch_plan *plan,
+                       struct error *err) {
+    for (const struct tier_program *program = tier_of(plan)->programs; program->name; program++)
+        if (!open_program(inherited, program->name, err))
+            return false;
+    if (plan->runs_probe && !open_program(inherited, "vitrine-probe", err))
+        return false;
+    AUTO_FREE char *policies = arguments_browser_policies(&plan->settings);
+    inherited->fds[SANDBOX_FD_FILTER] = filter_export(err);
+    inherited->fds[SANDBOX_FD_POLICIES] = memory_file(policies, err);
+    return inherited->fds[SANDBOX_FD_FILTER] >= 0 && inherited->fds[SANDBOX_FD_POLICIES] >= 0;
+}
+
+static bool spawn(struct sandbox *sandbox, int *cdp_fd, struct error *err) {
     static const struct stream_events output_events = {on_output, NULL, on_output_end, NULL};
-    AUTO_FD int cdp = -1, their_cdp = -1, output = -1, their_output = -1, their_host = -1;
-    AUTO_FD int init = open_init(err);
-    if (init < 0)
+    const struct launch_plan *plan = sandbox->plan;
+    __attribute__((cleanup(inherited_close))) struct inherited theirs = {.count =
+                                                                             SANDBOX_FD_PROGRAMS};
+    memset(theirs.fds, -1, sizeof theirs.fds);
+    if (!open_files(&theirs, plan, err))
         return false;
-    AUTO_FD int filter = filter_export(err);
-    if (filter < 0)
-        return false;
-    AUTO_FREE char *written = arguments_browser_policies(&sandbox->plan->settings);
-    AUTO_FD int policies = memory_file(written, err);
-    if (policies < 0)
-        return false;
-    bool has_extensions = sandbox->plan->settings.extension_count > 0;
+    bool has_extensions = plan->settings.extension_count > 0;
     if (has_extensions && geteuid() == 0)
         extension_folder_sweep(); /* only root can remove what the users of other servers left */
-    if (!process_drop_privileges(sandbox->plan->uid, err))
+    if (!process_drop_privileges_with(plan->uid, plan->vm.kvm_group, err))
         return false;
-    if (!process_socket_pair(&cdp, &their_cdp, err) ||
-        !process_socket_pair(&output, &their_output, err) ||
-        !process_socket_pair(&sandbox->init_fd, &their_host, err))
+
+    AUTO_FD int cdp = -1, output = -1, guest = -1;
+    if (!process_socket_pair(&cdp, &theirs.fds[SANDBOX_FD_COMMANDS], err) ||
+        !process_socket_pair(&output, &theirs.fds[STDERR_FILENO], err) ||
+        !process_socket_pair(&sandbox->init_fd, &theirs.fds[SANDBOX_FD_HOST], err))
         return false;
+    if (plan->vm.qemu[0] &&
+        !process_socket_pair(&guest, &theirs.fds[SANDBOX_FD_GUEST_REPORTS], err))
+        return false;
+    theirs.fds[SANDBOX_FD_REPLIES] = theirs.fds[SANDBOX_FD_COMMANDS];
     setsockopt(sandbox->init_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     const char *extensions = has_extensions ? sandbox->events->unpack(sandbox->user, err) : "";
     if (!extensions)
         return false;
-    json_auto_t *arguments = arguments_for(sandbox->plan, extensions);
+
+    json_auto_t *arguments = arguments_for(plan, extensions);
     AUTO_FREE const char **argv = memory_new((json_array_size(arguments) + 1) * sizeof *argv);
     for (size_t i = 0; i < json_array_size(arguments); i++)
         argv[i] = json_string_value(json_array_get(arguments, i));
-    int fds[SANDBOX_FD_COUNT] = {-1,         -1,     their_output, their_cdp, their_cdp,
-                                 their_host, filter, init,         policies};
-    struct process_spec spec = {argv, fds, COUNT(fds), false, on_process_exit, sandbox};
-    sandbox->process = process_start(loop, &spec, err);
+    struct process_spec spec = {argv, theirs.fds, theirs.count, false, on_process_exit, sandbox};
+    sandbox->process = process_start(sandbox->loop, &spec, err);
     if (!sandbox->process)
         return false;
-    sandbox->output = stream_new(loop, take_fd(&output), &output_events, sandbox);
+    sandbox->output = stream_new(sandbox->loop, take_fd(&output), &output_events, sandbox);
+    if (guest >= 0)
+        sandbox->guest_reports =
+            report_reader_new(sandbox->loop, take_fd(&guest), on_guest_report, sandbox);
     *cdp_fd = take_fd(&cdp);
     return true;
 }
@@ -151,9 +196,10 @@ struct sandbox *sandbox_start(uv_loop_t *loop, const struct launch_plan *plan,
                               const struct sandbox_events *events, void *user, int *cdp_fd,
                               struct error *err) {
     struct sandbox *sandbox = memory_new(sizeof *sandbox);
-    *sandbox = (struct sandbox){plan, events, user, .init_fd = -1, .printed.limit = PRINTED_LIMIT};
+    *sandbox =
+        (struct sandbox){loop, plan, events, user, .init_fd = -1, .printed.limit = PRINTED_LIMIT};
     memset(sandbox->handles, -1, sizeof sandbox->handles);
-    if (!spawn(sandbox, loop, cdp_fd, err)) {
+    if (!spawn(sandbox, cdp_fd, err)) {
         sandbox_free(sandbox);
         return NULL;
     }
@@ -224,8 +270,12 @@ static bool write_client_certificates(struct sandbox *sandbox, struct error *err
 
 bool sandbox_release(struct sandbox *sandbox, struct error *err) {
     AUTO_FD int init = take_fd(&sandbox->init_fd);
-    return write_authorities(sandbox, err) && write_client_certificates(sandbox, err) &&
-           file_write_all(init, SPAN("g"), err);
+    if (!write_authorities(sandbox, err) || !write_client_certificates(sandbox, err) ||
+        !file_write_all(init, SPAN("g"), err))
+        return false;
+    if (sandbox->process)
+        sandbox->reports = report_reader_new(sandbox->loop, take_fd(&init), on_own_report, sandbox);
+    return true;
 }
 
 void sandbox_kill(struct sandbox *sandbox) {

@@ -1,7 +1,8 @@
-/* One Chromium in namespaces of its own. Thread: the event loop. */
+/* One Chromium in namespaces of its own, or in a virtual machine inside them (tier.h). Thread: the
+ * event loop. */
 #pragma once
 #include "base/os/loop.h"
-#include "orchestrator/sandbox/layout.h"
+#include "orchestrator/sandbox/inside/layout.h"
 #include "orchestrator/wire/launch_plan.h"
 
 struct sandbox;
@@ -13,6 +14,8 @@ struct sandbox_events {
     void (*on_exit)(void *user, const struct error *why);
     /* For a plan with extensions, once root is given up: the folder that holds them, or NULL. */
     const char *(*unpack)(void *user, struct error *err);
+    /* Optional. Fires from sandbox_release on, and before on_exit. */
+    void (*on_report)(void *user, struct report report, bool is_from_guest);
 };
 
 /* If the calling process is root, it becomes the plan's uid

@@ -1,6 +1,7 @@
 /* vitrine-host ID: the process of one session; see session.h. The id is there for `ps`. */
 #include "base/os/process.h"
 #include "base/text.h"
+#include "orchestrator/sandbox/containment.h"
 #include "orchestrator/sandbox/extension_folder.h"
 #include "orchestrator/sandbox/trial.h"
 #include "orchestrator/session/session.h"
@@ -15,6 +16,8 @@ int main(int argc, char **argv) {
         return 1;
     if (argc == 2 && text_equals(argv[1], "--check"))
         return trial_main();
+    if (argc == 2 && text_equals(argv[1], "--containment"))
+        return containment_main();
     if (argc == 3 && text_equals(argv[1], "--inspect"))
         return extension_folder_inspect_main(argv[2]);
     int listening = 0;

@@ -45,6 +45,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct disk_sync *sync = disk_sync_new(session);
     struct usage *usage = usage_new(session, server, watchdog);
     struct flags *flags = flags_new(session);
+    struct sandbox_reports *reports = sandbox_reports_new(session, watchdog);
 
     /* browser/ */
     struct interceptor *interceptor = interceptor_new(session);
@@ -174,9 +175,9 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct shutdown *shutdown = shutdown_new(
         (struct shutdown_needs){session, parts, server, masking, watchdog, usage, last_frame, gate,
                                 contexts, jar_reader, extensions, profile});
-    struct startup *startup =
-        startup_new((struct startup_needs){session, parts, server, recording, extensions, profile,
-                                           gate, commands, clients, endpoint, shutdown, replayer});
+    struct startup *startup = startup_new(
+        (struct startup_needs){session, parts, server, recording, extensions, profile, gate,
+                               commands, clients, endpoint, shutdown, replayer, reports});
 
     /* A request goes down this table, and its response comes back up. */
     const struct request_row request_rows[] = {
@@ -316,6 +317,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&secret_fill_part, fill},
         {&tool_commands_part, tools},
         {&extension_endpoint_part, endpoint},
+        {&sandbox_reports_part, reports},
         {&shutdown_part, shutdown},
         {&startup_part, startup},
         {&client_timeouts_part, timeouts},

@@ -108,7 +108,7 @@ static void stop_browser(struct shutdown *shutdown) {
         kill_browser(shutdown);
         return;
     }
-    timer_start(shutdown->browser_deadline, BROWSER_CLOSE_MS);
+    timer_start(shutdown->browser_deadline, launch_plan_patience(&session->plan, BROWSER_CLOSE_MS));
     jar_reader_read(shutdown->needs.jar_reader, NULL, on_last_cookies_read, shutdown);
 }
 
@@ -156,7 +156,7 @@ static void on_ending(void *user) {
     watchdog_explain_crash(shutdown->needs.watchdog);
     explain_full_disk(session);
     session_await(session, SESSION_ENDING); /* save_profile takes this step */
-    timer_start(shutdown->deadline, ENDING_MS);
+    timer_start(shutdown->deadline, launch_plan_patience(&session->plan, ENDING_MS));
     json_t *ending = describe_ending(session);
     if (session->ending.key)
         json_put(ending, "key", json_string(session->ending.key));

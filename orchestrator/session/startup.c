@@ -35,6 +35,9 @@ static json_t *describe_start(const struct startup *startup) {
         "{ss ss s{si si} so*}", "engine", browser_engine_names[settings->engine], "version",
         startup->browser_version, "viewport", "width", settings->viewport.width, "height",
         settings->viewport.height, "extensions", extensions_for_log(startup->needs.extensions));
+    json_put(browser, "isolation", json_string(isolation_names[settings->isolation]));
+    if (session->plan.vm.is_emulated)
+        json_put(browser, "emulated", json_true());
     return json_pack("{ss ss sO* so sI}", "session", session_config_id(&session->config),
                      "identity", session->policy->name, "rerunOf",
                      json_at(session->config.record, "rerun.session"), "browser", browser,
@@ -58,7 +61,7 @@ static void restore_when_ready(struct startup *startup) {
     struct error err;
     if (session->state != SESSION_READY || !session->is_configured)
         return;
-    timer_start(startup->deadline, PHASE_MS);
+    timer_start(startup->deadline, launch_plan_patience(&session->plan, PHASE_MS));
     session_enter(session, SESSION_STARTING);
     replayer_load(startup->needs.replayer);
     if (profile_restore_state(startup->needs.profile, &err))
@@ -172,6 +175,10 @@ static void on_sandbox_exit(void *user, const struct error *why) {
         on_pipe_end(startup);
 }
 
+static void on_sandbox_report(void *user, struct report report, bool is_from_guest) {
+    sandbox_reports_take(((struct startup *)user)->needs.reports, report, is_from_guest);
+}
+
 static void on_pipe_event(void *user, const struct cdp_message *event) {
     parts_dispatch(((struct startup *)user)->needs.parts, event);
 }
@@ -182,11 +189,12 @@ static void on_pipe_drain(void *user) {
 
 static bool launch(struct startup *startup, const json_t *plan, struct error *err) {
     static const struct sandbox_events sandbox_events = {on_sandbox_prepared, on_sandbox_exit,
-                                                         unpack_extensions};
+                                                         unpack_extensions, on_sandbox_report};
     static const struct cdp_pipe_events pipe_events = {on_pipe_event, on_pipe_drain, on_pipe_end};
     struct session *session = startup->session;
     if (!launch_plan_from_json(plan, &session->plan, err))
         return false;
+    timer_start(startup->deadline, launch_plan_patience(&session->plan, PHASE_MS));
     int log_fd = file_open(SESSION_FOLDER_FD, BAG_ACTIONS, O_WRONLY, err);
     if (log_fd < 0)
         return false;
@@ -223,7 +231,7 @@ static void on_deadline(void *user) {
                     "the session reached its time limit; raise timeout, or limits.timeoutSeconds",
                     NULL);
     else
-        fail(startup, "the browser was not ready within 60 s; the machine may be overloaded");
+        fail(startup, "the browser was not ready in time; the machine may be overloaded");
 }
 
 /* A session that runs goes on without its server. */

@@ -8,6 +8,7 @@
 #pragma once
 #include "orchestrator/session/agent/commands.h"
 #include "orchestrator/session/agent/extension_endpoint.h"
+#include "orchestrator/session/core/sandbox_reports.h"
 #include "orchestrator/session/rerun/replayer.h"
 #include "orchestrator/session/shutdown.h"
 
@@ -27,6 +28,7 @@ struct startup_needs {
     struct extension_endpoint *endpoint;
     struct shutdown *shutdown;
     struct replayer *replayer;
+    struct sandbox_reports *reports;
 };
 
 struct startup *startup_new(struct startup_needs needs);

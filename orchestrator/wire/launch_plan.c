@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/schema_struct.h"
 
+#define EMULATION_SLOWDOWN 8
 #define EXTENSION(member) .into = SCHEMA_MEMBER(struct launch_extension, member)
 #define PLAN(member) .into = SCHEMA_MEMBER(struct launch_plan, member)
 
@@ -26,7 +27,19 @@ static const struct schema profile_fields[] = {
     {0},
 };
 
+static const struct schema vm_fields[] = {
+    {"memoryMb", SCHEMA_INTEGER, PLAN(settings.vm_memory_mb)},
+    {"qemu", SCHEMA_TEXT, PLAN(vm.qemu)},
+    {"kernel", SCHEMA_TEXT, PLAN(vm.kernel)},
+    {"modules", SCHEMA_TEXT, PLAN(vm.modules)},
+    {"kvmGroup", SCHEMA_INTEGER, PLAN(vm.kvm_group)},
+    {"emulated", SCHEMA_BOOLEAN, PLAN(vm.is_emulated)},
+    {0},
+};
+
 static const struct schema plan_fields[] = {
+    {"isolation", SCHEMA_TEXT, PLAN(settings.isolation), .choices = isolation_names},
+    {"vm", SCHEMA_OBJECT, .fields = vm_fields},
     {"engine", SCHEMA_TEXT, PLAN(settings.engine), .choices = browser_engine_names},
     {"width", SCHEMA_INTEGER, PLAN(settings.viewport.width)},
     {"height", SCHEMA_INTEGER, PLAN(settings.viewport.height)},
@@ -61,9 +74,12 @@ void launch_settings_init(struct launch_settings *settings, const struct policy 
                           const struct viewport *viewport) {
     const struct browser_policy *browser = &policy->browser;
     *settings = (struct launch_settings){.engine = browser->engine,
+                                         .isolation = browser->isolation,
                                          .viewport = viewport ? *viewport : browser->viewport,
                                          .video = policy->recording.video,
                                          .webgl = browser->webgl};
+    if (browser->isolation == ISOLATION_VM)
+        settings->vm_memory_mb = policy->limits.memory_mb;
     TEXT_SET(settings->locale, browser->locale);
     TEXT_SET(settings->user_agent, browser->user_agent);
     TEXT_SET(settings->timezone, browser->timezone);
@@ -118,6 +134,8 @@ void launch_settings_clear(struct launch_settings *settings) {
 
 static bool have_same_browser(const struct launch_settings *a, const struct launch_settings *b) {
     if (a->engine != b->engine || a->video != b->video || a->webgl != b->webgl)
+        return false;
+    if (a->isolation != b->isolation || a->vm_memory_mb != b->vm_memory_mb)
         return false;
     if (a->viewport.width != b->viewport.width || a->viewport.height != b->viewport.height)
         return false;
@@ -186,6 +204,10 @@ bool launch_plan_from_json(const json_t *json, struct launch_plan *plan, struct 
         !vault_key_from_json(json_at(json, "profile.siteKey"), &settings->profile.site_key))
         return error_set(err, ERR_INVALID, "the launch plan lacks the key of its site data");
     return read_extensions(settings, json_object_get(json, "extensions"), err);
+}
+
+int64_t launch_plan_patience(const struct launch_plan *plan, int64_t usual_ms) {
+    return usual_ms * (plan->vm.is_emulated ? EMULATION_SLOWDOWN : 1);
 }
 
 void launch_plan_clear(struct launch_plan *plan) {

@@ -29,6 +29,8 @@ struct launch_profile {
  * launch_settings_copy, because they own their certificates. */
 struct launch_settings {
     enum browser_engine engine;
+    enum isolation isolation;
+    int64_t vm_memory_mb; /* limits.memoryMb in the tier vm, and else 0 */
     struct viewport viewport;
     char locale[36], user_agent[513]; /* "" for the browser's own */
     char timezone[65];
@@ -61,6 +63,12 @@ void launch_settings_clear(struct launch_settings *settings);
 bool launch_settings_equal(const struct launch_settings *a, const struct launch_settings *b);
 #define AUTO_LAUNCH_SETTINGS __attribute__((cleanup(launch_settings_clear)))
 
+struct launch_vm {
+    char qemu[PATH_MAX], kernel[PATH_MAX], modules[PATH_MAX];
+    gid_t kvm_group; /* which a host that is root keeps; 0 for none */
+    bool is_emulated;
+};
+
 /* programs_plan (orchestrator/sandbox/programs.h) makes one. The server then fills in the
  * descriptors and the token. */
 struct launch_plan {
@@ -71,8 +79,13 @@ struct launch_plan {
     bool merge_memory;
     char connect_token[256]; /* "" unless an extension drives */
     int memory_events_fd;    /* the host's descriptor of its cgroup's memory.events, or -1 */
+    struct launch_vm vm;     /* zeroed in any other tier */
     bool try_safeguards;     /* for `vitrine-host --check` */
+    bool runs_probe;         /* vitrine-probe takes the browser's place */
 };
+
+/* How long to wait for what the plan's browser should do in `usual_ms`. */
+int64_t launch_plan_patience(const struct launch_plan *plan, int64_t usual_ms);
 
 /* The JSON is the "plan" of the message "launch". Clear a plan that was read, even after a failure.
  */

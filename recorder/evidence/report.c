@@ -99,6 +99,7 @@ static void add_facts(struct report_page *page, const json_t *facts) {
         "<tr><th>Outcome<td>{status}: {outcome}[ ({endMessage})]"
         "[<tr><th>Browser<td>{browser.version}, {browser.viewport.width} &times; "
         "{browser.viewport.height}]"
+        "[<tr><th>Isolation<td>{browser.isolation}]"
         "[<tr><th>Stored login<td>Profile {context.id}, version {context.version}]"
         "[<tr><th>Saved as<td>Profile {context.id}, version {context.savedVersion}]"
         "[<tr><th>Archive<td>archive.wacz, in the mode <b>{archive.mode}</b>: {archive.requests} "

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/url.h"
 
+#define STARTED "Session started as {identity}[ by the key {key}], in {browser.version}"
+#define RERUN "[, as a re-run of {rerunOf}]"
 #define CUT "[. The archive has only a part, because {content.cut}]"
 
 /* The first row that fits is used: its type, and its `field` if it names one, which must then be
@@ -11,9 +13,11 @@
 static const struct sentence {
     const char *type, *field, *value, *template;
 } sentences[] = {
-    {"session.start", NULL, NULL,
-     "Session started as {identity}[ by the key {key}], in {browser.version}[, as a re-run of "
-     "{rerunOf}]"},
+    {"session.start", "browser.emulated", NULL, STARTED " in an emulated virtual machine" RERUN},
+    {"session.start", "browser.isolation", "vm", STARTED " in a virtual machine" RERUN},
+    {"session.start", NULL, NULL, STARTED RERUN},
+    {"syscall", "by", "qemu", "The sandbox refused QEMU the system call {call} ({count}×)"},
+    {"syscall", NULL, NULL, "The sandbox refused the browser the system call {call} ({count}×)"},
     {"session.end", NULL, NULL, "Session ended: {ending}[, by the key {key}][ ({message})]"},
     {"client.connect", "source", "gate", "Refused {origin} as a client: {refused}"},
     {"client.connect", NULL, NULL, "Client {client} connected[ from the extension {extension}]"},

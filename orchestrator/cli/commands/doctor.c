@@ -3,6 +3,7 @@
 #include "base/os/file.h"
 #include "base/os/landlock.h"
 #include "base/text.h"
+#include "orchestrator/cli/commands/containment_report.h"
 #include "orchestrator/cli/output.h"
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/data/fleet_secrets.h"
@@ -48,7 +49,8 @@ static char *check_programs(const struct settings *settings, struct error *err) 
     static const char *const names[] = {"vitrine-server",   "vitrine-host",     "vitrine-init",
                                         "vitrine-recorder", "vitrine-evidence", "vitrine-timestamp",
                                         "vitrine-live",     "vitrine-webhook",  "vitrine-tools",
-                                        "vitrine-learn",    "vitrine-oidc"};
+                                        "vitrine-learn",    "vitrine-oidc",     "vitrine-vm",
+                                        "vitrine-guest",    "vitrine-probe"};
     (void)settings;
     struct path path;
     for (size_t i = 0; i < COUNT(names); i++)
@@ -97,6 +99,21 @@ static char *check_full_guards(const struct settings *settings, struct error *er
                         "speculation rules send nothing, the managed policies are read, and "
                         "chrome.debugger attaches to nothing",
                         err);
+}
+
+/* Most machines never use this tier, so the line is there only where it could work. */
+static bool has_vm(const struct settings *settings) {
+    struct error lack;
+    json_auto_t *plan = probe_tier_plan(&settings->sandbox, ISOLATION_VM, &lack);
+    return plan || settings->sandbox.vm_kernel || settings->sandbox.vm_emulate;
+}
+
+static char *check_vm(const struct settings *settings, struct error *err) {
+    json_auto_t *plan = probe_tier_plan(&settings->sandbox, ISOLATION_VM, err);
+    AUTO_FREE char *product = plan ? probe_helper("vitrine-host", plan, err) : NULL;
+    return product ? memory_format("%s starts in a virtual machine, on %s", product,
+                                   json_text_at(plan, "vm.kernel"))
+                   : NULL;
 }
 
 static char *check_video(const struct settings *settings, struct error *err) {
@@ -198,14 +215,23 @@ static const struct check {
     char *(*run)(const struct settings *settings, struct error *err);
     bool (*applies)(const struct settings *settings); /* NULL: always */
 } checks[] = {
-    {"kernel", false, check_kernel, NULL},      {"landlock", true, check_landlock, NULL},
-    {"programs", false, check_programs, NULL},  {"bubblewrap", false, check_bubblewrap, NULL},
-    {"shell engine", false, check_shell, NULL}, {"shell guards", true, check_shell_guards, NULL},
-    {"full engine", true, check_full, NULL},    {"full guards", true, check_full_guards, NULL},
-    {"video", false, check_video, NULL},        {"certutil", true, check_certutil, NULL},
-    {"fonts", true, check_fonts, NULL},         {"limits", false, check_limits, NULL},
-    {"data folder", false, check_data, NULL},   {"secrets", false, check_secrets, has_fleet},
-    {"bucket", false, check_bucket, has_fleet}, {"fleet", true, check_membership, lacks_its_fleet},
+    {"kernel", false, check_kernel, NULL},
+    {"landlock", true, check_landlock, NULL},
+    {"programs", false, check_programs, NULL},
+    {"bubblewrap", false, check_bubblewrap, NULL},
+    {"shell engine", false, check_shell, NULL},
+    {"shell guards", true, check_shell_guards, NULL},
+    {"full engine", true, check_full, NULL},
+    {"full guards", true, check_full_guards, NULL},
+    {"vm tier", true, check_vm, has_vm},
+    {"video", false, check_video, NULL},
+    {"certutil", true, check_certutil, NULL},
+    {"fonts", true, check_fonts, NULL},
+    {"limits", false, check_limits, NULL},
+    {"data folder", false, check_data, NULL},
+    {"secrets", false, check_secrets, has_fleet},
+    {"bucket", false, check_bucket, has_fleet},
+    {"fleet", true, check_membership, lacks_its_fleet},
 };
 
 static bool doctor(struct invocation *call, struct error *err) {
@@ -214,6 +240,8 @@ static bool doctor(struct invocation *call, struct error *err) {
     if (!settings)
         return false;
     signal(SIGPIPE, SIG_IGN);
+    if (flag_is_set(call, "containment"))
+        return containment_report(call, settings, err);
     json_auto_t *results = json_array();
     size_t failures = 0;
     for (const struct check *check = checks; check < checks + COUNT(checks); check++) {
@@ -237,6 +265,8 @@ static bool doctor(struct invocation *call, struct error *err) {
 static const struct flag doctor_flags[] = {
     {"config", "FILE", .help = "the server's settings"},
     {"data", "DIR", .help = "the data folder"},
+    {"containment", .help = "try the sandbox's walls instead, and write a signed report"},
+    {"report", "FILE", .help = "where to write that report (" CONTAINMENT_REPORT ")"},
     FLAG_JSON,
     {0},
 };

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "orchestrator/sandbox/layout.h"
+#include "orchestrator/sandbox/inside/layout.h"
 #include "recorder/log/narrate.h"
 
 #define INTENT_LIMIT (4 * KIB)

@@ -14,7 +14,7 @@ test('every program is built with the hardening flags', async () => {
   assert.ok(programs.includes('vitrine-host'));
   for (const name of programs) {
     const file = path.join(path.dirname(BIN), name);
-    const elf = await mustRun('readelf', ['-W', '--segments', '--dynamic', '--dyn-syms', file]);
+    const elf = await mustRun('readelf', ['-W', '--segments', '--dynamic', '--syms', file]);
     for (const mark of [/FLAGS_1.*NOW PIE/, /GNU_RELRO/, /GNU_STACK.* RW /, /__stack_chk_fail/])
       assert.match(elf, mark, `${name} lacks ${mark}`);
     assert.match(elf, /printf_chk|__asan_init/, `${name} is not fortified`);

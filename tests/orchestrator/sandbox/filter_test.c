@@ -1,39 +1,46 @@
 #include "orchestrator/sandbox/filter.h"
+#include "orchestrator/sandbox/inside/layout.h"
+#include "orchestrator/sandbox/inside/supervisor.h"
 #include "tests/support/unit.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-/* Each call is one that would succeed, or fail in another way, without the filter. */
-static int first_gap(struct span program) {
-    struct sock_fprog filter = {(unsigned short)(program.len / sizeof(struct sock_filter)),
-                                (struct sock_filter *)program.data};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
-        return 1;
-    if (syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0) == 0 || errno != EPERM)
-        return 2;
-    if (syscall(SYS_setns, -1, 0) == 0 || errno != EPERM)
-        return 3;
-    if (socket(AF_PACKET, SOCK_DGRAM, 0) >= 0 || errno != EAFNOSUPPORT)
-        return 4;
-    return socket(AF_INET, SOCK_STREAM, 0) < 0 ? 5 : 0;
+static void run_supervised(const char *script, int reports_fd) {
+    struct error err;
+    int reports = dup2(reports_fd, 100);
+    dup2(STDERR_FILENO, SANDBOX_FD_COMMANDS); /* the supervisor closes these two */
+    dup2(STDERR_FILENO, SANDBOX_FD_REPLIES);
+    int refusals = supervisor_confine(filter_export(&err));
+    const char *argv[] = {"/usr/bin/perl", "-e", script, NULL};
+    syscall(SYS_exit_group, supervisor_run((char *const *)argv, 3, refusals, reports));
 }
 
-Test(sandbox_filter, refuses_what_no_browser_needs_and_leaves_the_rest) {
-    struct error err;
-    AUTO_FD int fd = filter_export(&err);
-    AUTO_BYTES struct bytes program = {.limit = MIB};
-    cr_assert(fd >= 0 && file_read_all(fd, &program, &err));
+/* Each call is one that would succeed, or fail in another way, without the filter. */
+Test(sandbox_filter, refuses_and_reports_what_no_browser_needs_and_leaves_the_rest) {
+    AUTO_FREE char *script =
+        memory_format("exit 2 if syscall(%d, 0 + $$, 0, 0, 0, 0, 0) == 0 || $! != %d;"
+                      "exit 3 if syscall(%d, -1, 0) == 0 || $! != %d;"
+                      "exit 4 if syscall(%d, %d, %d, 0) >= 0 || $! != %d;"
+                      "exit(syscall(%d, %d, %d, 0) < 0 ? 5 : 42)",
+                      SYS_process_vm_readv, EPERM, SYS_setns, EPERM, SYS_socket, AF_PACKET,
+                      SOCK_DGRAM, EAFNOSUPPORT, SYS_socket, AF_INET, SOCK_STREAM);
+    int reports[2], status = -1;
+    cr_assert(pipe(reports) == 0);
     pid_t child = fork();
     if (child == 0)
-        syscall(SYS_exit_group, first_gap(bytes_span(&program)));
-    int status = -1;
+        run_supervised(script, reports[1]);
     waitpid(child, &status, 0);
-    cr_assert_eq(status, 0, "check %d", WEXITSTATUS(status));
+    cr_assert_eq(WEXITSTATUS(status), 42, "check %d", WEXITSTATUS(status));
+
+    const struct report expected[] = {{REPORT_REFUSED_CALL, SYS_process_vm_readv},
+                                      {REPORT_REFUSED_CALL, SYS_setns},
+                                      {REPORT_REFUSED_CALL, SYS_socket}};
+    struct report got[COUNT(expected) + 1];
+    cr_assert_eq(read(reports[0], got, sizeof got), sizeof expected);
+    cr_assert_arr_eq(got, expected, sizeof expected);
+    close(reports[0]);
+    close(reports[1]);
 }

@@ -1,10 +1,13 @@
-/* What the session host and the init inside the sandbox agree on. */
+/* What the session host and the programs inside a sandbox agree on. */
 #pragma once
+#include <stdint.h>
 
 #define SANDBOX_GATE_PORT 1080
 #define SANDBOX_GATE_PORT_TEXT "1080"
 
 #define SANDBOX_INIT "/vitrine/init"
+#define SANDBOX_FILTER "/vitrine/filter"
+#define SANDBOX_PROBE "/vitrine/probe"
 #define SANDBOX_CERTUTIL "/vitrine/certutil"
 #define SANDBOX_PK12UTIL "/vitrine/pk12util"
 #define SANDBOX_PROFILE "/profile"
@@ -17,15 +20,23 @@
 #define SANDBOX_CERTIFICATES ".certificates"
 #define SANDBOX_MERGE_MEMORY "VITRINE_MERGE_MEMORY" /* a variable, set or not */
 
+/* The tier vm has these too. */
+#define SANDBOX_VM "/vitrine/vm"
+#define SANDBOX_GUEST "/vitrine/guest"
+#define SANDBOX_QEMU "/vitrine/qemu"
+#define SANDBOX_KERNEL "/vitrine/kernel"
+#define SANDBOX_MODULES "/vitrine/modules"
+#define SANDBOX_GUEST_ROOT "/guest" /* what the guest sees as its root */
+
 /* bubblewrap's descriptors. Chromium fixes the first two. */
 enum sandbox_fd {
     SANDBOX_FD_COMMANDS = 3,
     SANDBOX_FD_REPLIES,
-    SANDBOX_FD_HOST, /* the init sends the handles here, then waits for one byte */
+    SANDBOX_FD_GUEST_REPORTS, /* the tier vm alone keeps it */
+    SANDBOX_FD_HOST, /* the init sends the handles here, waits for one byte, and then reports */
     SANDBOX_FD_FILTER,
-    SANDBOX_FD_INIT,
     SANDBOX_FD_POLICIES,
-    SANDBOX_FD_COUNT,
+    SANDBOX_FD_PROGRAMS, /* and on: those of Vitrine's programs that are copied in */
 };
 
 /* The descriptors that the init hands out. */
@@ -38,4 +49,17 @@ enum sandbox_handle {
     HANDLE_AUTOGROUP, /* takes the niceness of the sandbox as a whole; /dev/null if there is none */
     HANDLE_PROCESS,   /* a pidfd of process 1, whose death ends them all */
     HANDLE_COUNT,
+};
+
+/* What the first process of a sandbox, or of its guest, tells the host. */
+enum report_kind {
+    REPORT_REFUSED_CALL = 1, /* the value is the system call's number */
+    REPORT_PROCESSES,        /* how many the guest runs */
+    REPORT_THREADS,
+    REPORT_OUT_OF_MEMORY, /* the guest's kernel has killed a process */
+    REPORT_CLOCK_WANTED,  /* the host answers with its time, as an int64_t of milliseconds */
+};
+
+struct report {
+    uint32_t kind, value;
 };

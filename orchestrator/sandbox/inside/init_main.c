@@ -1,7 +1,8 @@
-/* vitrine-init CHROMIUM FLAGS...: the first program inside a sandbox. It hands the gate's socket
- * and the scratch folders out to the session host, waits while the host fills them, and becomes
- * Chromium. It uses the C library alone, since the sandbox has none of Vitrine's files. */
-#include "orchestrator/sandbox/layout.h"
+/* vitrine-init PROGRAM ARGUMENTS...: process 1 of a sandbox. It hands the gate's socket and the
+ * scratch folders out to the session host, waits while the host fills them, and then runs the
+ * program under the seccomp filter. It uses the C library alone, so that it starts quickly. */
+#include "orchestrator/sandbox/inside/layout.h"
+#include "orchestrator/sandbox/inside/supervisor.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -29,11 +30,6 @@
 #define MAX_THREADS 32768
 #define MAX_DESCRIPTORS 65536
 #define OOM_SCORE "300" /* what Chromium gives its renderers */
-
-static bool failed(const char *doing) {
-    fprintf(stderr, "vitrine-init: cannot %s: %m\n", doing);
-    return false;
-}
 
 static int listen_for_gate(void) {
     /* Every address of the namespace, since Chromium is given several (identity/gate/gate.h). */
@@ -63,13 +59,13 @@ static bool restrain(void) {
     }
     return (lower_limit(RLIMIT_CORE, 0) && lower_limit(RLIMIT_NPROC, MAX_THREADS) &&
             lower_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS)) ||
-           failed("set the browser's rlimits");
+           failed_to("set the browser's rlimits");
 }
 
 /* It happens here and no earlier, so that the memory of the server and the host is never merged. */
 static bool offer_memory(void) {
     return !getenv(SANDBOX_MERGE_MEMORY) || prctl(PR_SET_MEMORY_MERGE, 1, 0, 0, 0) == 0 ||
-           failed("honour mergeMemory, which needs Linux 6.7 with CONFIG_KSM; switch it off");
+           failed_to("honour mergeMemory, which needs Linux 6.7 with CONFIG_KSM; switch it off");
 }
 
 static bool hand_out(void) {
@@ -94,13 +90,17 @@ static bool hand_out(void) {
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    return sendmsg(SANDBOX_FD_HOST, &message, 0) == 1 || failed("hand out the sandbox's folders");
+    if (sendmsg(SANDBOX_FD_HOST, &message, 0) != 1)
+        return failed_to("hand out the sandbox's folders");
+    close_range(SANDBOX_FD_HOST + 1, ~0U, 0);
+    return true;
 }
 
 static bool run(const char *const *argv) {
     int status = 0;
     pid_t child = fork();
     if (child == 0) {
+        close_range(SANDBOX_FD_COMMANDS, ~0U, 0);
         execv(argv[0], (char *const *)argv);
         _exit(127);
     }
@@ -140,14 +140,16 @@ static bool import_all(const char *ending, bool (*add)(const char *path), const 
 
 int main(int argc, char **argv) {
     char go = 0;
-    if (argc < 2 || !restrain() || !offer_memory() || !hand_out() ||
-        read(SANDBOX_FD_HOST, &go, 1) != 1)
+    if (argc < 2 || !restrain() || !offer_memory() || !hand_out())
         return 1;
-    close_range(SANDBOX_FD_HOST, ~0U, 0);
+    int refusals = supervisor_confine(open(SANDBOX_FILTER, O_RDONLY | O_CLOEXEC));
+    if (refusals < 0 || read(SANDBOX_FD_HOST, &go, 1) != 1)
+        return 1;
     mkdir(SANDBOX_HOME, 0700);
     if (!import_all("p12", add_own, "clientCertificates") ||
         !import_all("pem", add_trusted, "caCertificates"))
         return 1;
-    execv(argv[1], argv + 1);
-    return !failed("start Chromium");
+    bool has_guest = strcmp(argv[1], SANDBOX_VM) == 0;
+    return supervisor_run(argv + 1, has_guest ? SANDBOX_FD_HOST : SANDBOX_FD_GUEST_REPORTS,
+                          refusals, SANDBOX_FD_HOST);
 }
