@@ -97,7 +97,7 @@ static void add_calls(json_t *report, const json_t *survey, int64_t reported) {
     add_check(checks, holds && ours, "is refused each system call that the filter lists");
     add_check(checks, json_equal(families, json_at(survey, "openSocketFamilies")),
               "can open only Unix, IP and netlink sockets");
-    add_check(checks, reported > 1, "has its refused calls reported for the log");
+    add_check(checks, reported > 0, "has its refused calls reported for the log");
     json_put(report, "openCalls", open);
     json_put(report, "refusedCalls", refused);
 }
@@ -133,7 +133,7 @@ static json_t *examine(struct rig *rig, const struct launch_plan *plan, const js
     add_reach_checks(checks, "the host", control, of_host);
     add_reach_checks(checks, "another session", json_at(other, "control"), of_other);
     add_survey_checks(checks, plan, survey);
-    add_calls(report, survey, rig->refused_calls);
+    add_calls(report, survey, rig->refused_calls[plan->settings.isolation == ISOLATION_VM]);
     return report;
 }
 

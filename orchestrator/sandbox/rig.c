@@ -31,8 +31,7 @@ static const char *unpack(void *user, struct error *err) {
 }
 
 static void on_report(void *user, struct report report, bool is_from_guest) {
-    (void)is_from_guest;
-    ((struct rig *)user)->refused_calls += report.kind == REPORT_REFUSED_CALL;
+    ((struct rig *)user)->refused_calls[is_from_guest] += report.kind == REPORT_REFUSED_CALL;
 }
 
 static void on_cdp_event(void *user, const struct cdp_message *event) {

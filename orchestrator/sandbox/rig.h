@@ -14,7 +14,7 @@ struct rig { /* starts zeroed, but for the optional functions, which get the rig
     struct timer *deadline;
     struct trial_site site; /* stands in for the gate */
     struct extension_folder extensions;
-    int64_t refused_calls; /* how many the sandbox has reported */
+    int64_t refused_calls[2]; /* how many the sandbox has reported, and how many its guest */
     bool exited, answered;
     json_t *result;   /* of the last command */
     struct error err; /* why it ended early */

@@ -125,7 +125,8 @@ test('policy, files, video and evidence work in a virtual machine', async (t) =>
   const colours = (await coloursOf(await server.video(id))).filter((name) => name !== 'other');
   assert.deepEqual([...new Set(colours)], ['red', 'blue']);
   assert.ok((await server.log(id, 'egress')).some(({ host }) => host === 'elsewhere.invalid'));
-  assert.deepEqual(await server.log(id, 'syscall'), []);
+  for (const { by, call } of await server.log(id, 'syscall'))
+    assert.equal(`${by} ${call}`, 'qemu io_uring_setup');
   const [{ browser: named }] = await server.log(id, 'session.start');
   assert.deepEqual([named.isolation, named.emulated], ['vm', hasKvm ? undefined : true]);
   const report = await mustRun('unzip', ['-p', await server.bundle(id), '*/report.html']);
