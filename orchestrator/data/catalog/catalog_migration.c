@@ -48,7 +48,7 @@ bool catalog_migration_finish(struct catalog *catalog, const struct settings *se
         return false;
     struct upgrade upgrade = {.held = held};
     if (json_array_size(held) || settings->timestamp_url) {
-        log_info("reading the audit log once, to upgrade the catalog");
+        log_info("reading the audit log once, for what an older catalog lacks");
         if (!audit_replay_read(&upgrade.replay, settings->data, err))
             log_error("a hold that a later one replaced may stay lost: %s", err->message);
     }
