@@ -28,6 +28,9 @@ static BIO *open_text(struct span content) {
     BIO *bio = BIO_new(BIO_s_secmem());
     if (!bio || !text_decode_file(content, &text, &no_text))
         return bio;
+    for (size_t i = 0; i < text.len; i++)
+        if (text.data[i] == '\r')
+            text.data[i] = '\n';
     for (struct span rest = bytes_span(&text); rest.len;) {
         struct span line = span_trim(span_cut(&rest, '\n'));
         if (line.len && BIO_write(bio, line.data, (int)line.len) > 0)
@@ -61,7 +64,8 @@ static bool read_chain(SSL_CTX *context, struct pem_file file, struct error *err
     }
     if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
         return error_set(err, ERR_INVALID,
-                         "%.300s is cut off or damaged at certificate %zu; copy the file again",
+                         "%.300s is cut off or damaged at certificate %zu; copy the file again, "
+                         "and keep each BEGIN and END on a line of its own",
                          file.name, count + 1);
     ERR_clear_error();
     return count ||
