@@ -12,7 +12,7 @@ struct stream {
     void *user;
     struct timer *deadline;
     size_t queued_at_deadline;
-    bool paused, read_ended, broken, finishing, closed;
+    bool paused, read_ended, write_failed, broken, finishing, closed;
 };
 
 struct pending_write {
@@ -61,6 +61,9 @@ static void on_read(uv_stream_t *handle, ssize_t n, const uv_buf_t *buf) {
         stream->read_ended = true;
         uv_read_stop(handle);
         report_end(stream, n != UV_EOF);
+        /* An owner that waits for on_drain writes no more, so it would never hear of it. */
+        if (stream->write_failed)
+            report_end(stream, true);
     }
 }
 
@@ -81,6 +84,7 @@ static void on_written(uv_write_t *request, int status) {
     if (stream->closed)
         return;
     if (status < 0) {
+        stream->write_failed = true;
         /* Unless reading has stopped, it delivers what the peer sent last, and then the end. */
         if (stream->read_ended || stream->paused || stream->finishing)
             report_end(stream, true);
