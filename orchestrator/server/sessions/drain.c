@@ -4,7 +4,11 @@
 #include "base/logging.h"
 #include "base/memory.h"
 #include "base/os/loop.h"
+#include "base/os/systemd.h"
 #include "orchestrator/server/sessions/session_record.h"
+
+#define GRACE_SECONDS 120
+#define REMINDER_MS 60000
 
 enum phase { SERVING, PATIENT, SEALING, DRAINED };
 
@@ -16,7 +20,8 @@ struct drain {
     struct cluster *cluster;
     enum phase phase;
     int64_t patient_until_steady_ms;
-    struct timer *wakeup; /* for that deadline, or at once after an event */
+    struct timer *wakeup;   /* for that deadline, or at once after an event */
+    struct timer *reminder; /* of systemd, while the server leaves its fleet */
     void (*on_drained)(void *user);
     void *user;
 };
@@ -26,11 +31,20 @@ static bool is_in_use(const struct drain *drain) {
     return registry_count(drain->registry) || drain->cluster->ops->count_forwarded(drain->cluster);
 }
 
+/* Leaving has a deadline of its own, in fleet.uploadSeconds. */
+static void on_reminder(void *user) {
+    systemd_extend_timeout(GRACE_SECONDS);
+    timer_start(((struct drain *)user)->reminder, REMINDER_MS);
+}
+
+/* systemd is asked to wait for the sessions' deadline, and then for as long as seals keep coming.
+ */
 static void on_wakeup(void *user) {
     struct drain *drain = user;
     if (drain->phase == PATIENT) {
         int64_t left_ms = drain->patient_until_steady_ms - clock_steady_ms();
         if (left_ms > 0 && is_in_use(drain)) {
+            systemd_extend_timeout(left_ms / 1000 + GRACE_SECONDS);
             timer_start(drain->wakeup, left_ms);
             return;
         }
@@ -39,8 +53,10 @@ static void on_wakeup(void *user) {
             registry_end(drain->registry, session, ENDING_SERVER_STOPPED, NULL, NULL);
         }
     }
+    systemd_extend_timeout(GRACE_SECONDS);
     if (drain->phase == SEALING && !registry_first(drain->registry) && pool_is_empty(drain->pool)) {
         drain->phase = DRAINED;
+        timer_start(drain->reminder, REMINDER_MS);
         drain->on_drained(drain->user);
     }
 }
@@ -84,6 +100,7 @@ struct drain *drain_new(uv_loop_t *loop, struct registry *registry, struct capac
                             .pool = pool,
                             .cluster = cluster,
                             .wakeup = timer_new(loop, on_wakeup, drain),
+                            .reminder = timer_new(loop, on_reminder, drain),
                             .on_drained = on_drained,
                             .user = user};
     registry_subscribe(registry, &registry_events, drain);
