@@ -170,3 +170,49 @@ bool cgroup_ran_out_of_memory(int root_fd, const char *id) {
     AUTO_FD int fd = file_open(root_fd, path, O_RDONLY, &err);
     return cgroup_read_memory(fd) == CGROUP_MEMORY_KILLED;
 }
+
+int cgroup_open_own(const char *mount, const char *membership) {
+    struct error none;
+    AUTO_FREE char *path = own_cgroup(mount, membership, &none);
+    return path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+/* The number after `key` at the start of a line, or 0. */
+static int64_t read_number(int fd, const char *name, const char *key) {
+    AUTO_BYTES struct bytes text = {.limit = 64 * KIB};
+    struct error absent;
+    int64_t number = 0;
+    if (fd < 0 || !file_read(fd, name, &text, &absent))
+        return 0;
+    for (struct span rest = bytes_span(&text); rest.len;) {
+        struct span line = span_cut(&rest, '\n');
+        if (span_starts(line, key))
+            return text_to_number(span_from(line, strlen(key)), 0, INT64_MAX, &number) ? number : 0;
+    }
+    return 0;
+}
+
+bool cgroup_is_killed_whole(int fd) {
+    return read_number(fd, "memory.oom.group", "") == 1;
+}
+
+int64_t cgroup_memory_limit(int fd) {
+    return read_number(fd, "memory.max", "");
+}
+
+int64_t cgroup_memory_held(int fd) {
+    static const char *const caches[] = {"active_file ", "inactive_file ", "slab_reclaimable "};
+    int64_t bytes = read_number(fd, "memory.current", "");
+    for (size_t i = 0; i < COUNT(caches); i++)
+        bytes -= read_number(fd, "memory.stat", caches[i]);
+    return bytes;
+}
+
+bool cgroup_check_kills(int fd, struct error *err) {
+    return !cgroup_is_killed_whole(fd) || cgroup_memory_limit(fd) ||
+           error_set(err, ERR_UNAVAILABLE,
+                     "when the machine runs out of memory, the kernel will kill the server and all "
+                     "its sessions together (memory.oom.group); give the container a memory limit, "
+                     "so that the server can end one browser in time, or set the kubelet's "
+                     "singleProcessOOMKill");
+}

@@ -36,3 +36,12 @@ enum cgroup_memory {
 
 enum cgroup_memory cgroup_read_memory(int events_fd);
 bool cgroup_ran_out_of_memory(int root_fd, const char *id);
+
+/* The cgroup that the caller was started in, or -1, which the calls below accept. */
+int cgroup_open_own(const char *mount, const char *membership);
+bool cgroup_is_killed_whole(int fd); /* when memory runs out, as a container of Kubernetes is */
+int64_t cgroup_memory_limit(int fd); /* in bytes; 0 if there is none */
+int64_t cgroup_memory_held(int fd);  /* in bytes, without caches that the kernel can drop */
+/* Fails if the cgroup is killed whole, and has no limit by which the server could see that coming.
+ */
+bool cgroup_check_kills(int fd, struct error *err);

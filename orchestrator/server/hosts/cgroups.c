@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "orchestrator/sandbox/cgroup.h"
 #include "orchestrator/server/hosts/host_link.h"
+#include "orchestrator/server/hosts/memory_guard.h"
 
 #define REMOVAL_RETRY_MS 250
 #define REMOVAL_TRIES 240
@@ -18,6 +19,7 @@ struct cgroups {
 
 struct cgroups *cgroups_new(uv_loop_t *loop, const struct data_folder *data, const char *named,
                             struct error *err) {
+    memory_guard_start(loop);
     AUTO_FREE char *path = cgroup_choose(named, CGROUP_MOUNT, CGROUP_MEMBERSHIP, err);
     int root_fd = path ? cgroup_take(path, err) : -1;
     if (named && root_fd < 0)

@@ -107,3 +107,27 @@ Test(cgroup, only_empty_cgroups_of_sessions_are_removed) {
     cr_assert_not(cgroup_remove(unit.fd, "busy"));
     cr_assert(cgroup_remove(unit.fd, "left"));
 }
+
+Test(cgroup, a_cgroup_that_is_killed_whole_needs_a_limit) {
+    struct error err;
+    AUTO_SCRATCH struct scratch mount = mount_with_unit();
+    AUTO_FREE char *membership = memory_format("%s/membership", mount.path);
+    AUTO_FD int fd = cgroup_open_own(mount.path, membership);
+    put(&mount, "unit/memory.max", "max\n");
+    put(&mount, "unit/memory.oom.group", "0\n");
+    cr_assert(cgroup_check_kills(fd, &err) && cgroup_check_kills(-1, &err));
+    put(&mount, "unit/memory.oom.group", "1\n");
+    cr_assert_not(cgroup_check_kills(fd, &err));
+    assert_contains(err.message, "singleProcessOOMKill");
+    put(&mount, "unit/memory.max", "12884901888\n");
+    cr_assert(cgroup_check_kills(fd, &err));
+    cr_assert_eq(cgroup_memory_limit(fd), 12884901888);
+}
+
+Test(cgroup, caches_do_not_count_as_held_but_shared_memory_does) {
+    AUTO_SCRATCH struct scratch folder = scratch_new();
+    put(&folder, "memory.current", "1000\n");
+    put(&folder, "memory.stat",
+        "file 400\nshmem 100\ninactive_file 200\nactive_file 100\nslab_reclaimable 50\n");
+    cr_assert_eq(cgroup_memory_held(folder.fd), 650);
+}
