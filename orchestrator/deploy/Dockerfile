@@ -2,19 +2,18 @@
 #   docker build -f orchestrator/deploy/Dockerfile -t vitrine .
 #   docker build -f orchestrator/deploy/Dockerfile -t vitrine-balancer --target balancer .
 #
-# A sandbox is made of namespaces, mounts and a /proc of its own, which an engine's defaults forbid.
-# It needs no capability:
-#   docker run --cap-drop ALL --security-opt no-new-privileges --security-opt seccomp=unconfined \
-#     --security-opt apparmor=unconfined --security-opt systempaths=unconfined \
-#     --read-only --tmpfs /tmp --stop-timeout 120 \
-#     -v vitrine:/var/lib/vitrine -p 127.0.0.1:9444:9444 vitrine
+# An engine's defaults forbid the namespaces and mounts of a sandbox. docs/containers.md has the
+# command that runs the image, with the profiles in container/.
 ARG BASE=debian:12-slim
 
 FROM $BASE AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates make
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates
+# A layer of its own, so that a change to the source does not install the compiler again.
+COPY orchestrator/deploy/install-packages /usr/local/bin/
+RUN install-packages build
 WORKDIR /src
 COPY . .
-RUN make packages && make deb && mv build/vitrine_*.deb /vitrine.deb
+RUN make deb && mv build/vitrine_*.deb /vitrine.deb
 
 FROM $BASE AS balancer
 RUN apt-get update && apt-get install --yes --no-install-recommends haproxy \
@@ -36,7 +35,7 @@ RUN groupadd --gid 10001 vitrine \
       fonts-tlwg-loma-otf fonts-lohit-deva fonts-lohit-beng-bengali fonts-lohit-taml \
       fonts-lohit-telu fonts-lohit-knda fonts-lohit-mlym fonts-lohit-gujr \
       fonts-lohit-guru fonts-lohit-orya fonts-lklug-sinhala \
- && rm -rf /tmp/vitrine.deb /var/lib/apt/lists/*
+ && apt-get clean && rm -rf /tmp/vitrine.deb /var/lib/apt/lists/*
 USER 10001:10001
 ENV VITRINE_DATA=/var/lib/vitrine
 VOLUME /var/lib/vitrine

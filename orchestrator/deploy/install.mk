@@ -1,6 +1,7 @@
 # make install        into PREFIX (/usr/local), below DESTDIR; `make uninstall` takes it away
 # make deb            the Debian package, in the build folder
 # make test-install   installs both ways, in namespaces that vanish, and runs the main job
+# make test-system    the package, the unit, cgroups, AppArmor and the image, in a QEMU guest (PARTS)
 # make lint-package   lintian and systemd-analyze on the package
 
 PREFIX ?= /usr/local
@@ -20,12 +21,13 @@ PLACED = $(MADE)/vitrine.1:share/man/man1/vitrine.1 \
 	$(MADE)/copyright:share/doc/vitrine/copyright \
 	$(DEPLOY)/vitrine.service:lib/systemd/system/vitrine.service \
 	$(DEPLOY)/vitrine.apparmor:share/vitrine/vitrine.apparmor \
+	$(MADE)/vitrine-3.apparmor:share/vitrine/vitrine-3.apparmor \
 	$(DEPLOY)/config.json:share/vitrine/config.json
 INSTALLED = $(PROGRAMS) $(MANUAL) $(foreach pair,$(PLACED),$(firstword $(subst :, ,$(pair))))
 CHECK_PREFIX = case '$(PREFIX)' in '' | [!/]* | *[!A-Za-z0-9/._+-]*) \
 	echo 'PREFIX must be a full path of letters, digits and /._+-, such as /usr/local' >&2; exit 2;; esac
 
-.PHONY: install uninstall deb test-install lint-package lint-shell
+.PHONY: install uninstall deb test-install test-system lint-package lint-shell
 
 $(MADE)/describe: $(BUILD)/objects/$(DEPLOY)/describe_main.o $(BUILD)/objects/modules.a
 	@mkdir -p $(@D)
@@ -36,6 +38,10 @@ $(MADE)/vitrine.1: $(DEPLOY)/vitrine.1 $(MADE)/describe
 
 $(COMPLETIONS): $(MADE)/%: $(DEPLOY)/completion/% $(MADE)/describe
 	@$(MADE)/describe shell <$< >$@
+
+# AppArmor 3 knows no rule for user namespaces, which is all that the second profile is for.
+$(MADE)/vitrine-3.apparmor: $(DEPLOY)/vitrine.apparmor
+	@mkdir -p $(@D) && sed 's|abi/4.0|abi/3.0|; /^  userns,/d; /^}/q' $< >$@
 
 $(MADE)/copyright: $(DEPLOY)/write-copyright LICENSE $(CONSOLE)/node_modules/.for-build
 	@mkdir -p $(@D) && $< >$@
@@ -73,10 +79,15 @@ $(DEB): $(INSTALLED) $(DEPLOY)/install.mk $(wildcard $(DEPLOY)/debian/*)
 test-install: $(DEB) $(NODE_READY)
 	@tests/install/run $(abspath $(BUILD) $(DEB))
 
+test-system: $(DEB) $(NODE_READY)
+	@$(INSTALL_PACKAGES) system
+	@VITRINE_BIN=$(abspath $(BUILD))/vitrine tests/system/run $(abspath $(BUILD)/system $(DEB)) $(PARTS)
+
 lint: lint-shell
 lint-shell: | packages
 	shellcheck .ci/run $(addprefix tests/,install/run fuzz/run clients/run fleet/run bench/run \
-		bench/without-capabilities fleet/cluster/run) \
+		bench/without-capabilities fleet/cluster/run \
+		$(addprefix system/,run bootstrap make-guest make-image make-release)) \
 		$(addprefix $(DEPLOY)/,install-packages write-copyright haproxy/start-balancer \
 		completion/vitrine.bash debian/pack debian/postinst debian/prerm debian/postrm)
 

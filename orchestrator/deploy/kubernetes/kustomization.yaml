@@ -1,4 +1,4 @@
-# A fleet behind HAProxy; docs/fleet.md. It needs Kubernetes 1.33, and machines on which pods can
+# A fleet behind HAProxy; docs/containers.md. It needs Kubernetes 1.33, and machines on which pods can
 # have user namespaces. Name your images and your bucket below, and then:
 #
 #   kubectl apply -k orchestrator/deploy/kubernetes

@@ -55,6 +55,9 @@ spec:
     - to:
         - namespaceSelector:
             matchLabels: { kubernetes.io/metadata.name: kube-system }
+        # NodeLocal DNSCache runs in the machine's network, where no selector finds it. If yours has
+        # another address, or answers at the address of the Service kube-dns, add that here.
+        - ipBlock: { cidr: 169.254.20.10/32 }
       ports:
         - { port: 53, protocol: UDP }
         - { port: 53, protocol: TCP }

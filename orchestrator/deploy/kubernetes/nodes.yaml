@@ -62,7 +62,8 @@ spec:
             # The three exceptions. The browser runs under Vitrine's own seccomp filter.
             # The runtime's default filter refuses unshare, mount and pivot_root.
             seccompProfile: { type: Unconfined }
-            # Its default profile refuses mount.
+            # Its default profile refuses mount. Ubuntu restricts an unconfined container, so
+            # machines that run it need ../kubernetes-confined.
             appArmorProfile: { type: Unconfined }
             # Where a part of /proc is covered, the kernel lets no sandbox mount its own.
             procMount: Unmasked
@@ -83,10 +84,12 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 12
-          # No limit, since at a container's limit the kernel kills all its sessions. Each has its
-          # own memoryMb.
+          # When memory runs out, the kubelet has the kernel kill the whole container. So the server
+          # ends its largest browser just short of the limit, and the equal request makes sure that
+          # the machine has that much.
           resources:
             requests: { cpu: '4', memory: 12Gi }
+            limits: { memory: 12Gi }
           volumeMounts:
             - { name: data, mountPath: /var/lib/vitrine }
             - { name: keys, mountPath: /etc/fleet/keys, readOnly: true }

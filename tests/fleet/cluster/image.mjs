@@ -1,4 +1,4 @@
-// What can be said of the Dockerfile without a container engine. No image is built.
+// What can be said of the Dockerfile without a container engine. `make test-system` builds it.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
@@ -19,8 +19,8 @@ test('Debian has each package that it installs', async () => {
 });
 
 test('it installs all that the package recommends', () => {
-  const [recommended] = captures(read(`${DEPLOY}/debian/control`), /^Recommends: (.*)/gm);
-  for (const name of recommended.replace('${browser:Recommends}', 'chromium').split(', '))
+  const [recommended] = captures(read(`${DEPLOY}/debian/control`), /^Recommends: (.*(?:\n .*)*)/gm);
+  for (const name of recommended.replace('${browser:Recommends}', 'chromium').split(/,\s+/))
     assert.ok(packages.includes(name), name);
 });
 

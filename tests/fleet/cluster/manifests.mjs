@@ -38,18 +38,19 @@ await until(
   'the API server',
   120000,
 );
-// A dry run in a namespace needs it to be there.
-assert.equal((await kubectl(['apply', '-f', `${SHIPPED}/namespace.yaml`])).status, 0);
-const accepted = await dryRun('-k', SHIPPED, '-o', 'json');
+const apply = (folder) => kubectl(['apply', '--validate=strict', '-k', folder]);
+const applied = await apply(SHIPPED);
+const stored = await kubectl(['get', '-k', SHIPPED, '-o', 'json']);
 const find = (kind, name) =>
-  JSON.parse(accepted.stdout).items.find(
+  JSON.parse(stored.stdout).items.find(
     (item) => item.kind === kind && item.metadata.name.startsWith(name),
   );
 
-test('the API server accepts every manifest without a warning', async (t) => {
-  assert.equal(accepted.status, 0, accepted.stderr);
+test('the API server stores every manifest without a warning', async (t) => {
+  assert.equal(applied.status, 0, applied.stderr);
+  assert.equal(stored.status, 0, stored.stderr);
   const { serverVersion } = JSON.parse((await kubectl(['version', '-o', 'json'])).stdout);
-  t.diagnostic(`${JSON.parse(accepted.stdout).items.length} objects, ${serverVersion.gitVersion}`);
+  t.diagnostic(`${JSON.parse(stored.stdout).items.length} objects, ${serverVersion.gitVersion}`);
 });
 
 for (const [right, wrong, complaint] of [
@@ -93,4 +94,43 @@ test('the grace period covers the drain, and the balancer looks for every node',
     .args;
   assert.ok(pattern.startsWith(`vitrine-{}.${serviceName}.`));
   assert.ok(Number(count) >= find('HorizontalPodAutoscaler', 'vitrine').spec.maxReplicas);
+});
+
+test('pods may ask NodeLocal DNSCache for names, and reach nothing else that is link-local', () => {
+  const { egress } = find('NetworkPolicy', 'vitrine-to-nodes-and-dns').spec;
+  const rule = egress.find(({ to }) => to.some((peer) => peer.ipBlock));
+  assert.deepEqual(
+    rule.to.flatMap((peer) => peer.ipBlock ?? []),
+    [{ cidr: '169.254.20.10/32' }],
+  );
+  assert.deepEqual(
+    rule.ports.map(({ protocol, port }) => protocol + port),
+    ['UDP53', 'TCP53'],
+  );
+  assert.ok(
+    find('NetworkPolicy', 'vitrine').spec.egress[0].to[0].ipBlock.except.includes('169.254.0.0/16'),
+  );
+});
+
+test('a node has the memory limit that its guard needs, and the machine reserves all of it', () => {
+  const [{ resources }] = find('StatefulSet', 'vitrine').spec.template.spec.containers;
+  assert.ok(resources.limits.memory);
+  assert.equal(resources.requests.memory, resources.limits.memory);
+});
+
+test('the confined variant applies over them, and a pod made from it is admitted', async () => {
+  const changed = await apply(`${SHIPPED}-confined`);
+  assert.equal(changed.status, 0, changed.stderr);
+  const nodes = await kubectl(['get', '-n', 'vitrine', 'statefulset', 'vitrine', '-o', 'json']);
+  const { spec } = JSON.parse(nodes.stdout).spec.template;
+  const { appArmorProfile, seccompProfile } = spec.containers[0].securityContext;
+  assert.equal(seccompProfile.type, 'Localhost');
+  const profile = fs.readFileSync(`${DEPLOY}/container/vitrine-container.apparmor`, 'utf8');
+  assert.ok(profile.includes(`\nprofile ${appArmorProfile.localhostProfile} `));
+  // Controllers would make the account, the claim and the pod.
+  await kubectl(['create', '-n', 'vitrine', 'serviceaccount', 'default']);
+  spec.volumes.push({ name: 'data', persistentVolumeClaim: { claimName: 'data-vitrine-0' } });
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'vitrine-0' }, spec };
+  const created = await kubectl(['create', '-n', 'vitrine', '-f', '-'], JSON.stringify(pod));
+  assert.equal(created.status, 0, created.stderr);
 });
