@@ -6,14 +6,14 @@ import { snippet } from '../support/docs.mjs';
 import * as system from './support.mjs';
 
 const { FOLDER, TOP, sealed, startSession } = system;
-const guest = await system.boot({ disks: [`${FOLDER}/image/image.tar`] });
+const guest = await system.boot({ disks: ['tar', 'ext4'].map((kind) => `${FOLDER}/image/image.${kind}`) });
 const documented = (heading, changes) =>
   snippet('containers.md', heading, { 'sudo ': '', ...changes });
 const SHIPPED = 'orchestrator/deploy/container';
 for (const name of fs.readdirSync(TOP + SHIPPED))
   await guest.copyIn(`${TOP}${SHIPPED}/${name}`, `${SHIPPED}/${name}`);
 await guest.must(documented('Loading the AppArmor profile'));
-await guest.must('podman load </dev/vdc');
+await guest.must('mount --mkdir /dev/vdd /var/lib/containers/storage');
 
 async function start(t, options = '') {
   t.after(() => guest.must('podman rm --force --time 0 vitrine'));

@@ -37,6 +37,7 @@ spec:
             - name: NAMESPACE
               valueFrom:
                 fieldRef: { fieldPath: metadata.namespace }
+            - { name: BALANCER_FLEET_CERTIFICATE, value: /etc/fleet/fleet.crt }
           ports:
             - { name: http, containerPort: 9400 }
           securityContext:
@@ -62,7 +63,13 @@ spec:
             limits: { memory: 2Gi }
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
+            - { name: certificate, mountPath: /etc/fleet, readOnly: true }
       volumes:
+        # Only the public certificate, for TLS to the nodes.
+        - name: certificate
+          secret:
+            secretName: vitrine-keys
+            items: [{ key: fleet.crt, path: fleet.crt }]
         - name: tmp
           emptyDir: {}
 ---

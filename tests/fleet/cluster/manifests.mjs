@@ -134,3 +134,12 @@ test('the confined variant applies over them, and a pod made from it is admitted
   const created = await kubectl(['create', '-n', 'vitrine', '-f', '-'], JSON.stringify(pod));
   assert.equal(created.status, 0, created.stderr);
 });
+
+test("the balancer gets the fleet's certificate, and none of its secrets", () => {
+  const { containers, volumes } = find('Deployment', 'vitrine-balancer').spec.template.spec;
+  const [{ name, secret }, ...others] = volumes.filter((volume) => volume.secret);
+  assert.deepEqual([secret.items, others], [[{ key: 'fleet.crt', path: 'fleet.crt' }], []]);
+  const { mountPath } = containers[0].volumeMounts.find((mount) => mount.name === name);
+  const { value } = containers[0].env.find((one) => one.name === 'BALANCER_FLEET_CERTIFICATE');
+  assert.equal(value, `${mountPath}/fleet.crt`);
+});
