@@ -192,6 +192,11 @@ static int64_t read_number(int fd, const char *name, const char *key) {
     return 0;
 }
 
+bool cgroup_ran_out_of_tasks(int root_fd, const char *id) {
+    AUTO_FREE char *path = memory_format(SESSION_PREFIX "%s/pids.events", id);
+    return read_number(root_fd, path, "max ") > 0;
+}
+
 bool cgroup_is_killed_whole(int fd) {
     return read_number(fd, "memory.oom.group", "") == 1;
 }

@@ -36,6 +36,7 @@ enum cgroup_memory {
 
 enum cgroup_memory cgroup_read_memory(int events_fd);
 bool cgroup_ran_out_of_memory(int root_fd, const char *id);
+bool cgroup_ran_out_of_tasks(int root_fd, const char *id); /* false if `root_fd` is -1 */
 
 /* The cgroup that the caller was started in, or -1, which the calls below accept. */
 int cgroup_open_own(const char *mount, const char *membership);

@@ -55,7 +55,7 @@ test('busy sessions share the processor by cpuShare', async (t) => {
   await finish(server, modest);
 });
 
-test('the kernel refuses tasks past its ceiling, and too many processes end a session', async () => {
+test('the kernel refuses tasks past its ceiling, and a host that dies of that is sealed', async () => {
   const session = await startSession(server, 'crowd', { limits: { processes: 16 } });
   // No page can fork, so this stands in for a browser that has been taken over.
   const forks = await guest.must(`echo $$ >${cgroupOf(session)}/cgroup.procs; exec perl -e '
@@ -63,6 +63,13 @@ test('the kernel refuses tasks past its ceiling, and too many processes end a se
     while ($n < 2000 && defined(my $pid = fork)) { $n++; next if $pid; close $hold; <$wait>; exit }
     close $hold; 1 while wait > 0; print $n'`);
   assert.ok(forks > 512 && forks < 2 * 16 * 32, forks);
+  // Whether the host needed a thread at that moment is chance, so it is made to die in any case.
+  await guest.run(`echo 1 >${cgroupOf(session)}/cgroup.kill`);
+  assert.equal((await sealed(server, session)).endReason, 'processLimit');
+});
+
+test('a page that needs too many processes ends its session', async () => {
+  const session = await startSession(server, 'framed', { limits: { processes: 16 } });
   const frames = Array.from({ length: 20 }, (_, i) => system.site.url(`frame${i}.test`));
   system.site.routes['/frames'] = frames.map((url) => `<iframe src="${url}"></iframe>`).join('');
   const client = await attach(session);

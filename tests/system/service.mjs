@@ -24,7 +24,7 @@ test('sessions of the last release run on through an upgrade, and their evidence
   server = await system.reachServer(guest);
   const sessions = [await remembering('first'), await remembering('second')];
   const before = await show('MainPID');
-  await system.install(guest, system.PACKAGE);
+  await system.install(guest, system.PACKAGE, 'apt-get install -y');
   assert.notEqual(await show('MainPID'), before);
   await guest.must(`dpkg-deb -x /tmp/vitrine.deb /tmp/new
     cmp /tmp/new/usr/libexec/vitrine/vitrine-server /proc/${await show('MainPID')}/exe`);
@@ -40,7 +40,7 @@ test('the upgraded service does the main job, and doctor finds nothing wrong', a
 });
 
 test("a session keeps its extension's files through a restart and through a crash", async () => {
-  await server.identity('extended');
+  await server.identity('extended', { browser: { engine: 'full' } });
   const folder = makeExtension('notes', {}, { 'late.txt': 'still here' });
   await mustRun('zip', ['-qr', '../notes.zip', '.'], { cwd: folder });
   await guest.copyIn(`${folder}.zip`, '/tmp/notes.zip');

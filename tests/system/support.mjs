@@ -1,10 +1,11 @@
 // What the parts share: a guest, a site for its browsers, and the server in it as a client sees it.
 import assert from 'node:assert/strict';
+import path from 'node:path';
 import { after } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { chromium } from 'playwright-core';
 import { bareTab } from '../support/clients.mjs';
-import { Server, letTimePass, until } from '../support/server.mjs';
+import { Server, letTimePass, tempFile, until } from '../support/server.mjs';
 import { startSite } from '../support/site.mjs';
 import { GUEST_ADDRESS, Guest, PATIENCE_MS } from './guest.mjs';
 
@@ -26,11 +27,11 @@ export async function boot(options) {
 export const eventually = (probe, what) =>
   until(async () => (await probe()) || letTimePass(500), what, PATIENCE_MS / 3);
 
-/** Installs as the manual says. There is no pool, since each browser costs much to emulate. */
-export async function install(guest, file, settings = {}) {
-  await configure(guest, settings);
+/** There is no pool, since each browser costs much to emulate. */
+export async function install(guest, file, installer = 'dpkg --force-confold --install') {
+  await configure(guest);
   await guest.copyIn(file, '/tmp/vitrine.deb');
-  await guest.must('apt-get install -y -o Dpkg::Options::=--force-confold /tmp/vitrine.deb');
+  await guest.must(`${installer} /tmp/vitrine.deb`);
   await guest.until(HEALTHY);
 }
 
@@ -51,6 +52,8 @@ export async function reachServer(guest, prefix = '') {
   const server = new Server();
   server.url = `http://127.0.0.1:${await guest.reach(9444)}`;
   server.key = await guest.must(`${prefix} cat /var/lib/vitrine/admin.key`);
+  const signingKey = await guest.must(`${prefix} cat /var/lib/vitrine/signing.pub`);
+  server.data = path.dirname(tempFile('signing.pub', `${signingKey}\n`));
   return server;
 }
 

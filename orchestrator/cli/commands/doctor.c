@@ -4,6 +4,7 @@
 #include "base/os/landlock.h"
 #include "base/text.h"
 #include "orchestrator/cli/commands/containment_report.h"
+#include "orchestrator/cli/commands/deployment.h"
 #include "orchestrator/cli/output.h"
 #include "orchestrator/data/data_folder.h"
 #include "orchestrator/data/fleet_secrets.h"
@@ -228,6 +229,10 @@ static const struct check {
     {"certutil", true, check_certutil, NULL},
     {"fonts", true, check_fonts, NULL},
     {"limits", false, check_limits, NULL},
+    {"apparmor", true, deployment_check_apparmor, deployment_has_apparmor},
+    {"service", true, deployment_check_unit, deployment_has_unit},
+    {"memory kills", true, deployment_check_kills, deployment_is_killed_whole},
+    {"dns", false, deployment_check_dns, deployment_is_pod},
     {"data folder", false, check_data, NULL},
     {"secrets", false, check_secrets, has_fleet},
     {"bucket", false, check_bucket, has_fleet},

@@ -60,6 +60,10 @@ bool cgroups_ran_out_of_memory(const struct cgroups *cgroups, const char *id) {
     return cgroups->root_fd >= 0 && cgroup_ran_out_of_memory(cgroups->root_fd, id);
 }
 
+bool cgroups_ran_out_of_tasks(const struct cgroups *cgroups, const char *id) {
+    return cgroup_ran_out_of_tasks(cgroups->root_fd, id);
+}
+
 struct removal {
     int root_fd, tries;
     char id[SESSION_ID_SIZE];

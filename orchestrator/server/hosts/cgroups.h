@@ -21,4 +21,5 @@ bool cgroups_add(const struct cgroups *cgroups, const char *id, pid_t pid, struc
 bool cgroups_limit(const struct cgroups *cgroups, const char *id, const struct limits *limits,
                    struct error *err);
 bool cgroups_ran_out_of_memory(const struct cgroups *cgroups, const char *id);
+bool cgroups_ran_out_of_tasks(const struct cgroups *cgroups, const char *id);
 void cgroups_remove(const struct cgroups *cgroups, const char *id); /* as soon as it is empty */

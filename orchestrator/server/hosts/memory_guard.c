@@ -7,7 +7,7 @@
 #include "base/os/footprint.h"
 #include "base/text.h"
 #include "orchestrator/sandbox/cgroup.h"
-#include "orchestrator/sandbox/layout.h"
+#include "orchestrator/sandbox/inside/layout.h"
 
 #include <sys/param.h>
 #include <sys/statfs.h>

@@ -73,7 +73,10 @@ static void on_host_gone(void *user) {
     struct active_session *session = life->session;
     registry_mark_ending(life->needs->registry, session);
     if (!life->ending && cgroups_ran_out_of_memory(life->needs->cgroups, session->id))
-        life->ending = session_ending_out_of_memory(&session->policy->limits);
+        life->ending = session_ending_at_limit(&session->policy->limits, LIMIT_MEMORY);
+    /* A host shares its browser's ceiling, and cannot go on when it is refused a thread. */
+    if (!life->ending && cgroups_ran_out_of_tasks(life->needs->cgroups, session->id))
+        life->ending = session_ending_at_limit(&session->policy->limits, LIMIT_PROCESSES);
     if (!life->ending)
         life->ending = session_ending_crash();
     disk_make_room(life->needs->disk, 1);

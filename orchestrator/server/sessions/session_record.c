@@ -77,9 +77,9 @@ json_t *session_ending_crash(void) {
                                   "the session's host process or its machine stopped unexpectedly");
 }
 
-json_t *session_ending_out_of_memory(const struct limits *limits) {
-    AUTO_FREE char *message = limits_message(limits, LIMIT_MEMORY);
-    return session_ending_failure(limits_reason(LIMIT_MEMORY), message);
+json_t *session_ending_at_limit(const struct limits *limits, enum limit limit) {
+    AUTO_FREE char *message = limits_message(limits, limit);
+    return session_ending_failure(limits_reason(limit), message);
 }
 
 void session_ending_add_loss(json_t *ending, const char *loss) {

@@ -14,6 +14,6 @@ void session_record_mark_seal_failed(json_t *record, const struct error *failure
 
 json_t *session_ending_failure(const char *reason, const char *message);
 json_t *session_ending_crash(void);
-json_t *session_ending_out_of_memory(const struct limits *limits);
+json_t *session_ending_at_limit(const struct limits *limits, enum limit limit);
 /* Makes `ending` a failure, and adds the sentence `loss` to its message. */
 void session_ending_add_loss(json_t *ending, const char *loss);
