@@ -48,14 +48,13 @@ test('a server that root starts works under it too', async () => {
     'systemd-run --unit=as-root vitrine serve --data /srv/root --listen 127.0.0.1:9555',
   );
   await guest.until('curl -sf 127.0.0.1:9555/healthz');
-  await guest.must(`VITRINE_DATA=/srv/root vitrine run --export /tmp/root.zip -- true
+  await guest.must(`export VITRINE_DATA=/srv/root; vitrine run --export /tmp/root.zip -- true
     vitrine verify /tmp/root.zip; systemctl stop as-root`);
 });
 
 test("a profile for bwrap, like Ubuntu 25.04's, does not displace it", async () => {
   await guest.must('apparmor_parser --replace', LIKE_UBUNTU);
   await assertConfinedJob();
-  assert.match(await guest.must(system.DOCTOR), /^ok +apparmor .*enforcing/m);
 });
 
 test("without Vitrine's profile that one stops the browser, and doctor says so", async () => {

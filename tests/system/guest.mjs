@@ -39,6 +39,7 @@ export class Guest {
     const guest = new Guest();
     const scratch = (guest.scratch = tempFolder());
     const port = await freePort();
+    fs.writeFileSync(`${scratch}/console`, '');
     await mustRun('truncate', ['--size=2G', `${scratch}/swap`]);
     const options = `${PROCESSOR} -smp 1 -m ${memoryMb} -nodefaults -display none
       -device virtio-rng-pci -nic user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:${port}-:22`;

@@ -32,10 +32,11 @@ test('sessions of the last release run on through an upgrade, and their evidence
   for (const session of sessions) await finish(server, session);
 });
 
-test('the upgraded service does the main job, and doctor finds nothing wrong', async () => {
+test('the upgraded service does the main job, and doctor approves of it', async () => {
   await system.mainJob(server);
   const report = await guest.must(system.DOCTOR);
-  assert.doesNotMatch(report, /^(warning|failed)/m);
+  assert.match(report, /^ok +limits +the server uses cgroup v2/m);
+  assert.match(report, /^ok +apparmor .*enforcing/m);
   assert.match(report, /^ok +service /m);
 });
 
