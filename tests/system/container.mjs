@@ -6,7 +6,9 @@ import { snippet } from '../support/docs.mjs';
 import * as system from './support.mjs';
 
 const { FOLDER, TOP, sealed, startSession } = system;
-const guest = await system.boot({ disks: ['tar', 'ext4'].map((kind) => `${FOLDER}/image/image.${kind}`) });
+const guest = await system.boot({
+  disks: ['tar', 'ext4'].map((kind) => `${FOLDER}/image/image.${kind}`),
+});
 const documented = (heading, changes) =>
   snippet('containers.md', heading, { 'sudo ': '', ...changes });
 const SHIPPED = 'orchestrator/deploy/container';
