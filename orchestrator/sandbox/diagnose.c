@@ -42,7 +42,8 @@ static struct span telling_line(const char *printed) {
 
 bool diagnose_launch(const char *printed, int status, struct error *err) {
     static const char *const signs[] = {"namespace",         "uid map",      "RTM_NEW",
-                                        "No usable sandbox", "make / slave", "sys_chroot"};
+                                        "No usable sandbox", "make / slave", "sys_chroot",
+                                        "set hostname"};
     struct apparmor apparmor = apparmor_read();
     AUTO_FREE char *apparmor_remedy = apparmor_obstacle(&apparmor);
     struct span line = telling_line(printed);
