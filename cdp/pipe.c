@@ -24,6 +24,8 @@ struct cdp_pipe {
     struct stream *stream; /* NULL once the browser has gone */
     const struct cdp_pipe_events *events;
     void *user;
+    void (*on_send)(void *user);
+    void *watcher;
     struct cdp_gather incoming;
     int64_t last_id;
     struct waiting_list waiting[BUCKETS];
@@ -173,6 +175,8 @@ bool cdp_pipe_send(struct cdp_pipe *pipe, const struct cdp_message *command, cdp
         TEXT_SET(waiting->session, command->session);
         LIST_INSERT_HEAD(&pipe->waiting[numbered.id % BUCKETS], waiting, link);
     }
+    if (pipe->on_send)
+        pipe->on_send(pipe->watcher);
     pieces.parts[pieces.count++] = (struct span){"", 1};
     stream_write_parts(pipe->stream, pieces.parts, pieces.count);
     return true;
@@ -191,4 +195,16 @@ bool cdp_call(struct cdp_pipe *pipe, const char *session, const char *method, js
 
 size_t cdp_pipe_queued(const struct cdp_pipe *pipe) {
     return pipe->stream ? stream_queued(pipe->stream) : 0;
+}
+
+bool cdp_pipe_awaits_reply(const struct cdp_pipe *pipe) {
+    for (size_t i = 0; i < BUCKETS; i++)
+        if (!LIST_EMPTY(&pipe->waiting[i]))
+            return true;
+    return false;
+}
+
+void cdp_pipe_watch_sends(struct cdp_pipe *pipe, void (*on_send)(void *user), void *user) {
+    pipe->on_send = on_send;
+    pipe->watcher = user;
 }

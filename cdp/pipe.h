@@ -36,3 +36,6 @@ bool cdp_call(struct cdp_pipe *pipe, const char *session, const char *method, js
 /* Fails the commands that wait on a session which has been detached. */
 void cdp_pipe_abandon(struct cdp_pipe *pipe, const char *session);
 size_t cdp_pipe_queued(const struct cdp_pipe *pipe);
+bool cdp_pipe_awaits_reply(const struct cdp_pipe *pipe); /* to any command */
+/* `on_send` fires before each command leaves, and must send none itself. NULL removes it. */
+void cdp_pipe_watch_sends(struct cdp_pipe *pipe, void (*on_send)(void *user), void *user);

@@ -11,8 +11,9 @@
 
 struct limits {
     int64_t timeout_seconds, idle_seconds, approval_seconds;
-    bool has_timeout; /* if not, a request may ask for more than timeout_seconds */
-    int64_t sessions; /* at once; LIMITS_ANY_SESSIONS if the policy sets no limit */
+    int64_t standby_seconds; /* 0: never */
+    bool has_timeout;        /* if not, a request may ask for more than timeout_seconds */
+    int64_t sessions;        /* at once; LIMITS_ANY_SESSIONS if the policy sets no limit */
     int64_t memory_mb, scratch_mb, processes, tabs, requests_per_minute, log_mb;
     int64_t connections, cpu_share;      /* these two hold a session back, and never end it */
     int64_t archive_mb, archive_body_mb; /* past these, content is cut */

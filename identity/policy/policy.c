@@ -154,6 +154,7 @@ static const struct schema limits_fields[] = {
     {NUMBER("timeoutSeconds", timeout_seconds, 1, POLICY_MAX_SECONDS), .fallback = 900,
      .given = SCHEMA_MEMBER(IN, has_timeout)},
     {NUMBER("idleSeconds", idle_seconds, 1, POLICY_MAX_SECONDS), .fallback = 300},
+    {NUMBER("standbySeconds", standby_seconds, 1, POLICY_MAX_SECONDS)},
     {NUMBER("approvalSeconds", approval_seconds, 1, POLICY_MAX_SECONDS), .fallback = 300},
     {NUMBER("sessions", sessions, 1, 10000), .fallback = LIMITS_ANY_SESSIONS},
     {NUMBER("memoryMb", memory_mb, 256, 1048576), .fallback = 4096},

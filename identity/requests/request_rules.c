@@ -10,6 +10,8 @@
 #include <strings.h>
 
 #define MAX_OTHER_METHODS 8
+#define CLUE_LETTERS 4
+#define MAX_CLUES 512 /* the browser looks for each in every URL */
 
 const char *const request_action_names[] = {"allow", "flag", "approve", "block", "end", NULL};
 
@@ -328,4 +330,52 @@ struct request_verdict request_rules_judge_host(const struct request_rules *rule
             return (struct request_verdict){REQUEST_BLOCK, (int)i};
     }
     return (struct request_verdict){REQUEST_ALLOW, -1};
+}
+
+static struct span longest_word(const char *text) {
+    struct span longest = {text, 0};
+    for (size_t len; *text; text += len ?: 1) {
+        len = strspn(text, "abcdefghijklmnopqrstuvwxyz");
+        if (len > longest.len)
+            longest = (struct span){text, len};
+    }
+    return longest;
+}
+
+/* No reading of a path joins letters that were apart, unless it decodes an escape. So a path that
+ * matches has an escape, or else the start of the pattern's word in some mix of cases. */
+static bool add_path_clues(json_t *clues, const struct rule *rule) {
+    struct span word = longest_word(rule->path.as[PATH_LOOSE]);
+    size_t len = word.len < CLUE_LETTERS ? word.len : CLUE_LETTERS;
+    if (len < CLUE_LETTERS - 1)
+        return false;
+    json_object_set_new(clues, "%", json_true());
+    for (unsigned capitals = 0; capitals < 1U << len; capitals++) {
+        char clue[CLUE_LETTERS + 1] = {0};
+        for (size_t i = 0; i < len; i++)
+            clue[i] = (char)(capitals >> i & 1 ? toupper(word.data[i]) : word.data[i]);
+        json_object_set_new(clues, clue, json_true());
+    }
+    return true;
+}
+
+/* A name has one canonical spelling, but an address has several. */
+static bool add_host_clue(json_t *clues, const struct rule *rule) {
+    AUTO_FREE char *host = memory_text(host_pattern_format(&rule->host).text);
+    struct span word = longest_word(host);
+    return word.len && !strchr(host, '[') &&
+           json_object_setn_new(clues, word.data, word.len, json_true()) == 0;
+}
+
+/* A rule that sleeps has to see the responses of other hosts than its own. */
+json_t *request_rules_clues(const struct request_rules *rules) {
+    json_auto_t *clues = json_object();
+    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        if (rule->after.count)
+            return NULL;
+        if (rule->action != REQUEST_ALLOW && !add_path_clues(clues, rule) &&
+            !add_host_clue(clues, rule))
+            return NULL;
+    }
+    return json_object_size(clues) <= MAX_CLUES ? json_incref(clues) : NULL;
 }

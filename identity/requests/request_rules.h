@@ -72,3 +72,8 @@ bool request_rules_limit_websockets(const struct request_rules *rules, const str
  * carry data, in the host's name or in a protocol that is not HTTP. */
 struct request_verdict request_rules_judge_host(const struct request_rules *rules,
                                                 const struct host *host, int port);
+
+/* Texts of which a URL in the browser's canonical form has at least one, if the rules can do
+ * anything but allow its request. Gives them as the keys of a new object, or NULL if any URL may
+ * matter. */
+json_t *request_rules_clues(const struct request_rules *rules);

@@ -43,6 +43,7 @@ static void add_browser(json_t *arguments, const struct launch_plan *plan) {
     /* Each process costs about 10 MB. This zygote and the network service have no sandbox of their
      * own on Linux, so nothing is lost with them, nor with the spare renderer below. */
     ADD(arguments, "--no-unsandboxed-zygote");
+    ADD(arguments, "--disable-gpu-watchdog"); /* it would take standby for a hang */
     /* Requests from speculation rules pass no interceptor. With no room for one, none starts. The
      * feature for debuggers is for arguments_browser_policies. */
     ADD(arguments,

@@ -50,6 +50,11 @@ struct report_reader *report_reader_new(uv_loop_t *loop, int fd,
     return reader;
 }
 
+void report_reader_send(struct report_reader *reader, enum order order) {
+    if (reader && reader->stream)
+        stream_write(reader->stream, (struct span){&(char){(char)order}, 1});
+}
+
 void report_reader_finish(struct report_reader *reader) {
     if (!reader)
         return;

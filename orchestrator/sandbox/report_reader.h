@@ -10,5 +10,6 @@ struct report_reader;
 struct report_reader *report_reader_new(uv_loop_t *loop, int fd,
                                         void (*on_report)(void *user, struct report report),
                                         void *user);
+void report_reader_send(struct report_reader *reader, enum order order); /* accepts NULL */
 /* Reads what is left, and frees the reader. Accepts NULL. */
 void report_reader_finish(struct report_reader *reader);

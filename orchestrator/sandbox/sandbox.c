@@ -77,6 +77,7 @@ static void on_process_exit(void *user, int status) {
     stop_polling(sandbox);
     report_reader_finish(sandbox->reports);
     report_reader_finish(sandbox->guest_reports);
+    sandbox->reports = sandbox->guest_reports = NULL;
     diagnose_launch(bytes_span(&sandbox->printed).data, status, &why);
     sandbox->events->on_exit(sandbox->user, &why);
 }
@@ -271,11 +272,15 @@ static bool write_client_certificates(struct sandbox *sandbox, struct error *err
 bool sandbox_release(struct sandbox *sandbox, struct error *err) {
     AUTO_FD int init = take_fd(&sandbox->init_fd);
     if (!write_authorities(sandbox, err) || !write_client_certificates(sandbox, err) ||
-        !file_write_all(init, SPAN("g"), err))
+        !file_write_all(init, (struct span){&(char){ORDER_RELEASE}, 1}, err))
         return false;
     if (sandbox->process)
         sandbox->reports = report_reader_new(sandbox->loop, take_fd(&init), on_own_report, sandbox);
     return true;
+}
+
+void sandbox_set_frozen(struct sandbox *sandbox, bool is_frozen) {
+    report_reader_send(sandbox->reports, is_frozen ? ORDER_FREEZE : ORDER_THAW);
 }
 
 void sandbox_kill(struct sandbox *sandbox) {

@@ -32,5 +32,6 @@ int64_t sandbox_bytes_in(const struct sandbox *sandbox, enum sandbox_handle fold
 bool sandbox_set_niceness(const struct sandbox *sandbox, int niceness); /* false: try again later */
 
 bool sandbox_release(struct sandbox *sandbox, struct error *err);
+void sandbox_set_frozen(struct sandbox *sandbox, bool is_frozen); /* stops all of its processes */
 void sandbox_kill(struct sandbox *sandbox); /* leads to on_exit, when no process is left */
 void sandbox_free(struct sandbox *sandbox); /* only after on_exit; accepts NULL */

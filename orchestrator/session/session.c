@@ -30,6 +30,7 @@
 #include "orchestrator/session/rerun/page_setup.h"
 #include "orchestrator/session/rerun/repeater.h"
 #include "orchestrator/session/rerun/socket_replay.h"
+#include "orchestrator/session/standby.h"
 #include "orchestrator/session/startup.h"
 
 /* This is one function, so that the compiler sees to it that no part is used before it is built. A
@@ -172,6 +173,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
     struct tool_commands *tools = tool_commands_new(session, clients);
     struct extension_endpoint *endpoint = extension_endpoint_new(session, extensions, clients);
 
+    struct standby *standby = standby_new(session, server, tabs, screencast, downloads, approvals);
     struct shutdown *shutdown = shutdown_new(
         (struct shutdown_needs){session, parts, server, masking, watchdog, usage, last_frame, gate,
                                 contexts, jar_reader, extensions, profile});
@@ -320,6 +322,7 @@ void session_build(struct session *session, struct parts *parts, uv_loop_t *loop
         {&sandbox_reports_part, reports},
         {&shutdown_part, shutdown},
         {&startup_part, startup},
+        {&standby_part, standby},
         {&client_timeouts_part, timeouts},
         {&clients_part, clients},   /* they are held before any other part's stop replies to them */
         {&session_gate_part, gate}, /* the gate opens last */

@@ -62,7 +62,8 @@
 /* {holder, handoff, approvals, flags?}: who has control, what waits for a person and what has been
  * flagged, after each change. */
 #define MESSAGE_ATTENTION "attention"
-#define MESSAGE_USAGE "usage" /* {usage}: the session's use of resources so far */
+#define MESSAGE_STANDBY "standby" /* {frozen}: the browser has been frozen, or has woken */
+#define MESSAGE_USAGE "usage"     /* {usage}: the session's use of resources so far */
 /* {event, summary, entry}: a log entry that webhooks report. */
 #define MESSAGE_EVENT "event"
 #define MESSAGE_EVENT_FLAG "session.flagged" /* the event for a `flag` entry */

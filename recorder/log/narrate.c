@@ -150,6 +150,8 @@ static const struct sentence {
     {"rerun.result", "verdict", "reproduced",
      "The session was reproduced in {steps} step{steps:s}"},
     {"rerun.result", NULL, NULL, "The session differed after {steps} step{steps:s}: {reason}"},
+    {"standby", NULL, NULL, "The browser was frozen, because nothing was using it"},
+    {"wake", NULL, NULL, "The browser woke after {frozenMs} ms"},
     {"video.gap", NULL, NULL, "The video has a gap: {reason}"},
     {"audit.start", NULL, NULL, "Began the audit log"},
     {"audit.anchor", NULL, NULL, "Found no head of the audit log, and began to keep one here"},
@@ -335,9 +337,17 @@ bool narrate_is_read(const json_t *request) {
 }
 
 bool narrate_is_routine(const json_t *entry) {
-    static const char *const types[] = {
-        "command",      "egress", "cookie", "client.connect", "client.disconnect", "download.start",
-        "upload.start", "title",  NULL};
+    static const char *const types[] = {"command",
+                                        "egress",
+                                        "cookie",
+                                        "client.connect",
+                                        "client.disconnect",
+                                        "download.start",
+                                        "upload.start",
+                                        "title",
+                                        "standby",
+                                        "wake",
+                                        NULL};
     const char *type = json_text_at(entry, "type");
     if (narrate_is_refusal(entry) || json_at(entry, "content.script"))
         return false;

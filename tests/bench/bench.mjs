@@ -1,12 +1,13 @@
 // `make bench`: speed and memory, with the sandbox, the gate, the log and the video all on.
 // Run it while nothing else does. docs/performance.md has the method.
 import os from 'node:os';
+import './ffmpeg.mjs';
 import { mustRun } from '../support/server.mjs';
 import { CHROMIUM } from './contenders.mjs';
 import { QUICK } from './measure.mjs';
 import { printTable } from './table.mjs';
 
-const TABLE = ['start', 'relay', 'memory', 'video', 'idle', 'scale'];
+const TABLE = ['work', 'start', 'relay', 'memory', 'video', 'idle', 'scale'];
 const ALL = [
   ...TABLE,
   'long',

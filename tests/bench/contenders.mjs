@@ -32,14 +32,14 @@ export async function connect(url) {
 }
 
 /** Chromium alone, with its own sandbox on, and reached by its own WebSocket port. */
-export function startBare() {
+export function startBare(moreFlags = []) {
   const running = new Set();
   async function launch() {
     const home = tempFolder();
     fs.chmodSync(home, 0o777);
     const flags = ['--remote-debugging-port=0', '--disable-gpu', `--user-data-dir=${home}`];
     const size = `--window-size=${SIZE.width},${SIZE.height}`;
-    const child = startProcess(CHROMIUM, [...flags, size, 'about:blank'], {
+    const child = startProcess(CHROMIUM, [...flags, ...moreFlags, size, 'about:blank'], {
       stdio: ['ignore', 'ignore', 'pipe'],
       env: { HOME: home },
       detached: true,
@@ -128,7 +128,7 @@ export async function startVitrine({ pool = 2, maxSessions = 32 } = {}) {
   };
 }
 
-export function link(target, name) {
+function link(target, name) {
   fs.mkdirSync(path.dirname(name), { recursive: true });
   fs.symlinkSync(target, name);
 }

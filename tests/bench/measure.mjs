@@ -13,7 +13,7 @@ export function summarize(values) {
   const sorted = [...values].sort((a, b) => a - b);
   const at = (share) => sorted[Math.ceil(share * sorted.length) - 1];
   const median = (at(0.5) + sorted[sorted.length >> 1]) / 2;
-  return { median, p95: at(0.95), runs: sorted.length };
+  return { median, p95: at(0.95), least: sorted[0], most: sorted.at(-1), runs: sorted.length };
 }
 
 /** About three digits. */

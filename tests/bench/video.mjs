@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { mustRun, startProcess, tempFolder } from '../support/server.mjs';
+import { startProcess, tempFolder } from '../support/server.mjs';
 import { probe } from '../support/video.mjs';
-import { CHROMIUM, SIZE, link, startVitrine } from './contenders.mjs';
+import { CHROMIUM, SIZE, startVitrine } from './contenders.mjs';
 import { QUICK, figure, mb, print, sum, takeTurns } from './measure.mjs';
 import { startPages } from './pages.mjs';
 import { compare } from './table.mjs';
@@ -16,16 +16,7 @@ const ROUNDS = QUICK ? 1 : 2;
 const secondsFor = (recorded) => (recorded && !QUICK ? 10 : 5);
 const PLAYER = fileURLToPath(new URL('player.mjs', import.meta.url));
 
-// Playwright looks for an ffmpeg of its own, and gets the system's.
-const env = { ...process.env, PLAYWRIGHT_BROWSERS_PATH: tempFolder(), TMPDIR: tempFolder() };
-const { browsers } = JSON.parse(
-  fs.readFileSync(new URL('../node_modules/playwright-core/browsers.json', import.meta.url)),
-);
-const { revision } = browsers.find(({ name }) => name === 'ffmpeg');
-link(
-  (await mustRun('sh', ['-c', 'command -v ffmpeg'])).trim(),
-  `${env.PLAYWRIGHT_BROWSERS_PATH}/ffmpeg-${revision}/ffmpeg-linux`,
-);
+const env = { ...process.env, TMPDIR: tempFolder() };
 
 const urlOf = await startPages();
 const vitrine = await startVitrine({ pool: 0 });

@@ -39,6 +39,7 @@ async function serve(app, command, args, env, readyPath) {
   for (const stream of [child.stdout, child.stderr])
     stream.on('data', (data) => (output = (output + data).slice(-4000))).unref();
   child.unref();
+  app.pid = child.pid;
   app.stop = () => void child.kill();
   const answers = async () => {
     assert.equal(child.exitCode, null, `${command} stopped: ${output}`);

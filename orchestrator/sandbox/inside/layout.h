@@ -63,3 +63,6 @@ enum report_kind {
 struct report {
     uint32_t kind, value;
 };
+
+/* What the host tells the init, as one byte each. */
+enum order { ORDER_RELEASE = 'g', ORDER_FREEZE = 'f', ORDER_THAW = 't' };

@@ -63,7 +63,16 @@ static int collect(int signals_fd, pid_t program) {
     return -1;
 }
 
+/* For process 1, "every process" means the rest of its own sandbox. */
+static void obey(int host_fd) {
+    char order = 0;
+    if (read(host_fd, &order, 1) != 1)
+        _exit(1);
+    kill(-1, order == ORDER_FREEZE ? SIGSTOP : SIGCONT);
+}
+
 int supervisor_run(char *const *argv, int kept_fds, int refusals_fd, int reports_fd) {
+    int host_fd = getpid() == 1 ? reports_fd : -1;
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
@@ -81,10 +90,13 @@ int supervisor_run(char *const *argv, int kept_fds, int refusals_fd, int reports
     close(SANDBOX_FD_COMMANDS); /* so that the host sees the pipe end with the browser */
     close(SANDBOX_FD_REPLIES);
     for (int status = -1;;) {
-        struct pollfd watched[] = {{refusals_fd, POLLIN, 0}, {signals, POLLIN, 0}};
+        struct pollfd watched[] = {
+            {refusals_fd, POLLIN, 0}, {signals, POLLIN, 0}, {host_fd, POLLIN, 0}};
         poll(watched, COUNT(watched), -1);
         if (watched[0].revents)
             refuse(refusals_fd, reports_fd);
+        if (watched[2].revents)
+            obey(host_fd);
         if (watched[1].revents && (status = collect(signals, program)) >= 0)
             return status;
     }

@@ -10,5 +10,6 @@ bool failed_to(const char *do_this); /* prints that, with errno, and returns fal
  * descriptor for supervisor_run, or -1. */
 int supervisor_confine(int filter_fd);
 /* The program inherits the descriptors below `kept_fds`. Collects every child that ends, and
- * returns the program's exit status, or 128 plus its signal. */
+ * returns the program's exit status, or 128 plus its signal. Process 1 also reads the host's
+ * orders to freeze and to thaw from `reports_fd`. */
 int supervisor_run(char *const *argv, int kept_fds, int refusals_fd, int reports_fd);

@@ -12,6 +12,7 @@
 #define DEMAND_LASTS_MS 600000
 #define REFILL_DELAY_MS 150 /* to keep out of the way of the session that just began */
 #define RETRY_MS 5000
+#define SHRINK_MS 30000 /* each time that this passes without a miss, the spares are halved */
 
 enum stage { STARTING, READY, LEAVING };
 
@@ -39,6 +40,10 @@ struct wanted {
 
 struct pool {
     size_t size;
+    /* Sessions that find no ready browser make the pool hold more with their settings. */
+    struct launch_settings missed;
+    size_t spares;
+    struct timer *shrink;
     const struct pool_supply *supply;
     void *supply_user;
     LIST_HEAD(, pooled) hosts;
@@ -178,6 +183,21 @@ static bool is_current(const struct pool *pool, const struct pooled *pooled) {
     return text_equals(pooled->host->stamp.hex, stamp.hex);
 }
 
+static void dismiss(struct pooled *pooled) {
+    pooled->stage = LEAVING;
+    host_link_send(pooled->host, json_pack("{ss}", "type", MESSAGE_END));
+}
+
+static void dismiss_surplus(struct pool *pool, const struct launch_settings *settings,
+                            size_t target) {
+    size_t seen = 0;
+    struct pooled *pooled;
+    LIST_FOREACH (pooled, &pool->hosts, link)
+        if (pooled->stage == READY && launch_settings_equal(&pooled->settings, settings) &&
+            ++seen > target)
+            dismiss(pooled);
+}
+
 /* Starts one browser at a time, to leave the processors to running sessions. */
 static void refill(void *user) {
     struct pool *pool = user;
@@ -187,17 +207,21 @@ static void refill(void *user) {
     LIST_FOREACH (pooled, &pool->hosts, link) {
         if (pooled->stage == LEAVING)
             continue;
-        if (!is_wanted(&wanted, &pooled->settings) || !is_current(pool, pooled)) {
-            pooled->stage = LEAVING;
-            host_link_send(pooled->host, json_pack("{ss}", "type", MESSAGE_END));
-        }
+        if (!is_wanted(&wanted, &pooled->settings) || !is_current(pool, pooled))
+            dismiss(pooled);
     }
     for (size_t i = 0; i < wanted.count; i++) {
+        const struct launch_settings *settings = &wanted.settings[i];
         size_t target = i == 0 ? pool->size : 1;
-        if (!count(pool, NULL, STARTING) && count(pool, &wanted.settings[i], READY) < target)
-            start_host(pool, &wanted.settings[i]);
-        launch_settings_clear(&wanted.settings[i]);
+        if (launch_settings_equal(settings, &pool->missed))
+            target += pool->spares;
+        if (i == 0 || !launch_settings_equal(settings, &wanted.settings[0]))
+            dismiss_surplus(pool, settings, target);
+        if (!count(pool, NULL, STARTING) && count(pool, settings, READY) < target)
+            start_host(pool, settings);
     }
+    for (size_t i = 0; i < wanted.count; i++)
+        launch_settings_clear(&wanted.settings[i]);
     timer_start(pool->refill, DEMAND_LASTS_MS);
 }
 
@@ -247,6 +271,29 @@ void pool_expect(struct pool *pool, const struct launch_settings *settings, cons
     add_demand(pool, &with_profile);
 }
 
+void pool_shrink(struct pool *pool) {
+    pool->spares /= 2;
+    if (pool->spares)
+        timer_start(pool->shrink, SHRINK_MS);
+    pool_refill(pool);
+}
+
+static void on_shrink_due(void *pool) {
+    pool_shrink(pool);
+}
+
+/* The first session with new settings has to miss, which says nothing about their demand. */
+static void note_miss(struct pool *pool, const struct launch_settings *settings) {
+    if (!launch_settings_equal(settings, &pool->missed)) {
+        launch_settings_clear(&pool->missed);
+        launch_settings_copy(&pool->missed, settings);
+        pool->spares = 0;
+    } else if (pool->spares < POOL_SPARES_FOR_EACH * pool->size) {
+        pool->spares++;
+    }
+    timer_start(pool->shrink, SHRINK_MS);
+}
+
 struct host_link *pool_take(struct pool *pool, const struct launch_settings *settings,
                             struct error *err) {
     struct digest stamp = pool->supply->stamp(pool->supply_user, settings->engine);
@@ -257,6 +304,8 @@ struct host_link *pool_take(struct pool *pool, const struct launch_settings *set
         if (text_equals(pooled->host->stamp.hex, stamp.hex) && (!best || pooled->stage == READY))
             best = pooled;
     }
+    if (!best || best->stage != READY)
+        note_miss(pool, settings);
     /* The refill can wait longer if this session has its own launch to wait for, or if the next one
      * would still find a browser. */
     bool takes_the_last = count(pool, settings, READY) == 1;
@@ -274,6 +323,8 @@ struct pool *pool_new(uv_loop_t *loop, size_t size, const struct pool_supply *su
     struct pool *pool = memory_new(sizeof *pool);
     *pool = (struct pool){.size = size, .supply = supply, .supply_user = user};
     pool->refill = timer_new(loop, refill, pool);
+    pool->shrink = timer_new(loop, on_shrink_due, pool);
+    timer_unref(pool->shrink);
     pool_refill(pool);
     return pool;
 }

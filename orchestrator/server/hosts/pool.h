@@ -1,13 +1,15 @@
 /* Browsers that are started before anyone asks. Each is used once. Launch settings cannot change
  * afterwards, so the pool holds the configured number with those of the default identity, and one
  * for each of the last few other settings that were asked for. A profile's site data is among the
- * settings. Thread: the event loop. */
+ * settings. It grows for the settings whose sessions keep finding no browser ready, and shrinks
+ * again when that stops. Thread: the event loop. */
 #pragma once
 #include "base/os/callback.h"
 #include "orchestrator/server/hosts/host_link.h"
 #include "orchestrator/wire/launch_plan.h"
 
 #define POOL_OTHER_SETTINGS 8
+#define POOL_SPARES_FOR_EACH 3 /* how far it grows, for each browser of its size */
 
 /* Where the pool gets its hosts, and what it needs to know for that. pool_supply.h has the real
  * one. */
@@ -29,6 +31,7 @@ struct pool;
 struct pool *pool_new(uv_loop_t *loop, size_t size, const struct pool_supply *supply, void *user);
 
 void pool_refill(struct pool *pool); /* looks again at what it should hold */
+void pool_shrink(struct pool *pool); /* halves what it has grown by, as it does when left alone */
 /* A host with these settings: a ready one if it can, else one that is starting, else a new one. */
 struct host_link *pool_take(struct pool *pool, const struct launch_settings *settings,
                             struct error *err);

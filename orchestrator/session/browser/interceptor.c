@@ -317,8 +317,13 @@ bool interceptor_pauses_type(const char *type) {
     return text_listed(type, with_bodies);
 }
 
-/* The URL's pattern is always "*", because Chromium's matching would miss other spellings of a URL.
- */
+static void add_clues(json_t *patterns, json_t *clues) {
+    const char *clue;
+    json_t *present;
+    json_object_foreach (clues, clue, present)
+        json_array_append_new(patterns, json_pack("{ss++}", "urlPattern", "*", clue, "*"));
+}
+
 static json_t *patterns_for(const struct interceptor *interceptor) {
     if (needs_every_request(interceptor))
         return json_pack("[{ss}]", "urlPattern", "*");
@@ -326,6 +331,9 @@ static json_t *patterns_for(const struct interceptor *interceptor) {
     for (size_t i = 0; with_bodies[i]; i++)
         json_array_append_new(
             patterns, json_pack("{ss ss}", "urlPattern", "*", "resourceType", with_bodies[i]));
+    for (size_t i = 0; i < interceptor->row_count; i++)
+        if (interceptor->rows[i].handler->url_clues)
+            add_clues(patterns, interceptor->rows[i].handler->url_clues(interceptor->rows[i].user));
     return patterns;
 }
 

@@ -42,6 +42,9 @@ struct request_handler {
     /* Pausing slows a request. So unless some handler says yes here, the browser pauses only the
      * kinds of request that can have a body. */
     bool (*needs_every_request)(void *user);
+    /* Those whose URL holds one of the keys of this object are paused too. It stays the handler's.
+     */
+    json_t *(*url_clues)(void *user);
     void (*on_request)(void *user, struct paused_request *paused);
     void (*on_response)(void *user, struct paused_request *paused);
 };

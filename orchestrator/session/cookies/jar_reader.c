@@ -258,10 +258,23 @@ static void on_activity(void *user, enum activity activity) {
     read_soon(user);
 }
 
+static void on_standby(void *user, bool is_beginning) {
+    struct jar_reader *reader = user;
+    if (!session_writes_profile(reader->session) || reader->session->state != SESSION_RUNNING)
+        return;
+    if (is_beginning) {
+        timer_stop(reader->regular);
+        jar_reader_read(reader, NULL, NULL, NULL);
+    } else {
+        timer_start(reader->regular, WRITER_INTERVAL_MS);
+    }
+}
+
 struct jar_reader *jar_reader_new(struct session *session, struct jar *jar, struct jar_file *file,
                                   struct cookie_placeholders *placeholders,
                                   struct remember_me *tokens, struct login_rotation *rotation) {
-    static const struct session_events session_events = {.on_activity = on_activity};
+    static const struct session_events session_events = {.on_activity = on_activity,
+                                                         .on_standby = on_standby};
     static const struct jar_events jar_events = {.on_write_expected = read_soon};
     struct jar_reader *reader = memory_new(sizeof *reader);
     *reader = (struct jar_reader){session, jar, file, placeholders, tokens, .rotation = rotation};

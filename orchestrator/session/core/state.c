@@ -102,6 +102,10 @@ void session_note_activity(struct session *session, enum activity activity) {
     SUBSCRIBERS_EMIT(&session->subscribers, session_events, on_activity, activity);
 }
 
+void session_note_standby(struct session *session, bool is_beginning) {
+    SUBSCRIBERS_EMIT(&session->subscribers, session_events, on_standby, is_beginning);
+}
+
 void session_set_holder(struct session *session, const char *key) {
     TEXT_SET(session->holder, key);
     session->holder_has_acted = false;

@@ -44,6 +44,8 @@ struct session_events {
     void (*on_ending)(void *user); /* the state has just become SESSION_ENDING */
     void (*on_activity)(void *user, enum activity activity);
     void (*on_control_changed)(void *user);
+    /* Any command wakes a frozen browser, so a part that sends some regularly has to pause. */
+    void (*on_standby)(void *user, bool is_beginning);
 };
 
 struct session {
@@ -96,6 +98,7 @@ void session_add_end_message(struct session *session, const char *text);
 const char *session_end_status(const struct session *session); /* COMPLETED, TIMED_OUT or ERROR */
 
 void session_note_activity(struct session *session, enum activity activity);
+void session_note_standby(struct session *session, bool is_beginning);
 /* Gives control to `key`, or with NULL to the agent. Clients' commands wait while a person has it,
  * and those that have waited run before this returns. */
 void session_set_holder(struct session *session, const char *key);

@@ -50,6 +50,10 @@ void downloads_subscribe(struct downloads *downloads, const struct downloads_eve
     subscribers_add(&downloads->subscribers, events, user);
 }
 
+bool downloads_are_running(const struct downloads *downloads) {
+    return !LIST_EMPTY(&downloads->active);
+}
+
 void downloads_set_allowed(struct downloads *downloads, const char *context, bool is_allowed) {
     if (json_object_size(downloads->contexts) < MAX_CONTEXTS)
         json_object_set_new(downloads->contexts, context ? context : "", json_true());

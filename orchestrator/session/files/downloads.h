@@ -21,3 +21,4 @@ void downloads_subscribe(struct downloads *downloads, const struct downloads_eve
 
 /* For one browser context, or for the default one if `context` is NULL. */
 void downloads_set_allowed(struct downloads *downloads, const char *context, bool is_allowed);
+bool downloads_are_running(const struct downloads *downloads);

@@ -10,6 +10,7 @@ struct request_policy {
     const struct tabs *tabs;
     struct flags *flags;
     struct request_rules *rules;
+    json_t *clues; /* NULL if the rules need every request */
     struct host_list allowed_domains;
 };
 
@@ -123,8 +124,11 @@ static void on_request(void *user, struct paused_request *paused) {
 }
 
 static bool needs_every_request(void *user) {
-    const struct request_policy *policy = user;
-    return policy->session->policy->requests.count > 0;
+    return !((const struct request_policy *)user)->clues;
+}
+
+static json_t *url_clues(void *user) {
+    return ((const struct request_policy *)user)->clues;
 }
 
 static bool read_allowed_domains(struct request_policy *policy, struct error *err) {
@@ -143,6 +147,8 @@ static void start(void *user) {
     policy->rules = request_rules_new(&policy->session->policy->requests, &err);
     if (!policy->rules || !read_allowed_domains(policy, &err))
         session_end(policy->session, "launchFailed", err.message, NULL);
+    else
+        policy->clues = request_rules_clues(policy->rules);
 }
 
 struct request_policy *request_policy_new(struct session *session, struct tabs *tabs,
@@ -158,9 +164,10 @@ static void destroy(void *user) {
     struct request_policy *policy = user;
     host_list_clear(&policy->allowed_domains);
     request_rules_free(policy->rules);
+    json_decref(policy->clues);
     free(policy);
 }
 
 const struct part request_policy_part = {.start = start, .free = destroy};
-const struct request_handler request_policy_requests = {.needs_every_request = needs_every_request,
-                                                        .on_request = on_request};
+const struct request_handler request_policy_requests = {
+    .needs_every_request = needs_every_request, .url_clues = url_clues, .on_request = on_request};

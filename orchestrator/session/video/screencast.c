@@ -225,6 +225,18 @@ static void on_activity(void *user, enum activity activity) {
         screencast_ask_for_frame(screencast);
 }
 
+bool screencast_is_watched(const struct screencast *screencast) {
+    return screencast->is_watched;
+}
+
+/* Without frames, the video holds its last picture. */
+static void on_standby(void *user, bool is_beginning) {
+    if (is_beginning)
+        stop_casting(user);
+    else
+        update_casting(user);
+}
+
 static void on_stale(void *user) {
     screencast_refresh(user);
 }
@@ -262,7 +274,8 @@ void screencast_end_screenshot(struct screencast *screencast, struct span result
 
 struct screencast *screencast_new(struct session *session, struct tabs *tabs,
                                   struct frame_queue *frames, struct recording *recording) {
-    static const struct session_events session_events = {.on_activity = on_activity};
+    static const struct session_events session_events = {.on_activity = on_activity,
+                                                         .on_standby = on_standby};
     static const struct tabs_events tabs_events = {.on_tab_shown = on_tab_shown};
     static const struct frame_queue_events frame_events = {.on_stale = on_stale};
     static const struct recording_events recording_events = {.on_caught_up = on_frame_due};

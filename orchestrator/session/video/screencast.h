@@ -12,6 +12,7 @@ struct screencast *screencast_new(struct session *session, struct tabs *tabs,
 
 /* While someone watches, frames come at the full pace, even in a session without video. */
 void screencast_set_watched(struct screencast *screencast, bool is_watched);
+bool screencast_is_watched(const struct screencast *screencast);
 void screencast_refresh(
     struct screencast *screencast); /* takes a frame, even of an unchanged page */
 void screencast_end_pause(struct screencast *screencast); /* the next frame comes without delay */

@@ -50,6 +50,53 @@ Test(request_rules, a_blocked_path_is_blocked_in_every_spelling) {
     cr_assert_not(allows(rules, "GET", "http://pay.test/transfer?%5Fmethod=post"));
 }
 
+static json_t *clues_of(const char *list) {
+    AUTO_POLICY const struct policy *policy = policy_with(list);
+    struct error err;
+    struct request_rules *rules = request_rules_new(&policy->requests, &err);
+    json_t *clues = request_rules_clues(rules);
+    request_rules_free(rules);
+    return clues;
+}
+
+static bool has_clue(json_t *clues, const char *url) {
+    const char *clue;
+    json_t *present;
+    json_object_foreach (clues, clue, present)
+        if (strstr(url, clue))
+            return true;
+    return false;
+}
+
+Test(request_rules, every_url_that_is_refused_has_a_clue) {
+    static const char *const pieces[] = {"/",  "/",  "pay", "PaY", "p",  "ay", "%70",
+                                         "..", ";x", "\\",  "%2F", "me", ".",  "%25"};
+    const char *rules = "[{'url': 'shop.test/pay', 'action': 'block'},"
+                        " {'url': 'shop.test/*/Payme*', 'action': 'flag'}]";
+    json_auto_t *clues = clues_of(rules);
+    uint32_t seed = 21;
+    int refused = 0, unpaused = 0;
+    for (int round = 0; round < 2000; round++) {
+        char url[128] = "http://shop.test/";
+        for (uint32_t count = 1 + unit_random(&seed) % 5; count--;)
+            snprintf(url + strlen(url), 8, "%s", pieces[unit_random(&seed) % COUNT(pieces)]);
+        bool is_allowed = allows(rules, "GET", url);
+        cr_assert(is_allowed || has_clue(clues, url), "%s", url);
+        refused += !is_allowed;
+        unpaused += !has_clue(clues, url);
+    }
+    cr_assert(refused > 50 && unpaused > 50, "%d and %d", refused, unpaused);
+}
+
+Test(request_rules, a_rule_without_a_word_or_that_sleeps_needs_every_request) {
+    json_auto_t *by_host = clues_of("[{'url': '*.tracker.test', 'action': 'block'}]");
+    cr_assert(has_clue(by_host, "http://a.tracker.test/") && !has_clue(by_host, "http://a.test/"));
+    cr_assert_null(clues_of("[{'url': '127.0.0.1/v1', 'action': 'block'}]"));
+    cr_assert_null(clues_of("[{'url': '[abcd::1]', 'action': 'block'}]"));
+    cr_assert_null(clues_of("[{'url': '*', 'methods': ['POST'], 'action': 'block'}]"));
+    cr_assert_null(clues_of("[{'url': 'a.test/pay', 'after': ['b.test'], 'action': 'block'}]"));
+}
+
 Test(request_rules, an_allowed_path_is_no_way_to_another) {
     const char *rules = "[{'url': 'https://a.test/public/*', 'action': 'allow'}, {'url': 'a.test', "
                         "'action': 'block'}]";

@@ -30,7 +30,7 @@ export function isRoutine(entry: Entry): boolean {
   return (
     entry.frame === 'child' ||
     oneOf(entry.type, 'command', 'egress', 'cookie', 'client.connect', 'client.disconnect') ||
-    oneOf(entry.type, 'download.start', 'upload.start', 'title')
+    oneOf(entry.type, 'download.start', 'upload.start', 'title', 'standby', 'wake')
   );
 }
 

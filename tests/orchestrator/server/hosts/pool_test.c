@@ -158,6 +158,21 @@ Test(pool, it_replaces_a_browser_that_was_taken) {
     cr_assert_eq(hosts[1].settings.viewport.width, DEFAULT_WIDTH);
 }
 
+Test(pool, it_grows_with_misses_up_to_a_limit_and_shrinks_back) {
+    open_pool(1);
+    fill();
+    for (int session = 0; session < 10; session++)
+        take(DEFAULT_WIDTH);
+    fill();
+    cr_assert_eq(pool_ready_count(pool), 1 + POOL_SPARES_FOR_EACH);
+    for (size_t left = POOL_SPARES_FOR_EACH; left;) {
+        pool_shrink(pool);
+        settle();
+        left /= 2;
+        cr_assert_eq(pool_ready_count(pool), 1 + left);
+    }
+}
+
 Test(pool, other_settings_get_a_browser_of_their_own) {
     open_pool(2);
     fill();
