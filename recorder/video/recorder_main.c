@@ -208,6 +208,16 @@ static void recording_clear(struct recording *recording) {
     bytes_clear(&recording->frame);
 }
 
+/* Where the scheduler groups processes by session, niceness counts only within a group, and the
+ * browser has a group of its own. The kernel takes ten changes to groups a second, and may refuse.
+ */
+static void run_behind_the_page(void) {
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    AUTO_FD int group = setsid() < 0 ? -1 : open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+    if (group >= 0)
+        dprintf(group, "%d", NICENESS);
+}
+
 static bool record(struct recording *recording, struct error *err) {
     static const struct channel_events events = {on_message, on_data, NULL, on_host_gone};
     struct video_order order;
@@ -217,7 +227,7 @@ static bool record(struct recording *recording, struct error *err) {
     recording->fd = message.fds[0];
     recording->size = order.canvas;
     uv_loop_t *loop = uv_default_loop();
-    setpriority(PRIO_PROCESS, 0, NICENESS);
+    run_behind_the_page();
     recording->channel = channel_new(loop, VIDEO_CHANNEL_FD, &events, recording);
     recording->still = timer_new(loop, on_page_still, recording);
     recording->rest = timer_new(loop, on_rest_due, recording);

@@ -7,9 +7,10 @@ import { CHROMIUM } from './contenders.mjs';
 import { QUICK } from './measure.mjs';
 import { printTable } from './table.mjs';
 
-const TABLE = ['work', 'start', 'relay', 'memory', 'video', 'idle', 'scale'];
+const TABLE = ['work', 'start', 'relay', 'memory', 'video', 'idle', 'standby', 'scale'];
 const ALL = [
   ...TABLE,
+  'cost',
   'long',
   'identity',
   'evidence',

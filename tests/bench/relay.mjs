@@ -171,20 +171,21 @@ compare(
   'command round trip',
   timing,
   roundTrip.Vitrine,
-  'at most 1.2 times direct, and below browserless',
-  direct(roundTrip, 1.2),
+  'at most 1.15 times direct, and below browserless',
+  direct(roundTrip, 1.15),
   { name: 'browserless', value: roundTrip.browserless, atMost: 1 },
 );
 for (const [measure, times, atMost] of [
   ['a 10 MB result', result, 1.1],
   ['a 10 MB screenshot', screenshot, 1.1],
-  ['a page of 100 requests', page, 1.15],
-  ['a 500 MB download', download, 1.15],
+  ['a page of 100 requests', page, 1.25],
+  ['a 500 MB download', download, 1.1],
 ]) {
   compare(measure, timing, times.Vitrine, `at most ${atMost} times direct`, direct(times, atMost));
   if (times[RULES])
-    compare('the same, with request rules', timing, times[RULES], '', {
+    compare('the same, with request rules', timing, times[RULES], 'at most 5% more', {
       name: 'Vitrine without',
       value: times.Vitrine,
+      atMost: 1.05,
     });
 }

@@ -10,8 +10,8 @@ import { printMarkdown, row } from './table.mjs';
 import { coresDuring, growth, memory, printKinds, scratchBytes, settle, total } from './usage.mjs';
 import { repeat, startVisitor } from './visitors.mjs';
 
-const GOAL = { sessions: 100, p95Ms: 250 };
-const MOST = Number(process.env.SESSIONS ?? (QUICK ? 20 : GOAL.sessions));
+const GOAL = { sessions: 300, p95Ms: 250 };
+const MOST = Number(process.env.SESSIONS ?? (QUICK ? 20 : 100));
 assert.ok(Number.isInteger(MOST) && MOST > 0 && MOST <= 1000, 'SESSIONS has to be from 1 to 1000');
 const COUNTS = [...(QUICK ? [] : [1, 10]).filter((count) => count < MOST), MOST];
 const secondsFor = (count) => (!QUICK && count === MOST ? 30 : 20);

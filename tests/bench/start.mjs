@@ -157,10 +157,10 @@ for (const [login, name] of [
     '5 times faster than browserless',
     faster(5),
   );
-compare('the same, pool empty', timing, first['Vitrine, pool empty'], 'at most 1.15 times bare', {
+compare('the same, pool empty', timing, first['Vitrine, pool empty'], 'at most 1.1 times bare', {
   name: 'bare',
   value: first['bare Chromium, from its launch'],
-  atMost: 1.15,
+  atMost: 1.1,
 });
 compare(
   'create, Playwright connect, load a page, release (sealed)',

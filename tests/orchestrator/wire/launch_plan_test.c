@@ -59,6 +59,8 @@ Test(launch_plan, reads_and_writes_the_json_of_the_launch_message) {
         " 'version': '1', 'drive': true, 'worker': false, 'ruleSets': true, 'descriptor': 5}],"
         " 'profile': {'identity': 'a', 'context': 'c', 'version': 2, 'siteId': 'ab'},"
         " 'bubblewrap': '/b', 'chromium': '/c', 'certutil': '/u', 'uid': 4000000000,"
+        " 'isolation': 'vm', 'vm': {'memoryMb': 2048, 'qemu': '/q', 'kernel': '/k',"
+        " 'modules': '/m', 'kvmGroup': 36, 'emulated': true},"
         " 'mergeMemory': true, 'connectToken': 't', 'memoryEvents': 6, 'safeguards': false}");
     struct error err;
     AUTO_LAUNCH_PLAN struct launch_plan keyless, plan;
