@@ -110,6 +110,11 @@ int cgroup_make(int root_fd, const char *id, struct error *err) {
     return fd < 0 ? -1 : file_open(fd, "memory.events", O_RDONLY | O_CREAT, err);
 }
 
+int cgroup_open(int root_fd, const char *id) {
+    AUTO_FREE char *name = memory_format(SESSION_PREFIX "%s", id);
+    return openat(root_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 bool cgroup_add(int root_fd, const char *id, pid_t pid, struct error *err) {
     AUTO_FD int fd = open_session(root_fd, id, err);
     return fd >= 0 && write_number(fd, "cgroup.procs", pid, err);

@@ -23,6 +23,7 @@ int cgroup_take(const char *path, struct error *err);
 
 /* Returns a descriptor for cgroup_read_memory, or -1. */
 int cgroup_make(int root_fd, const char *id, struct error *err);
+int cgroup_open(int root_fd, const char *id); /* the session's folder, or -1 */
 bool cgroup_add(int root_fd, const char *id, pid_t pid, struct error *err);
 bool cgroup_limit(int root_fd, const char *id, const struct limits *limits, struct error *err);
 bool cgroup_remove(int root_fd, const char *id); /* false while a process is left in it */

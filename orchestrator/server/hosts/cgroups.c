@@ -15,6 +15,7 @@
 struct cgroups {
     uv_loop_t *loop;
     int root_fd; /* -1 if none is delegated */
+    struct serial *swap_jobs;
 };
 
 struct cgroups *cgroups_new(uv_loop_t *loop, const struct data_folder *data, const char *named,
@@ -29,7 +30,7 @@ struct cgroups *cgroups_new(uv_loop_t *loop, const struct data_folder *data, con
     if (!file_write(data->fd, DATA_SERVER_LIMITS, span_of(in_force), &unwritten))
         log_error("%s", unwritten.message);
     struct cgroups *cgroups = memory_new(sizeof *cgroups);
-    *cgroups = (struct cgroups){loop, root_fd};
+    *cgroups = (struct cgroups){loop, root_fd, serial_new(loop)};
     return cgroups;
 }
 
@@ -62,6 +63,10 @@ bool cgroups_ran_out_of_memory(const struct cgroups *cgroups, const char *id) {
 
 bool cgroups_ran_out_of_tasks(const struct cgroups *cgroups, const char *id) {
     return cgroup_ran_out_of_tasks(cgroups->root_fd, id);
+}
+
+struct swap_out *cgroups_swap_out(const struct cgroups *cgroups, const char *id) {
+    return swap_out_begin(cgroups->swap_jobs, cgroup_open(cgroups->root_fd, id));
 }
 
 struct removal {

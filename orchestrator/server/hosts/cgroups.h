@@ -3,6 +3,7 @@
 #pragma once
 #include "identity/policy/limits.h"
 #include "orchestrator/data/data_folder.h"
+#include "orchestrator/server/hosts/swap_out.h"
 
 #include <uv.h>
 
@@ -22,4 +23,5 @@ bool cgroups_limit(const struct cgroups *cgroups, const char *id, const struct l
                    struct error *err);
 bool cgroups_ran_out_of_memory(const struct cgroups *cgroups, const char *id);
 bool cgroups_ran_out_of_tasks(const struct cgroups *cgroups, const char *id);
+struct swap_out *cgroups_swap_out(const struct cgroups *cgroups, const char *id); /* may be NULL */
 void cgroups_remove(const struct cgroups *cgroups, const char *id); /* as soon as it is empty */

@@ -18,7 +18,8 @@ struct lifecycle {
 struct life {
     const struct lifecycle_needs *needs;
     struct active_session *session;
-    json_t *ending; /* see session_record.h */
+    json_t *ending;            /* see session_record.h */
+    struct swap_out *swap_out; /* while the browser is frozen */
 };
 
 static void store_record(const struct life *life, enum session_change change) {
@@ -72,6 +73,7 @@ static void on_host_gone(void *user) {
     struct life *life = user;
     struct active_session *session = life->session;
     registry_mark_ending(life->needs->registry, session);
+    swap_out_end(&life->swap_out);
     if (!life->ending && cgroups_ran_out_of_memory(life->needs->cgroups, session->id))
         life->ending = session_ending_at_limit(&session->policy->limits, LIMIT_MEMORY);
     /* A host shares its browser's ceiling, and cannot go on when it is refused a thread. */
@@ -106,6 +108,13 @@ static void on_attention(struct life *life, json_t *message) {
     session->attention = json_incref(message);
 }
 
+/* The policy decides whether a session's memory may reach a disk, and not its host. */
+static void on_standby(struct life *life, bool is_frozen) {
+    swap_out_end(&life->swap_out);
+    if (is_frozen && life->session->policy->limits.standby_seconds)
+        life->swap_out = cgroups_swap_out(life->needs->cgroups, life->session->id);
+}
+
 static void on_host_message(void *user, const char *type, json_t *message) {
     struct life *life = user;
     struct active_session *session = life->session;
@@ -121,6 +130,8 @@ static void on_host_message(void *user, const char *type, json_t *message) {
             session_profile_rotated(session->profile, message);
     } else if (text_equals(type, MESSAGE_ATTENTION)) {
         on_attention(life, message);
+    } else if (text_equals(type, MESSAGE_STANDBY)) {
+        on_standby(life, json_bool_or(message, "frozen", false));
     } else if (text_equals(type, MESSAGE_USAGE)) {
         registry_report_usage(registry, session, json_object_get(message, "usage"));
     } else if (text_equals(type, MESSAGE_EVENT)) {
@@ -137,7 +148,7 @@ static struct life *life_new(const struct lifecycle_needs *needs, json_t *record
                              const struct policy *policy, struct host_link *host) {
     static const struct host_link_events events = {on_host_message, on_host_gone};
     struct life *life = memory_new(sizeof *life);
-    *life = (struct life){needs, active_session_new(needs->loop, record, policy, host), NULL};
+    *life = (struct life){needs, active_session_new(needs->loop, record, policy, host), NULL, NULL};
     host_link_hand_to(host, &events, life);
     registry_add(needs->registry, life->session);
     return life;
