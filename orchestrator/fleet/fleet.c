@@ -10,6 +10,7 @@
 #include "orchestrator/fleet/nodes/fleet_cluster.h"
 #include "orchestrator/fleet/profiles/fleet_profiles.h"
 #include "orchestrator/fleet/records/fleet_session_store.h"
+#include "orchestrator/fleet/records/snapshot_fetch.h"
 
 struct fleet {
     struct storage storage;
@@ -64,6 +65,7 @@ struct storage *fleet_open(uv_loop_t *loop, const struct settings *settings,
     struct node *node = node_open(loop, settings, data, err);
     if (!node)
         return NULL;
+    snapshot_fetch_catalog(node);
     struct catalog *catalog =
         catalog_open(loop, data->path, CATALOG_FILE, !data_folder_was_used(data), err);
     struct audit_log *audit = catalog ? audit_log_open(loop, data, err) : NULL;

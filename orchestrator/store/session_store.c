@@ -147,25 +147,40 @@ void session_store_find_timestamps(struct session_store *store, const json_t *id
 struct query {
     struct bytes sql;
     json_t *parameters;
-    struct word_index *words;
+    struct session_store *store;
+    bool has_words;
     result_fn *on_found;
     void *user;
 };
 
-static void run_query(struct query *query, struct catalog *catalog) {
-    catalog_run(catalog, query->sql.data, query->parameters, query->on_found, query->user);
+static void on_all_ready(void *user, const struct error *failure) {
+    AUTO_FREE struct query *query = user;
+    const struct session_store *store = query->store;
+    if (failure) {
+        query->on_found(query->user, NULL, failure);
+        json_decref(query->parameters);
+    } else {
+        catalog_run(query->has_words ? word_index_file(store->words) : store->catalog,
+                    query->sql.data, query->parameters, query->on_found, query->user);
+    }
     bytes_clear(&query->sql);
 }
 
-static void on_words_ready(void *user, const struct error *failure) {
-    AUTO_FREE struct query *query = user;
-    if (!failure) {
-        run_query(query, word_index_file(query->words));
-        return;
-    }
-    query->on_found(query->user, NULL, failure);
-    json_decref(query->parameters);
-    bytes_clear(&query->sql);
+static void on_catalog_ready(void *user, const struct error *failure) {
+    struct query *query = user;
+    if (!failure && query->has_words)
+        word_index_await(query->store->words, on_all_ready, query);
+    else
+        on_all_ready(query, failure);
+}
+
+/* Takes what is in `asked`. */
+static void run_query(const struct query *asked, bool needs_every_session) {
+    struct query *query = memcpy(memory_new(sizeof *query), asked, sizeof *query);
+    if (needs_every_session && catalog_lag_is_behind(query->store->lag))
+        catalog_lag_await(query->store->lag, on_catalog_ready, query);
+    else
+        on_catalog_ready(query, NULL);
 }
 
 /* Takes `value`, and does nothing if that is NULL. A value is always bound, never written into the
@@ -183,7 +198,8 @@ static void add_clause(struct query *query, const char *clause, json_t *value) {
 void session_store_search(struct session_store *store, const struct session_filter *filter,
                           const char *owner, const json_t *identities, result_fn *on_found,
                           void *user) {
-    struct query query = {{.limit = 16 * KIB}, json_array(), store->words, on_found, user};
+    struct query query = {{.limit = 16 * KIB},   json_array(), store,
+                          filter->words != NULL, on_found,     user};
     struct error fits;
     bytes_format(&query.sql, &fits,
                  "WITH page AS MATERIALIZED (SELECT number FROM sessions AS found INDEXED BY "
@@ -217,24 +233,24 @@ void session_store_search(struct session_store *store, const struct session_filt
     bytes_format(&query.sql, &fits, " ORDER BY 1 DESC LIMIT %d) %s", (int)filter->limit,
                  filter->words ? "" : RECORDS_OF_PAGE);
     add_clause(&query, HITS_OF_PAGE, json_string(filter->words));
-    if (filter->words)
-        word_index_await(store->words, on_words_ready,
-                         memcpy(memory_new(sizeof query), &query, sizeof query));
-    else
-        run_query(&query, store->catalog);
+    run_query(&query,
+              !text_equals(filter->status, "RUNNING") && !text_equals(filter->status, "PENDING"));
 }
 
 void session_store_sum_usage(struct session_store *store, const char *identity, const char *key,
                              result_fn *on_summed, void *user) {
-    catalog_run(store->catalog,
-                "SELECT count(*) AS sessions, CAST(total(iif(status = 'RUNNING',"
-                "  (julianday() - julianday(record_json ->> '$.startedAt')) * 86400000,"
-                "  record_json ->> '$.usage.durationMs')) AS INTEGER) AS durationMs,"
-                " CAST(total((record_json ->> '$.usage.bytesSent') +"
-                "  (record_json ->> '$.usage.bytesReceived')) AS INTEGER) AS proxyBytes "
-                "FROM sessions INDEXED BY sessions_brief "
-                "WHERE identity = ?1 AND key_name = coalesce(?2, key_name)",
-                json_pack("[ss?]", identity, key), on_summed, user);
+    struct query query = {
+        {.limit = KIB}, json_pack("[ss?]", identity, key), store, false, on_summed, user};
+    struct error fits;
+    bytes_format(&query.sql, &fits,
+                 "SELECT count(*) AS sessions, CAST(total(iif(status = 'RUNNING',"
+                 "  (julianday() - julianday(record_json ->> '$.startedAt')) * 86400000,"
+                 "  record_json ->> '$.usage.durationMs')) AS INTEGER) AS durationMs,"
+                 " CAST(total((record_json ->> '$.usage.bytesSent') +"
+                 "  (record_json ->> '$.usage.bytesReceived')) AS INTEGER) AS proxyBytes "
+                 "FROM sessions INDEXED BY sessions_brief "
+                 "WHERE identity = ?1 AND key_name = coalesce(?2, key_name)");
+    run_query(&query, true);
 }
 
 /* It looks at ten times `limit` sessions at most, so that a long run of empty ones costs little. */

@@ -8,6 +8,7 @@
 #include "base/os/callback.h"
 #include "base/subscribers.h"
 #include "orchestrator/data/data_folder.h"
+#include "orchestrator/store/catalog_lag.h"
 #include "orchestrator/store/session_filter.h"
 #include "orchestrator/store/word_index.h"
 
@@ -44,6 +45,7 @@ struct session_store {
     const struct session_store_ops *ops;
     struct subscribers subscribers; /* of struct session_store_events */
     struct word_index *words;
+    struct catalog_lag *lag; /* NULL if the catalog has every session at all times */
 
     /* For the backends and the functions below. */
     uv_loop_t *loop;
@@ -131,7 +133,9 @@ void session_store_find_timestamps(struct session_store *store, const json_t *id
 
 /* An array of {record}, with `match` for a search by text, newest first. It has only the sessions
  * that the key `owner` started, unless that is NULL, and only those of the array `identities`,
- * unless that is NULL or empty. */
+ * unless that is NULL or empty. This and the next fail with ERR_UNAVAILABLE while the catalog is
+ * behind, except for a search for sessions that have not ended, which the caller has to complete
+ * from the nodes that run them. */
 void session_store_search(struct session_store *store, const struct session_filter *filter,
                           const char *owner, const json_t *identities, result_fn *on_found,
                           void *user);

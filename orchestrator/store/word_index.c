@@ -43,7 +43,7 @@ struct word_index {
 
     /* A pass brings the file up to one version of the catalog. */
     int64_t passes, version, finished_version;
-    bool is_passing;
+    bool is_passing, is_paused;
     json_t *batch;
     size_t next;
 };
@@ -199,6 +199,8 @@ static void on_version_read(void *user, json_t *rows, const struct error *failur
 static bool open_file(struct word_index *index, struct error *err) {
     if (index->file)
         return true;
+    if (index->is_paused)
+        return error_set(err, ERR_UNAVAILABLE, "this node is still fetching the index");
     index->file = word_file_open(index->loop, index->folder, err);
     if (index->file)
         forget(index, "DELETE FROM logs WHERE number IN (" RENUMBERED ") RETURNING id", NULL, NULL);
@@ -208,6 +210,8 @@ static bool open_file(struct word_index *index, struct error *err) {
 static void begin_pass(void *user) {
     struct word_index *index = user;
     struct error err;
+    if (index->is_paused)
+        return;
     index->is_passing = true;
     index->passes++;
     if (open_file(index, &err))
@@ -249,6 +253,15 @@ struct catalog *word_index_file(const struct word_index *index) {
 
 void word_index_start(struct word_index *index) {
     timer_start(index->look, 0);
+}
+
+void word_index_pause(struct word_index *index) {
+    index->is_paused = true;
+}
+
+void word_index_resume(struct word_index *index) {
+    index->is_paused = false;
+    word_index_start(index);
 }
 
 struct word_index *word_index_new(uv_loop_t *loop, const char *folder, log_opener_fn *open_log,

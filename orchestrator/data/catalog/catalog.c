@@ -275,8 +275,13 @@ bool catalog_flush(int data_fd, struct error *err) {
 }
 
 bool catalog_copy(const char *data_folder, const char *to_folder, struct error *err) {
-    AUTO_FREE char *path = memory_format("%s/" CATALOG_FILE, data_folder);
-    AUTO_FREE char *to = memory_format("%s/" CATALOG_FILE, to_folder);
+    return catalog_copy_file(data_folder, to_folder, CATALOG_FILE, err);
+}
+
+bool catalog_copy_file(const char *data_folder, const char *to_folder, const char *name,
+                       struct error *err) {
+    AUTO_FREE char *path = memory_format("%s/%s", data_folder, name);
+    AUTO_FREE char *to = memory_format("%s/%s", to_folder, name);
     json_auto_t *parameters = json_pack("[o]", json_string_nocheck(to));
     sqlite3 *db = NULL;
     bool opened = sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK &&

@@ -52,3 +52,6 @@ void catalog_scrub(struct catalog *catalog);
 bool catalog_flush(int data_fd, struct error *err);
 /* Copies the catalog as of one moment, also while a server uses it. Blocks. */
 bool catalog_copy(const char *data_folder, const char *to_folder, struct error *err);
+/* The same for another database in the data folder. */
+bool catalog_copy_file(const char *data_folder, const char *to_folder, const char *name,
+                       struct error *err);

@@ -60,8 +60,8 @@ struct catalog *word_file_open(uv_loop_t *loop, const char *folder, struct error
     AUTO_BYTES struct bytes encoded = {.limit = 64 * KIB};
     if (!url_encode(span_of(folder), &encoded, err))
         return NULL;
-    AUTO_FREE char *setup = memory_format("PRAGMA secure_delete = ON; ATTACH 'file:%s/" CATALOG_FILE
-                                          "?mode=ro' AS catalog",
+    AUTO_FREE char *setup = memory_format("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;"
+                                          " ATTACH 'file:%s/" CATALOG_FILE "?mode=ro' AS catalog",
                                           encoded.data);
     sqlite3 *db = NULL;
     if (open_or_make(path, &db) && sqlite3_busy_timeout(db, 5000) == SQLITE_OK && run(db, setup) &&

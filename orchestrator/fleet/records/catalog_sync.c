@@ -6,16 +6,18 @@
 #include "base/os/workers.h"
 #include "base/text.h"
 #include "orchestrator/fleet/records/session_document.h"
+#include "orchestrator/fleet/records/snapshot_copy.h"
 #include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
 
 #define MINUTE_MS INT64_C(60000)
 #define THREADS 3 /* for a look, a scan and a purge */
 #define LOOK_MS 1000
+#define WHOLE_MS 30000 /* from the beginning of a good look, for answering searches */
 #define OVERLAP_MS (2 * SESSION_MARKER_SLOW_MS)
 #define WIDE_OVERLAP_MS (2 * MINUTE_MS) /* for clocks that are apart */
 #define WIDE_EVERY 30
-#define LONG_ABSENCE_MS (30 * MINUTE_MS)
+#define LONG_ABSENCE_MS (60 * MINUTE_MS)
 #define MARKER_LIFE_MS (120 * MINUTE_MS)
 #define PURGE_EVERY_MS (10 * MINUTE_MS)
 #define PURGE_DIGITS (SESSION_MARKER_TIME_DIGITS - 5) /* 100 s of markers at a time */
@@ -26,19 +28,20 @@
 struct catalog_sync {
     struct session_index *index;
     struct bucket *bucket;
+    struct catalog_lag *lag;
     void (*on_scanned)(void *user);
     void *user;
     struct workers *workers;
     struct timer *look;
-    bool is_failing, is_scanning, is_purging;
-    int64_t next_scan_steady_ms, next_purge_steady_ms;
+    bool is_failing, is_looking, is_scanning, is_purging;
+    int64_t look_steady_ms, next_scan_steady_ms, next_purge_steady_ms;
 
     /* A look's thread owns these while it runs. */
     int64_t followed_ms; /* every marker from before then has been acted on */
     int64_t looks;
     json_t *seen, *listed; /* markers by key: of the earlier looks, and of this one */
     json_t *changed;       /* by the id of a session */
-    bool is_scan_due;
+    bool has_gap, is_scan_due;
 
     json_t *batch; /* the ids that the scan has yet to read */
 };
@@ -94,6 +97,17 @@ static bool read_changes(struct catalog_sync *sync, bool wide, struct error *err
     return json_object_update(sync->seen, listed) == 0;
 }
 
+static bool read_row(void *index, json_t *row, struct error *err) {
+    return read_document(index, json_at(row, "id"), err);
+}
+
+/* Those that stay unread have no document yet, and a marker will announce it. */
+static bool complete_snapshot(struct session_index *index, struct error *err) {
+    json_auto_t *rows = session_index_run(index, "SELECT id" SNAPSHOT_COPY_UNREAD, NULL, err);
+    return rows && parallel_requests_over(rows, read_row, index, err) &&
+           session_index_do(index, "DELETE" SNAPSHOT_COPY_UNREAD, NULL, err);
+}
+
 static bool look(void *user, struct error *err) {
     struct catalog_sync *sync = user;
     int64_t now_ms = clock_wall_ms(), scanned_ms, missed_ms;
@@ -103,7 +117,7 @@ static bool look(void *user, struct error *err) {
             return false;
         sync->followed_ms = now_ms;
     }
-    if (!read_changes(sync, wide, err))
+    if ((!sync->looks && !complete_snapshot(sync->index, err)) || !read_changes(sync, wide, err))
         return false;
     if (wide && !session_index_set_progress(sync->index, "followedMs", now_ms, err))
         return false;
@@ -112,7 +126,8 @@ static bool look(void *user, struct error *err) {
         return false;
     sync->followed_ms = now_ms;
     sync->looks++;
-    sync->is_scan_due = scanned_ms < missed_ms || llabs(now_ms - scanned_ms) > SCAN_EVERY_MS;
+    sync->has_gap = scanned_ms < missed_ms;
+    sync->is_scan_due = sync->has_gap || llabs(now_ms - scanned_ms) > SCAN_EVERY_MS;
     return true;
 }
 
@@ -149,11 +164,13 @@ static void on_scan_done(void *user, const struct error *failure) {
     struct catalog_sync *sync = user;
     sync->is_scanning = false;
     sync->next_scan_steady_ms = clock_steady_ms() + SCAN_RETRY_MS;
-    if (failure)
-        log_error("older sessions may be missing from this node's list, until it can read them: %s",
-                  failure->message);
-    else
-        sync->on_scanned(sync->user);
+    if (failure) {
+        log_error("cannot compare this node's catalog with the bucket: %s", failure->message);
+        return;
+    }
+    sync->on_scanned(sync->user);
+    if (!sync->is_looking) /* searches may be waiting */
+        timer_start(sync->look, 0);
 }
 
 /* Ends the listing at the first marker, and leaves its key in `user`. */
@@ -193,6 +210,7 @@ static void on_purged(void *user, const struct error *failure) {
 
 static void on_looked(void *user, const struct error *failure) {
     struct catalog_sync *sync = user;
+    sync->is_looking = false;
     timer_start(sync->look, LOOK_MS);
     session_index_emit(sync->index);
     if (failure && !sync->is_failing)
@@ -200,6 +218,10 @@ static void on_looked(void *user, const struct error *failure) {
     sync->is_failing = failure;
     if (failure)
         return;
+    if (sync->has_gap)
+        catalog_lag_declare(sync->lag, "is still reading the fleet's records");
+    else
+        catalog_lag_clear(sync->lag, sync->look_steady_ms + WHOLE_MS);
     if (sync->is_scan_due && !sync->is_scanning && clock_steady_ms() >= sync->next_scan_steady_ms) {
         sync->is_scanning = true;
         workers_run(sync->workers, scan, on_scan_done, sync);
@@ -211,7 +233,10 @@ static void on_looked(void *user, const struct error *failure) {
 }
 
 static void on_look_due(void *user) {
-    workers_run(((struct catalog_sync *)user)->workers, look, on_looked, user);
+    struct catalog_sync *sync = user;
+    sync->is_looking = true;
+    sync->look_steady_ms = clock_steady_ms();
+    workers_run(sync->workers, look, on_looked, sync);
 }
 
 /* Before this node was upgraded, it may have passed over documents that it could not read. */
@@ -224,8 +249,9 @@ static bool scan_after_upgrade(struct session_index *index, struct error *err) {
             session_index_set_progress(index, "documentFormat", SIGNED_DOCUMENT_FORMAT, err));
 }
 
-struct catalog_sync *catalog_sync_open(struct session_index *index, void (*on_scanned)(void *user),
-                                       void *user, struct error *err) {
+struct catalog_sync *catalog_sync_open(struct session_index *index, struct catalog_lag *lag,
+                                       void (*on_scanned)(void *user), void *user,
+                                       struct error *err) {
     const struct node *node = session_index_node(index);
     int64_t followed_ms;
     if (!scan_after_upgrade(index, err) ||
@@ -234,6 +260,7 @@ struct catalog_sync *catalog_sync_open(struct session_index *index, void (*on_sc
     struct catalog_sync *sync = memory_new(sizeof *sync);
     *sync = (struct catalog_sync){index,
                                   node->bucket,
+                                  lag,
                                   on_scanned,
                                   user,
                                   .workers = workers_new(node->loop, THREADS),

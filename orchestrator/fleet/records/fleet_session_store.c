@@ -11,6 +11,8 @@
 #include "orchestrator/fleet/records/log_fetch.h"
 #include "orchestrator/fleet/records/lost_sessions.h"
 #include "orchestrator/fleet/records/session_document.h"
+#include "orchestrator/fleet/records/snapshot_fetch.h"
+#include "orchestrator/fleet/records/snapshot_writer.h"
 #include "orchestrator/store/record.h"
 
 #define THREADS 6
@@ -28,6 +30,7 @@ struct fleet_session_store {
     struct upload_queue *queue;
     struct lost_sessions *lost;
     struct catalog_sync *sync;
+    struct snapshot_writer *snapshots;
     struct audit_shipping *shipping;
 };
 
@@ -218,6 +221,7 @@ struct session_store *fleet_session_store_new(struct node *node, struct peers *p
                                           .lookups = workers_new(node->loop, THREADS),
                                           .downloads = workers_new(node->loop, THREADS)};
     session_store_init(&fleet->store, &ops, node->loop, node->data, catalog);
+    fleet->store.lag = catalog_lag_new(node->loop);
     return &fleet->store;
 }
 
@@ -231,10 +235,6 @@ static void on_orphans_found(void *user) {
     SUBSCRIBERS_EMIT(&store->subscribers, session_store_events, on_orphan_found);
 }
 
-static void on_rows_erased(void *user) {
-    catalog_scrub(((struct session_store *)user)->catalog);
-}
-
 static void on_scanned(void *user) {
     struct session_store *store = user;
     SUBSCRIBERS_EMIT(&store->subscribers, session_store_events, on_backlog_found);
@@ -242,8 +242,7 @@ static void on_scanned(void *user) {
 
 bool fleet_session_store_start(struct session_store *store, struct error *err) {
     static const struct session_index_events events = {.on_holds_changed = on_holds_changed,
-                                                       .on_orphans_found = on_orphans_found,
-                                                       .on_rows_erased = on_rows_erased};
+                                                       .on_orphans_found = on_orphans_found};
     struct fleet_session_store *fleet = fleet_of(store);
     struct session_index *index = fleet->index = session_index_open(fleet->node, err);
     if (!index)
@@ -257,9 +256,11 @@ bool fleet_session_store_start(struct session_store *store, struct error *err) {
     fleet->queue = upload_queue_open(index, transfer, fleet->cache, fleet->audit, err);
     if (!fleet->queue)
         return false;
-    fleet->sync = catalog_sync_open(index, on_scanned, store, err);
+    fleet->sync = catalog_sync_open(index, store->lag, on_scanned, store, err);
     if (!fleet->sync)
         return false;
+    fleet->snapshots = snapshot_writer_new(index, store);
+    snapshot_fetch_words(fleet->node, fleet->downloads, store->words);
     fleet->shipping = audit_shipping_open(fleet->node, index, fleet->audit, fleet->downloads, err);
     return fleet->shipping != NULL;
 }

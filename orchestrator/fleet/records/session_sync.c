@@ -5,6 +5,7 @@
 #include "orchestrator/data/holds.h"
 #include "orchestrator/fleet/records/session_document.h"
 #include "orchestrator/fleet/records/session_files.h"
+#include "orchestrator/fleet/records/snapshot_head.h"
 #include "orchestrator/s3/bucket_list.h"
 #include "orchestrator/s3/parallel_requests.h"
 #include "orchestrator/store/record.h"
@@ -217,6 +218,10 @@ static bool erase(struct session_sync *sync, struct error *err) {
         return false;
     /* The session's own node purges in any case, because it may have been uploading meanwhile. */
     if ((!is_purged || is_set(sync, "own")) && !bucket_purge(bucket, files, false, err))
+        return false;
+    /* Retention erases all the time, so it leaves its sessions to the next snapshot. */
+    if (!is_purged && json_at(sync->document.content, "erasure.key") &&
+        !snapshot_head_forget(node_of(sync), sync->id, err))
         return false;
     /* The document's older versions go before it says "purged". Writing that leaves one more. */
     if (!is_purged &&

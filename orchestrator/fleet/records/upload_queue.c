@@ -241,11 +241,14 @@ struct upload_queue *upload_queue_open(struct session_index *index,
                                        struct evidence_transfer *transfer, struct cache *cache,
                                        struct audit_log *audit, struct error *err) {
     static const struct session_index_events events = {.on_erasure_owed = on_erasure_owed};
+    /* A new folder owes nothing, however large a catalog it has started from. */
     json_auto_t *rows =
-        session_index_run(index,
-                          "SELECT id FROM archive WHERE owed UNION SELECT id FROM sessions"
-                          " WHERE id NOT IN (SELECT id FROM archive)",
-                          NULL, err);
+        session_index_node(index)->is_new
+            ? json_array()
+            : session_index_run(index,
+                                "SELECT id FROM archive WHERE owed UNION SELECT id FROM sessions"
+                                " WHERE id NOT IN (SELECT id FROM archive)",
+                                NULL, err);
     if (!rows)
         return NULL;
     uv_loop_t *loop = session_index_node(index)->loop;
