@@ -19,6 +19,7 @@ const ALL = [
   'monitor',
   'tools',
   'live',
+  'fleet',
 ];
 
 const asked = process.argv.slice(2).flatMap((part) => (part === 'all' ? ALL : part));
