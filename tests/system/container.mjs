@@ -48,6 +48,12 @@ test("podman's documented command gives a sandboxed browser of each engine", asy
   await server.assertVerifies(id);
 });
 
+test('the walls of a sandbox hold inside the container', async (t) => {
+  await start(t);
+  const doctor = 'podman exec vitrine vitrine doctor --containment --report /tmp/report.json';
+  assert.match(await guest.must(doctor), /^ok +namespaces +the probe is refused each/m);
+});
+
 for (const [option, remedy] of [
   [`seccomp=${SHIPPED}/seccomp.json`, /seccomp=seccomp.json/],
   ['apparmor=vitrine-container', /AppArmor profile containers-default.*vitrine-container/],
