@@ -47,28 +47,28 @@ test('a recorder stops its encoder while the page is still, and players seek acr
   const file = await server.video(id);
   assert.ok(Math.abs((await probe(file)).ms - usage.durationMs) < 50);
   const [red, blue] = (await colourChanges(file)).slice(-2);
-  const moments = [blue.ms + 200, blue.ms - 200, red.ms + 200];
   const { page } = await openPage(t, server, { identity: 'shell' });
   await page.goto(site.url('a.test', `/video?file=${file}`));
-  const seen = [];
-  for (const ms of moments) {
-    const pixel = await page.$eval(
-      'video',
-      async (video, seconds) => {
-        video.currentTime = seconds;
-        await new Promise((resolve) => (video.onseeked = resolve));
-        const pen = new OffscreenCanvas(1, 1).getContext('2d');
-        pen.drawImage(video, 0, 0, 1, 1);
-        return [...pen.getImageData(0, 0, 1, 1).data];
-      },
-      ms / 1000,
+  const shownPixel = (video) => {
+    const pen = new OffscreenCanvas(1, 1).getContext('2d');
+    pen.drawImage(video, 0, 0, 1, 1);
+    return [...pen.getImageData(0, 0, 1, 1).data];
+  };
+  const seek = (video, seconds) =>
+    new Promise((onseeked) => Object.assign(video, { onseeked, currentTime: seconds }));
+  for (const [ms, colour] of [
+    [red.ms + 200, 'red'],
+    [blue.ms + 200, 'blue'],
+    [blue.ms - 200, 'red'],
+  ]) {
+    await page.$eval('video', seek, ms / 1000);
+    // The player says `seeked` before its compositor has the new picture.
+    await until(
+      async () => nameOf(await page.$eval('video', shownPixel)) === colour,
+      `the paused player to show ${colour} at ${ms} ms`,
     );
-    seen.push([nameOf(pixel), await colourAt(file, ms)]);
+    assert.equal(await colourAt(file, ms), colour);
   }
-  assert.deepEqual(
-    seen,
-    ['blue', 'red', 'red'].map((colour) => [colour, colour]),
-  );
 });
 
 test('a field that has the focus makes no frames, and a change after a long pause does', async (t) => {
