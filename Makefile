@@ -70,7 +70,7 @@ all: $(PROGRAMS)
 
 # One installer at a time, for the largest need among the goals.
 NEED = $(if $(filter-out lint-layout,$(filter lint% format,$(MAKECMDGOALS))),lint,$(if $(filter fleet-test,$(MAKECMDGOALS)),fleet,$(if \
-	$(filter test% demo bench chaos soak monitor reruns,$(MAKECMDGOALS)),test,build)))
+	$(filter test-vm,$(MAKECMDGOALS)),vm,$(if $(filter test% demo bench chaos soak monitor reruns,$(MAKECMDGOALS)),test,build))))
 packages:
 	@$(INSTALL_PACKAGES) $(NEED)
 
