@@ -229,12 +229,16 @@ bool screencast_is_watched(const struct screencast *screencast) {
     return screencast->is_watched;
 }
 
-/* Without frames, the video holds its last picture. */
+/* Without frames, the video holds its last picture. The page may have changed between that picture
+ * and the freeze, so a wake counts as an action. */
 static void on_standby(void *user, bool is_beginning) {
-    if (is_beginning)
-        stop_casting(user);
-    else
-        update_casting(user);
+    struct screencast *screencast = user;
+    if (is_beginning) {
+        stop_casting(screencast);
+    } else {
+        screencast->active_steady_ms = clock_steady_ms();
+        update_casting(screencast);
+    }
 }
 
 static void on_stale(void *user) {

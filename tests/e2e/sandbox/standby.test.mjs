@@ -5,7 +5,7 @@ import { openPage } from '../../support/clients.mjs';
 import { sessionProcesses, statusOf } from '../../support/processes.mjs';
 import { Server, letTimePass, until } from '../../support/server.mjs';
 import { colourPage, startSite } from '../../support/site.mjs';
-import { colourAt } from '../../support/video.mjs';
+import { colourAt, frameTimes } from '../../support/video.mjs';
 
 const server = await Server.start();
 after(() => server.stop());
@@ -56,6 +56,8 @@ test('an unused browser is frozen, and the next command finds its page as it was
   const video = await server.video(id);
   assert.equal(await colourAt(video, log[standby].ms + 1500), 'red');
   assert.equal(await colourAt(video, log.findLast(({ type }) => type === 'standby').ms), 'blue');
+  const lastWake = log.findLast(({ type }) => type === 'wake');
+  assert.ok((await frameTimes(video)).at(-1) > lastWake.ms, 'the video ends with a new picture');
   await server.assertVerifies(id);
 });
 
