@@ -64,7 +64,7 @@ LIBRARIES += -lllhttp
 endif
 
 .PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-vm test-tools \
-	fleet-test released-inputs test-sanitized bench chaos soak monitor reruns lint lint-layout lint-tools format \
+	test-clients-and-nodes fleet-test released-inputs test-sanitized bench chaos soak monitor reruns lint lint-layout lint-tools format \
 	clean packages
 all: $(PROGRAMS)
 
@@ -157,7 +157,11 @@ QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,cli/commands storage/released ap
 # The tools come first, so that a missing micromamba stops the run before the build.
 test: test-tools
 	@$(MAKE) all $(BUILD)/unit-tests $(NODE_READY)
-	@+$(call RUN_PARTS,test-unit test-fuzz test-tree test-e2e test-clients test-nodes)
+	@+$(call RUN_PARTS,test-unit test-fuzz test-tree test-e2e test-clients-and-nodes)
+
+# Both spend much of their time waiting, so they run side by side.
+test-clients-and-nodes:
+	@$(MAKE) --keep-going --output-sync test-clients test-nodes
 
 test-quick: all $(BUILD)/unit-tests $(NODE_READY)
 	@+$(call RUN_PARTS,test-unit test-tree lint-layout test-e2e,FILES='$(QUICK_FILES)')
