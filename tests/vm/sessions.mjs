@@ -130,7 +130,7 @@ test('policy, files, video and evidence work in a virtual machine', async (t) =>
   const [{ browser: named }] = await server.log(id, 'session.start');
   assert.deepEqual([named.isolation, named.emulated], ['vm', hasKvm ? undefined : true]);
   const report = await mustRun('unzip', ['-p', await server.bundle(id), '*/report.html']);
-  assert.match(report, /<th>Isolation<td>vm/);
+  assert.match(report, /<th>Isolation<td><bdi>vm</);
   assert.match(report, /virtual machine/);
 });
 
