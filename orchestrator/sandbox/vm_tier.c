@@ -9,6 +9,9 @@
 #include <glob.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
 
 #define QEMU "qemu-system-x86_64"
 #define KVM "/dev/kvm"
@@ -53,12 +56,25 @@ static bool find_kernel(const char *named, struct launch_vm *vm, struct error *e
                      vm->modules);
 }
 
+static bool can_run_guests(void) {
+#ifdef __x86_64__
+    return CPU_FEATURE_PRESENT(VMX) || CPU_FEATURE_PRESENT(SVM);
+#else
+    return false;
+#endif
+}
+
 /* A host that is root gives that up before QEMU starts, so it needs the device's group. */
 static bool find_kvm(struct launch_vm *vm, struct error *err) {
+    /* Some virtual machines have the device all the same, and a guest on it never boots. */
+    if (!can_run_guests())
+        return error_set(err, ERR_UNAVAILABLE,
+                         "this processor offers neither VT-x nor AMD-V; use a machine with "
+                         "hardware virtualisation, or a virtual one with nested virtualisation");
     struct stat device;
     if (stat(KVM, &device) < 0)
         return error_set(err, ERR_UNAVAILABLE,
-                         "this machine has no " KVM "; use one with hardware virtualisation, and "
+                         "this machine has no " KVM "; load the module kvm_intel or kvm_amd, and "
                          "give a container --device " KVM);
     bool is_for_all = device.st_mode & S_IWOTH;
     bool is_for_group = device.st_gid != 0 && device.st_mode & S_IWGRP;

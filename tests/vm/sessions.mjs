@@ -15,7 +15,8 @@ import { colourPage, makeCertificates, startSite } from '../support/site.mjs';
 import { coloursOf } from '../support/video.mjs';
 
 const PATIENCE = 240000;
-const hasKvm = fs.existsSync('/dev/kvm') && /\b(vmx|svm)\b/.test(fs.readFileSync('/proc/cpuinfo'));
+const canRunGuests = /\b(vmx|svm)\b/.test(fs.readFileSync('/proc/cpuinfo'));
+const hasKvm = canRunGuests && fs.existsSync('/dev/kvm');
 const config = { vm: { emulate: !hasKvm } };
 const server = await Server.start({ args: ['--pool', '0'], config });
 after(() => server.stop());
@@ -60,6 +61,22 @@ async function open(t, identity) {
   page.setDefaultTimeout(PATIENCE);
   return { ...session, page };
 }
+
+test(
+  'on a processor that cannot run guests, the tier is refused for that reason, even with /dev/kvm',
+  { skip: canRunGuests && 'this processor can run guests' },
+  async (t) => {
+    const plain = await Server.start({ args: ['--pool', '0'] });
+    t.after(() => plain.stop());
+    await plain.identity('walled', policy);
+    const answer = await plain.request('POST', '/v1/sessions', { body: { identity: 'walled' } });
+    assert.equal(answer.status, 503);
+    assert.match(answer.body.message, /neither VT-x nor AMD-V.*nested virtualisation/);
+    const { status, stdout } = await containment(plain, {});
+    assert.equal(status, 0, stdout);
+    assert.match(stdout, /absent +vm .*neither VT-x nor AMD-V/);
+  },
+);
 
 test('the walls hold in both tiers', async () => {
   const { status, stdout, report } = await containment(server, config);
