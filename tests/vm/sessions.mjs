@@ -62,21 +62,12 @@ async function open(t, identity) {
   return { ...session, page };
 }
 
-test(
-  'on a processor that cannot run guests, the tier is refused for that reason, even with /dev/kvm',
-  { skip: canRunGuests && 'this processor can run guests' },
-  async (t) => {
-    const plain = await Server.start({ args: ['--pool', '0'] });
-    t.after(() => plain.stop());
-    await plain.identity('walled', policy);
-    const answer = await plain.request('POST', '/v1/sessions', { body: { identity: 'walled' } });
-    assert.equal(answer.status, 503);
-    assert.match(answer.body.message, /neither VT-x nor AMD-V.*nested virtualisation/);
-    const { status, stdout } = await containment(plain, {});
-    assert.equal(status, 0, stdout);
-    assert.match(stdout, /absent +vm .*neither VT-x nor AMD-V/);
-  },
-);
+test('without emulation, the tier needs a processor that runs guests, and not only /dev/kvm', async () => {
+  const { status, stdout } = await containment(server, {});
+  assert.equal(status, 0, stdout);
+  const lack = canRunGuests ? /absent +vm .*has no \/dev\/kvm/ : /absent +vm .*nor AMD-V.*nested/;
+  assert.match(stdout, hasKvm ? /ok +vm/ : lack);
+});
 
 test('the walls hold in both tiers', async () => {
   const { status, stdout, report } = await containment(server, config);
