@@ -194,6 +194,8 @@ static const struct sentence {
     {"key.create", NULL, NULL, "Made the {role} key {name}, for every identity"},
     {"key.revoke", NULL, NULL, "Revoked the key {name}"},
     {"catalog.rebuild", NULL, NULL, "Rebuilt the catalog"},
+    {"fleet.import", NULL, NULL,
+     "Took on the identities and keys of the imported server {instance}"},
     {"signing.rotate", NULL, NULL, "Changed to the signing key {to}"},
     {NULL, NULL, NULL, "{type}"},
 };

@@ -163,6 +163,15 @@ test('a server joins a fleet in use, once it is stopped and its names are its ow
   await act(node, id, 'unhold');
   assert.equal((await act(node, id, 'erase')).status, 200);
   assert.ok((await listed(node, id)).erased);
+
+  await node.identity('later');
+  const lines = String(await node.bytes('/v1/audit')).split('\n');
+  const entries = lines.filter((line) => line.includes('"fleet.import"')).map(JSON.parse);
+  assert.deepEqual(
+    entries.map(({ identities, keys: names }) => [identities, names.includes('bot2')]),
+    [[['shop2'], true]],
+  );
+  assert.match(await node.mustCli(['audit']), /Took on the identities and keys of the imported/);
 });
 
 test('damaged evidence is copied and named, and a lost folder is left out', async () => {

@@ -6,6 +6,7 @@
 #include "base/os/workers.h"
 #include "orchestrator/fleet/config/config_document.h"
 #include "orchestrator/fleet/config/endings.h"
+#include "orchestrator/fleet/config/imports.h"
 #include "orchestrator/fleet/config/packages.h"
 #include "orchestrator/store/admin_key.h"
 #include "orchestrator/store/package_folder.h"
@@ -32,6 +33,7 @@ struct waiter {
 struct config_sync {
     struct config_store store;
     const struct node *node;
+    struct audit_log *audit;
     struct signed_document document; /* never changed in place, because threads read it too */
     struct digest admin_hash;
     struct endings endings;
@@ -101,18 +103,6 @@ static json_t *with_admin_key(json_t *stored, const struct digest *hash) {
     return content;
 }
 
-/* Imported sessions and audit logs bear the signatures of the server that they came from. */
-static void trust_imports(const struct config_sync *sync, const json_t *content) {
-    const char *instance;
-    json_t *import, *key;
-    size_t index;
-    struct error err;
-    json_object_foreach (json_at(content, "imports"), instance, import)
-        json_array_foreach (json_at(import, "publicKeys"), index, key)
-            if (!fleet_secrets_trust_one(json_string_value(key), sync->node->data, &err))
-                log_error("a signing key of the imported server %s: %s", instance, err.message);
-}
-
 static void put_in_force(struct config_sync *sync) {
     struct config_store *store = &sync->store;
     json_auto_t *before = (json_t *)store->content;
@@ -125,7 +115,7 @@ static void put_in_force(struct config_sync *sync) {
     packages_want(sync->packages, json_at(content, "packages"));
     if (!fleet_secrets_trust_one(json_text_or(content, "signingKey", ""), sync->node->data, &err))
         log_error("the fleet's newest signing key: %s", err.message);
-    trust_imports(sync, content);
+    imports_accept(json_at(content, "imports"), sync->node->data, sync->audit);
     json_object_foreach (keys, name, value)
         SUBSCRIBERS_EMIT(&store->subscribers, config_events, on_key_changed, name);
     json_object_foreach (identities, name, value)
@@ -368,21 +358,20 @@ static const struct config_store_ops ops = {
     .check_may_rotate = check_may_rotate,
 };
 
-static bool join_fleet(struct config_sync *sync, struct audit_log *audit, struct serial *disk_work,
-                       struct error *err) {
+static bool join_fleet(struct config_sync *sync, struct serial *disk_work, struct error *err) {
     const struct node *node = sync->node;
     AUTO_FREE struct fleet_secrets *secrets = fleet_secrets_read(node->settings->secrets, err);
     if (!secrets)
         return false;
     sync->admin_hash = crypto_digest(span_of(secrets->admin_key));
     if (!admin_key_is_written(node->data, secrets->admin_key) &&
-        !admin_key_write(node->data, audit, secrets->admin_key, err))
+        !admin_key_write(node->data, sync->audit, secrets->admin_key, err))
         return false;
     if (!endings_load(&sync->endings, node->data->fd, disk_work, err))
         return false;
     /* A node that has seen the document must not found an empty one in its place. */
     bool may_found = sync->endings.seen < 0;
-    return config_document_join(node, secrets, audit, may_found, &sync->document, err) &&
+    return config_document_join(node, secrets, sync->audit, may_found, &sync->document, err) &&
            endings_begin(&sync->endings, sync->document.content, err);
 }
 
@@ -390,7 +379,8 @@ struct config_store *config_sync_open(const struct node *node, struct audit_log 
                                       struct serial *disk_work, struct error *err) {
     struct config_sync *sync = memory_new(sizeof *sync);
     sync->node = node;
-    if (!join_fleet(sync, audit, disk_work, err)) {
+    sync->audit = audit;
+    if (!join_fleet(sync, disk_work, err)) {
         signed_document_clear(&sync->document);
         free(sync);
         return NULL;

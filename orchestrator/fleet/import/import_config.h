@@ -1,7 +1,7 @@
 /* An import's identities and keys, and its entry in "imports" of settings.json. Blocks.
  *
  * That entry has {publicKeys, identities}, the second with the generation of each identity that the
- * import has made. The change that adds the keys also adds {finishedAt, renamed}. */
+ * import has made. The change that adds the keys also adds {keys, renamed, finishedAt}. */
 #pragma once
 #include "orchestrator/fleet/import/import_job.h"
 
