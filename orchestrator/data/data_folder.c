@@ -177,6 +177,21 @@ bool data_folder_open(struct data_folder *data, const char *path, const char *se
            error_prefix(err, "data folder %s", path);
 }
 
+bool data_folder_link(const struct data_folder *data, const char *name, const char *path,
+                      struct error *err) {
+    struct stat status;
+    if (fstatat(data->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(status.st_mode))
+        unlinkat(data->fd, name, 0);
+    if (!path)
+        return true;
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    AUTO_FREE char *target = here ? memory_format("%s/%s", here, path) : memory_text(path);
+    return symlinkat(target, data->fd, name) == 0 ||
+           error_set(err, ERR_SYSTEM,
+                     "cannot make the link %s in the data folder: %m; move any file of that name",
+                     name);
+}
+
 struct digest data_folder_spool_key(const struct data_folder *data, const char *session) {
     return mac_sign(&data->mac_key, "archive spool", span_of(session));
 }

@@ -3,6 +3,7 @@
  *   server.key    the signing key's seed, and the secret behind the storage and token keys
  *   signing.pub   admin.key   server.url   catalog.sqlite   audit.jsonl   retired-keys/   lock
  *   live/ID/      live/ID.sock   a session until it is sealed, or a browser in the pool
+ *   server.config   server.tls-key   links to the files with secrets that lie elsewhere
  *   reserve       space that is kept for a full disk; see disk.h
  *   extensions/   packages, and locally their index
  *   profiles/     see profiles/profile_folder.h
@@ -16,6 +17,8 @@
 #define DATA_ADMIN_KEY "admin.key"
 #define DATA_PUBLIC_KEY TRUST_CURRENT
 #define DATA_MEMBERSHIP "fleet.json"
+#define DATA_CONFIG_LINK "server.config"
+#define DATA_TLS_KEY_LINK "server.tls-key"
 #define DATA_SERVER_LIMITS "server.limits"
 #define DATA_SERVER_URL "server.url"
 #define DATA_SMALL_WRITE_BYTES (1 << 20) /* ample for a few rows and audit entries */
@@ -40,6 +43,10 @@ bool data_folder_load_keys(struct data_folder *data, const char *secrets, struct
 /* Keeps the old public key, and forgets its secret half. A folder of secrets `is_flat`. */
 bool data_folder_rotate(struct data_folder *data, const unsigned char *seed, bool is_flat,
                         struct error *err);
+/* Makes `name` a symbolic link to `path`, so that `vitrine run` finds and hides that file. Without
+ * a path, it removes the link. */
+bool data_folder_link(const struct data_folder *data, const char *name, const char *path,
+                      struct error *err);
 bool data_folder_is_node(int data_fd); /* of a fleet */
 /* The key of a session's spool. It is derived, so that a restarted server can still seal the
  * session. */

@@ -160,9 +160,13 @@ static bool open_storage(struct server *server, struct error *err) {
     return all->storage != NULL;
 }
 
-static bool start(struct server *server, bool show_url, struct error *err) {
+static bool start(struct server *server, const char *config_path, bool show_url,
+                  struct error *err) {
     struct services *all = &server->services;
     if (!load_certificate(server, err) || !open_storage(server, err))
+        return false;
+    if (!data_folder_link(all->data, DATA_CONFIG_LINK, config_path, err) ||
+        !data_folder_link(all->data, DATA_TLS_KEY_LINK, all->settings->tls_key, err))
         return false;
     all->cgroups = cgroups_new(all->loop, all->data, all->settings->cgroup, err);
     if (!all->cgroups)
@@ -193,7 +197,8 @@ static bool start(struct server *server, bool show_url, struct error *err) {
     return true;
 }
 
-bool server_run(const struct settings *settings, bool show_url, struct error *err) {
+bool server_run(const struct settings *settings, const char *config_path, bool show_url,
+                struct error *err) {
     /* It is static, because handles and threads that point into it are left for the exit to end. */
     static struct server server;
     server.services = (struct services){.loop = uv_default_loop(),
@@ -202,7 +207,7 @@ bool server_run(const struct settings *settings, bool show_url, struct error *er
                                         .address.public_url = settings->public_url};
     raise_descriptor_limit();
     watch_signals(&server);
-    if (!start(&server, show_url, err))
+    if (!start(&server, config_path, show_url, err))
         return false;
     uv_run(server.services.loop, UV_RUN_DEFAULT);
     audit_log_close(server.services.storage->audit);

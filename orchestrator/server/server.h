@@ -4,5 +4,7 @@
 #include "orchestrator/data/settings.h"
 
 /* Serves until SIGTERM or SIGINT has ended and sealed every session. With `show_url`, the greeting
- * holds a connect URL with a key that lasts until then. */
-bool server_run(const struct settings *settings, bool show_url, struct error *err);
+ * holds a connect URL with a key that lasts until then. `config_path` names the file that the
+ * settings came from, or is NULL. */
+bool server_run(const struct settings *settings, const char *config_path, bool show_url,
+                struct error *err);

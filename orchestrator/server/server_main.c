@@ -1,6 +1,6 @@
 /* vitrine-server: what `vitrine serve` becomes. It is a program of its own, so that the process
  * which holds the keys does not load the libraries that only the command line needs. Descriptor 3
- * has {"settings", "showUrl"}, which the command line has checked. */
+ * has {"settings", "configPath", "showUrl"}, which the command line has checked. */
 #include "base/memory.h"
 #include "base/os/file.h"
 #include "base/os/process.h"
@@ -22,7 +22,8 @@ int main(void) {
     }
     close(REQUEST_FD);
     if (server_run(settings_from_document(json_object_get(request, "settings")),
-                   json_bool_or(request, "showUrl", false), &err))
+                   json_text_at(request, "configPath"), json_bool_or(request, "showUrl", false),
+                   &err))
         return 0;
     fputs("vitrine serve: ", stderr);
     text_print(stderr, err.message);

@@ -72,7 +72,8 @@ static void add_every_path(struct search *search, int fd, const json_t *their_mo
 
 static void add_if_it_has_keys(struct search *search, int at, const char *path,
                                const json_t *their_mounts) {
-    static const char *const keys[] = {DATA_ADMIN_KEY, DATA_SERVER_KEY};
+    static const char *const keys[] = {DATA_ADMIN_KEY, DATA_SERVER_KEY, DATA_CONFIG_LINK,
+                                       DATA_TLS_KEY_LINK};
     AUTO_FD int folder = openat(at, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (size_t i = 0; folder >= 0 && i < COUNT(keys); i++) {
         AUTO_FD int key = openat(folder, keys[i], O_PATH | O_CLOEXEC);

@@ -31,8 +31,12 @@ static bool serve(struct invocation *call, struct error *err) {
     AUTO_SETTINGS struct settings *settings = load_settings(call, err);
     if (!settings || !process_find_helper("vitrine-server", &program, err))
         return false;
-    json_auto_t *request = json_pack("{sO sb}", "settings", settings->document, "showUrl",
-                                     flag_is_set(call, "show-url") || isatty(STDOUT_FILENO));
+    /* Settings that came through a pipe have no such path. */
+    AUTO_FREE char *config =
+        flag_is_set(call, "config") ? realpath(flag_text(call, "config"), NULL) : NULL;
+    json_auto_t *request =
+        json_pack("{sO ss* sb}", "settings", settings->document, "configPath", config, "showUrl",
+                  flag_is_set(call, "show-url") || isatty(STDOUT_FILENO));
     AUTO_FREE char *text = json_compact(request);
     int fd = memfd_create("settings", 0);
     if (fd >= 0 && file_write_all(fd, span_of(text), err) && lseek(fd, 0, SEEK_SET) == 0 &&

@@ -6,6 +6,7 @@ import { after, describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { needRoot } from '../../support/needs.mjs';
 import { BIN, mustRun, run, Server, tempFolder } from '../../support/server.mjs';
+import { makeCertificates } from '../../support/site.mjs';
 
 const programs = tempFolder(); // where an ordinary user can reach them
 fs.chmodSync(programs, 0o755);
@@ -149,3 +150,19 @@ for (const [who, user] of [
       });
   });
 }
+
+test('the command can neither read nor change the TLS key and the settings outside the data folder', async (t) => {
+  const { tls } = await makeCertificates(['localhost']);
+  const cwd = tempFolder();
+  const settings = JSON.stringify({ tls: { certificate: 'chain.pem', key: 'live.pem' } });
+  const files = { 'chain.pem': tls.cert, 'key1.pem': tls.key, 'settings.json': settings };
+  for (const [name, content] of Object.entries(files)) fs.writeFileSync(`${cwd}/${name}`, content);
+  fs.symlinkSync('key1.pem', `${cwd}/live.pem`);
+  const server = await Server.start({ args: ['--pool', '0', '--config', 'settings.json'], cwd });
+  t.after(() => server.stop());
+
+  const script = `cd ${cwd}; cat live.pem key1.pem settings.json chain.pem
+    echo {} > settings.json; echo {} > new; mv new settings.json; true`;
+  assert.equal(await server.mustCli(['run', '--', 'sh', '-c', script]), String(tls.cert));
+  assert.equal(fs.readFileSync(`${cwd}/settings.json`, 'utf8'), settings);
+});
