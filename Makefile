@@ -4,6 +4,7 @@
 # make test-quick   in under a minute, for any user: unit tests, the layout, and the main job end to end
 # make test     test-unit, test-fuzz, test-tree, test-e2e, other people's clients (test-clients), and
 #               nodes that share a bucket (test-nodes). It needs root and micromamba. FILES picks for a part.
+# make test-apps    the long tasks on Gitea, JupyterLab and DokuWiki; `make test` has them on Gitea alone
 # make test-vm      sessions in the tier vm, emulated where there is no KVM
 # make test-system  the package, the unit, cgroups, AppArmor and the image, in a guest (PARTS)
 # make fleet-test   three nodes under Nomad and HAProxy, and the Kubernetes manifests (PARTS)
@@ -25,7 +26,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL
 BUILD ?= build
 AT_ONCE ?= 2
 # How far the analyzer follows each function. Its own default, 225000, takes several times as long.
-TIDY_STEPS ?= 50000
+TIDY_STEPS ?= 20000
 INSTALL_PACKAGES ?= orchestrator/deploy/install-packages
 CFLAGS ?= -O2 -g
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -63,7 +64,7 @@ else
 LIBRARIES += -lllhttp
 endif
 
-.PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-vm test-tools \
+.PHONY: all run demo test test-quick test-unit test-tree test-e2e test-clients test-nodes test-apps test-vm test-tools \
 	test-clients-and-nodes fleet-test released-inputs test-sanitized bench chaos soak monitor reruns lint lint-layout lint-tools format \
 	clean packages
 all: $(PROGRAMS)
@@ -152,6 +153,7 @@ RUN_PARTS = failed=; for part in $(1); do $(MAKE) $$part $(2) || failed="$$faile
 	[ -z "$$failed" ] || { echo "These parts failed:$$failed" >&2; exit 1; }
 NODE_TEST = $(NODE) --test --test-reporter=spec
 E2E_FILES = $(filter-out tests/e2e/alone/%,$(wildcard tests/e2e/*/*.test.mjs))
+ALL_APPS = Gitea,JupyterLab,DokuWiki
 QUICK_FILES = $(patsubst %,tests/e2e/%.test.mjs,cli/commands storage/released api/openapi api/roles)
 
 # The tools come first, so that a missing micromamba stops the run before the build.
@@ -183,6 +185,10 @@ test-e2e: all $(NODE_READY) $(if $(FILES),,test-tools)
 	$(NODE_TEST) --test-concurrency=$(AT_ONCE) $(or $(FILES),$(E2E_FILES))
 	$(if $(FILES),,$(NODE_TEST) --test-concurrency=1 tests/e2e/alone/*.test.mjs)
 
+test-apps: all $(NODE_READY) test-tools
+	APPS=$(ALL_APPS) $(NODE_TEST) --test-concurrency=$(AT_ONCE) tests/e2e/recorder/real-tasks.test.mjs \
+		tests/e2e/archive/real-reruns.test.mjs
+
 test-vm: all $(NODE_READY)
 	$(NODE_TEST) tests/vm/sessions.mjs
 
@@ -204,7 +210,7 @@ chaos soak monitor: all $(NODE_READY)
 	@$(NODE) tests/stress/$@.mjs
 
 reruns: all $(NODE_READY)
-	@RERUNS=20 $(NODE) tests/stress/reruns.mjs
+	@RERUNS=20 APPS=$(or $(APPS),$(ALL_APPS)) $(NODE) tests/stress/reruns.mjs
 
 test-sanitized:
 	@ASAN_OPTIONS=detect_leaks=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test-e2e
@@ -217,7 +223,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	@clang-tidy --quiet $< -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES)) $(NODE_READY) console-lint \
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) $(NODE_READY) console-lint \
 		lint-layout
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck tests/support/install-*

@@ -8,12 +8,12 @@
 
 static void check_usable(json_t *document) {
     AUTO_POLICY const struct policy *policy = policy_new(document);
-    const struct text_list *lists[] = {&policy->egress.allow, &policy->egress.deny,
-                                       &policy->cookies.keep};
+    const struct text_list lists[] = {policy->egress.allow, policy->egress.deny,
+                                      policy->cookies.keep};
     struct error err;
     for (size_t i = 0; i < COUNT(lists); i++) {
         struct host_list list;
-        assert(host_list_init(&list, lists[i], &err));
+        assert(host_list_init(&list, &lists[i], &err));
         host_list_clear(&list);
     }
     struct request_rules *rules = request_rules_new(&policy->requests, &err);

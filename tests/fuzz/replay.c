@@ -13,7 +13,7 @@ static void name_the_input(int signal_number) {
 }
 
 /* So that the sanitizers' reports end in the handler above too. */
-const char *__asan_default_options(void) { /* NOLINT(bugprone-reserved-identifier) */
+const char *__asan_default_options(void) { /* NOLINT(*-reserved-identifier) */
     return "abort_on_error=1";
 }
 

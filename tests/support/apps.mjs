@@ -11,6 +11,9 @@ import { mustRun, startProcess, tempFolder, until } from './server.mjs';
 
 const pathWithApps = async () => `${await install('apps')}:${process.env.PATH}`;
 
+/** The applications for the longest tests, which would make CI too slow on all three. */
+export const LONG_TEST_APPS = (process.env.APPS ?? 'Gitea').split(',');
+
 export const USER = 'agent';
 export const PASSWORD = 'Marker-pw-7c41&ä+%2F';
 

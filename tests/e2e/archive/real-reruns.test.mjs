@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
 import { after, test } from 'node:test';
+import { LONG_TEST_APPS } from '../../support/apps.mjs';
 import {
   assertAbsent,
   assertIndexIsWarcios,
@@ -31,8 +32,9 @@ async function takeOver(app) {
   return Object.assign(trap.unref(), { arrivals: 0 });
 }
 
-for (const [name, { start, run }] of Object.entries(TASKS))
+for (const name of LONG_TEST_APPS)
   test(`${name}: a recorded task passes again offline`, async (t) => {
+    const { start, run } = TASKS[name];
     const app = await start();
     t.after(app.stop);
     const recorded = await openPage(t, server, { identity: 'worker' });

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
-import { PASSWORD, USER } from '../../support/apps.mjs';
+import { LONG_TEST_APPS, PASSWORD, USER } from '../../support/apps.mjs';
 import { startDokuWiki, startGitea, startJupyter } from '../../support/apps.mjs';
 import { openPage } from '../../support/clients.mjs';
 import { Server, mustRun, until } from '../../support/server.mjs';
@@ -57,7 +57,7 @@ const hidden = (role, reason) => ({ type: 'input', role, text: undefined, reason
 const pressed = (keys) => ({ type: 'key', keys });
 const PASSWORD_FIELD = hidden('field', 'it is a password field');
 
-test('Gitea: comment, edit a file, and call the API', async (t) => {
+async function onGitea(t) {
   const gitea = await startGitea();
   const repo = `/${USER}/demo`;
   const content = btoa('DB_PASSWORD=Content-of-file\n');
@@ -98,9 +98,9 @@ test('Gitea: comment, edit a file, and call the API', async (t) => {
     const file = await gitea.api('GET', `/repos${repo}/contents/app.env`);
     assert.equal(atob(file.content), 'DB_PASSWORD=Content-of-file\nX=1\nY=two words');
   });
-});
+}
 
-test('JupyterLab: use a terminal, a notebook and menus', async (t) => {
+async function onJupyterLab(t) {
   const jupyter = await startJupyter();
   const exists = (name) => fs.existsSync(`${jupyter.files}/${name}`);
   for (const name of ['a.txt', 'b.txt']) fs.writeFileSync(`${jupyter.files}/${name}`, 'text');
@@ -149,9 +149,9 @@ test('JupyterLab: use a terminal, a notebook and menus', async (t) => {
     await page.locator('.jp-Notebook.jp-mod-commandMode').waitFor();
     await step(keyboard.press('b'), pressed('b'));
   });
-});
+}
 
-test('DokuWiki: write a page, upload a file and search', async (t) => {
+async function onDokuWiki(t) {
   const wiki = await startDokuWiki();
   await task(t, wiki, /Ship on Friday/, async (page, step) => {
     const press = (role, name) => [
@@ -193,4 +193,11 @@ test('DokuWiki: write a page, upload a file and search', async (t) => {
     await step(...press('link', 'Log Out'));
     await page.getByRole('button', { name: 'Log In' }).waitFor();
   });
-});
+}
+
+const TASKS = {
+  Gitea: ['comment, edit a file, and call the API', onGitea],
+  JupyterLab: ['use a terminal, a notebook and menus', onJupyterLab],
+  DokuWiki: ['write a page, upload a file and search', onDokuWiki],
+};
+for (const name of LONG_TEST_APPS) test(`${name}: ${TASKS[name][0]}`, TASKS[name][1]);
