@@ -225,16 +225,21 @@ test('ReplayWeb.page shows the pages as the agent saw them', async (t) => {
     await server.bytes(`/v1/sessions/${id}/archive`),
   ];
   const player = await startSite({
-    '/': `<script src=/ui.js></script><replay-web-page style="height: 600px; display: block" replayBase=/ source=/a.wacz url="${url('/shop')}"></replay-web-page>`,
-    '/ui.js': fs.readFileSync(`${folder}/ui.js`),
-    '/sw.js': fs.readFileSync(`${folder}/sw.js`),
+    '/': `<script src=/replay/ui.js></script><replay-web-page style="height: 600px; display: block" replayBase=/replay/ source=/a.wacz url="${url('/shop')}"></replay-web-page>`,
+    '/replay/blank': '<title>Blank</title>',
+    '/replay/ui.js': fs.readFileSync(`${folder}/ui.js`),
+    '/replay/sw.js': fs.readFileSync(`${folder}/sw.js`),
     '/a.wacz': wacz,
   });
-  player.routes['/index.html'] = player.routes['/'].replace('replayBase=/', 'replayBase=/replay/');
-  player.routes['/replay/sw.js'] = player.routes['/sw.js'];
   const asked = site.requests.length;
   const viewer = await operator.newPage();
-  await viewer.goto(player.url('127.0.0.1', '/index.html'));
+  // The player opens its frame without waiting for its service worker, and hangs if that is late.
+  await viewer.goto(player.url('127.0.0.1', '/replay/blank'));
+  await viewer.evaluate(async () => {
+    await navigator.serviceWorker.register('sw.js?serveIndex=1');
+    await navigator.serviceWorker.ready;
+  });
+  await viewer.goto(player.url('127.0.0.1', '/'));
   await viewer.frameLocator('iframe').frameLocator('iframe').getByText('Shop: 4 euros').waitFor();
   assert.equal(site.requests.length, asked);
   await viewer.close();
