@@ -43,7 +43,7 @@ async function serve(app, command, args, env, readyPath) {
     stream.on('data', (data) => (output = (output + data).slice(-4000))).unref();
   child.unref();
   app.pid = child.pid;
-  app.stop = () => void child.kill();
+  app.stop = () => void child.kill('SIGKILL'); // JupyterLab can hang in its own shutdown
   const answers = async () => {
     assert.equal(child.exitCode, null, `${command} stopped: ${output}`);
     return (await fetch(app.direct(readyPath)).catch(() => undefined))?.ok;
