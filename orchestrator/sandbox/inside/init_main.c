@@ -138,10 +138,8 @@ static bool import_all(const char *ending, bool (*add)(const char *path), const 
     }
 }
 
-int main(int argc, char **argv) {
+static int confine_and_run(char **argv) {
     char go = 0;
-    if (argc < 2 || !restrain() || !offer_memory() || !hand_out())
-        return 1;
     int refusals = supervisor_confine(open(SANDBOX_FILTER, O_RDONLY | O_CLOEXEC));
     if (refusals < 0 || read(SANDBOX_FD_HOST, &go, 1) != 1)
         return 1;
@@ -149,7 +147,15 @@ int main(int argc, char **argv) {
     if (!import_all("p12", add_own, "clientCertificates") ||
         !import_all("pem", add_trusted, "caCertificates"))
         return 1;
-    bool has_guest = strcmp(argv[1], SANDBOX_VM) == 0;
-    return supervisor_run(argv + 1, has_guest ? SANDBOX_FD_HOST : SANDBOX_FD_GUEST_REPORTS,
-                          refusals, SANDBOX_FD_HOST);
+    bool has_guest = strcmp(argv[0], SANDBOX_VM) == 0;
+    return supervisor_run(argv, has_guest ? SANDBOX_FD_HOST : SANDBOX_FD_GUEST_REPORTS, refusals,
+                          SANDBOX_FD_HOST);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2 || !restrain() || !offer_memory() || !hand_out())
+        return 1;
+    /* Nobody answers a refused call any more, so an exit handler that made one would wait for ever.
+     * LeakSanitizer's does. */
+    _exit(confine_and_run(argv + 1));
 }
