@@ -125,8 +125,9 @@ $(filter-out %-guest,$(PROGRAMS)) $(BUILD)/bucket-driver: $(BUILD)/objects/modul
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
 
-# A guest's first program has no libraries to load, so no sanitizer can be built into it.
+# A guest's first program has no libraries to load, so no sanitizer can be built into it, and it ignores CFLAGS.
 GUEST_SOURCES = base/memory.c $(patsubst %,orchestrator/sandbox/inside/%.c,guest_main guest_watch conduit supervisor)
+$(BUILD)/vitrine-guest: private FORTIFY = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 $(BUILD)/vitrine-guest: $(GUEST_SOURCES) $(wildcard orchestrator/sandbox/inside/*.h) | packages
 	@mkdir -p $(@D)
 	@echo "LD $@"
