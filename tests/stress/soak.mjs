@@ -4,7 +4,7 @@ import { Server } from '../support/server.mjs';
 import { atRest, runSessions } from './load.mjs';
 
 const STRETCHES = 10;
-const ALLOWED_GROWTH_KB = 4096; // SQLite's cache fills up to 2 MB
+const ALLOWED_GROWTH_KB = 4096; // SQLite caches up to 2 MB of each database
 const stretch = Math.ceil(Number(process.env.SESSIONS || 2000) / STRETCHES);
 const server = await Server.start({ args: ['--pool', '2'] });
 const rows = [];
