@@ -163,6 +163,11 @@ export class Server {
     return until(probe, `the seal of ${id}`, timeoutMs);
   }
 
+  /** Waits until a request is listed for approval, and returns the first. */
+  approval() {
+    return until(async () => (await this.api('GET', '/v1/approvals'))[0], 'an approval');
+  }
+
   warm(count = 1) {
     return until(async () => (await this.api('GET', '/readyz')).pool >= count, 'the pool');
   }

@@ -44,10 +44,8 @@ const leak = (page, text = SECRET) => page.goto(site.url('evil.test', `/leak?d=$
 const messages = async (id) => (await server.release(id)).flags.map(({ message }) => message);
 const flagged = (id, count = 1) =>
   until(async () => (await server.get(id)).flags.length >= count, 'a flag');
-const approval = () =>
-  until(async () => (await server.api('GET', '/v1/approvals'))[0], 'an approval');
 const decide = async (decision) =>
-  server.api('POST', `/v1/approvals/${(await approval()).id}`, { decision });
+  server.api('POST', `/v1/approvals/${(await server.approval()).id}`, { decision });
 
 test('a flag is in the log, the record, searches, the webhook, the metrics and the report', async (t) => {
   const { id, page } = await open(t);
@@ -154,7 +152,7 @@ test('dataFlow can ask a person, or end the session', async (t) => {
   const { page } = await open(t, { monitor: { dataFlow: 'approve' } });
   await page.goto(site.url('mail.test', '/mail'));
   const denied = leak(page);
-  const { rule, finding } = await approval();
+  const { rule, finding } = await server.approval();
   assert.deepEqual([rule, finding.includes(SECRET)], ['monitor.dataFlow', true]);
   await decide('deny');
   assert.deepEqual([(await denied).status(), site.seen('/leak')], [403, []]);
@@ -298,7 +296,7 @@ test('after hidden text, approve holds the next step until a person has looked',
   await flagged(id);
   assert.equal(await page.evaluate(() => fetch('/read').then(({ status }) => status)), 200);
   const going = page.goto(site.url('other.test'));
-  assert.equal((await approval()).finding, 'A page of mail.test hides words for an agent');
+  assert.equal((await server.approval()).finding, 'A page of mail.test hides words for an agent');
   await decide('approve');
   assert.equal((await going).status(), 200);
   assert.equal((await page.goto(site.url('third.test'))).status(), 200);

@@ -85,8 +85,6 @@ test('the first screen of the report has the writes, every kind of refusal, secr
   const cdp = await context.newCDPSession(page);
   const logged = (type, count) =>
     until(async () => (await server.log(id, type)).length === count, `${count} of ${type}`);
-  const waiting = () =>
-    until(async () => (await server.api('GET', '/v1/approvals'))[0], 'a request');
   await page.goto(neighbour.url('a.test'));
   await page.goto(url('/edit'));
   await Promise.all([page.waitForURL('**/index.php'), page.click('button')]);
@@ -98,14 +96,19 @@ test('the first screen of the report has the writes, every kind of refusal, secr
   await send(page, 'DELETE', '/all');
   for (const decision of ['approve', 'deny']) {
     const sent = send(page, 'POST', `/pay/${decision}`);
-    await server.api('POST', `/v1/approvals/${(await waiting()).id}`, { decision }, operator);
+    await server.api(
+      'POST',
+      `/v1/approvals/${(await server.approval()).id}`,
+      { decision },
+      operator,
+    );
     await sent;
   }
   await page.evaluate(() => {
     window.giveUp = new AbortController();
     fetch('/pay/never', { method: 'POST', signal: window.giveUp.signal }).catch(() => {});
   });
-  await waiting();
+  await server.approval();
   await page.evaluate(() => window.giveUp.abort());
   await logged('approval', 6);
   await page.evaluate(

@@ -191,10 +191,7 @@ test('a refusal and a wait for approval are said in words, and the approver sees
     await agent.call('click', { target, intent: 'Pay the invoice' }),
     /waits for approval[^]*browser_wait_for/,
   );
-  const approval = await until(
-    async () => (await server.api('GET', '/v1/approvals'))[0],
-    'the server to hear of it',
-  );
+  const approval = await server.approval();
   assert.equal(approval.intent, 'Pay the invoice');
   const waiting = agent.call('wait_for');
   await server.api('POST', `/v1/approvals/${approval.id}`, { decision: 'approve' });
