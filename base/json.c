@@ -46,6 +46,14 @@ bool json_lists(const json_t *array, const char *text) {
     return false;
 }
 
+json_t *json_names(const json_t *object) {
+    json_t *names = json_array(), *value;
+    const char *name;
+    json_object_foreach ((json_t *)object, name, value)
+        json_array_append_new(names, json_string(name));
+    return names;
+}
+
 void json_put(json_t *object, const char *path, json_t *value) {
     struct span rest = span_of(path), key = span_cut(&rest, '.');
     for (; rest.data; key = span_cut(&rest, '.')) {

@@ -18,6 +18,7 @@ int64_t json_int_or(const json_t *object, const char *path, int64_t fallback);
 bool json_bool_or(const json_t *object, const char *path, bool fallback);
 struct span json_span(const json_t *string);
 bool json_lists(const json_t *array, const char *text);
+json_t *json_names(const json_t *object); /* of its members, as a new array */
 
 /* Takes `value`. Makes the objects on the way. */
 void json_put(json_t *object, const char *path, json_t *value);

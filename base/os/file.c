@@ -49,6 +49,11 @@ int file_make_folder(int dir_fd, const char *path, struct error *err) {
     return fd;
 }
 
+char *file_absolute_path(const char *path) {
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    return here ? memory_format("%s/%s", here, path) : memory_text(path);
+}
+
 bool file_make_path(const char *path, struct error *err) {
     AUTO_FREE char *copy = memory_format("%s/", path);
     for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

@@ -13,7 +13,8 @@
  * ERR_NOT_FOUND if nothing is there. New files get mode 0600. */
 int file_open(int dir_fd, const char *path, int flags, struct error *err);
 int file_make_folder(int dir_fd, const char *path, struct error *err); /* opens it; it may exist */
-bool file_make_path(const char *path, struct error *err);              /* as mkdir -p, mode 0700 */
+char *file_absolute_path(const char *path);               /* follows no link; the caller frees it */
+bool file_make_path(const char *path, struct error *err); /* as mkdir -p, mode 0700 */
 
 bool file_read_all(int fd, struct bytes *out, struct error *err);
 bool file_read(int dir_fd, const char *path, struct bytes *out, struct error *err); /* file_open */

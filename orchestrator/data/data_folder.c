@@ -184,8 +184,7 @@ bool data_folder_link(const struct data_folder *data, const char *name, const ch
         unlinkat(data->fd, name, 0);
     if (!path)
         return true;
-    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
-    AUTO_FREE char *target = here ? memory_format("%s/%s", here, path) : memory_text(path);
+    AUTO_FREE char *target = file_absolute_path(path);
     return symlinkat(target, data->fd, name) == 0 ||
            error_set(err, ERR_SYSTEM,
                      "cannot make the link %s in the data folder: %m; move any file of that name",

@@ -59,8 +59,7 @@ uid_t user_for_folder(const char *data_folder) {
         texts[i] = (struct bytes){.limit = 16 * MIB};
         file_read_path(paths[i], &texts[i], &absent);
     }
-    AUTO_FREE char *here = *data_folder == '/' ? NULL : getcwd(NULL, 0);
-    AUTO_FREE char *whole = memory_format("%s%s%s", here ?: "", here ? "/" : "", data_folder);
+    AUTO_FREE char *whole = file_absolute_path(data_folder);
     struct digest hash = crypto_digest(span_of(whole));
     hash.hex[8] = '\0';
     struct user_facts facts = {bytes_span(&texts[0]), bytes_span(&texts[1]), bytes_span(&texts[2]),

@@ -24,10 +24,7 @@ static bool record(const char *instance, const json_t *import, const struct data
         return false;
     if (faccessat(folder, instance, F_OK, 0) == 0)
         return true;
-    json_t *identities = json_array(), *generation;
-    const char *name;
-    json_object_foreach (json_at(import, "identities"), name, generation)
-        json_array_append_new(identities, json_string(name));
+    json_t *identities = json_names(json_at(import, "identities"));
     json_t *fields = json_pack("{ss sO so sO*}", "instance", instance, "importedAt",
                                json_at(import, "finishedAt"), "identities", identities, "keys",
                                json_at(import, "keys"));

@@ -220,11 +220,7 @@ static bool add_keys(void *user, json_t *config, struct error *err) {
     if (!check_names(change, config, err))
         return false;
     json_object_update(json_at(config, "keys"), json_at(change->plan, "keys"));
-    json_t *names = json_array(), *key;
-    const char *name;
-    json_object_foreach (json_at(change->plan, "keys"), name, key)
-        json_array_append_new(names, json_string(name));
-    json_put(entry, "keys", names);
+    json_put(entry, "keys", json_names(json_at(change->plan, "keys")));
     json_object_set(entry, "renamed", change->job->renamed);
     json_put(entry, "finishedAt", json_string(clock_format(clock_wall_ms()).text));
     return true;

@@ -80,16 +80,12 @@ static bool note_marker(void *user, const struct bucket_entry *entry, struct err
 static bool read_changes(struct catalog_sync *sync, bool wide, struct error *err) {
     json_auto_t *listed = sync->listed = json_object();
     json_auto_t *changed = sync->changed = json_object();
-    json_auto_t *ids = json_array();
     AUTO_FREE char *after =
         memory_format(SESSION_MARKERS "%0*lld", SESSION_MARKER_TIME_DIGITS,
                       (long long)(sync->followed_ms - (wide ? WIDE_OVERLAP_MS : OVERLAP_MS)));
     if (!bucket_list(sync->bucket, SESSION_MARKERS, after, note_marker, sync, err))
         return false;
-    const char *id;
-    json_t *value;
-    json_object_foreach (changed, id, value)
-        json_array_append_new(ids, json_string(id));
+    json_auto_t *ids = json_names(changed);
     if (!parallel_requests_over(ids, read_document, sync->index, err))
         return false;
     if (wide)
